@@ -1,0 +1,98 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "google/protobuf/descriptor.h"
+#include "tandem/channel.h"
+#include "tandem/extension.h"
+#include "tandem/logging.h"
+#include "tandem/provider.h"
+#include "tandem/stub.h"
+#include "tandem/url.h"
+
+namespace tandem {
+
+class Runtime;
+
+struct ApplicationOptions {
+  // Providers see it as the caller's name.
+  std::string name = {};
+  // How long a graceful stop may take before it cuts off what is still running.
+  absl::Duration shutdown_wait = absl::Seconds(10);
+  LogLevel log_level = LogLevel::kInfo;
+  // Null writes to standard error.
+  LogSink log_sink = nullptr;
+  // Observes every connection of the application.
+  std::shared_ptr<ChannelHandler> channel_handler = nullptr;
+};
+
+// A handle on one export. Dropping it does not unexport, and it may outlive the application.
+// Threads: any.
+class Exported {
+ public:
+  // The URL given to Export(), with the port that was really bound.
+  const Url& url() const { return url_; }
+
+  // Turns new calls away and lets running ones finish, without waiting for them. A port closes
+  // with its last service. Does nothing the second time.
+  void Unexport() const;
+
+ private:
+  friend class Application;
+
+  Exported(Url url, std::weak_ptr<Runtime> runtime, uint64_t id)
+      : url_(std::move(url)), runtime_(std::move(runtime)), id_(id) {}
+
+  Url url_;
+  std::weak_ptr<Runtime> runtime_;
+  uint64_t id_;
+};
+
+// Owns the ports, connections, pools and extensions of one program. Applications share no state.
+// Threads: any, several at once.
+class Application {
+ public:
+  explicit Application(std::string_view name);
+  explicit Application(ApplicationOptions options);
+  Application(const Application&) = delete;
+  Application& operator=(const Application&) = delete;
+  // Calls Shutdown(). Consumers may outlive the application; their calls then fail.
+  ~Application();
+
+  // Register extensions here before the Export or Refer whose URL names them.
+  ExtensionRegistry& extensions();
+
+  // Serves `provider` at `url` from now on. One object may be exported on several URLs.
+  absl::StatusOr<Exported> Export(std::shared_ptr<Provider> provider, std::string_view url);
+
+  // Makes a generated consumer for the provider at `url`. It blocks until the provider has
+  // confirmed the service, unless the URL has `check=false`.
+  template <class Consumer>
+  absl::StatusOr<Consumer> Refer(std::string_view url) {
+    absl::StatusOr<Stub> stub = MakeStub(Consumer::TandemService(), url);
+    if (!stub.ok()) return stub.status();
+    return Consumer(*stub);
+  }
+
+  // Waits for SIGINT, SIGTERM or Shutdown(), and returns the outcome of the graceful stop.
+  absl::Status Run();
+
+  // Stops gracefully: tells peers, serves stragglers, drains, closes and joins. Returns
+  // kDeadlineExceeded if something outlasted `shutdown_wait`. Inside a handler or a callback,
+  // which the stop waits for, it only begins the stop.
+  absl::Status Shutdown();
+
+ private:
+  absl::StatusOr<Stub> MakeStub(const google::protobuf::ServiceDescriptor& service,
+                                std::string_view url);
+
+  std::shared_ptr<Runtime> runtime_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "google/protobuf/message.h"
+#include "tandem/call.h"
+
+namespace tandem {
+
+class Reference;
+
+// What a consumer's method takes as its callback.
+template <class Callback, class Reply>
+concept ReplyCallback = std::invocable<std::decay_t<Callback>&, absl::StatusOr<Reply>>;
+
+// The working part of a generated consumer; not for direct use. Methods go by their index in the
+// service. Copies share one reference, which closes after the last copy and the last call.
+// Threads: any, several at once.
+class Stub {
+ public:
+  // Where the outcome of an asynchronous call goes.
+  class Receiver {
+   public:
+    virtual ~Receiver() = default;
+    virtual google::protobuf::Message& reply() = 0;
+    virtual void Complete(absl::Status status) = 0;
+  };
+
+  explicit Stub(std::shared_ptr<Reference> reference) : reference_(std::move(reference)) {}
+  // Moving copies, so a consumer that was moved from still works.
+  Stub(const Stub&) = default;
+  Stub& operator=(const Stub&) = default;
+
+  template <class Reply>
+  absl::StatusOr<Reply> Call(int method, const google::protobuf::Message& request,
+                             const CallOptions& options) const {
+    absl::StatusOr<Reply> reply(absl::in_place);
+    if (absl::Status status = CallAndWait(method, request, options, *reply); !status.ok()) {
+      reply = std::move(status);
+    }
+    return reply;
+  }
+
+  // `callback` runs exactly once, and never inside this call.
+  template <class Reply, ReplyCallback<Reply> Callback>
+  void Call(int method, const google::protobuf::Message& request, const CallOptions& options,
+            Callback&& callback) const {
+    Start(method, request, options,
+          std::make_unique<CallbackReceiver<Reply, std::decay_t<Callback>>>(
+              std::forward<Callback>(callback)));
+  }
+
+ private:
+  template <class Reply, class Callback>
+  class CallbackReceiver final : public Receiver {
+   public:
+    explicit CallbackReceiver(Callback callback) : callback_(std::move(callback)) {}
+
+    google::protobuf::Message& reply() override { return reply_; }
+    void Complete(absl::Status status) override {
+      callback_(status.ok() ? absl::StatusOr<Reply>(std::move(reply_))
+                            : absl::StatusOr<Reply>(std::move(status)));
+    }
+
+   private:
+    Reply reply_;
+    Callback callback_;
+  };
+
+  absl::Status CallAndWait(int method, const google::protobuf::Message& request,
+                           const CallOptions& options, google::protobuf::Message& reply) const;
+  void Start(int method, const google::protobuf::Message& request, const CallOptions& options,
+             std::unique_ptr<Receiver> receiver) const;
+
+  std::shared_ptr<Reference> reference_;
+};
+
+}  // namespace tandem

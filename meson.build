@@ -1,0 +1,38 @@
+project('tandem', 'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0.0',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=2'])
+
+cxx = meson.get_compiler('cpp')
+
+# What the public headers need, and so what a user's program links.
+public_deps = [dependency('threads'), dependency('protobuf', include_type: 'system')]
+foreach name : ['status', 'statusor', 'strings', 'time', 'any_invocable', 'function_ref']
+  public_deps += dependency('absl_' + name, include_type: 'system')
+endforeach
+
+private_deps = [dependency('dl')]
+foreach name : ['libuv', 'spdlog', 'absl_flat_hash_map', 'absl_flat_hash_set', 'absl_inlined_vector']
+  private_deps += dependency(name, include_type: 'system')
+endforeach
+
+public_includes = include_directories(
+  'spi/include', 'remoting/include', 'protocol/include', 'framework/include')
+private_includes = include_directories('.')
+
+sources = []
+subdir('spi')
+subdir('remoting')
+subdir('protocol')
+subdir('framework')
+
+libtandem = library('tandem', sources,
+  version: meson.project_version(),
+  include_directories: [public_includes, private_includes],
+  dependencies: public_deps + private_deps,
+  cpp_args: ['-fno-semantic-interposition'],
+  link_args: ['-Wl,-Bsymbolic-functions'],
+  install: true)
+
+tandem_dep = declare_dependency(
+  link_with: libtandem, include_directories: public_includes, dependencies: public_deps)

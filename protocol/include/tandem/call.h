@@ -1,0 +1,135 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string_view>
+#include <utility>
+
+#include "absl/time/time.h"
+#include "google/protobuf/descriptor.h"
+#include "google/protobuf/message.h"
+#include "tandem/attachments.h"
+
+namespace tandem {
+
+class Executor;
+
+// One call, as filters and protocols see it on either side.
+// Owner: whoever started it, who keeps it and its messages alive until the call completes.
+// Threads: whichever one has the call at the moment.
+class Invocation {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  Invocation(const Invocation&) = delete;
+  Invocation& operator=(const Invocation&) = delete;
+
+  const google::protobuf::MethodDescriptor& method() const { return *method_; }
+  const google::protobuf::Message& request() const { return *request_; }
+  google::protobuf::Message& reply() { return *reply_; }
+
+  Attachments& attachments() { return attachments_; }
+  const Attachments& attachments() const { return attachments_; }
+  Attachments& reply_attachments() { return reply_attachments_; }
+
+  // When the caller gives up: Clock::time_point::max() if it never does.
+  Clock::time_point deadline() const { return deadline_; }
+  // The time until then: never negative, and infinite without a deadline.
+  absl::Duration TimeLeft() const;
+
+  // Fires if the caller cancels and the protocol can say so.
+  const std::stop_token& cancellation() const { return cancellation_; }
+
+ protected:
+  Invocation() = default;
+  ~Invocation() = default;
+
+  const google::protobuf::MethodDescriptor* method_ = nullptr;
+  const google::protobuf::Message* request_ = nullptr;
+  google::protobuf::Message* reply_ = nullptr;
+  Clock::time_point deadline_ = Clock::time_point::max();
+  std::stop_token cancellation_;
+
+ private:
+  Attachments attachments_;
+  Attachments reply_attachments_;
+};
+
+// A call on the provider's side. It and the request live until the reply is sent.
+class ServerCall : public Invocation {
+ public:
+  // The caller's address, as "127.0.0.1:51234", and the name of its application if it gave one.
+  std::string_view peer() const { return peer_; }
+  std::string_view peer_application() const { return peer_application_; }
+
+ protected:
+  ServerCall() = default;
+  ~ServerCall() = default;
+
+  std::string_view peer_;
+  std::string_view peer_application_;
+};
+
+// A call on the consumer's side. A protocol must be done with request() when Invoke() returns.
+class ClientCall : public Invocation {
+ public:
+  // How long the call had when it began.
+  absl::Duration timeout() const { return timeout_; }
+
+  // Where the call must complete: on the thread of a blocking caller, or in the inbox of the
+  // provider that made it. Null leaves the choice to the dispatcher.
+  const std::shared_ptr<Executor>& reply_executor() const { return reply_executor_; }
+
+ protected:
+  ClientCall() = default;
+  ~ClientCall() = default;
+
+  absl::Duration timeout_;
+  std::shared_ptr<Executor> reply_executor_;
+};
+
+// What one call does differently from its consumer's URL. A value type with chained setters:
+//
+//   greeter.SayHello(request, CallOptions().SetTimeout(absl::Seconds(5)).Attach("user", "ada"));
+class CallOptions {
+ public:
+  // Not an aggregate, which g++ 12 miscompiles as a braced temporary inside co_await.
+  CallOptions() noexcept {}  // NOLINT(modernize-use-equals-default)
+
+  // For a call made on behalf of `parent`: it ends no later than `parent` does, is cancelled with
+  // it, and carries its trace attachments. Calls inside a blocking handler get this by themselves.
+  explicit CallOptions(const ServerCall& parent);
+
+  // Replaces the URL's `timeout`.
+  CallOptions& SetTimeout(absl::Duration timeout) {
+    timeout_ = timeout;
+    return *this;
+  }
+  CallOptions& Attach(std::string_view key, std::string_view value) {
+    attachments_.Set(key, value);
+    return *this;
+  }
+  // A stop request ends the call with kCancelled. The provider may run it all the same.
+  CallOptions& SetCancellation(std::stop_token token) {
+    cancellation_ = std::move(token);
+    return *this;
+  }
+  // Fills `into` just before the call completes, so it must live until then.
+  CallOptions& KeepReplyAttachments(Attachments& into) {
+    reply_attachments_ = &into;
+    return *this;
+  }
+
+ private:
+  friend class Reference;
+
+  std::optional<absl::Duration> timeout_;
+  Invocation::Clock::time_point not_after_ = Invocation::Clock::time_point::max();
+  Attachments attachments_;
+  std::stop_token cancellation_;
+  Attachments* reply_attachments_ = nullptr;
+};
+
+}  // namespace tandem

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <concepts>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
+#include "tandem/call.h"
+#include "tandem/url.h"
+
+namespace tandem {
+
+// The duty to end a call. Call it once, on any thread; after that the Invocation may be gone.
+// One that is destroyed unused ends the call with an error. Move-only.
+class Completion {
+ public:
+  template <class Function>
+    requires(!std::same_as<std::decay_t<Function>, Completion> &&
+             std::invocable<Function&, absl::Status>)
+  Completion(Function function)  // NOLINT(google-explicit-constructor): lambdas convert.
+      : function_(std::move(function)) {}
+  Completion(Completion&& other) noexcept : function_(std::exchange(other.function_, nullptr)) {}
+  Completion& operator=(Completion&& other) noexcept {
+    Completion taken(std::move(other));
+    function_.swap(taken.function_);
+    return *this;
+  }
+  ~Completion() {
+    if (function_) Drop();
+  }
+
+  // Whether the call is still waiting for this.
+  explicit operator bool() const { return static_cast<bool>(function_); }
+
+  // Does nothing the second time. An exception from the function stops here.
+  void operator()(absl::Status status) noexcept;
+
+ private:
+  void Drop() noexcept;
+
+  absl::AnyInvocable<void(absl::Status)> function_;
+};
+
+// Something that carries out calls: a provider, a connection to one, or a filter before either.
+// Threads: any, several at once.
+class Invoker {
+ public:
+  virtual ~Invoker() = default;
+
+  // Fills call.reply() and calls `done`, before returning or later. `call` is a ServerCall on the
+  // provider's side and a ClientCall on the consumer's.
+  virtual void Invoke(Invocation& call, Completion done) = 0;
+};
+
+// The extension point behind `service.filter=` and `reference.filter=`: a step that every call of
+// an export or a reference passes through. Threads: any, several at once.
+class Filter {
+ public:
+  static constexpr std::string_view kExtensionKey = "filter";
+
+  virtual ~Filter() = default;
+
+  // Passes the call on with next.Invoke(), now or later, or ends it with `done`. To see the
+  // outcome, pass on a Completion that calls `done`. `url` and `next` live as long as the call.
+  virtual void Invoke(const Url& url, Invocation& call, Invoker& next, Completion done) = 0;
+};
+
+}  // namespace tandem

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "google/protobuf/descriptor.h"
+#include "tandem/executor.h"
+#include "tandem/invoker.h"
+#include "tandem/url.h"
+
+namespace tandem {
+
+// A provider behind its filters, as a protocol serves it.
+// Owner: shared by the export and each call that is running; the provider stops after the last.
+class Service : public Invoker {
+ public:
+  virtual const google::protobuf::ServiceDescriptor& descriptor() const = 0;
+
+  // Starts the provider. A protocol calls this once, before the first Invoke(), with the pool it
+  // has for the service (null if it has none). Returns where requests must run: that pool, or the
+  // provider's inbox in front of it.
+  virtual std::shared_ptr<Executor> Start(std::shared_ptr<Executor> pool) = 0;
+};
+
+// Keeps one service exported. Destroying it turns new calls away and lets running ones finish.
+class Exporter {
+ public:
+  virtual ~Exporter() = default;
+
+  // The URL it was exported on, with the port that was really bound.
+  virtual const Url& url() const = 0;
+};
+
+// The extension point behind a URL's scheme. Threads: any, several at once.
+class Protocol {
+ public:
+  static constexpr std::string_view kExtensionKey = "protocol";
+
+  virtual ~Protocol() = default;
+
+  virtual absl::StatusOr<std::unique_ptr<Exporter>> Export(const Url& url,
+                                                           std::shared_ptr<Service> service) = 0;
+
+  // The invoker outlives the calls made on it, and must end each one by its deadline.
+  virtual absl::StatusOr<std::shared_ptr<Invoker>> Refer(
+      const Url& url, const google::protobuf::ServiceDescriptor& service) = 0;
+};
+
+}  // namespace tandem

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+
+namespace tandem {
+
+// Some builds of abseil have a string_view of their own, which these convert to and from.
+inline absl::string_view AbslView(std::string_view text) { return {text.data(), text.size()}; }
+inline std::string_view StdView(absl::string_view text) { return {text.data(), text.size()}; }
+
+// absl::StrCat that also takes std::string_view.
+template <class... Pieces>
+std::string Cat(const Pieces&... pieces) {
+  const auto convert = []<class Piece>(const Piece& piece) -> decltype(auto) {
+    if constexpr (std::is_same_v<Piece, std::string_view>) {
+      return AbslView(piece);
+    } else {
+      return (piece);
+    }
+  };
+  return absl::StrCat(convert(pieces)...);
+}
+
+// Text from a peer or a user as it may stand in a message: in quotes, with control characters and
+// invalid UTF-8 escaped, and cut after 200 bytes.
+std::string Quote(std::string_view text);
+
+// `name` with its first letter in lower or upper case: the Java and proto spellings of a method.
+std::string LowerFirst(std::string_view name);
+std::string UpperFirst(std::string_view name);
+
+}  // namespace tandem

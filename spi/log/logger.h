@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "spi/base/text.h"
+#include "tandem/logging.h"
+
+namespace tandem {
+
+// One application's log. Lines wait in a bounded queue for a thread of their own, so a slow sink
+// never blocks the caller; when the queue is full the oldest lines give way.
+// Owner: shared by everything that logs, since workers may outlive the application.
+// Threads: any.
+class Logger {
+ public:
+  // Without a sink, lines go to standard error with the time, the level and `name`.
+  Logger(std::string_view name, LogLevel level, LogSink sink = nullptr);
+  ~Logger();
+
+  // Control characters are escaped, so a peer's text cannot forge a line, and a line is cut at 4
+  // KiB.
+  void Write(LogLevel level, std::string_view line);
+
+  template <class... Pieces>
+  void Log(LogLevel level, const Pieces&... pieces) {
+    if (level >= level_) Write(level, Cat(pieces...));
+  }
+
+  // A warning that peers or load can cause without end. At most kNoisyLinesPerSecond are written;
+  // the next one that is says how many were left out.
+  template <class... Pieces>
+  void WarnNoisy(const Pieces&... pieces) {
+    if (LogLevel::kWarning >= level_ && AdmitNoisy()) WriteNoisy(Cat(pieces...));
+  }
+
+  // Writes what is queued and stops the thread. The sink is never called after this returns, and
+  // later lines are dropped.
+  void Close();
+
+  static constexpr int kNoisyLinesPerSecond = 10;
+
+ private:
+  struct State;
+
+  bool AdmitNoisy();
+  void WriteNoisy(std::string_view line);
+
+  const LogLevel level_;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tandem
