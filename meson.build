@@ -36,3 +36,16 @@ libtandem = library('tandem', sources,
 
 tandem_dep = declare_dependency(
   link_with: libtandem, include_directories: public_includes, dependencies: public_deps)
+
+protoc = find_program('protoc')
+subdir('framework/codegen')
+
+if get_option('samples') or get_option('tests')
+  subdir('samples')
+endif
+if get_option('tests')
+  subdir('test')
+endif
+if get_option('bench')
+  subdir('test/bench')
+endif

@@ -1,2 +1,2 @@
-sources += files(
-)
+subdir('hessian')
+subdir('serialization')

@@ -1,0 +1,1 @@
+#include "spi/base/text.h"
