@@ -30,6 +30,12 @@ std::string Cat(const Pieces&... pieces) {
 // invalid UTF-8 escaped, and cut after 200 bytes.
 std::string Quote(std::string_view text);
 
+// The same, but a plain word or number stands bare, as in `threads=ten`.
+std::string QuoteIfNeeded(std::string_view text);
+
+// `text` with control characters and invalid UTF-8 escaped. After `max_bytes` it ends in "...".
+std::string OneLine(std::string_view text, size_t max_bytes);
+
 // `name` with its first letter in lower or upper case: the Java and proto spellings of a method.
 std::string LowerFirst(std::string_view name);
 std::string UpperFirst(std::string_view name);

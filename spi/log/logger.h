@@ -37,10 +37,12 @@ class Logger {
   }
 
   // Writes what is queued and stops the thread. The sink is never called after this returns, and
-  // later lines are dropped.
+  // later lines are dropped. Called from inside the sink, it drops what is queued instead.
   void Close();
 
   static constexpr int kNoisyLinesPerSecond = 10;
+  static constexpr size_t kMaxQueuedLines = 1024;
+  static constexpr size_t kMaxLineBytes = 4096;
 
  private:
   struct State;

@@ -52,7 +52,8 @@ class ExtensionRegistry {
   }
 
   // Decorates each extension of the point, once, for every later look-up. The wrapper with the
-  // lowest `order` ends up outermost.
+  // lowest `order` ends up outermost, so one added after a look-up makes those outside it run
+  // again. A wrapper may use the registry, but must not need the extension that it is wrapping.
   template <class Point>
   void Wrap(Wrapper<Point> wrapper, int order = 0) {
     WrapAny(
@@ -81,7 +82,8 @@ class ExtensionRegistry {
   }
 
   // The extensions that are active for `url`, in order. `list` edits the automatic ones, as in
-  // "first,default,last,-unwanted".
+  // "first,default,last,-unwanted". Without "default" they come first; "-default" drops them all.
+  // An unknown name is an error, with or without the minus.
   template <class Point>
   absl::StatusOr<std::vector<std::shared_ptr<Point>>> Activate(const Url& url, Side side,
                                                                std::string_view list) const {

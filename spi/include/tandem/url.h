@@ -20,7 +20,16 @@ class Url {
  public:
   using Parameters = std::map<std::string, std::string, std::less<>>;
 
+  // The longest text that Parse() takes.
+  static constexpr size_t kMaxLength = size_t{64} * 1024;
+
   // An error names the part that is wrong and never quotes a password.
+  //  - "%XX" is decoded. Any other '%' stands for itself, and so do '+' and '#'.
+  //  - Of a repeated key the last value counts. The host may be empty, but not a list.
+  //  - An IPv6 host may go without brackets, as Java writes it. Its last colon then begins the port
+  //    whenever an address precedes it: "fe80::1:80" has port 80, and "fe80::1" has none.
+  //  - A password may hold a raw '#', '@', '?' or '/', unless the text also reads as a URL without
+  //    it: "me:12/3@host" has port 12, and an '@' after "?key=" belongs to the value.
   static absl::StatusOr<Url> Parse(std::string_view text);
 
   const std::string& scheme() const { return scheme_; }
@@ -45,7 +54,7 @@ class Url {
   Url& Set(std::string_view key, std::string_view value);
   Url& Erase(std::string_view key);
 
-  // Text that Parse() turns back into an equal Url. It includes secrets.
+  // Text that Parse() turns back into an equal Url, if it fits kMaxLength. It includes secrets.
   std::string ToString() const;
   // The same with the password and secret parameters masked, for logs and errors.
   std::string ToRedactedString() const;
