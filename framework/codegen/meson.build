@@ -1,0 +1,20 @@
+protoc_gen_tandem = executable('protoc-gen-tandem',
+  'header_writer.cc', 'main.cc', 'names.cc',
+  include_directories: private_includes,
+  dependencies: [
+    cxx.find_library('protoc'),
+    dependency('protobuf', include_type: 'system'),
+    dependency('absl_strings', include_type: 'system'),
+  ],
+  install: true)
+
+# Compiles a .proto file of the current folder:
+#
+#   custom_target(input: 'x.proto', command: tandem_protoc,
+#     output: ['x.pb.h', 'x.pb.cc', 'x.tandem.h', 'x.tandem.cc'])
+#
+# The plugin is an argument of its own so that Meson reruns the command when the plugin changes.
+tandem_protoc = [
+  protoc, '--plugin', protoc_gen_tandem, '--proto_path=@CURRENT_SOURCE_DIR@',
+  '--cpp_out=@OUTDIR@', '--tandem_out=@OUTDIR@', '@INPUT@',
+]

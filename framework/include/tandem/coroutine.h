@@ -1,0 +1,282 @@
+#pragma once
+
+#include <atomic>
+#include <concepts>
+#include <coroutine>
+#include <exception>
+#include <future>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "google/protobuf/message.h"
+#include "tandem/call.h"
+#include "tandem/invoker.h"
+#include "tandem/stub.h"
+
+namespace tandem {
+
+template <class T>
+class Coroutine;
+
+namespace internal {
+
+// Where a coroutine meets the work it awaits: whichever arrives second carries on. Work that ends
+// at once thus returns to its awaiter, and the stack stays flat without the tail calls that
+// symmetric transfer needs and unoptimized builds do not make.
+class HandOff {
+ public:
+  // Whether `waiter` must suspend. If so, it may be running elsewhere before this returns.
+  bool Await(std::coroutine_handle<> waiter) noexcept {
+    waiter_ = waiter;
+    return !arrived_.exchange(true, std::memory_order_acq_rel);
+  }
+  void Finish() {
+    if (arrived_.exchange(true, std::memory_order_acq_rel)) waiter_.resume();
+  }
+  // The waiter is going away, so Finish() must not resume it.
+  void Withdraw() noexcept { arrived_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> arrived_ = false;
+  std::coroutine_handle<> waiter_;
+};
+
+// The compiler dictates these members' names, and calls them on an object.
+// NOLINTBEGIN(readability-identifier-naming, readability-convert-member-functions-to-static)
+
+template <class T>
+class ReturnSlot {
+ public:
+  void return_value(T value) { value_.emplace(std::move(value)); }
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only after return_value().
+  T TakeValue() { return std::move(*value_); }
+
+ private:
+  std::optional<T> value_;
+};
+
+template <>
+class ReturnSlot<void> {
+ public:
+  void return_void() noexcept {}
+  void TakeValue() noexcept {}
+};
+
+template <class T>
+class Promise : public ReturnSlot<T> {
+ public:
+  using Handle = std::coroutine_handle<Promise>;
+
+  Coroutine<T> get_return_object() noexcept { return Coroutine<T>(Handle::from_promise(*this)); }
+  std::suspend_always initial_suspend() noexcept { return {}; }
+  auto final_suspend() noexcept { return Finisher(); }
+  void unhandled_exception() noexcept { exception_ = std::current_exception(); }
+
+  // Runs the body up to its first suspension, and says whether `waiter` must suspend too.
+  bool Start(std::coroutine_handle<> waiter) {
+    Handle::from_promise(*this).resume();
+    return hand_off_.Await(waiter);
+  }
+  T Take() {
+    if (exception_) std::rethrow_exception(exception_);
+    return this->TakeValue();
+  }
+
+ private:
+  struct Finisher : std::suspend_always {
+    void await_suspend(Handle self) noexcept { self.promise().hand_off_.Finish(); }
+  };
+
+  HandOff hand_off_;
+  std::exception_ptr exception_;
+};
+
+// Runs a coroutine to its end and leaves the result in it.
+template <class T>
+class Runner : public std::suspend_always {
+ public:
+  explicit Runner(Coroutine<T>& coroutine) : promise_(&coroutine.handle_.promise()) {}
+
+  bool await_suspend(std::coroutine_handle<> waiter) { return promise_->Start(waiter); }
+  T Take() { return promise_->Take(); }
+
+ private:
+  Promise<T>* promise_;
+};
+
+// The same, and yields the result.
+template <class T>
+struct Awaiter : Runner<T> {
+  using Runner<T>::Runner;
+  T await_resume() { return this->Take(); }
+};
+
+// The type of a coroutine that starts at once and frees itself.
+struct Detached {
+  struct promise_type {
+    Detached get_return_object() noexcept { return {}; }
+    std::suspend_never initial_suspend() noexcept { return {}; }
+    std::suspend_never final_suspend() noexcept { return {}; }
+    void return_void() noexcept {}
+    [[noreturn]] void unhandled_exception() noexcept { std::terminate(); }
+  };
+};
+
+// NOLINTEND(readability-identifier-naming, readability-convert-member-functions-to-static)
+
+// T with room for an error.
+template <class T>
+struct Fallible : std::type_identity<absl::StatusOr<T>> {};
+template <class T>
+struct Fallible<absl::StatusOr<T>> : Fallible<T> {};
+template <>
+struct Fallible<absl::Status> : std::type_identity<absl::Status> {};
+template <>
+struct Fallible<void> : Fallible<absl::Status> {};
+
+// Takes the coroutine so that its frame is gone before anyone hears the outcome.
+template <class T>
+typename Fallible<T>::type OutcomeOf(Coroutine<T> finished) {
+  try {
+    if constexpr (std::is_void_v<T>) {
+      Runner(finished).Take();
+      return absl::OkStatus();
+    } else {
+      return Runner(finished).Take();
+    }
+  } catch (...) {
+    return CurrentExceptionStatus();
+  }
+}
+
+template <class T, class Callback>
+Detached RunAndReport(Coroutine<T> coroutine, Callback callback) {
+  co_await Runner<T>(coroutine);
+  auto outcome = internal::OutcomeOf(std::move(coroutine));
+  callback(std::move(outcome));
+}
+
+template <class T>
+Detached RunAndSignal(Runner<T> runner, std::promise<void> finished) {
+  co_await runner;
+  finished.set_value();
+}
+
+}  // namespace internal
+
+// A coroutine that returns T. It does nothing until it is given, once, to co_await, Spawn() or
+// Wait(), and an exception that leaves it goes to whoever awaits it.
+// Owner: this object owns the frame, so one that never started may simply be dropped. Move-only.
+// Threads: it starts on the thread that awaits it, and goes on wherever it is resumed.
+template <class T = void>
+class [[nodiscard]] Coroutine {
+ public:
+  using promise_type = internal::Promise<T>;  // NOLINT(readability-identifier-naming)
+
+  Coroutine(Coroutine&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
+  Coroutine& operator=(Coroutine&& other) noexcept {
+    Coroutine taken(std::move(other));
+    std::swap(handle_, taken.handle_);
+    return *this;
+  }
+  ~Coroutine() {
+    if (handle_) handle_.destroy();
+  }
+
+  internal::Awaiter<T> operator co_await() && { return internal::Awaiter<T>(*this); }
+
+ private:
+  friend promise_type;
+  friend internal::Runner<T>;
+
+  explicit Coroutine(std::coroutine_handle<promise_type> handle) : handle_(handle) {}
+
+  std::coroutine_handle<promise_type> handle_;
+};
+
+// Starts `coroutine` on this thread and returns when it first suspends. `callback` runs once, where
+// the coroutine ends, which may be inside this call, and must not throw. It gets an absl::Status if
+// T is that or void, and otherwise an absl::StatusOr; an exception arrives as an error.
+template <class T, std::invocable<typename internal::Fallible<T>::type> Callback>
+void Spawn(Coroutine<T> coroutine, Callback callback) {
+  internal::RunAndReport(std::move(coroutine), std::move(callback));
+}
+
+// Starts `coroutine` on this thread, blocks until it ends, and returns or throws what it did.
+// Not for an I/O thread or a mailbox's handler: the replies it waits for would queue behind it.
+template <class T>
+T Wait(Coroutine<T> coroutine) {
+  internal::Runner<T> runner(coroutine);
+  std::promise<void> finished;
+  const std::future<void> future = finished.get_future();
+  internal::RunAndSignal(runner, std::move(finished));
+  future.wait();
+  return runner.Take();
+}
+
+// Chooses the awaitable form of a consumer's method: co_await greeter.SayHello(kAwait, request).
+struct AwaitTag {
+  // With a default constructor, SayHello({}, {}) would be ambiguous.
+  constexpr explicit AwaitTag(std::in_place_t /*unused*/) {}
+};
+inline constexpr AwaitTag kAwait(std::in_place);
+
+// A call that is already under way. In a coroutine of any type, co_await yields its
+// absl::StatusOr<Reply>, once. The coroutine resumes on the thread that would have run the call's
+// callback, or does not suspend if the reply is there.
+// Owner: the caller. Dropping it discards the reply and does not cancel the call. Move-only.
+// Threads: any, one at a time.
+template <class Reply>
+class PendingReply {
+ public:
+  // For generated code.
+  PendingReply(const Stub& stub, int method, const google::protobuf::Message& request,
+               const CallOptions& options)
+      : state_(std::make_shared<State>()) {
+    stub.Call<Reply>(method, request, options, [state = state_](absl::StatusOr<Reply> result) {
+      state->result = std::move(result);
+      state->hand_off.Finish();
+    });
+  }
+  PendingReply(PendingReply&&) noexcept = default;
+  PendingReply& operator=(PendingReply&&) noexcept = default;
+
+  auto operator co_await() { return Awaiter(std::move(state_)); }
+
+ private:
+  // Shared with the call, since either may end first.
+  struct State {
+    absl::StatusOr<Reply> result;
+    internal::HandOff hand_off;
+  };
+
+  // An object apart, because g++ 12 copies an awaiter that it reaches through a reference.
+  class Awaiter {
+   public:
+    explicit Awaiter(std::shared_ptr<State> state) : state_(std::move(state)) {}
+    Awaiter(Awaiter&&) noexcept = default;
+    ~Awaiter() {
+      if (state_) state_->hand_off.Withdraw();
+    }
+
+    // NOLINTBEGIN(readability-identifier-naming)
+    bool await_ready() const noexcept { return state_ == nullptr; }
+    bool await_suspend(std::coroutine_handle<> waiter) { return state_->hand_off.Await(waiter); }
+    absl::StatusOr<Reply> await_resume() {
+      if (!state_) return absl::FailedPreconditionError("this reply was already awaited or moved");
+      return std::move(state_->result);
+    }
+    // NOLINTEND(readability-identifier-naming)
+
+   private:
+    std::shared_ptr<State> state_;
+  };
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace tandem

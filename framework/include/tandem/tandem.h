@@ -1,0 +1,18 @@
+#pragma once
+
+// All that a program needs to export and refer to services, and to bring its own pools and filters.
+
+// IWYU pragma: begin_exports
+#include "tandem/application.h"
+#include "tandem/attachments.h"
+#include "tandem/call.h"
+#include "tandem/channel.h"
+#include "tandem/coroutine.h"
+#include "tandem/executor.h"
+#include "tandem/extension.h"
+#include "tandem/invoker.h"
+#include "tandem/logging.h"
+#include "tandem/provider.h"
+#include "tandem/responder.h"
+#include "tandem/url.h"
+// IWYU pragma: end_exports
