@@ -1,0 +1,5 @@
+sources += files(
+  'reader.cc',
+  'unicode.cc',
+  'writer.cc',
+)

@@ -1,0 +1,321 @@
+#include "protocol/hessian/reader.h"
+
+#include <bit>
+
+#include "protocol/hessian/unicode.h"
+#include "spi/base/text.h"
+
+namespace tandem::hessian {
+namespace {
+
+constexpr std::string_view kTruncated = "the body ends in the middle of a value";
+
+}  // namespace
+
+void Reader::Fail(std::string_view problem) {
+  if (!ok()) return;
+  status_ = absl::InvalidArgumentError(Cat("hessian2: ", problem, ", at byte ", position_));
+  position_ = body_.size();
+}
+
+int Reader::FailOnKind(Kind expected) {
+  Fail(Cat("expected ", NameOf(expected), " but found ", NameOf(Peek())));
+  return 0;
+}
+
+Kind Reader::PeekPastDefinitions() {
+  while (position_ < body_.size() && body_[position_] == 'C') ReadClassDefinition();
+  if (position_ == body_.size()) {
+    Fail("the body ends where a value should begin");
+    return Kind::kInvalid;
+  }
+  const auto tag = static_cast<uint8_t>(body_[position_]);
+  if (kKindOfTag[tag] == Kind::kInvalid) Fail(Cat("no value begins with 0x", absl::Hex(tag)));
+  return kKindOfTag[tag];
+}
+
+int Reader::TakeBareTag(Kind expected) {
+  const auto tag = static_cast<int>(TakeNumber(0, 1));
+  if (kKindOfTag[tag] == expected) return tag;
+  Fail(Cat("expected ", NameOf(expected), " but found the tag 0x", absl::Hex(tag)));
+  return 0;
+}
+
+std::string_view Reader::Take(size_t size) {
+  if (size > body_.size() - position_) {
+    Fail(kTruncated);
+    return {};
+  }
+  position_ += size;
+  return {body_.data() + position_ - size, size};
+}
+
+int64_t Reader::TakeNumber(int64_t high, size_t size) {
+  for (const char byte : Take(size)) high = high << 8 | static_cast<uint8_t>(byte);
+  return high;
+}
+
+int64_t Reader::TakeSigned(size_t size) {
+  const size_t spare_bits = 64 - (8 * size);
+  return TakeNumber(0, size) << spare_bits >> spare_bits;
+}
+
+int32_t Reader::FinishInt(int tag) {
+  if (tag >= 0xD0) return static_cast<int32_t>(TakeNumber(tag - 0xD4, 2));
+  if (tag >= 0xC0) return static_cast<int32_t>(TakeNumber(tag - 0xC8, 1));
+  if (tag >= 0x80) return tag - 0x90;
+  return static_cast<int32_t>(TakeSigned(4));
+}
+
+int64_t Reader::ReadLong() {
+  const int tag = TakeTag(Kind::kLong);
+  if (tag >= 0xF0) return TakeNumber(tag - 0xF8, 1);
+  if (tag >= 0xD8) return tag - 0xE0;
+  if (tag >= 0x38 && tag <= 0x3F) return TakeNumber(tag - 0x3C, 2);
+  return TakeSigned(tag == 'L' ? 8 : 4);
+}
+
+double Reader::ReadDouble() {
+  switch (TakeTag(Kind::kDouble)) {
+    case 0x5B:
+      return 0;
+    case 0x5C:
+      return 1;
+    case 0x5D:
+      return static_cast<double>(TakeSigned(1));
+    case 0x5E:
+      return static_cast<double>(TakeSigned(2));
+    case 0x5F:
+      return static_cast<double>(TakeSigned(4)) * 0.001;
+    default:
+      return std::bit_cast<double>(TakeSigned(8));
+  }
+}
+
+int64_t Reader::ReadDate() {
+  return TakeTag(Kind::kDate) == 0x4A ? TakeSigned(8) : TakeSigned(4) * 60'000;
+}
+
+std::string_view Reader::TakeStringChunk(int tag, bool& verbatim) {
+  auto units = static_cast<size_t>(tag);
+  if (tag >= 0x30) units = tag <= 0x33 ? TakeNumber(tag - 0x30, 1) : TakeNumber(0, 2);
+
+  const std::string_view rest = body_.substr(position_);
+  if (IsAscii(rest.substr(0, units))) return Take(units);
+  const Extent extent = MeasureJavaText(rest, units);
+  if (extent.units < units) Fail(kTruncated);
+  verbatim = verbatim && extent.verbatim;
+  return Take(extent.bytes);
+}
+
+std::string_view Reader::FinishString(int tag) {
+  bool verbatim = true;
+  std::string_view text = TakeStringChunk(tag, verbatim);
+  if (tag != 'R' && verbatim) return text;
+
+  // Chunks are joined before they are converted, since a surrogate pair may straddle two.
+  std::string joined;
+  if (tag == 'R') {
+    joined = text;
+    while (tag == 'R') {
+      tag = TakeBareTag(Kind::kString);
+      joined += TakeStringChunk(tag, verbatim);
+    }
+    if (verbatim) return ok() ? Keep(std::move(joined)) : std::string_view();
+    text = joined;
+  }
+  if (!ok()) return {};
+  std::string converted;
+  converted.reserve(text.size());
+  AppendUtf8(text, converted);
+  return Keep(std::move(converted));
+}
+
+void Reader::SkipString() {
+  bool verbatim = true;
+  for (int tag = TakeTag(Kind::kString);; tag = TakeBareTag(Kind::kString)) {
+    TakeStringChunk(tag, verbatim);
+    if (tag != 'R') return;
+  }
+}
+
+std::string_view Reader::TakeBinaryChunk(int tag) {
+  if (tag >= 'A') return Take(TakeNumber(0, 2));
+  if (tag >= 0x34) return Take(TakeNumber(tag - 0x34, 1));
+  return Take(tag & 0x0F);
+}
+
+Reader::Chunks Reader::ReadBinary() {
+  Chunks chunks;
+  for (int tag = TakeTag(Kind::kBinary);; tag = TakeBareTag(Kind::kBinary)) {
+    if (const std::string_view chunk = TakeBinaryChunk(tag); !chunk.empty()) {
+      chunks.push_back(chunk);
+    }
+    if (tag != 'A') break;
+  }
+  if (!ok()) chunks.clear();
+  return chunks;
+}
+
+void Reader::SkipBinary() {
+  for (int tag = TakeTag(Kind::kBinary);; tag = TakeBareTag(Kind::kBinary)) {
+    TakeBinaryChunk(tag);
+    if (tag != 'A') return;
+  }
+}
+
+// Like ReadCount(), this does not Peek(): a definition inside a definition would recurse unchecked.
+std::string_view Reader::ReadName() {
+  if (classes_.size() + fields_.size() + types_.size() >= kMaxNames && position_ >= names_end_) {
+    Fail(Cat("more than ", kMaxNames, " names of classes, fields and types"));
+  }
+  return FinishString(TakeBareTag(Kind::kString));
+}
+
+size_t Reader::ReadCount() {
+  const int32_t count = FinishInt(TakeBareTag(Kind::kInt));
+  const size_t bytes_left = body_.size() - position_;
+  if (count < 0 || static_cast<size_t>(count) > bytes_left) {
+    Fail(Cat(count, " items are declared but ", bytes_left, " bytes are left"));
+    return 0;
+  }
+  return static_cast<size_t>(count);
+}
+
+size_t Reader::CheckIndex(int32_t index, size_t size, std::string_view table) {
+  if (index < 0 || static_cast<size_t>(index) >= size) {
+    Fail(Cat(table, " ", index, " is not among the ", size, " defined so far"));
+  }
+  return static_cast<size_t>(index);
+}
+
+void Reader::ReadClassDefinition() {
+  const bool is_new = position_++ >= names_end_;
+  Class definition{.name = ReadName(), .first_field = fields_.size()};
+  definition.field_count = ReadCount();
+  if (is_new) classes_.push_back(definition);
+  for (size_t i = 0; i < definition.field_count && ok(); ++i) {
+    const std::string_view field = ReadName();
+    if (is_new) fields_.push_back(field);
+  }
+  if (is_new) names_end_ = position_;
+}
+
+std::string_view Reader::ReadType() {
+  if (Peek() == Kind::kInt) {
+    const size_t index = CheckIndex(ReadInt(), types_.size(), "type");
+    return ok() ? types_[index] : std::string_view();
+  }
+  const std::string_view type = ReadName();
+  if (position_ > names_end_) {
+    types_.push_back(type);
+    names_end_ = position_;
+  }
+  return type;
+}
+
+int Reader::TakeContainerTag(Kind expected) {
+  const int tag = TakeTag(expected);
+  if (++depth_ > kMaxDepth) Fail(Cat("values are nested more than ", kMaxDepth, " deep"));
+  if (!ok()) return 0;
+  const size_t start = position_ - 1;
+  if (references_.empty() || references_.back() < start) references_.push_back(start);
+  return tag;
+}
+
+Reader::Container Reader::OpenList() {
+  const int tag = TakeContainerTag(Kind::kList);
+  Container list;
+  if (tag == 'U' || tag == 'V' || (tag >= 0x70 && tag <= 0x77)) list.type_ = ReadType();
+  if (tag == 'V' || tag == 'X') list.items_left_ = ReadCount();
+  if (tag >= 0x70) list.items_left_ = tag & 0x07;
+  return list;
+}
+
+Reader::Container Reader::OpenMap() {
+  Container map;
+  if (TakeContainerTag(Kind::kMap) == 'M') map.type_ = ReadType();
+  return map;
+}
+
+Reader::Container Reader::OpenObject() {
+  const int tag = TakeContainerTag(Kind::kObject);
+  const size_t index = CheckIndex(tag == 'O' ? ReadInt() : tag - 0x60, classes_.size(), "class");
+  Container object;
+  if (ok()) {
+    object.type_ = classes_[index].name;
+    object.items_left_ = classes_[index].field_count;
+    object.next_field_ = classes_[index].first_field;
+  }
+  return object;
+}
+
+bool Reader::Next(Container& container) {
+  if (container.items_left_ == Container::kNone) {
+    if (position_ == body_.size()) Fail(kTruncated);
+    if (!ok()) return false;
+    if (body_[position_] != 'Z') return true;
+    ++position_;
+  } else if (container.items_left_ > 0 && ok()) {
+    --container.items_left_;
+    if (container.next_field_ != Container::kNone) {
+      container.field_ = fields_[container.next_field_++];
+    }
+    return true;
+  }
+  --depth_;
+  return false;
+}
+
+size_t Reader::ReadReference() {
+  TakeTag(Kind::kReference);
+  const size_t index = CheckIndex(ReadInt(), references_.size(), "reference");
+  return ok() ? references_[index] : position_;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): kMaxDepth bounds it.
+void Reader::Skip() {
+  switch (Peek()) {
+    case Kind::kInvalid:
+      break;
+    case Kind::kNull:
+    case Kind::kBool:
+      ++position_;
+      break;
+    case Kind::kInt:
+      ReadInt();
+      break;
+    case Kind::kLong:
+      ReadLong();
+      break;
+    case Kind::kDouble:
+      ReadDouble();
+      break;
+    case Kind::kDate:
+      ReadDate();
+      break;
+    case Kind::kString:
+      SkipString();
+      break;
+    case Kind::kBinary:
+      SkipBinary();
+      break;
+    case Kind::kList:
+      for (Container list = OpenList(); Next(list);) Skip();
+      break;
+    case Kind::kMap:
+      for (Container map = OpenMap(); Next(map);) {
+        Skip();
+        Skip();
+      }
+      break;
+    case Kind::kObject:
+      for (Container object = OpenObject(); Next(object);) Skip();
+      break;
+    case Kind::kReference:
+      ReadReference();
+      break;
+  }
+}
+
+}  // namespace tandem::hessian

@@ -1,0 +1,162 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <forward_list>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "protocol/hessian/kind.h"
+
+namespace tandem::hessian {
+
+// Pulls Hessian 2 values out of a body that a peer wrote. One reader serves one body, because the
+// tables of classes, types and references span it. Time and memory are linear in the bytes read.
+//
+// Errors are sticky: after the first, every read gives an empty value and every loop ends, so a
+// caller checks status() once, when it is done.
+//
+//   for (Container map = reader.OpenMap(); reader.Next(map);) {
+//     std::string_view key = reader.ReadString();
+//     reader.Skip();
+//   }
+//
+// Owner: whoever decodes the body. Views are valid as long as both the reader and the body.
+// Threads: one at a time.
+class Reader {
+ public:
+  // Lists, maps and objects inside one another.
+  static constexpr int kMaxDepth = 256;
+  // Names of classes, fields and types in one body.
+  static constexpr size_t kMaxNames = 65536;
+
+  // The pieces of a binary, in order. None is empty.
+  using Chunks = absl::InlinedVector<std::string_view, 1>;
+
+  // A list, a map or an object that is being read.
+  class Container {
+   public:
+    // The class of an object, or the type of a list or a map that has one.
+    std::string_view type() const { return type_; }
+    // The field of an object whose value is next.
+    std::string_view field() const { return field_; }
+
+   private:
+    friend class Reader;
+    static constexpr size_t kNone = SIZE_MAX;
+
+    std::string_view type_;
+    std::string_view field_;
+    size_t items_left_ = kNone;  // kNone if an end tag closes it
+    size_t next_field_ = kNone;  // in `fields_`
+  };
+
+  explicit Reader(std::string_view body) : body_(body) {}
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+
+  // The kind of the next value, after taking in any class definitions before it. Where there is no
+  // value it fails the reader and returns kInvalid.
+  Kind Peek() {
+    if (position_ < body_.size()) {
+      const Kind kind = kKindOfTag[static_cast<uint8_t>(body_[position_])];
+      if (kind != Kind::kInvalid) return kind;
+    }
+    return PeekPastDefinitions();
+  }
+
+  // Each fails the reader if the next value is of another kind.
+  bool ReadBool() { return TakeTag(Kind::kBool) == 'T'; }
+  int32_t ReadInt() { return FinishInt(TakeTag(Kind::kInt)); }
+  int64_t ReadLong();
+  double ReadDouble();
+  // Milliseconds since the epoch.
+  int64_t ReadDate();
+  // Valid UTF-8. It is a view of the body unless it had to be joined or converted.
+  std::string_view ReadString() { return FinishString(TakeTag(Kind::kString)); }
+  Chunks ReadBinary();
+
+  Container OpenList();
+  Container OpenMap();
+  Container OpenObject();
+  // Whether another item, entry or field follows, which the caller must then read or skip. Call it
+  // until it returns false, and no more.
+  bool Next(Container& container);
+
+  // The position of the list, map or object that a reference names. It may be one that is still
+  // open, so whoever follows references must expect cycles and bound how much it reads again.
+  size_t ReadReference();
+
+  // Passes over one value, building nothing but the tables.
+  void Skip();
+
+  size_t position() const { return position_; }
+  // Goes to a place that position() or ReadReference() gave.
+  void Seek(size_t position) {
+    if (ok()) position_ = position;
+  }
+
+  // Keeps `text` as long as the reader.
+  std::string_view Keep(std::string text) { return kept_.emplace_front(std::move(text)); }
+
+  // Fails the reader, unless it has failed already.
+  [[gnu::cold]] void Fail(std::string_view problem);
+  bool ok() const { return status_.ok(); }
+  const absl::Status& status() const { return status_; }
+
+ private:
+  struct Class {
+    std::string_view name;
+    size_t first_field = 0;  // in `fields_`
+    size_t field_count = 0;
+  };
+
+  Kind PeekPastDefinitions();
+  void ReadClassDefinition();
+  std::string_view ReadName();
+  std::string_view ReadType();
+  size_t ReadCount();
+  // An index into a table of `size` entries, which is usable only if ok().
+  size_t CheckIndex(int32_t index, size_t size, std::string_view table);
+
+  // Returns 0 on failure, which asks for no further bytes.
+  int TakeTag(Kind expected) {
+    if (Peek() != expected) return FailOnKind(expected);
+    return static_cast<uint8_t>(body_[position_++]);
+  }
+  [[gnu::cold]] int FailOnKind(Kind expected);
+  int TakeContainerTag(Kind expected);
+  // A tag before which no class definition may stand: that of a later chunk, a name or a count.
+  int TakeBareTag(Kind expected);
+  std::string_view Take(size_t size);
+  // `high`, followed by the next `size` bytes.
+  int64_t TakeNumber(int64_t high, size_t size);
+  int64_t TakeSigned(size_t size);
+  // Clears `verbatim` if the chunk needs converting.
+  std::string_view TakeStringChunk(int tag, bool& verbatim);
+  std::string_view TakeBinaryChunk(int tag);
+
+  int32_t FinishInt(int tag);
+  std::string_view FinishString(int tag);
+  void SkipString();
+  void SkipBinary();
+
+  std::string_view body_;
+  size_t position_ = 0;
+  int depth_ = 0;
+  absl::Status status_;
+
+  // The inline sizes hold a call with a protobuf message and attachments.
+  absl::InlinedVector<Class, 2> classes_;
+  absl::InlinedVector<std::string_view, 4> fields_;
+  absl::InlinedVector<std::string_view, 1> types_;
+  absl::InlinedVector<size_t, 4> references_;  // where each container begins, ascending
+  // Where the last new class or type ended. Those before it are being read again after a Seek().
+  size_t names_end_ = 0;
+  std::forward_list<std::string> kept_;
+};
+
+}  // namespace tandem::hessian

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tandem::hessian {
+
+// Appends Hessian 2 values to a string, each in its shortest form. One writer serves one body,
+// because the tables of classes, types and references span it.
+// Owner: whoever encodes the body, which must outlive the writer.
+// Threads: one at a time.
+class Writer {
+ public:
+  static constexpr size_t kMaxBinaryChunk = 65535;
+  // In UTF-16 units, as Java cuts them.
+  static constexpr size_t kMaxStringChunk = 32768;
+
+  explicit Writer(std::string& body) : body_(body) {}
+
+  void WriteNull() { Put('N'); }
+  void WriteBool(bool value) { Put(value ? 'T' : 'F'); }
+  void WriteInt(int32_t value);
+  void WriteLong(int64_t value);
+  void WriteDouble(double value);
+  void WriteDate(int64_t millis_since_epoch);
+  // Invalid UTF-8 is written as U+FFFD.
+  void WriteString(std::string_view utf8);
+  void WriteBinary(std::string_view bytes);
+
+  // For writing a binary in place: appends the next chunk of one that has `bytes_left` to go, and
+  // returns the room for its content. The room is valid until the next write.
+  std::span<char> AppendBinaryChunk(size_t bytes_left);
+
+  // Each Begin returns the number that WriteReference() takes. An empty `type` means untyped.
+  // Exactly `size` values follow a list; it needs no end.
+  int32_t BeginList(int32_t size, std::string_view type = {});
+  // Keys and values follow in turn, then EndMap().
+  int32_t BeginMap(std::string_view type = {});
+  void EndMap() { Put('Z'); }
+  // One value for each field of the class follows; it needs no end.
+  int32_t BeginObject(int32_t class_number);
+  void WriteReference(int32_t number);
+
+  // Returns the number that BeginObject() takes. A value must follow.
+  int32_t DefineClass(std::string_view name, std::span<const std::string_view> fields);
+
+ private:
+  void Put(int64_t byte) { body_.push_back(static_cast<char>(byte)); }
+  // `tag`, then the low `size` bytes of `value`.
+  void Put(int64_t tag, int64_t value, int size);
+  void PutStringHeader(size_t units, bool last);
+  void PutType(std::string_view type);
+
+  std::string& body_;
+  std::vector<std::string> types_;
+  int32_t classes_ = 0;
+  int32_t references_ = 0;
+};
+
+}  // namespace tandem::hessian

@@ -1,0 +1,96 @@
+#include "protocol/serialization/common.h"
+
+#include <limits>
+
+#include "google/protobuf/io/zero_copy_stream.h"
+#include "spi/base/text.h"
+
+namespace tandem {
+namespace {
+
+using google::protobuf::Message;
+
+// Protobuf counts bytes in an int.
+constexpr size_t kMaxMessageSize = std::numeric_limits<int>::max();
+
+// Lets protobuf parse chunks where they lie.
+class ChunkInput final : public google::protobuf::io::ZeroCopyInputStream {
+ public:
+  explicit ChunkInput(std::span<const std::string_view> chunks) : chunks_(chunks) {}
+
+  bool Next(const void** data, int* size) override {
+    if (offset_ == current_.size()) {
+      if (chunks_.empty()) return false;
+      passed_ += current_.size();
+      current_ = chunks_.front();
+      chunks_ = chunks_.subspan(1);
+      offset_ = 0;
+    }
+    *data = current_.data() + offset_;
+    *size = static_cast<int>(current_.size() - offset_);
+    offset_ = current_.size();
+    return true;
+  }
+  void BackUp(int count) override { offset_ -= static_cast<size_t>(count); }
+  bool Skip(int count) override {
+    const void* data = nullptr;
+    for (int size = 0; count > 0; count -= size) {
+      if (!Next(&data, &size)) return false;
+    }
+    BackUp(-count);
+    return true;
+  }
+  int64_t ByteCount() const override { return static_cast<int64_t>(passed_ + offset_); }
+
+ private:
+  std::span<const std::string_view> chunks_;  // those after `current_`
+  std::string_view current_;
+  size_t offset_ = 0;  // in `current_`
+  size_t passed_ = 0;  // the bytes before `current_`
+};
+
+absl::Status MissingFields(const Message& message) {
+  return absl::InvalidArgumentError(Cat(message.GetTypeName(), " lacks required fields: ",
+                                        Quote(message.InitializationErrorString())));
+}
+
+absl::Status TooLarge(const Message& message, size_t size) {
+  return absl::InvalidArgumentError(
+      Cat(message.GetTypeName(), " of ", size, " bytes is over protobuf's limit of 2 GiB"));
+}
+
+}  // namespace
+
+absl::StatusOr<size_t> CheckedSize(const Message& message) {
+  if (!message.IsInitialized()) return MissingFields(message);
+  const size_t size = message.ByteSizeLong();
+  if (size > kMaxMessageSize) return TooLarge(message, size);
+  return size;
+}
+
+absl::Status ParseMessage(std::span<const std::string_view> chunks, Message& message) {
+  size_t size = 0;
+  for (const std::string_view chunk : chunks) size += chunk.size();
+  if (size > kMaxMessageSize) return TooLarge(message, size);
+
+  // The partial forms leave the check of required fields to us, and so do not log it.
+  bool parsed = false;
+  if (chunks.size() == 1) {
+    parsed = message.ParsePartialFromArray(chunks.front().data(), static_cast<int>(size));
+  } else {
+    ChunkInput input(chunks);
+    parsed = message.ParsePartialFromBoundedZeroCopyStream(&input, static_cast<int>(size));
+  }
+  if (!parsed) {
+    return absl::InvalidArgumentError(
+        Cat("the ", size, " bytes are not a valid ", message.GetTypeName()));
+  }
+  return message.IsInitialized() ? absl::OkStatus() : MissingFields(message);
+}
+
+absl::Status TooManyAttachments() {
+  return absl::InvalidArgumentError(
+      Cat("a message has more than ", Attachments::kMaxEntries, " attachments"));
+}
+
+}  // namespace tandem

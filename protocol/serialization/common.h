@@ -1,0 +1,43 @@
+#pragma once
+
+// What the built-in serializations share.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "google/protobuf/message.h"
+#include "tandem/serialization.h"
+
+namespace tandem {
+
+// An exception's chain of causes is cut off after this many entries, itself included.
+inline constexpr size_t kMaxExceptionChain = 16;
+
+// The size of `message`, which also fills its cached sizes, or why it cannot be sent.
+absl::StatusOr<size_t> CheckedSize(const google::protobuf::Message& message);
+
+// Parses the bytes that `chunks` would give if they were joined.
+absl::Status ParseMessage(std::span<const std::string_view> chunks,
+                          google::protobuf::Message& message);
+
+absl::Status TooManyAttachments();
+
+template <uint8_t kId, class Writer, class Reader>
+class SerializationOf final : public Serialization {
+ public:
+  uint8_t id() const override { return kId; }
+  std::unique_ptr<ObjectWriter> NewWriter(std::string& body) const override {
+    return std::make_unique<Writer>(body);
+  }
+  std::unique_ptr<ObjectReader> NewReader(std::string_view body) const override {
+    return std::make_unique<Reader>(body);
+  }
+};
+
+}  // namespace tandem

@@ -1,0 +1,255 @@
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <optional>
+#include <utility>
+
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream.h"
+#include "protocol/hessian/reader.h"
+#include "protocol/hessian/writer.h"
+#include "protocol/serialization/builtin_serializations.h"
+#include "protocol/serialization/common.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+
+namespace tandem {
+namespace {
+
+using google::protobuf::Message;
+using hessian::Kind;
+using Container = hessian::Reader::Container;
+
+// What protobuf-java puts in the place of a message that Java is asked to serialize.
+constexpr std::string_view kEnvelopeClass =
+    "com.google.protobuf.GeneratedMessageLite$SerializedForm";
+constexpr std::string_view kBytesField = "asBytes";
+constexpr std::string_view kMessageField = "detailMessage";
+
+// Lets protobuf write a binary of a known size straight into the body, chunk by chunk.
+class ChunkOutput final : public google::protobuf::io::ZeroCopyOutputStream {
+ public:
+  ChunkOutput(hessian::Writer& writer, size_t size) : writer_(writer), size_(size) {}
+
+  bool Next(void** data, int* size) override {
+    if (written_ == size_) return false;
+    const std::span<char> room = writer_.AppendBinaryChunk(size_ - written_);
+    written_ += room.size();
+    *data = room.data();
+    *size = static_cast<int>(room.size());
+    return true;
+  }
+  void BackUp(int count) override { written_ -= static_cast<size_t>(count); }
+  int64_t ByteCount() const override { return static_cast<int64_t>(written_); }
+
+ private:
+  hessian::Writer& writer_;
+  size_t size_;
+  size_t written_ = 0;
+};
+
+class Hessian2Writer final : public ObjectWriter {
+ public:
+  explicit Hessian2Writer(std::string& body) : body_(body), writer_(body) {}
+
+  void WriteNull() override { writer_.WriteNull(); }
+  void WriteInt(int32_t value) override { writer_.WriteInt(value); }
+  void WriteString(std::string_view text) override { writer_.WriteString(text); }
+
+  absl::Status WriteMessage(const Message& message, std::string_view java_class) override {
+    static constexpr std::array<std::string_view, 3> kEnvelopeFields = {
+        kBytesField, "messageClassName", "messageClass"};
+    static constexpr std::array<std::string_view, 1> kClassFields = {"name"};
+
+    TANDEM_ASSIGN_OR_RETURN(const size_t size, CheckedSize(message));
+    MakeRoomFor(size);
+    writer_.BeginObject(writer_.DefineClass(kEnvelopeClass, kEnvelopeFields));
+    WriteBytes(message, size);
+    writer_.WriteString(java_class);
+    // Without the class itself, Java would look for it in protobuf-java's class loader.
+    writer_.BeginObject(writer_.DefineClass("java.lang.Class", kClassFields));
+    writer_.WriteString(java_class);
+    return absl::OkStatus();
+  }
+
+  void WriteAttachments(const Attachments& attachments) override {
+    writer_.BeginMap();
+    for (const auto& [key, value] : attachments) {
+      writer_.WriteString(key);
+      writer_.WriteString(value);
+    }
+    writer_.EndMap();
+  }
+
+  void WriteException(const JavaException& exception) override {
+    static constexpr std::array<std::string_view, 1> kFields = {kMessageField};
+    writer_.BeginObject(writer_.DefineClass(exception.class_name, kFields));
+    writer_.WriteString(exception.message);
+  }
+
+ private:
+  // Leaves slack for the envelope and the usual attachments, so that they do not move the message.
+  void MakeRoomFor(size_t message_size) {
+    constexpr size_t kSlack = 512;
+    const size_t needed = body_.size() + message_size;
+    if (needed <= body_.capacity()) return;
+    const size_t chunk_headers = 3 * (message_size / hessian::Writer::kMaxBinaryChunk);
+    body_.reserve(needed + chunk_headers + kSlack);
+  }
+
+  void WriteBytes(const Message& message, size_t size) {
+    if (size <= hessian::Writer::kMaxBinaryChunk) {
+      const std::span<char> room = writer_.AppendBinaryChunk(size);
+      message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(room.data()));
+    } else {
+      ChunkOutput chunks(writer_, size);
+      google::protobuf::io::CodedOutputStream output(&chunks);
+      message.SerializeWithCachedSizes(&output);
+    }
+  }
+
+  std::string& body_;
+  hessian::Writer writer_;
+};
+
+class Hessian2Reader final : public ObjectReader {
+ public:
+  explicit Hessian2Reader(std::string_view body) : reader_(body) {}
+
+  absl::StatusOr<int32_t> ReadInt() override { return Checked(reader_.ReadInt()); }
+
+  absl::StatusOr<std::string_view> ReadString() override {
+    return Checked(SkipNull() ? std::string_view() : reader_.ReadString());
+  }
+
+  absl::Status ReadMessage(Message& message) override {
+    if (const Kind kind = reader_.Peek(); kind != Kind::kObject) {
+      return NotAMessage(message, NameOf(kind));
+    }
+    Container envelope = reader_.OpenObject();
+    if (envelope.type() != kEnvelopeClass) {
+      return NotAMessage(message, Cat("an object of class ", Quote(envelope.type())));
+    }
+    std::optional<hessian::Reader::Chunks> bytes;
+    while (reader_.Next(envelope)) {
+      if (envelope.field() == kBytesField) {
+        bytes = reader_.ReadBinary();
+      } else {
+        reader_.Skip();
+      }
+    }
+    if (!bytes || !reader_.ok()) return NotAMessage(message, "an envelope without asBytes");
+    return ParseMessage({bytes->data(), bytes->size()}, message);
+  }
+
+  absl::Status ReadAttachments(
+      absl::FunctionRef<void(std::string_view key, std::string_view value)> each) override {
+    if (SkipNull()) return absl::OkStatus();
+    size_t count = 0;
+    for (Container map = reader_.OpenMap(); reader_.Next(map);) {
+      if (++count > Attachments::kMaxEntries) return TooManyAttachments();
+      const std::optional<std::string_view> key = ReadAsText();
+      const std::optional<std::string_view> value = ReadAsText();
+      if (key && value && reader_.ok()) each(*key, *value);
+    }
+    return reader_.status();
+  }
+
+  absl::StatusOr<std::vector<JavaException>> ReadException() override {
+    std::vector<JavaException> chain;
+    reader_.Peek();
+    std::vector<size_t> visited = {reader_.position()};
+    std::optional<size_t> cause = ReadThrowable(chain);
+    const size_t end = reader_.position();
+    // Java marks "no cause" with a reference to the exception itself. Longer cycles are legal too.
+    while (cause && chain.size() < kMaxExceptionChain && std::ranges::count(visited, *cause) == 0) {
+      visited.push_back(*cause);
+      reader_.Seek(*cause);
+      cause = ReadThrowable(chain);
+    }
+    reader_.Seek(end);
+    return Checked(std::move(chain));
+  }
+
+  absl::Status Skip() override {
+    reader_.Skip();
+    return reader_.status();
+  }
+
+  size_t position() const override { return reader_.position(); }
+
+ private:
+  template <class T>
+  absl::StatusOr<T> Checked(T value) const {
+    if (!reader_.ok()) return reader_.status();
+    return value;
+  }
+
+  bool SkipNull() {
+    if (reader_.Peek() != Kind::kNull) return false;
+    reader_.Skip();
+    return true;
+  }
+
+  // An earlier failure of the reader takes precedence.
+  absl::Status NotAMessage(const Message& message, std::string_view found) {
+    reader_.Fail(
+        Cat("expected the protobuf message ", message.GetTypeName(), " but found ", found));
+    return reader_.status();
+  }
+
+  // Skips a value that has no text form.
+  std::optional<std::string_view> ReadAsText() {
+    switch (reader_.Peek()) {
+      case Kind::kString:
+        return reader_.ReadString();
+      case Kind::kBool:
+        return reader_.ReadBool() ? "true" : "false";
+      case Kind::kInt:
+        return KeepAsText(reader_.ReadInt());
+      case Kind::kLong:
+        return KeepAsText(reader_.ReadLong());
+      case Kind::kDouble:
+        return KeepAsText(reader_.ReadDouble());
+      default:
+        reader_.Skip();
+        return std::nullopt;
+    }
+  }
+
+  std::string_view KeepAsText(auto number) {
+    std::array<char, 32> text{};
+    char* const end = std::to_chars(text.data(), text.data() + text.size(), number).ptr;
+    return reader_.Keep(std::string(text.data(), end));
+  }
+
+  // Adds one exception to `chain` and returns where its cause begins.
+  std::optional<size_t> ReadThrowable(std::vector<JavaException>& chain) {
+    Container object = reader_.OpenObject();
+    JavaException& exception = chain.emplace_back();
+    exception.class_name = object.type();
+    std::optional<size_t> cause;
+    while (reader_.Next(object)) {
+      const Kind kind = reader_.Peek();
+      if (object.field() == kMessageField && kind == Kind::kString) {
+        exception.message = reader_.ReadString();
+      } else if (object.field() == "cause" && kind == Kind::kReference) {
+        cause = reader_.ReadReference();
+      } else {
+        if (object.field() == "cause" && kind == Kind::kObject) cause = reader_.position();
+        reader_.Skip();
+      }
+    }
+    return cause;
+  }
+
+  hessian::Reader reader_;
+};
+
+}  // namespace
+
+std::shared_ptr<Serialization> MakeHessian2Serialization() {
+  return std::make_shared<SerializationOf<2, Hessian2Writer, Hessian2Reader>>();
+}
+
+}  // namespace tandem
