@@ -1,0 +1,3 @@
+subdir('greeter')
+subdir('thread_pool')
+subdir('mailbox')
