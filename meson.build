@@ -1,7 +1,13 @@
 project('tandem', 'cpp',
   version: '0.1.0',
   meson_version: '>=1.0.0',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=2'])
+  default_options: [
+    'cpp_std=c++20',
+    'buildtype=release',
+    'b_ndebug=if-release',
+    'warning_level=2',
+    'pkgconfig.relocatable=true',
+  ])
 
 cxx = meson.get_compiler('cpp')
 
@@ -16,8 +22,8 @@ foreach name : ['libuv', 'spdlog', 'absl_flat_hash_map', 'absl_flat_hash_set', '
   private_deps += dependency(name, include_type: 'system')
 endforeach
 
-public_includes = include_directories(
-  'spi/include', 'remoting/include', 'protocol/include', 'framework/include')
+public_folders = ['spi/include', 'remoting/include', 'protocol/include', 'framework/include']
+public_includes = include_directories(public_folders)
 private_includes = include_directories('.')
 
 sources = []
@@ -26,7 +32,7 @@ subdir('remoting')
 subdir('protocol')
 subdir('framework')
 
-libtandem = library('tandem', sources,
+libtandem = shared_library('tandem', sources,
   version: meson.project_version(),
   include_directories: [public_includes, private_includes],
   dependencies: public_deps + private_deps,
@@ -37,14 +43,27 @@ libtandem = library('tandem', sources,
 tandem_dep = declare_dependency(
   link_with: libtandem, include_directories: public_includes, dependencies: public_deps)
 
+foreach folder : public_folders
+  install_subdir(folder / 'tandem', install_dir: get_option('includedir'))
+endforeach
+
+# With the rpath, a user's program runs from any prefix without LD_LIBRARY_PATH or ldconfig.
+import('pkgconfig').generate(libtandem,
+  description: 'An RPC framework that speaks the protocols of Apache Dubbo',
+  libraries: [public_deps, '-Wl,-rpath,${libdir}'],
+  variables: {'bindir': '${prefix}' / get_option('bindir')})
+
 protoc = find_program('protoc')
 subdir('framework/codegen')
 
 if get_option('samples') or get_option('tests')
   subdir('samples')
+  subdir('samples/demo')
 endif
 if get_option('tests')
+  python = find_program('python3')
   subdir('test')
+  subdir('test/project')
 endif
 if get_option('bench')
   subdir('test/bench')

@@ -1,0 +1,51 @@
+# Each peer is a pair of programs, <peer>_server and <peer>_client, that run.py knows by name.
+
+echo_proto = custom_target(input: 'echo.proto', command: tandem_protoc,
+  output: ['echo.pb.h', 'echo.pb.cc', 'echo.tandem.h', 'echo.tandem.cc'])
+
+echo_grpc = custom_target(input: 'echo.proto', output: ['echo.grpc.pb.h', 'echo.grpc.pb.cc'],
+  command: [
+    protoc, '--plugin=protoc-gen-grpc=' + find_program('grpc_cpp_plugin').full_path(),
+    '--proto_path=@CURRENT_SOURCE_DIR@', '--grpc_out=@OUTDIR@', '@INPUT@',
+  ])
+
+bench_common_deps = public_deps + [
+  dependency('absl_flags', include_type: 'system'),
+  dependency('absl_flags_parse', include_type: 'system'),
+]
+bench_dep = declare_dependency(
+  link_with: static_library('bench_common', 'load.cc', echo_proto[0], echo_proto[1],
+    include_directories: private_includes, dependencies: bench_common_deps),
+  sources: echo_proto[0],
+  include_directories: private_includes,
+  dependencies: bench_common_deps)
+
+bench_grpc_deps = [bench_dep, dependency('grpc++', include_type: 'system')]
+bench_peers = {
+  'tandem': declare_dependency(sources: echo_proto[2], dependencies: [bench_dep, tandem_dep]),
+  'grpc': declare_dependency(
+    link_with: static_library('echo_grpc', echo_grpc, dependencies: bench_grpc_deps),
+    sources: echo_grpc[0],
+    dependencies: bench_grpc_deps),
+}
+
+bench_programs = []
+foreach peer, peer_dep : bench_peers
+  foreach role : ['_server', '_client']
+    bench_programs += executable(peer + role, peer + role + '.cc', dependencies: peer_dep)
+  endforeach
+endforeach
+alias_target('bench-programs', bench_programs)
+
+if get_option('tests')
+  # Every form of every peer echoes correctly. Speed is not judged.
+  test('bench', python,
+    args: [
+      files('run.py'), '--programs', meson.current_build_dir(),
+      '--json', meson.current_build_dir() / 'smoke.json',
+      '--rounds=1', '--seconds=0.5', '--warm-up=0',
+    ],
+    depends: bench_programs,
+    suite: 'project',
+    timeout: 180)
+endif
