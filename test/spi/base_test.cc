@@ -1,0 +1,87 @@
+#include <sched.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <future>
+
+#include "spi/base/cpu.h"
+#include "spi/base/text.h"
+#include "test/support/catch.h"
+
+namespace tandem::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A temporary folder that stands for a machine's /proc and /sys.
+class FakeRoot {
+ public:
+  FakeRoot() {
+    std::string pattern = fs::temp_directory_path() / "tandem-cgroup-XXXXXX";
+    REQUIRE(mkdtemp(pattern.data()) != nullptr);
+    root_ = pattern;
+  }
+  ~FakeRoot() { fs::remove_all(root_); }
+
+  void Write(const fs::path& file, std::string_view text) const {
+    fs::create_directories((root_ / file).parent_path());
+    std::ofstream(root_ / file) << text << '\n';
+  }
+  std::optional<double> Quota() const { return CgroupCpuQuota(root_); }
+
+ private:
+  fs::path root_;
+};
+
+TEST_CASE("the tightest cgroup v2 quota above the process counts") {
+  const FakeRoot root;
+  CHECK_FALSE(root.Quota().has_value());
+  root.Write("proc/self/mountinfo", "30 1 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw");
+  root.Write("proc/self/cgroup", "0::/pod/app");
+  root.Write("sys/fs/cgroup/pod/app/cpu.max", "max 100000");
+  root.Write("sys/fs/cgroup/other/cpu.max", "1000 100000");
+  CHECK_FALSE(root.Quota().has_value());
+  root.Write("sys/fs/cgroup/pod/app/cpu.max", "400000 100000");
+  CHECK(root.Quota() == 4.0);
+  root.Write("sys/fs/cgroup/pod/cpu.max", "150000 100000");
+  CHECK(root.Quota() == 1.5);
+}
+
+TEST_CASE("a cgroup v1 quota is found from the host and from inside a container") {
+  const auto [mounted, folder] = GENERATE(table<std::string, std::string>(
+      {{"/", "sys/cpu,cpuacct/docker/1/"}, {"/docker/1", "sys/cpu,cpuacct/"}}));
+  const FakeRoot root;
+  root.Write("proc/self/mountinfo",
+             Cat("cut short\n31 1 0:27 / /sys/cpuset rw - cgroup cgroup rw,cpuset\n32 1 0:28 ",
+                 mounted, " /sys/cpu,cpuacct rw - cgroup cgroup rw,cpu,cpuacct"));
+  root.Write("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/docker/1\n0::/");
+  root.Write(folder + "cpu.cfs_period_us", "100000");
+  root.Write(folder + "cpu.cfs_quota_us", "-1");
+  CHECK_FALSE(root.Quota().has_value());
+  root.Write(folder + "cpu.cfs_quota_us", "50000");
+  CHECK(root.Quota() == 0.5);
+}
+
+TEST_CASE("affinity to one CPU leaves one usable core") {
+  std::future<int> cores = std::async(std::launch::async, [] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    return sched_setaffinity(0, sizeof(one), &one) == 0 ? UsableCores() : -1;
+  });
+  CHECK(cores.get() == 1);
+}
+
+TEST_CASE("quoted text is printable, valid UTF-8 and short") {
+  CHECK(Quote("中文 é 😀") == "\"中文 é 😀\"");
+  CHECK(Quote("a\"b\\c\r\n\x7f") == R"("a\"b\\c\r\n\x7f")");
+  CHECK(Quote("\xc0\x80 \xed\xa0\x80 \xe4\xb8") == R"("\xc0\x80 \xed\xa0\x80 \xe4\xb8")");
+  CHECK(Quote("\xc2\x9b \xe2\x80\xa8") == R"("\xc2\x9b \xe2\x80\xa8")");
+  const std::string start(199, 'a');
+  CHECK(Quote(start + "b") == Cat("\"", start, "b\""));
+  CHECK(Quote(start + "中") == Cat("\"", start, "\"... (202 bytes)"));
+  CHECK(QuoteIfNeeded("-1.5") == "-1.5");
+  CHECK(QuoteIfNeeded("a b") == "\"a b\"");
+}
+
+}  // namespace
+}  // namespace tandem::test
