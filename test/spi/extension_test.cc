@@ -17,8 +17,8 @@ using GreetingPtr = std::shared_ptr<Greeting>;
 GreetingPtr Make(std::string text) { return std::make_shared<Greeting>(Greeting{std::move(text)}); }
 
 struct Registry : ExtensionRegistry {
-  void Add(const std::string& name, Activation activation = {}) {
-    REQUIRE_OK(Register<Greeting>(name, Make(name), std::move(activation)));
+  void Add(const std::string& name, const Activation& activation = {}) {
+    REQUIRE_OK(Register<Greeting>(name, Make(name), activation));
   }
 
   void AddWrapper(const std::string& label, int order) {
