@@ -67,7 +67,7 @@ class PackageScope {
   explicit PackageScope(std::string package) : package_(std::move(package)) {}
 
   // Imports choose first, as their headers were written without knowledge of `file`.
-  std::vector<ServiceNames> Add(const FileDescriptor& file) {  // NOLINT(misc-no-recursion)
+  std::vector<ServiceNames> Add(const FileDescriptor& file) {
     if (!added_.insert(&file).second) return {};
     for (int i = 0; i < file.dependency_count(); ++i) Add(*file.dependency(i));
     if (file.package() != package_) return {};
@@ -94,12 +94,12 @@ class PackageScope {
   }
 
   ServiceNames Name(const ServiceDescriptor& service) {
-    const std::string name(service.name());
+    const absl::string_view name = service.name();
     ServiceNames names;
-    names.consumer = Claim(name + "Consumer", taken_);
-    names.blocking_provider = Claim(name + "Provider", taken_);
-    names.deferred_provider = Claim(name + "DeferredProvider", taken_);
-    names.coroutine_provider = Claim(name + "CoProvider", taken_);
+    names.consumer = Claim(absl::StrCat(name, "Consumer"), taken_);
+    names.blocking_provider = Claim(absl::StrCat(name, "Provider"), taken_);
+    names.deferred_provider = Claim(absl::StrCat(name, "DeferredProvider"), taken_);
+    names.coroutine_provider = Claim(absl::StrCat(name, "CoProvider"), taken_);
     names.methods = NameMethods(service, names);
     return names;
   }

@@ -45,14 +45,10 @@ class HandOff {
   std::coroutine_handle<> waiter_;
 };
 
-// The compiler dictates these members' names, and calls them on an object.
-// NOLINTBEGIN(readability-identifier-naming, readability-convert-member-functions-to-static)
-
 template <class T>
 class ReturnSlot {
  public:
   void return_value(T value) { value_.emplace(std::move(value)); }
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only after return_value().
   T TakeValue() { return std::move(*value_); }
 
  private:
@@ -126,8 +122,6 @@ struct Detached {
   };
 };
 
-// NOLINTEND(readability-identifier-naming, readability-convert-member-functions-to-static)
-
 // T with room for an error.
 template <class T>
 struct Fallible : std::type_identity<absl::StatusOr<T>> {};
@@ -175,7 +169,7 @@ Detached RunAndSignal(Runner<T> runner, std::promise<void> finished) {
 template <class T = void>
 class [[nodiscard]] Coroutine {
  public:
-  using promise_type = internal::Promise<T>;  // NOLINT(readability-identifier-naming)
+  using promise_type = internal::Promise<T>;
 
   Coroutine(Coroutine&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
   Coroutine& operator=(Coroutine&& other) noexcept {
@@ -263,14 +257,12 @@ class PendingReply {
       if (state_) state_->hand_off.Withdraw();
     }
 
-    // NOLINTBEGIN(readability-identifier-naming)
     bool await_ready() const noexcept { return state_ == nullptr; }
     bool await_suspend(std::coroutine_handle<> waiter) { return state_->hand_off.Await(waiter); }
     absl::StatusOr<Reply> await_resume() {
       if (!state_) return absl::FailedPreconditionError("this reply was already awaited or moved");
       return std::move(state_->result);
     }
-    // NOLINTEND(readability-identifier-naming)
 
    private:
     std::shared_ptr<State> state_;

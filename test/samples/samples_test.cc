@@ -1,0 +1,111 @@
+// Runs each sample as the processes that a user would start.
+
+#include <csignal>
+#include <fstream>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "test/support/catch.h"
+#include "test/support/subprocess.h"
+
+namespace tandem::test {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+// A provider's process, once it has printed its URL.
+class Served {
+ public:
+  explicit Served(Strings command, Strings environment = {})
+      : process_(Must(Subprocess::Start(std::move(command), std::move(environment)))) {
+    for (url_ = Must(process_->ReadLine()); !absl::StartsWith(url_, "dubbo://");
+         url_ = Must(process_->ReadLine())) {
+      output_ += url_ + "\n";
+    }
+  }
+
+  // Without the provider's own settings.
+  std::string address() const { return url_.substr(0, url_.find('?')); }
+
+  // Expects a clean exit on `signal`, and returns all that was printed besides the URL.
+  std::string Stop(int signal = SIGTERM) {
+    process_->Signal(signal);
+    output_ += Must(process_->ReadToEnd());
+    CHECK(Must(process_->Wait()) == 0);
+    return output_;
+  }
+
+ private:
+  std::unique_ptr<Subprocess> process_;
+  std::string url_;
+  std::string output_;
+};
+
+std::string OutputOf(Strings command, int exit_code = 0) {
+  const auto process = Must(Subprocess::Start(std::move(command)));
+  std::string output = Must(process->ReadToEnd());
+  CHECK(Must(process->Wait()) == exit_code);
+  return output;
+}
+
+int LinesOfCode(const std::string& path) {
+  std::ifstream file(path);
+  REQUIRE(file.is_open());
+  int count = 0;
+  for (std::string line; std::getline(file, line);) {
+    absl::StripAsciiWhitespace(&line);
+    if (!line.empty() && !absl::StartsWith(line, "//")) ++count;
+  }
+  return count;
+}
+
+TEST_CASE("the greeter greets, and stops cleanly on a signal") {
+  Served provider({GREETER_PROVIDER, "dubbo://127.0.0.1:0"});
+  CHECK(OutputOf({GREETER_CONSUMER, provider.address()}) == "Hello, world\n");
+  CHECK(OutputOf({GREETER_CONSUMER, provider.address(), "Tandem"}) == "Hello, Tandem\n");
+  CHECK(provider.Stop(GENERATE(SIGTERM, SIGINT)).empty());
+}
+
+TEST_CASE("each sample fails on a URL that is wrong") {
+  const std::string sample = GENERATE(GREETER_PROVIDER, GREETER_CONSUMER, THREAD_POOL_PROVIDER,
+                                      MAILBOX_PROVIDER, MAILBOX_CONSUMER);
+  CHECK(OutputOf({sample, "pigeon://127.0.0.1:0"}, 1).empty());
+}
+
+TEST_CASE("the greeter takes at most 20 lines to provide and 15 to consume") {
+  CHECK(LinesOfCode(SAMPLES_SOURCE "/greeter/provider.cc") <= 20);
+  CHECK(LinesOfCode(SAMPLES_SOURCE "/greeter/consumer.cc") <= 15);
+}
+
+constexpr const char* kSerialUrl = "dubbo://127.0.0.1:0?threadpool=serial";
+
+TEST_CASE("a user's pool runs the calls, whether registered in code or loaded") {
+  Served provider(GENERATE(Strings{THREAD_POOL_PROVIDER, kSerialUrl},
+                           Strings{THREAD_POOL_PROVIDER, kSerialUrl, SERIAL_POOL_MODULE}));
+  CHECK(OutputOf({GREETER_CONSUMER, provider.address()}) ==
+        "Hello, world, from the thread serial\n");
+  CHECK_THAT(provider.Stop(), Has("serial pool created for provider:"));
+}
+
+TEST_CASE("TANDEM_EXTENSIONS gives a user's pool to a program that was built without it") {
+  CHECK(OutputOf({GREETER_PROVIDER, kSerialUrl}, 1).empty());
+
+  Served provider({GREETER_PROVIDER, kSerialUrl}, {"TANDEM_EXTENSIONS=" SERIAL_POOL_MODULE});
+  CHECK(OutputOf({GREETER_CONSUMER, provider.address()}) == "Hello, world\n");
+  CHECK_THAT(provider.Stop(), Has("serial pool created for provider:"));
+}
+
+TEST_CASE("the mailbox's counter loses no addition between OnStart and OnStop") {
+  Served provider({MAILBOX_PROVIDER, "dubbo://127.0.0.1:0?dispatcher=mailbox"});
+  const std::string url = provider.address() + "?timeout=30000";
+  CHECK(OutputOf({MAILBOX_CONSUMER, url}) == "total 500\n");
+  CHECK(OutputOf({MAILBOX_CONSUMER, url}) == "total 1000\n");
+  CHECK(provider.Stop() == "counter opened\ncounter closed at 1000\n");
+}
+
+}  // namespace
+}  // namespace tandem::test
