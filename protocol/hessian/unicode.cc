@@ -21,6 +21,7 @@ struct Sequence {
   char32_t code = kReplacement;
   size_t size = 1;
   bool well_formed = false;
+  bool runs_past_end = false;
 
   bool is_character() const {
     return well_formed && !IsHighSurrogate(code) && !IsLowSurrogate(code);
@@ -34,13 +35,14 @@ Sequence Decode(std::string_view text) {
   if (lead < 0x80) return {.code = lead, .size = 1, .well_formed = true};
 
   const auto size = static_cast<size_t>(std::countl_one(lead));
-  if (size < 2 || size > 4 || size > text.size()) return {};
+  if (size < 2 || size > 4) return {};
   char32_t code = lead & (0x7FU >> size);
   for (const char next : text.substr(1, size - 1)) {
     const auto byte = static_cast<uint8_t>(next);
     if ((byte & 0xC0) != 0x80) return {};
     code = code << 6 | (byte & 0x3FU);
   }
+  if (size > text.size()) return {.runs_past_end = true};
   static constexpr std::array<char32_t, 5> kSmallestOfSize = {0, 0, 0x80, 0x800, kSupplementary};
   if (code < kSmallestOfSize[size] || code > kLastCodePoint) return {.size = size};
   return {.code = code, .size = size, .well_formed = true};
@@ -79,9 +81,10 @@ Extent MeasureJavaText(std::string_view java, size_t units) {
   Extent extent;
   while (extent.units < units && extent.bytes < java.size()) {
     const Sequence next = Decode(java.substr(extent.bytes));
+    extent.verbatim = extent.verbatim && next.is_character();
+    if (next.runs_past_end) break;
     extent.bytes += next.size;
     extent.units = std::min(units, extent.units + next.units());
-    extent.verbatim = extent.verbatim && next.is_character();
   }
   return extent;
 }
