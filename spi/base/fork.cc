@@ -1,0 +1,26 @@
+#include "spi/base/fork.h"
+
+#include <pthread.h>
+
+#include <atomic>
+
+namespace tandem {
+namespace {
+
+std::atomic<uint32_t> forks_above{0};
+
+uint32_t WatchForks() {
+  [[maybe_unused]] static const int kWatching =
+      pthread_atfork(nullptr, nullptr, [] { forks_above.fetch_add(1, std::memory_order_relaxed); });
+  return forks_above.load(std::memory_order_relaxed);
+}
+
+}  // namespace
+
+ProcessMark::ProcessMark() : forks_(WatchForks()) {}
+
+bool ProcessMark::inherited() const {
+  return forks_ != forks_above.load(std::memory_order_relaxed);
+}
+
+}  // namespace tandem

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <compare>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "spi/pool/pool_settings.h"
+#include "tandem/executor.h"
+#include "tandem/extension.h"
+#include "tandem/url.h"
+
+namespace tandem {
+
+// Who may share a pool: those with an equal key and equal settings.
+struct PoolKey {
+  // The port of a pool that all consumers share.
+  static constexpr int kEveryPort = -1;
+
+  Side side = Side::kProvider;
+  int port = 0;
+  std::string scope = {};  // narrows the key to a service, a method or a client
+
+  auto operator<=>(const PoolKey&) const = default;
+};
+
+// What a new pool is called.
+struct PoolName {
+  std::string name;
+  std::string thread_name;  // unless the settings give one
+};
+
+// Holds an application's pools. Each is made exactly once, however many threads ask for it at the
+// same time, and closed when its last user lets go, which may happen on any thread.
+// Owner: the application. Pools may outlive it. Threads: any.
+class ExecutorRepository {
+ public:
+  // `spare` takes the work that a user's executor turns down, and destroys closed executors.
+  ExecutorRepository(const ExtensionRegistry& extensions, std::shared_ptr<Executor> spare);
+
+  // The pool for `key` and `settings`. A new one takes the first of `names` that is free, or else
+  // the last with a number added.
+  absl::StatusOr<std::shared_ptr<Executor>> Acquire(const PoolKey& key,
+                                                    const PoolSettings& settings, const Url& url,
+                                                    const std::vector<PoolName>& names);
+
+  // The names of the open pools, sorted.
+  std::vector<std::string> Names() const;
+
+ private:
+  struct Table;
+  friend class ManagedExecutor;
+
+  const ExtensionRegistry& extensions_;
+  const std::shared_ptr<Executor> spare_;
+  const std::shared_ptr<Table> table_;  // shared with the pools, which strike themselves off
+};
+
+}  // namespace tandem

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "spi/log/logger.h"
+#include "tandem/executor.h"
+
+namespace tandem {
+
+// The mailbox of one provider object: runs its tasks one at a time, in arrival order, on a pool.
+// An inbox with mail is one task in that pool, and goes to the back of its queue after a
+// millisecond's work, so a busy inbox lets the others run.
+// Owner: shared with the task that is emptying it. Threads: any.
+class Inbox final : public Executor, public std::enable_shared_from_this<Inbox> {
+ public:
+  static constexpr int kDefaultCapacity = 10'000;
+
+  // Requests beyond `capacity` are refused, unless it is negative. Other tasks never are.
+  // `owner` is the object that holds this inbox.
+  Inbox(std::string name, int capacity, std::shared_ptr<Executor> pool, std::weak_ptr<void> owner,
+        std::shared_ptr<Logger> log);
+
+  void Submit(std::span<Task> tasks) override;
+
+  // The inbox whose task this thread is running, or null.
+  static Inbox* Current();
+
+  // This inbox, through a pointer that keeps its owner from stopping. Null once it is stopping.
+  std::shared_ptr<Executor> Pin();
+
+ private:
+  void Schedule();
+  void TakeTurn();
+
+  const std::string name_;
+  const int capacity_;
+  const std::shared_ptr<Executor> pool_;
+  const std::weak_ptr<void> owner_;
+  const std::shared_ptr<Logger> log_;
+
+  std::mutex mu_;  // guards the rest
+  std::deque<Task> mail_;
+  int requests_ = 0;  // in mail_, or running
+  bool scheduled_ = false;
+};
+
+}  // namespace tandem

@@ -1,0 +1,143 @@
+#include "spi/pool/pool_executor.h"
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+namespace tandem {
+namespace {
+
+// After this many tasks a borrowed thread goes back if another pool is waiting for one.
+constexpr int kTasksPerTurn = 16;
+
+}  // namespace
+
+class PoolExecutor::Queue final : public Reservoir::Borrower,
+                                  public std::enable_shared_from_this<Queue> {
+ public:
+  Queue(std::string name, PoolSettings settings, std::shared_ptr<Reservoir> reservoir,
+        std::shared_ptr<Logger> log)
+      : name_(std::move(name)),
+        settings_(std::move(settings)),
+        reservoir_(std::move(reservoir)),
+        log_(std::move(log)) {
+    reservoir_->Join(settings_);
+  }
+  ~Queue() { reservoir_->Leave(settings_); }
+
+  const PoolSettings& settings() const override { return settings_; }
+
+  void Submit(std::span<Task> tasks) {
+    Lock lock(mu_);
+    for (Task& task : tasks) (task.is_request() ? requests_ : events_).push_back(std::move(task));
+    if (AllInsideRequests()) return RefuseOverflow(lock, "");
+    CallForThread(lock);
+  }
+
+  void Serve(ThreadProbe& probe) override {
+    Lock lock(mu_);
+    call_ = Call::kNone;
+    ++workers_;
+    for (int served = 0; HasWork(); ++served) {
+      if (served >= kTasksPerTurn && reservoir_->contended()) break;
+      std::deque<Task>& queue = events_.empty() ? requests_ : events_;
+      Task task = std::move(queue.front());
+      queue.pop_front();
+      CallForThread(lock);
+      Run(task, probe);
+      lock.lock();
+      ++completed_;
+    }
+    --workers_;
+    CallForThread(lock);
+  }
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  // The call for one more thread, of which at most one is out.
+  enum class Call : uint8_t { kNone, kOut, kFailed };
+
+  bool HasWork() const { return !events_.empty() || !requests_.empty(); }
+  bool AllInsideRequests() const { return running_.load() >= settings_.threads; }
+
+  // The slot is taken only here, after the wake-up of the next thread. That wake-up often costs
+  // this thread its core, and a chain of such threads would otherwise look like a full pool.
+  void Run(Task& task, ThreadProbe& probe) {
+    const bool is_request = task.is_request();
+    if (is_request && running_.fetch_add(1) + 1 >= settings_.threads) {
+      Lock lock(mu_);
+      if (AllInsideRequests()) RefuseOverflow(lock, "");
+    }
+    probe.EnterTask();
+    task.Run();
+    if (is_request) running_.fetch_sub(1);
+    task.Finish();
+    probe.LeaveTask();
+  }
+
+  // Releases the lock.
+  void CallForThread(Lock& lock) {
+    if (call_ == Call::kOut || !HasWork() || workers_ >= settings_.threads) return lock.unlock();
+    const bool retry = std::exchange(call_, Call::kOut) == Call::kFailed;
+    const uint64_t number = ++calls_;
+    lock.unlock();
+    const absl::Status lent = retry ? reservoir_->Retry() : reservoir_->Lend(shared_from_this());
+    if (lent.ok()) return;
+    lock.lock();
+    if (call_ != Call::kOut || calls_ != number) return lock.unlock();
+    call_ = Call::kFailed;
+    RefuseOverflow(lock, StdView(lent.message()));
+  }
+
+  // Refuses the newest requests, which leaves the queue to those that have waited. Releases the
+  // lock. `shortage` says why the pool is full below its limit, if it is.
+  void RefuseOverflow(Lock& lock, std::string_view shortage) {
+    if (settings_.queues == PoolSettings::kUnboundedQueue ||
+        std::cmp_less_equal(requests_.size(), settings_.queues)) {
+      return lock.unlock();
+    }
+    const auto first = requests_.begin() + settings_.queues;
+    std::vector<Task> refused(std::make_move_iterator(first),
+                              std::make_move_iterator(requests_.end()));
+    requests_.erase(first, requests_.end());
+    refused_ += refused.size();
+    const absl::Status why = absl::ResourceExhaustedError(Cat(
+        "Thread pool is EXHAUSTED! Pool ", name_, " (threadpool=", settings_.type, "): ", workers_,
+        " of threads=", settings_.threads, " busy, ", requests_.size(), " of queues=",
+        settings_.queues, " waiting, ", completed_, " completed, ", refused_, " refused. ",
+        shortage.empty() ? "Raise threads= to run more calls at once, or queues= to let more wait."
+                         : Cat("Raise the process's limits: ", shortage)));
+    lock.unlock();
+    log_->WarnNoisy(why.message());
+    for (Task& task : refused) task.Refuse(why);
+  }
+
+  const std::string name_;
+  const PoolSettings settings_;
+  const std::shared_ptr<Reservoir> reservoir_;
+  const std::shared_ptr<Logger> log_;
+
+  std::atomic<int> running_{0};  // threads inside a request
+
+  std::mutex mu_;  // guards the rest
+  std::deque<Task> requests_;
+  std::deque<Task> events_;
+  int workers_ = 0;
+  Call call_ = Call::kNone;
+  uint64_t calls_ = 0;
+  uint64_t completed_ = 0;
+  uint64_t refused_ = 0;
+};
+
+PoolExecutor::PoolExecutor(std::string name, PoolSettings settings,
+                           std::shared_ptr<Reservoir> reservoir, std::shared_ptr<Logger> log)
+    : queue_(std::make_shared<Queue>(std::move(name), std::move(settings), std::move(reservoir),
+                                     std::move(log))) {}
+
+void PoolExecutor::Submit(std::span<Task> tasks) { queue_->Submit(tasks); }
+
+}  // namespace tandem

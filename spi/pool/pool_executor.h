@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "spi/log/logger.h"
+#include "spi/pool/pool_settings.h"
+#include "spi/pool/reservoir.h"
+#include "tandem/executor.h"
+
+namespace tandem {
+
+// The executor of every built-in pool: a queue, a limit, and threads borrowed from a reservoir.
+//
+// Submit() decides nothing. It queues the batch and calls for one thread, which calls for the next
+// when it takes a task and more are waiting, so a burst of short tasks costs a few wake-ups rather
+// than one each. Requests are refused only once every thread is inside a request, and then only
+// those beyond `queues`. Other tasks go first and are never refused.
+//
+// Destroying it does not wait: the tasks it has accepted still run. Threads: any.
+class PoolExecutor final : public Executor {
+ public:
+  PoolExecutor(std::string name, PoolSettings settings, std::shared_ptr<Reservoir> reservoir,
+               std::shared_ptr<Logger> log);
+
+  void Submit(std::span<Task> tasks) override;
+
+ private:
+  class Queue;
+  const std::shared_ptr<Queue> queue_;  // shared with the threads that serve it
+};
+
+}  // namespace tandem
