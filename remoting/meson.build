@@ -1,2 +1,18 @@
 sources += files(
+  'dispatch/all_channel_handler.cc',
+  'dispatch/builtin_dispatchers.cc',
+  'dispatch/channel_event_runnable.cc',
+  'exchange/exchange.cc',
+  'exchange/link.cc',
+  'exchange/pending_calls.cc',
+  'loop/event_loop.cc',
+  'loop/handles.cc',
+  'loop/loop_group.cc',
+  'transport/connection.cc',
+  'transport/connector.cc',
+  'transport/outbox.cc',
+  'transport/server.cc',
+  'transport/settings.cc',
+  'transport/socket.cc',
+  'transporter.cc',
 )

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "remoting/transport/codec.h"
+#include "spi/base/gate.h"
+#include "tandem/channel.h"
+#include "tandem/executor.h"
+
+namespace tandem {
+
+class Connection;
+
+// One of a channel's five events on its way to a thread. There it tells the application's
+// ChannelHandler, if there is one, and a received message goes on to be parsed and handled.
+// Owner: its Task.
+class ChannelEventRunnable final : public Runnable {
+ public:
+  struct Connected {};
+  struct Disconnected {
+    Gate::Pass pass;  // A stop waits for this event.
+  };
+  using Received = MessagePtr;
+  using Sent = MessageInfo;
+  using Caught = absl::Status;
+  using Event = std::variant<Connected, Disconnected, Received, Sent, Caught>;
+
+  ChannelEventRunnable(Connection& connection, Event event);
+
+  void Run() noexcept override;
+  void Refuse(const absl::Status& why) noexcept override;
+  void Finish() noexcept override;
+  bool is_request() const noexcept override;
+
+ private:
+  void Handle(Connected& event);
+  void Handle(Disconnected& event);
+  void Handle(Received& message);
+  void Handle(Sent& message);
+  void Handle(Caught& error);
+
+  void EnsureConnected(bool wait);
+  void Notify(absl::FunctionRef<void(ChannelHandler&)> notify, bool may_raise_caught);
+  size_t Weight() const;
+
+  const std::shared_ptr<Connection> connection_;
+  Event event_;
+};
+
+}  // namespace tandem

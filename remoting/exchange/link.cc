@@ -1,0 +1,167 @@
+#include "remoting/exchange/link.h"
+
+#include <algorithm>
+#include <random>
+#include <utility>
+#include <vector>
+
+#include "spi/base/text.h"
+
+namespace tandem {
+namespace {
+
+// Spreads out the consumers of a provider that has just come back.
+absl::Duration WithJitter(absl::Duration delay) {
+  thread_local std::minstd_rand random(std::random_device{}());
+  return delay * std::uniform_real_distribution(0.8, 1.2)(random);
+}
+
+std::optional<MessageInfo> RequestInfo(const PendingCall& call) {
+  if (!call.observed) return std::nullopt;
+  return MessageInfo{.id = call.info.id, .bytes = call.frame.size(), .is_request = true};
+}
+
+bool IsUnsent(const PendingCall& call) { return call.sent_on == nullptr; }
+
+}  // namespace
+
+Link::Link(const Url& url, int port, std::shared_ptr<EventLoop> loop,
+           std::shared_ptr<AllChannelHandler> handler, CodecFactory make_codec)
+    : Exchange(Url(url).SetPort(port).Address(), std::move(loop), std::move(handler)),
+      host_(url.host()),
+      port_(port),
+      make_codec_(std::move(make_codec)) {}
+
+void Link::Call(PendingCallPtr pending) {
+  Lock lock;
+  PendingCall* call = Add(std::move(pending), lock);
+  if (call == nullptr) return;
+  if (connection_ == nullptr) {
+    unsent_bytes_ += call->frame.size();
+    lock.unlock();
+    return Connect();
+  }
+  const std::shared_ptr<Connection> connection = connection_;
+  connection->BeginCall();
+  call->sent_on = connection.get();
+  const std::optional<MessageInfo> info = RequestInfo(*call);
+  const std::optional<uint64_t> one_way =
+      call->one_way ? std::optional(call->info.id) : std::nullopt;
+  std::string frame = std::exchange(call->frame, {});
+  lock.unlock();
+  connection->Send(std::move(frame), info);
+  if (one_way) End(*one_way, absl::OkStatus());
+}
+
+// A frame larger than the whole outbox may still go when nothing else is waiting.
+absl::Status Link::Admit(const PendingCall& call) {
+  const size_t waiting = connection_ != nullptr ? connection_->unsent_bytes() : unsent_bytes_;
+  if (waiting == 0 || waiting + call.frame.size() <= settings().outbox) return absl::OkStatus();
+  return absl::ResourceExhaustedError(Cat("the call was not sent: ", waiting,
+                                          " bytes are waiting to go to ", peer(),
+                                          ", and outbox=", settings().outbox));
+}
+
+void Link::OnRemoved(PendingCall& call) {
+  if (IsUnsent(call)) {
+    unsent_bytes_ -= call.frame.size();
+  } else if (call.sent_on->EndCall() == 0 && call.sent_on != connection_.get()) {
+    call.sent_on->CloseWhenFlushed();
+  }
+}
+
+void Link::Connect() {
+  const std::lock_guard lock(mu_);
+  if (connection_ != nullptr || std::exchange(wanted_, true)) return;
+  loop_->Post([link = self()] { link->ScheduleConnect(); });
+}
+
+void Link::OnOpen() {
+  retry_timer_.emplace(*loop_, [this] { Dial(); });
+  ScheduleConnect();
+}
+
+void Link::ScheduleConnect() {
+  const std::lock_guard lock(mu_);
+  if (!retry_timer_ || connector_ || connection_ != nullptr) return;
+  if (!wanted_ && !(last_attempt_ && settings().reconnect)) return;
+  const Deadline due = last_attempt_
+                           ? After(wanted_ ? kFirstRetry : WithJitter(backoff_), *last_attempt_)
+                           : Deadline();
+  retry_timer_->Start(absl::FromChrono(due - Clock::now()));
+}
+
+void Link::Dial() {
+  last_attempt_ = Clock::now();
+  connector_.emplace(*loop_, host_, port_, settings().connect_timeout,
+                     [this](absl::StatusOr<Socket> socket) { OnDialed(std::move(socket)); });
+}
+
+void Link::OnDialed(absl::StatusOr<Socket> socket) {
+  connector_.reset();
+  backoff_ = std::min(2 * backoff_, kLastRetry);
+  if (!socket.ok()) {
+    const absl::Status why =
+        absl::UnavailableError(Cat("cannot connect to ", peer(), ": ", socket.status().message()));
+    if (!std::exchange(failing_, true)) handler_->log().WarnNoisy(why.message());
+    {
+      const std::lock_guard lock(mu_);
+      wanted_ = false;
+    }
+    EndAll(IsUnsent, [&](const PendingCall&) { return absl::Status(why); });
+    return ScheduleConnect();
+  }
+  if (std::exchange(failing_, false)) handler_->log().Log(LogLevel::kInfo, "connected to ", peer());
+
+  const auto connection =
+      std::make_shared<Connection>(loop_, *std::move(socket), make_codec_(*this), handler_, self());
+  std::vector<uint64_t> one_ways;
+  {
+    const std::lock_guard lock(mu_);
+    connection_ = connection;
+    connected_.store(true, std::memory_order_relaxed);
+    wanted_ = false;
+    unsent_bytes_ = 0;
+    for (PendingCall* call : calls_.Select(IsUnsent)) {
+      connection->BeginCall();
+      call->sent_on = connection.get();
+      const std::optional<MessageInfo> info = RequestInfo(*call);
+      connection->Enqueue(std::exchange(call->frame, {}), info);
+      if (call->one_way) one_ways.push_back(call->info.id);
+    }
+  }
+  for (const uint64_t id : one_ways) End(id, absl::OkStatus());
+  connection->Open();
+}
+
+void Link::Retire(Connection& connection) {
+  Lock lock(mu_);
+  if (connection_.get() != &connection) return;
+  connection_.reset();
+  connected_.store(false, std::memory_order_relaxed);
+  if (connection.calls() == 0) connection.CloseWhenFlushed();
+  // A peer that accepts and at once closes is not a success, or it would be dialled without pause.
+  if (Clock::now() >= After(backoff_, *last_attempt_)) backoff_ = kFirstRetry;
+  lock.unlock();
+  ScheduleConnect();
+}
+
+void Link::OnClosed(Connection& connection, const absl::Status& why) {
+  Retire(connection);
+  EndAll([&](const PendingCall& call) { return call.sent_on == &connection; },
+         [&](const PendingCall& call) {
+           return absl::UnavailableError(Cat("the connection to ", peer(), " was lost during ",
+                                             call.name(), ": ", why.message()));
+         });
+}
+
+void Link::OnClose() {
+  retry_timer_.reset();
+  connector_.reset();
+  Lock lock(mu_);
+  const std::shared_ptr<Connection> connection = connection_;
+  lock.unlock();
+  if (connection != nullptr) Retire(*connection);
+}
+
+}  // namespace tandem

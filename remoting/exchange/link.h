@@ -1,0 +1,74 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "remoting/exchange/exchange.h"
+#include "remoting/transport/connection.h"
+#include "remoting/transport/connector.h"
+
+namespace tandem {
+
+// An exchange over one connection to a provider, which it replaces whenever that is lost.
+//
+// Calls made while there is no connection wait for the next attempt, and fail if it does. Attempts
+// back off from kFirstRetry to kLastRetry, but a waiting call brings the next one forward to
+// kFirstRetry after the last. All attempts are the loop's, so many callers cause one reconnect.
+//
+// Owner and threads: as for Exchange.
+class Link final : public Exchange, public Connection::Owner {
+ public:
+  using CodecFactory = std::function<std::unique_ptr<Codec>(Link&)>;
+
+  static constexpr absl::Duration kFirstRetry = absl::Milliseconds(100);
+  static constexpr absl::Duration kLastRetry = absl::Seconds(10);
+
+  Link(const Url& url, int port, std::shared_ptr<EventLoop> loop,
+       std::shared_ptr<AllChannelHandler> handler, CodecFactory make_codec);
+
+  // Connects now instead of at the first call.
+  void Connect();
+
+  // Sends `call->frame`. The call completes exactly once, and never inside this function.
+  void Call(PendingCallPtr call);
+
+  // The provider has said goodbye on `connection`, which gets no new call and closes after its last
+  // reply. The loop only.
+  void Retire(Connection& connection);
+
+  bool connected() const { return connected_.load(std::memory_order_relaxed); }
+
+ private:
+  absl::Status Admit(const PendingCall& call) override;
+  void OnRemoved(PendingCall& call) override;
+  void OnOpen() override;
+  void OnClose() override;
+  void OnClosed(Connection& connection, const absl::Status& why) override;
+
+  std::shared_ptr<Link> self() { return std::static_pointer_cast<Link>(shared_from_this()); }
+  void ScheduleConnect();
+  void Dial();
+  void OnDialed(absl::StatusOr<Socket> socket);
+
+  const std::string host_;
+  const int port_;
+  const CodecFactory make_codec_;
+  std::atomic<bool> connected_{false};
+
+  // Guarded by mu_.
+  std::shared_ptr<Connection> connection_;  // the one that takes new calls
+  size_t unsent_bytes_ = 0;                 // of calls that wait for a connection
+  bool wanted_ = false;                     // whether the next attempt is urgent
+
+  // The loop's.
+  std::optional<Timer> retry_timer_;
+  std::optional<Connector> connector_;
+  std::optional<Deadline> last_attempt_;
+  absl::Duration backoff_ = kFirstRetry;
+  bool failing_ = false;
+};
+
+}  // namespace tandem

@@ -1,0 +1,142 @@
+#include "remoting/loop/event_loop.h"
+
+#include <cassert>
+#include <thread>
+#include <utility>
+
+#include "spi/base/text.h"
+
+namespace tandem {
+namespace {
+
+thread_local const EventLoop* current_loop = nullptr;
+
+// Deferred work that keeps deferring more gets this many rounds before sockets have their turn.
+constexpr int kDeferredRounds = 4;
+
+template <class Handle>
+void CloseHandle(Handle& handle) {
+  uv_close(reinterpret_cast<uv_handle_t*>(&handle), nullptr);
+}
+
+absl::Status StartError(int code) {
+  return absl::ResourceExhaustedError(Cat("cannot start an I/O loop: ", uv_strerror(code)));
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<EventLoop>> EventLoop::Start(const ThreadSet& threads,
+                                                            std::string name, int number) {
+  const std::shared_ptr<EventLoop> self(new EventLoop);
+  uv_loop_t* loop = &self->loop_;
+  if (const int code = uv_loop_init(loop); code != 0) return StartError(code);
+  loop->data = self.get();
+  const int code = uv_async_init(loop, &self->wakeup_, [](uv_async_t* handle) {
+    static_cast<EventLoop*>(handle->loop->data)->RunPosted();
+  });
+  if (code != 0) {
+    uv_loop_close(loop);
+    return StartError(code);
+  }
+  uv_prepare_init(loop, &self->before_waiting_);
+  uv_prepare_start(&self->before_waiting_, [](uv_prepare_t* handle) {
+    static_cast<EventLoop*>(handle->loop->data)->RunDeferred();
+  });
+
+  const auto run = [self] {
+    uv_run(&self->loop_, UV_RUN_DEFAULT);
+    [[maybe_unused]] const int busy = uv_loop_close(&self->loop_);
+    assert(busy == 0);
+  };
+  const absl::Status started = threads.Start([self, run, name = std::move(name), number] {
+    NameThisThread(name, number);
+    current_loop = self.get();
+    run();
+    current_loop = nullptr;
+  });
+  if (started.ok()) return self;
+  self->Close();
+  run();
+  return started;
+}
+
+bool EventLoop::OnAnyLoop() { return current_loop != nullptr; }
+
+bool EventLoop::IsCurrent() const { return current_loop == this; }
+
+bool EventLoop::Post(Work&& work) {
+  if (IsCurrent()) {
+    if (uv_is_closing(reinterpret_cast<uv_handle_t*>(&wakeup_)) != 0) return false;
+    deferred_.push_back(std::move(work));
+    return true;
+  }
+  {
+    const std::lock_guard lock(mu_);
+    if (stopping_) return false;
+    posted_.push_back(std::move(work));
+    if (posted_.size() > 1) return true;
+    wakers_.fetch_add(1);
+  }
+  // Outside the lock, or the loop would wake only to wait for it.
+  uv_async_send(&wakeup_);
+  wakers_.fetch_sub(1);
+  return true;
+}
+
+void EventLoop::Stop() {
+  Post([this] { stop_requested_ = true; });
+}
+
+void EventLoop::Adopt(std::shared_ptr<Resident> resident) {
+  assert(IsCurrent());
+  Resident* key = resident.get();
+  residents_.emplace(key, std::move(resident));
+}
+
+void EventLoop::Release(Resident* resident) {
+  assert(IsCurrent());
+  if (auto entry = residents_.extract(resident)) {
+    deferred_.emplace_back([last = std::move(entry.mapped())] {});
+  }
+}
+
+void EventLoop::RunPosted() {
+  {
+    const std::lock_guard lock(mu_);
+    running_.swap(posted_);
+  }
+  for (Work& work : running_) work();
+  running_.clear();
+}
+
+void EventLoop::RunDeferred() {
+  for (int round = 0; round < kDeferredRounds && !deferred_.empty(); ++round) {
+    running_.swap(deferred_);
+    for (Work& work : running_) work();
+    running_.clear();
+  }
+  if (stop_requested_) {
+    Close();
+  } else if (!deferred_.empty()) {
+    uv_async_send(&wakeup_);
+  }
+}
+
+// Closes the door first and evicts last, so that no accepted work finds the loop gone.
+void EventLoop::Close() {
+  std::vector<Work> last;
+  {
+    const std::lock_guard lock(mu_);
+    stopping_ = true;
+    last.swap(posted_);
+  }
+  while (wakers_.load() > 0) std::this_thread::yield();
+  CloseHandle(wakeup_);
+  CloseHandle(before_waiting_);
+  for (Work& work : last) work();
+  for (Work& work : std::exchange(deferred_, {})) work();
+  for (const auto& [key, resident] : std::exchange(residents_, {})) resident->Evict();
+  deferred_.clear();
+}
+
+}  // namespace tandem

@@ -1,0 +1,64 @@
+#include "remoting/loop/handles.h"
+
+#include <cstdint>
+#include <utility>
+
+#include "spi/base/text.h"
+
+namespace tandem {
+namespace {
+
+uint64_t CeilMillis(absl::Duration duration) {
+  if (duration <= absl::ZeroDuration()) return 0;
+  return absl::ToInt64Milliseconds(absl::Ceil(duration, absl::Milliseconds(1)));
+}
+
+}  // namespace
+
+Timer::Timer(EventLoop& loop, absl::AnyInvocable<void()> callback)
+    : handle_(new Handle{{}, std::move(callback)}) {
+  uv_timer_init(loop.uv(), &handle_->uv);
+  handle_->uv.data = handle_.get();
+}
+
+void Timer::Start(absl::Duration delay) { Set(delay, absl::ZeroDuration()); }
+
+void Timer::Repeat(absl::Duration period) { Set(period, period); }
+
+void Timer::Stop() { uv_timer_stop(&handle_->uv); }
+
+void Timer::Set(absl::Duration delay, absl::Duration period) {
+  uv_update_time(handle_->uv.loop);
+  uv_timer_start(
+      &handle_->uv, [](uv_timer_t* timer) { static_cast<Handle*>(timer->data)->callback(); },
+      CeilMillis(delay), CeilMillis(period));
+}
+
+absl::StatusOr<SocketWatch> SocketWatch::Create(EventLoop& loop, int fd,
+                                                absl::AnyInvocable<void(int)> callback) {
+  auto handle = std::make_unique<Handle>();
+  if (const int code = uv_poll_init_socket(loop.uv(), &handle->uv, fd); code != 0) {
+    return absl::UnavailableError(Cat("cannot watch a socket: ", uv_strerror(code)));
+  }
+  handle->uv.data = handle.get();
+  handle->callback = std::move(callback);
+  return SocketWatch(handle.release());
+}
+
+void SocketWatch::Want(int events) {
+  if (std::exchange(wanted_, events) == events) return;
+  uv_poll_start(&handle_->uv, events, [](uv_poll_t* poll, int status, int ready) {
+    static_cast<Handle*>(poll->data)->callback(status < 0 ? UV_DISCONNECT : ready);
+  });
+}
+
+SignalWatch::SignalWatch(EventLoop& loop, int signal, absl::AnyInvocable<void()> callback)
+    : handle_(new Handle{{}, std::move(callback)}) {
+  uv_signal_init(loop.uv(), &handle_->uv);
+  handle_->uv.data = handle_.get();
+  uv_signal_start(
+      &handle_->uv, [](uv_signal_t* watch, int) { static_cast<Handle*>(watch->data)->callback(); },
+      signal);
+}
+
+}  // namespace tandem

@@ -1,0 +1,210 @@
+#include "remoting/transport/connection.h"
+
+#include <sys/socket.h>
+
+#include <cassert>
+#include <cerrno>
+#include <utility>
+#include <vector>
+
+#include "remoting/dispatch/all_channel_handler.h"
+#include "spi/base/text.h"
+
+namespace tandem {
+namespace {
+
+// A loop that produces frames itself writes them this early, so the peer works at the same time.
+constexpr size_t kEarlyFlushBytes = 8 * 1024;
+// Silence is counted in ticks and not read off the clock, so a stalled process does not blame its
+// peers for the stall.
+constexpr int kTicksPerHeartbeat = 3;
+
+absl::Duration HeartbeatTick(const ChannelSettings& settings) {
+  return absl::Ceil(settings.heartbeat / kTicksPerHeartbeat, absl::Milliseconds(1));
+}
+
+}  // namespace
+
+Connection::Connection(std::shared_ptr<EventLoop> loop, Socket socket, std::unique_ptr<Codec> codec,
+                       std::shared_ptr<AllChannelHandler> handler, std::shared_ptr<Owner> owner)
+    : loop_(std::move(loop)),
+      handler_(std::move(handler)),
+      local_address_(socket.LocalAddress().ToString()),
+      remote_address_(socket.RemoteAddress().ToString()),
+      outbox_(socket.fd()),
+      last_activity_(Clock::now()),
+      socket_(std::move(socket)),
+      codec_(std::move(codec)),
+      owner_(std::move(owner)) {}
+
+Connection::~Connection() { assert(!watch_); }
+
+const ChannelSettings& Connection::settings() const { return handler_->settings(); }
+
+void Connection::Open() {
+  loop_->Adopt(shared_from_this());
+  handler_->Connected(*this);
+  absl::StatusOr<SocketWatch> watch =
+      SocketWatch::Create(*loop_, socket_.fd(), [this](int events) { OnReady(events); });
+  if (!watch.ok()) return Fail(watch.status());
+  watch_ = *std::move(watch);
+  UpdateWatch();
+  if (settings().heartbeat > absl::ZeroDuration()) {
+    heartbeat_timer_.emplace(*loop_, [this] { OnHeartbeatTick(); });
+    heartbeat_timer_->Repeat(HeartbeatTick(settings()));
+  }
+}
+
+void Connection::OnReady(int events) {
+  if ((events & UV_DISCONNECT) != 0) {
+    const int error = socket_.TakeError();
+    while (Read()) continue;  // What arrived before a reset is still good.
+    return Fail(absl::UnavailableError(ErrnoText(error != 0 ? error : ECONNRESET)));
+  }
+  if ((events & UV_READABLE) != 0) Read();
+  if ((events & UV_WRITABLE) != 0) {
+    if (write_blocked_) silent_ticks_ = 0;  // The peer has made room, so it is alive.
+    Flush();
+  }
+}
+
+// Returns whether it got any bytes.
+bool Connection::Read() {
+  if (!socket_) return false;
+  const std::span<char> buffer = loop_->read_buffer();
+  const ssize_t size = recv(socket_.fd(), buffer.data(), buffer.size(), 0);
+  if (size < 0) {
+    if (errno != EAGAIN && errno != EINTR) Fail(absl::UnavailableError(ErrnoText(errno)));
+    return false;
+  }
+  if (size == 0) {
+    const absl::Status end = codec_->DecodeEnd();
+    end.ok() ? CloseNow(absl::UnavailableError("closed by the peer")) : Fail(end);
+    return false;
+  }
+  silent_ticks_ = 0;
+  last_activity_.store(Clock::now(), std::memory_order_relaxed);
+
+  thread_local std::vector<MessagePtr> messages;
+  const absl::Status decoded =
+      codec_->Decode(*this, std::string_view(buffer.data(), size), messages);
+  handler_->Received(*this, messages);
+  messages.clear();
+  decoded.ok() ? UpdateWatch() : Fail(decoded);
+  return true;
+}
+
+void Connection::UpdateWatch() {
+  if (!watch_) return;
+  const bool paused = side() == Side::kProvider &&
+                      (congested() || backlog_.load(std::memory_order_relaxed) > kBacklogLimit);
+  watch_->Want((paused ? 0 : UV_READABLE) | (write_blocked_ ? UV_WRITABLE : 0));
+}
+
+void Connection::RemoveBacklog(size_t weight) {
+  const size_t before = backlog_.fetch_sub(weight, std::memory_order_relaxed);
+  if (before > kBacklogLimit && before - weight <= kBacklogLimit) {
+    loop_->Post([self = shared_from_this()] { self->UpdateWatch(); });
+  }
+}
+
+void Connection::Send(std::string frame, const std::optional<MessageInfo>& info) {
+  const bool on_loop = loop_->IsCurrent();
+  const bool report = handler_->wants_sent();
+  if (outbox_.Add(std::move(frame), !on_loop && calls() <= 1, report ? info : std::nullopt)) {
+    ScheduleFlush();
+  }
+  // This may be deep inside a decode, so it must raise no event. The flush that is scheduled will
+  // meet an error or a full socket again.
+  if (on_loop && !report && !write_blocked_ && unsent_bytes() >= kEarlyFlushBytes) {
+    std::vector<MessageInfo> none;
+    write_blocked_ =
+        outbox_.Flush(none).value_or(Outbox::Progress::kBlocked) == Outbox::Progress::kBlocked;
+  }
+}
+
+void Connection::Enqueue(std::string frame, const std::optional<MessageInfo>& info) {
+  if (outbox_.Add(std::move(frame), false, handler_->wants_sent() ? info : std::nullopt)) {
+    ScheduleFlush();
+  }
+}
+
+void Connection::ScheduleFlush() {
+  loop_->Post([self = shared_from_this()] { self->Flush(); });
+}
+
+void Connection::Flush() {
+  if (!socket_) return;
+  std::vector<MessageInfo> written;
+  const absl::StatusOr<Outbox::Progress> progress = outbox_.Flush(written);
+  write_blocked_ = progress.ok() && *progress == Outbox::Progress::kBlocked;
+  handler_->Sent(*this, written);
+  if (!progress.ok()) {
+    while (Read()) continue;  // The peer may have answered before it left.
+    return Fail(progress.status());
+  }
+  if (*progress == Outbox::Progress::kMore) ScheduleFlush();
+  if (closing_ && unsent_bytes() == 0) return CloseNow(absl::UnavailableError("closed"));
+  UpdateWatch();
+}
+
+// Either side asks when it has heard nothing, so peers with different settings stay connected.
+void Connection::OnHeartbeatTick() {
+  if (side() == Side::kProvider && backlog_.load(std::memory_order_relaxed) > kBacklogLimit) {
+    // Not reading was our choice. The peer's heartbeats go unanswered, so it gets ours.
+    silent_ticks_ = 0;
+    if (!write_blocked_) codec_->SendHeartbeat(*this);
+    return;
+  }
+  ++silent_ticks_;
+  if (silent_ticks_ * HeartbeatTick(settings()) >= settings().heartbeat_timeout) {
+    return Fail(absl::UnavailableError(Cat("nothing heard for heartbeat.timeout=",
+                                           absl::ToInt64Milliseconds(settings().heartbeat_timeout),
+                                           " ms")));
+  }
+  if (silent_ticks_ % kTicksPerHeartbeat == 0) codec_->SendHeartbeat(*this);
+}
+
+void Connection::SayGoodbye() {
+  loop_->Post([self = shared_from_this()] {
+    if (!self->socket_) return;
+    self->codec_->SendGoodbye(*self);
+    self->last_activity_.store(Clock::now(), std::memory_order_relaxed);
+    self->said_goodbye_.store(true, std::memory_order_release);
+  });
+}
+
+void Connection::Close() { Close(absl::UnavailableError("closed by the application")); }
+
+void Connection::Close(absl::Status why) {
+  loop_->Post([self = shared_from_this(), why = std::move(why)] { self->CloseNow(why); });
+}
+
+void Connection::CloseWhenFlushed() {
+  loop_->Post([self = shared_from_this()] {
+    self->closing_ = true;
+    self->Flush();
+  });
+}
+
+void Connection::Evict() { CloseNow(absl::UnavailableError("the application has shut down")); }
+
+void Connection::Fail(const absl::Status& why) {
+  if (!socket_) return;
+  handler_->Caught(*this, why);
+  CloseNow(why);
+}
+
+void Connection::CloseNow(const absl::Status& why) {
+  assert(loop_->IsCurrent());
+  if (!socket_) return;
+  heartbeat_timer_.reset();
+  watch_.reset();
+  outbox_.Close();
+  socket_ = Socket();
+  std::exchange(owner_, nullptr)->OnClosed(*this, why);
+  handler_->Disconnected(*this);
+  loop_->Release(this);
+}
+
+}  // namespace tandem

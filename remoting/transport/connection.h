@@ -1,0 +1,130 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "remoting/dispatch/event_order.h"
+#include "remoting/loop/event_loop.h"
+#include "remoting/loop/handles.h"
+#include "remoting/transport/codec.h"
+#include "remoting/transport/outbox.h"
+#include "remoting/transport/settings.h"
+#include "remoting/transport/socket.h"
+#include "spi/base/clock.h"
+#include "tandem/channel.h"
+
+namespace tandem {
+
+class AllChannelHandler;
+
+// One TCP connection: reads into its codec, writes from its outbox, and watches for silence.
+//
+// A provider's connection stops reading while too many of its requests wait for a thread, or while
+// the peer leaves its replies unread. A consumer's always reads, or two such peers could wait for
+// each other.
+//
+// Owner: its loop while it is open, and each event and call that refers to it.
+// Threads: any, except where a method says otherwise.
+class Connection final : public Channel,
+                         public EventLoop::Resident,
+                         public std::enable_shared_from_this<Connection> {
+ public:
+  // The server or client that the connection belongs to.
+  class Owner {
+   public:
+    // On the connection's loop, once.
+    virtual void OnClosed(Connection& connection, const absl::Status& why) = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  // Reading pauses above this backlog, in which a message weighs its size plus kTaskWeight.
+  static constexpr size_t kBacklogLimit = 32 << 20;
+  static constexpr size_t kTaskWeight = 2 << 10;
+
+  Connection(std::shared_ptr<EventLoop> loop, Socket socket, std::unique_ptr<Codec> codec,
+             std::shared_ptr<AllChannelHandler> handler, std::shared_ptr<Owner> owner);
+  ~Connection();
+
+  // Starts reading. The loop only.
+  void Open();
+
+  Side side() const override { return settings().side; }
+  const std::string& local_address() const override { return local_address_; }
+  const std::string& remote_address() const override { return remote_address_; }
+
+  // Sends a frame, or drops it if the connection has closed. A message has `info`; a protocol event
+  // has none. A thread with the connection's only call writes the socket itself, which saves waking
+  // the loop. With more calls in flight the loop writes, so that their frames share a system call.
+  void Send(std::string frame, const std::optional<MessageInfo>& info);
+  // Like Send(), but always leaves the writing to the loop's next turn.
+  void Enqueue(std::string frame, const std::optional<MessageInfo>& info);
+
+  // Each takes effect on the loop, never inside the call.
+  void Close() override;
+  void Close(absl::Status why);
+  void CloseWhenFlushed();
+  void SayGoodbye();
+
+  // Brackets each call in flight. EndCall() returns how many remain.
+  void BeginCall() { calls_.fetch_add(1, std::memory_order_relaxed); }
+  int EndCall() { return calls_.fetch_sub(1, std::memory_order_acq_rel) - 1; }
+  int calls() const { return calls_.load(std::memory_order_acquire); }
+
+  // Brackets the wait of each task for its thread.
+  void AddBacklog(size_t weight) { backlog_.fetch_add(weight, std::memory_order_relaxed); }
+  void RemoveBacklog(size_t weight);
+
+  size_t unsent_bytes() const { return outbox_.bytes(); }
+  // Whether so much is unsent that a provider has stopped reading.
+  bool congested() const { return unsent_bytes() > settings().outbox / 16; }
+
+  // When bytes last came, or the goodbye went.
+  Deadline last_activity() const { return last_activity_.load(std::memory_order_relaxed); }
+  bool said_goodbye() const { return said_goodbye_.load(std::memory_order_acquire); }
+
+  const ChannelSettings& settings() const;
+  EventLoop& loop() const { return *loop_; }
+  AllChannelHandler& handler() const { return *handler_; }
+  EventOrder& event_order() { return event_order_; }
+
+ private:
+  void Evict() override;
+
+  void OnReady(int events);
+  bool Read();
+  void ScheduleFlush();
+  void Flush();
+  void UpdateWatch();
+  void OnHeartbeatTick();
+  void Fail(const absl::Status& why);
+  void CloseNow(const absl::Status& why);
+
+  const std::shared_ptr<EventLoop> loop_;
+  const std::shared_ptr<AllChannelHandler> handler_;
+  const std::string local_address_;
+  const std::string remote_address_;
+
+  Outbox outbox_;
+  EventOrder event_order_;
+  std::atomic<size_t> backlog_{0};
+  std::atomic<Deadline> last_activity_;
+  std::atomic<int> calls_{0};
+  std::atomic<bool> said_goodbye_{false};
+
+  // The loop's. Only the codec outlasts the socket, for the calls that it has decoded.
+  Socket socket_;
+  std::unique_ptr<Codec> codec_;
+  std::shared_ptr<Owner> owner_;
+  std::optional<SocketWatch> watch_;
+  std::optional<Timer> heartbeat_timer_;
+  int silent_ticks_ = 0;
+  bool write_blocked_ = false;
+  bool closing_ = false;
+};
+
+}  // namespace tandem

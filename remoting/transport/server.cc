@@ -1,0 +1,150 @@
+#include "remoting/transport/server.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "remoting/dispatch/all_channel_handler.h"
+#include "spi/base/status_macros.h"
+
+namespace tandem {
+namespace {
+
+constexpr int kAcceptsPerTurn = 64;
+constexpr absl::Duration kAcceptPause = absl::Milliseconds(50);
+constexpr absl::Duration kDrainCheck = absl::Milliseconds(5);
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Server>> Server::Start(Socket listener,
+                                                      std::shared_ptr<LoopGroup> loops,
+                                                      std::shared_ptr<AllChannelHandler> handler,
+                                                      CodecFactory make_codec, Gate::Pass running) {
+  const std::shared_ptr<Server> self(new Server);
+  TANDEM_ASSIGN_OR_RETURN(self->loop_, loops->Next());
+  self->address_ = listener.LocalAddress().ToString();
+  self->listener_ = std::move(listener);
+  self->loops_ = std::move(loops);
+  self->handler_ = std::move(handler);
+  self->make_codec_ = std::move(make_codec);
+  self->loop_->Post([self, running = std::move(running)] {
+    self->running_ = running;
+    self->loop_->Adopt(self);
+    self->timer_.emplace(*self->loop_, [raw = self.get()] { raw->Listen(); });
+    self->Listen();
+  });
+  return self;
+}
+
+void Server::Listen() {
+  const std::lock_guard lock(accept_mu_);
+  if (draining_) return;
+  absl::StatusOr<SocketWatch> watch =
+      SocketWatch::Create(*loop_, listener_.fd(), [this](int /*events*/) { OnAcceptable(); });
+  if (!watch.ok()) return timer_->Start(kAcceptPause);
+  watch_ = *std::move(watch);
+  watch_->Want(UV_READABLE);
+}
+
+// Connections that cannot be taken now wait in the kernel's backlog.
+void Server::OnAcceptable() {
+  const std::lock_guard lock(accept_mu_);
+  if (draining_) return watch_.reset();
+  const absl::Status accepted =
+      handler_->lifecycle_events() >= kLifecycleEventLimit
+          ? absl::ResourceExhaustedError("too many connection events are waiting for the pool")
+          : AcceptWaiting(kAcceptsPerTurn);
+  if (accepted.ok()) return;
+  handler_->log().WarnNoisy("accepting on ", address_, " is paused: ", accepted.message());
+  watch_.reset();
+  timer_->Start(kAcceptPause);
+}
+
+absl::Status Server::AcceptWaiting(int most) {
+  for (int i = 0; i < most; ++i) {
+    TANDEM_ASSIGN_OR_RETURN(Socket socket, listener_.Accept());
+    if (!socket) break;
+    Serve(std::move(socket));
+  }
+  return absl::OkStatus();
+}
+
+void Server::Serve(Socket socket) {
+  const std::lock_guard lock(mu_);
+  if (const size_t limit = handler_->settings().accepts;
+      limit > 0 && connections_.size() >= limit) {
+    return handler_->log().WarnNoisy("closed the connection from ",
+                                     socket.RemoteAddress().ToString(), ": ", address_,
+                                     " already has accepts=", limit);
+  }
+  const absl::StatusOr<std::shared_ptr<EventLoop>> loop = loops_->Next();
+  if (!loop.ok()) return;
+  auto connection = std::make_shared<Connection>(*loop, std::move(socket), make_codec_(), handler_,
+                                                 shared_from_this());
+  if ((*loop)->Post([connection] { connection->Open(); })) {
+    connections_.emplace(connection.get(), connection);
+  }
+}
+
+void Server::OnClosed(Connection& connection, const absl::Status& /*why*/) {
+  const std::lock_guard lock(mu_);
+  connections_.erase(&connection);
+}
+
+std::vector<std::shared_ptr<Connection>> Server::Connections() {
+  const std::lock_guard lock(mu_);
+  std::vector<std::shared_ptr<Connection>> all;
+  all.reserve(connections_.size());
+  for (const auto& [key, connection] : connections_) all.push_back(connection);
+  return all;
+}
+
+void Server::Drain(Deadline deadline) {
+  {
+    const std::lock_guard lock(accept_mu_);
+    if (std::exchange(draining_, true)) return;
+    // Peers in the backlog think that they are connected, and may have sent calls.
+    AcceptWaiting(SOMAXCONN).IgnoreError();
+    listener_.Shutdown();
+  }
+  loop_->Post([self = shared_from_this(), deadline] {
+    if (!self->timer_) return;
+    self->watch_.reset();
+    self->timer_.emplace(*self->loop_,
+                         [raw = self.get(), deadline] { raw->CheckDrained(deadline); });
+    self->timer_->Repeat(kDrainCheck);
+    self->CheckDrained(deadline);
+  });
+}
+
+void Server::CheckDrained(Deadline deadline) {
+  const std::vector<std::shared_ptr<Connection>> connections = Connections();
+  const Deadline now = Clock::now();
+  if (!std::exchange(said_goodbye_, true)) {
+    for (const auto& connection : connections) connection->SayGoodbye();
+  }
+  const auto quiet = [&](const std::shared_ptr<Connection>& connection) {
+    return connection->said_goodbye() && connection->calls() == 0 &&
+           now >= After(kQuietPeriod, connection->last_activity());
+  };
+  if (connections.empty()) {
+    Evict();
+  } else if (now >= deadline) {
+    for (const auto& connection : connections) connection->Close();
+  } else if (std::ranges::all_of(connections, quiet)) {
+    for (const auto& connection : connections) connection->CloseWhenFlushed();
+  }
+}
+
+void Server::Evict() {
+  watch_.reset();
+  timer_.reset();
+  {
+    const std::lock_guard lock(accept_mu_);
+    draining_ = true;
+    listener_ = Socket();
+  }
+  running_.reset();
+  loop_->Release(this);
+}
+
+}  // namespace tandem

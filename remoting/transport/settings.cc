@@ -1,0 +1,62 @@
+#include "remoting/transport/settings.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+#include "spi/base/cpu.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+#include "spi/url/parameter_reader.h"
+
+namespace tandem {
+namespace {
+
+constexpr int64_t kMaxInt = std::numeric_limits<int32_t>::max();
+constexpr int64_t kMiB = 1 << 20;
+
+}  // namespace
+
+absl::StatusOr<ChannelSettings> ChannelSettings::Read(const Url& url, Side side,
+                                                      const ExtensionRegistry& extensions) {
+  ChannelSettings settings;
+  settings.side = side;
+  ParameterReader reader(url);
+  const auto integer = [&](const char* key, int64_t fallback, int64_t min, int64_t max) {
+    const int64_t value = reader.Int(key, fallback, min, max);
+    settings.effective[key] = Cat(value);
+    return value;
+  };
+  const auto millis = [&](const char* key, absl::Duration fallback, int64_t min) {
+    const absl::Duration value = reader.Millis(key, fallback, min);
+    settings.effective[key] = Cat(absl::ToInt64Milliseconds(value));
+    return value;
+  };
+
+  TANDEM_ASSIGN_OR_RETURN(const auto dispatcher, extensions.Adaptive<Dispatcher>(url));
+  settings.plan = dispatcher->Plan(url);
+  settings.effective["dispatcher"] =
+      reader.Text("dispatcher", extensions.DefaultName<Dispatcher>());
+
+  settings.io_threads = integer("iothreads", std::min(UsableCores(), 32), 1, 1024);
+  const int64_t payload = integer("payload", 8 * kMiB, -kMaxInt, kMaxInt);
+  settings.payload = payload > 0 ? payload : kMaxInt;
+  settings.outbox = integer("outbox", 64 * kMiB, 1, std::numeric_limits<int64_t>::max());
+  settings.heartbeat = millis("heartbeat", absl::Minutes(1), 0);
+  settings.heartbeat_timeout = millis("heartbeat.timeout", 3 * settings.heartbeat, 0);
+  if (settings.heartbeat_timeout < 2 * settings.heartbeat) {
+    reader.Reject("heartbeat.timeout",
+                  Cat("at least twice heartbeat=", settings.effective["heartbeat"]));
+  }
+  if (side == Side::kProvider) {
+    settings.accepts = integer("accepts", 0, 0, kMaxInt);
+  } else {
+    settings.connect_timeout = millis("connect.timeout", absl::Seconds(3), 1);
+    settings.reconnect = reader.Bool("reconnect", true);
+    settings.effective["reconnect"] = settings.reconnect ? "true" : "false";
+  }
+  TANDEM_RETURN_IF_ERROR(reader.status());
+  return settings;
+}
+
+}  // namespace tandem

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "tandem/dispatcher.h"
+#include "tandem/extension.h"
+#include "tandem/url.h"
+
+namespace tandem {
+
+// The URL parameters that belong to a port or a client rather than to one service, checked.
+struct ChannelSettings {
+  static absl::StatusOr<ChannelSettings> Read(const Url& url, Side side,
+                                              const ExtensionRegistry& extensions);
+
+  Side side = Side::kProvider;
+  DispatchPlan plan;
+  int io_threads = 1;
+  size_t payload = 0;
+  size_t outbox = 0;
+  absl::Duration heartbeat;  // zero turns heartbeats off
+  absl::Duration heartbeat_timeout;
+
+  // Providers only.
+  size_t accepts = 0;  // zero is no limit
+
+  // Consumers only.
+  absl::Duration connect_timeout;
+  bool reconnect = true;
+
+  // All of the above by URL key, with the defaults written out, for comparing two URLs.
+  Url::Parameters effective;
+};
+
+}  // namespace tandem

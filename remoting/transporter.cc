@@ -1,0 +1,173 @@
+#include "remoting/transporter.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+#include "spi/url/parameter_reader.h"
+
+namespace tandem {
+namespace {
+
+constexpr int kMostConnections = 1024;
+
+// Everything that tells one client from another.
+struct ClientSettings {
+  static absl::StatusOr<ClientSettings> Read(const Url& url, const ExtensionRegistry& extensions) {
+    ClientSettings settings;
+    TANDEM_ASSIGN_OR_RETURN(settings.channel,
+                            ChannelSettings::Read(url, Side::kConsumer, extensions));
+    TANDEM_ASSIGN_OR_RETURN(settings.pool, PoolSettings::Read(url, {.type = "cached"}));
+    ParameterReader reader(url);
+    settings.sharing = reader.Choice("share.threadpool", "false", {"false", "port", "true"});
+    TANDEM_RETURN_IF_ERROR(reader.status());
+    return settings;
+  }
+
+  std::string Fingerprint() const {
+    return Cat(absl::StrJoin(channel.effective, "&", absl::PairFormatter("=")), " ", sharing, " ",
+               pool.Fingerprint());
+  }
+
+  ChannelSettings channel;
+  PoolSettings pool;
+  std::string sharing;
+};
+
+}  // namespace
+
+Transporter::Transporter(const ExtensionRegistry& extensions, ThreadSet threads,
+                         std::shared_ptr<BuiltinPools> pools,
+                         std::shared_ptr<ChannelHandler> observer, std::shared_ptr<Logger> log)
+    : extensions_(extensions),
+      threads_(std::move(threads)),
+      pools_(std::move(pools)),
+      observer_(std::move(observer)),
+      log_(std::move(log)),
+      executors_(extensions, pools_->spare()) {}
+
+std::shared_ptr<LoopGroup> Transporter::GroupFor(const ChannelSettings& settings) {
+  const bool provider = settings.side == Side::kProvider;
+  const bool runs_handlers =
+      (provider ? settings.plan.request : settings.plan.reply) == RunOn::kIoThread;
+  const std::lock_guard lock(mu_);
+  std::shared_ptr<LoopGroup>& group = groups_[{settings.side, settings.io_threads, runs_handlers}];
+  if (group == nullptr) {
+    group = std::make_shared<LoopGroup>(threads_, provider ? "io-server" : "io-client",
+                                        settings.io_threads);
+    if (stopped_) group->Stop();
+  }
+  return group;
+}
+
+absl::StatusOr<std::shared_ptr<EventLoop>> Transporter::NextLoop(const ChannelSettings& settings) {
+  return GroupFor(settings)->Next();
+}
+
+std::shared_ptr<AllChannelHandler> Transporter::NewHandler(const ChannelSettings& settings,
+                                                           std::shared_ptr<Executor> pool) const {
+  const DispatchPlan& plan = settings.plan;
+  const bool serial = std::ranges::count(std::array{plan.connection, plan.request, plan.reply,
+                                                    plan.sent, plan.caught},
+                                         RunOn::kSerial) > 0;
+  return std::make_shared<AllChannelHandler>(
+      AllChannelHandler::Parts{.settings = settings,
+                               .pool = std::move(pool),
+                               .serial = serial ? pools_->NewSerialExecutor() : nullptr,
+                               .observer = observer_,
+                               .log = log_,
+                               .channels = channels_});
+}
+
+absl::StatusOr<std::shared_ptr<Server>> Transporter::Serve(Socket listener,
+                                                           const ChannelSettings& settings,
+                                                           std::shared_ptr<Executor> pool,
+                                                           Server::CodecFactory make_codec) {
+  std::shared_ptr<LoopGroup> loops = GroupFor(settings);
+  std::shared_ptr<AllChannelHandler> handler = NewHandler(settings, std::move(pool));
+  const std::lock_guard lock(mu_);
+  if (draining_) return absl::FailedPreconditionError("the application has shut down");
+  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Server> server,
+                          Server::Start(std::move(listener), std::move(loops), std::move(handler),
+                                        std::move(make_codec), running_servers_.Enter()));
+  servers_.Set(server.get(), server);
+  return server;
+}
+
+absl::StatusOr<std::shared_ptr<AllChannelHandler>> Transporter::NewClientHandler(const Url& url,
+                                                                                 int port) {
+  TANDEM_ASSIGN_OR_RETURN(const ClientSettings settings, ClientSettings::Read(url, extensions_));
+  PoolKey key{Side::kConsumer, port, settings.channel.effective.at("dispatcher")};
+  std::string name = Cat(port);
+  if (settings.sharing == "true") {
+    key.port = PoolKey::kEveryPort;
+    name = "shared";
+  } else if (settings.sharing == "false") {
+    key.scope += Cat(" ", url.host());
+    name = Url(url).SetPort(port).Address();
+  }
+  TANDEM_ASSIGN_OR_RETURN(
+      std::shared_ptr<Executor> pool,
+      executors_.Acquire(key, settings.pool, url, {{Cat("consumer:", name), "consumer"}}));
+  return NewHandler(settings.channel, std::move(pool));
+}
+
+absl::StatusOr<std::shared_ptr<Client>> Transporter::Connect(const Url& url, int default_port,
+                                                             const Link::CodecFactory& make_codec) {
+  const int port = url.has_port() ? url.port() : default_port;
+  if (url.host().empty() || port == 0) {
+    return absl::InvalidArgumentError(Cat(Quote(url.ToRedactedString()),
+                                          " needs the provider's host and a port from 1 to 65535"));
+  }
+  ParameterReader reader(url);
+  const int own_links = reader.Int("connections", 0, 0, kMostConnections);
+  const int shared_links = reader.Int("shareconnections", 1, 1, kMostConnections);
+  TANDEM_RETURN_IF_ERROR(reader.status());
+  TANDEM_ASSIGN_OR_RETURN(const ClientSettings settings, ClientSettings::Read(url, extensions_));
+  // Made before the look-up, because a user's ThreadPool must not run under the lock.
+  TANDEM_ASSIGN_OR_RETURN(const auto handler, NewClientHandler(url, port));
+  const std::shared_ptr<LoopGroup> loops = GroupFor(settings.channel);
+
+  const std::lock_guard lock(mu_);
+  const std::string key = own_links > 0 ? Cat(++private_clients_)
+                                        : Cat(url.scheme(), " ", url.host(), " ", port, " ",
+                                              shared_links, " ", settings.Fingerprint());
+  if (std::shared_ptr<Client> client = clients_.Find(key)) return client;
+  std::vector<std::shared_ptr<Link>> links(own_links > 0 ? own_links : shared_links);
+  for (std::shared_ptr<Link>& link : links) {
+    TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<EventLoop> loop, loops->Next());
+    link = std::make_shared<Link>(url, port, std::move(loop), handler, make_codec);
+  }
+  for (const auto& link : links) link->Open();
+  auto client = std::make_shared<Client>(std::move(links));
+  clients_.Set(key, client);
+  return client;
+}
+
+size_t Transporter::DrainServers(Deadline deadline) {
+  std::unique_lock lock(mu_);
+  draining_ = true;
+  const std::vector<std::shared_ptr<Server>> servers = servers_.Living();
+  lock.unlock();
+  for (const auto& server : servers) server->Drain(deadline);
+  return running_servers_.AwaitEmpty(deadline);
+}
+
+size_t Transporter::CloseClients(Deadline deadline) {
+  std::unique_lock lock(mu_);
+  const std::vector<std::shared_ptr<Client>> clients = clients_.Living();
+  lock.unlock();
+  for (const auto& client : clients) client->Close();
+  return channels_.AwaitEmpty(deadline);
+}
+
+void Transporter::StopLoops() {
+  const std::lock_guard lock(mu_);
+  stopped_ = true;
+  for (const auto& [key, group] : groups_) group->Stop();
+}
+
+}  // namespace tandem
