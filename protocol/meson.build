@@ -1,2 +1,22 @@
+sources += files(
+  'call/attachments.cc',
+  'call/call.cc',
+  'call/consumer_rules.cc',
+  'call/filter_chain.cc',
+  'call/guard.cc',
+  'dubbo/body.cc',
+  'dubbo/dubbo_codec.cc',
+  'dubbo/dubbo_invoker.cc',
+  'dubbo/dubbo_protocol.cc',
+  'dubbo/frame.cc',
+  'dubbo/inbound_call.cc',
+  'dubbo/serializations.cc',
+  'inproc/inproc_protocol.cc',
+  'service/endpoint.cc',
+  'service/export_table.cc',
+  'service/ports.cc',
+  'service/service_key.cc',
+)
+
 subdir('hessian')
 subdir('serialization')

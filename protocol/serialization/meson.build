@@ -1,5 +1,4 @@
 sources += files(
-  '../call/attachments.cc',
   'common.cc',
   'hessian2_serialization.cc',
   'protobuf_serialization.cc',

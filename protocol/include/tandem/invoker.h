@@ -12,6 +12,9 @@
 
 namespace tandem {
 
+// Inside a catch block: the exception as the kUnknown status that a throwing handler fails with.
+absl::Status CurrentExceptionStatus();
+
 // The duty to end a call. Call it once, on any thread; after that the Invocation may be gone.
 // One that is destroyed unused ends the call with an error. Move-only.
 class Completion {

@@ -20,7 +20,7 @@ class Service : public Invoker {
   // Starts the provider. A protocol calls this once, before the first Invoke(), with the pool it
   // has for the service (null if it has none). Returns where requests must run: that pool, or the
   // provider's inbox in front of it.
-  virtual std::shared_ptr<Executor> Start(std::shared_ptr<Executor> pool) = 0;
+  virtual absl::StatusOr<std::shared_ptr<Executor>> Start(std::shared_ptr<Executor> pool) = 0;
 };
 
 // Keeps one service exported. Destroying it turns new calls away and lets running ones finish.

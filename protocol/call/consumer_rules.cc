@@ -1,0 +1,39 @@
+#include "protocol/call/consumer_rules.h"
+
+#include "remoting/loop/event_loop.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+#include "spi/url/parameter_reader.h"
+
+namespace tandem {
+
+absl::StatusOr<Startup> ReadStartup(const Url& url) {
+  ParameterReader reader(url);
+  const bool lazy = reader.Bool("lazy", false);
+  const bool check = reader.Bool("check", true);
+  TANDEM_RETURN_IF_ERROR(reader.status());
+  if (lazy) return Startup::kLazy;
+  return check ? Startup::kCheck : Startup::kConnect;
+}
+
+absl::Status ExplainCheck(const absl::Status& outcome) {
+  if (outcome.ok()) return outcome;
+  return {outcome.code(), Cat(outcome.message(), " (check=false lets Refer succeed all the same)")};
+}
+
+absl::StatusOr<MethodSettings> MethodSettings::Read(const Url& url, std::string_view method) {
+  ParameterReader reader(url, method);
+  const MethodSettings settings{.timeout = reader.Millis("timeout", absl::Seconds(1)),
+                                .one_way = !reader.Bool("return", true)};
+  TANDEM_RETURN_IF_ERROR(reader.status());
+  return settings;
+}
+
+absl::Status CheckMayBlock(std::string_view what, std::string_view instead) {
+  if (!EventLoop::OnAnyLoop()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      Cat("a blocking call of ", what, " on an I/O thread would stall its connections; ", instead,
+          ", or choose a dispatcher= that runs this code on the pool"));
+}
+
+}  // namespace tandem

@@ -1,0 +1,48 @@
+#include "protocol/call/filter_chain.h"
+
+#include <utility>
+
+#include "protocol/call/guard.h"
+
+namespace tandem {
+namespace {
+
+class FilterLink final : public Invoker {
+ public:
+  FilterLink(std::shared_ptr<Filter> filter, Url url, std::shared_ptr<Invoker> next,
+             std::shared_ptr<Logger> log)
+      : filter_(std::move(filter)),
+        url_(std::move(url)),
+        next_(std::move(next)),
+        log_(std::move(log)) {}
+
+  void Invoke(Invocation& call, Completion done) override {
+    RunGuarded(*log_, call.method(), [&] { filter_->Invoke(url_, call, *next_, std::move(done)); });
+  }
+
+ private:
+  const std::shared_ptr<Filter> filter_;
+  const Url url_;
+  const std::shared_ptr<Invoker> next_;
+  const std::shared_ptr<Logger> log_;
+};
+
+}  // namespace
+
+absl::StatusOr<Filters> ActivateFilters(const ExtensionRegistry& extensions, const Url& url,
+                                        Side side) {
+  // Dubbo's configuration calls the list `filter`, and its URLs say which side it is for.
+  const auto list = url.Get(side == Side::kProvider ? "service.filter" : "reference.filter");
+  return extensions.Activate<Filter>(url, side, list.value_or(url.Get("filter").value_or("")));
+}
+
+std::shared_ptr<Invoker> ChainFilters(const Filters& filters, const Url& url,
+                                      std::shared_ptr<Invoker> last,
+                                      const std::shared_ptr<Logger>& log) {
+  for (auto filter = filters.rbegin(); filter != filters.rend(); ++filter) {
+    last = std::make_shared<FilterLink>(*filter, url, std::move(last), log);
+  }
+  return last;
+}
+
+}  // namespace tandem

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "remoting/exchange/pending_calls.h"
+#include "tandem/invoker.h"
+
+namespace tandem {
+
+// Makes `Base`, a PendingCall, wait on behalf of a consumer's call.
+template <class Base>
+class PendingInvocation : public Base {
+ public:
+  PendingInvocation(ClientCall& call, Completion done) : call_(call), done_(std::move(done)) {
+    this->deadline = call.deadline();
+    this->cancellation = call.cancellation();
+  }
+
+  std::string_view name() const final { return call_.method().full_name(); }
+  absl::Duration timeout() const final { return call_.timeout(); }
+  const std::shared_ptr<Executor>& executor() const final { return call_.reply_executor(); }
+
+ protected:
+  ClientCall& call_;
+  Completion done_;
+};
+
+}  // namespace tandem

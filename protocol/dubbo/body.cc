@@ -1,0 +1,222 @@
+#include "protocol/dubbo/body.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+
+namespace tandem::dubbo {
+namespace {
+
+// The int that a reply with status kOk starts with.
+enum ResultFlag : uint8_t { kException = 0, kValue = 1, kNull = 2, kWithAttachments = 3 };
+
+// The reply attachment that carries an error's code from one Tandem peer to another.
+constexpr std::string_view kCodeKey = "tandem.code";
+
+absl::StatusCode CodeOf(ReplyStatus status) {
+  switch (status) {
+    case ReplyStatus::kTooLarge:
+    case ReplyStatus::kPoolExhausted:
+      return absl::StatusCode::kResourceExhausted;
+    case ReplyStatus::kClientTimeout:
+    case ReplyStatus::kServerTimeout:
+      return absl::StatusCode::kDeadlineExceeded;
+    case ReplyStatus::kChannelInactive:
+      return absl::StatusCode::kUnavailable;
+    case ReplyStatus::kBadRequest:
+      return absl::StatusCode::kInvalidArgument;
+    case ReplyStatus::kServiceNotFound:
+      return absl::StatusCode::kUnimplemented;
+    default:
+      return absl::StatusCode::kInternal;
+  }
+}
+
+std::optional<absl::StatusCode> ErrorCode(int number) {
+  if (number < 1 || number > static_cast<int>(absl::StatusCode::kUnauthenticated))
+    return std::nullopt;
+  return static_cast<absl::StatusCode>(number);
+}
+
+// Reads attachments, handing each to `own` and, unless that takes it, on to `others`.
+absl::Status ReadAttachments(ObjectReader& reader, Attachments* others,
+                             absl::FunctionRef<bool(std::string_view, std::string_view)> own) {
+  size_t count = 0;
+  TANDEM_RETURN_IF_ERROR(reader.ReadAttachments([&](std::string_view key, std::string_view value) {
+    if (own(key, value) || ++count > Attachments::kMaxEntries) return;
+    if (others != nullptr) others->Set(key, value);
+  }));
+  if (count <= Attachments::kMaxEntries) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      Cat(count, " attachments are more than the limit of ", Attachments::kMaxEntries));
+}
+
+absl::Status ReadFailure(ReplyStatus status, ObjectReader& reader) {
+  const absl::StatusOr<std::string_view> text = reader.ReadString();
+  if (!text.ok())
+    return {CodeOf(status), Cat("the provider answered with status ", static_cast<int>(status))};
+  return {ErrorCode(reader.ReadInt().value_or(0)).value_or(CodeOf(status)), AbslView(*text)};
+}
+
+absl::Status ToStatus(const std::vector<JavaException>& chain,
+                      std::optional<absl::StatusCode> code) {
+  if (code && chain.size() == 1) return {*code, chain.front().message};
+  std::string text;
+  for (const JavaException& exception : chain) {
+    text += Cat(text.empty() ? "" : "; caused by ", exception.class_name,
+                exception.message.empty() ? "" : ": ", exception.message);
+  }
+  return absl::UnknownError(text);
+}
+
+}  // namespace
+
+absl::StatusOr<RequestHead> RequestHead::Read(ObjectReader& reader) {
+  RequestHead head;
+  for (std::string_view* part : {&head.protocol_version, &head.service, &head.version, &head.method,
+                                 &head.parameter_types}) {
+    TANDEM_ASSIGN_OR_RETURN(*part, reader.ReadString());
+  }
+  head.version = ServiceKey::NormalVersion(head.version);
+  return head;
+}
+
+void RequestHead::Write(ObjectWriter& writer) const {
+  for (const std::string_view part :
+       {protocol_version, service, version.empty() ? "0.0.0" : version, method, parameter_types}) {
+    writer.WriteString(part);
+  }
+}
+
+bool RequestHead::TakesReplyAttachments() const {
+  constexpr std::string_view kSeries = "2.0.";
+  int patch = 0;
+  return protocol_version == "2.0.2" ||
+         (protocol_version.starts_with(kSeries) &&
+          absl::SimpleAtoi(AbslView(protocol_version.substr(kSeries.size())), &patch) &&
+          patch >= 2 && patch <= 99);
+}
+
+absl::StatusOr<int> CountParameters(std::string_view types) {
+  int count = 0;
+  for (size_t i = 0; i < types.size(); ++i, ++count) {
+    i = types.find_first_not_of('[', i);
+    if (i < types.size() && types[i] == 'L') i = types.find(';', i);
+    if (i == std::string_view::npos) {
+      return absl::InvalidArgumentError(Cat(Quote(types), " is not a list of parameter types"));
+    }
+  }
+  return count;
+}
+
+absl::StatusOr<RequestContext> RequestContext::Read(ObjectReader& reader, Attachments* others) {
+  RequestContext context;
+  TANDEM_RETURN_IF_ERROR(ReadAttachments(reader, others, [&](auto key, std::string_view value) {
+    if (key == "path") {
+      context.path = value;
+    } else if (key == "group") {
+      context.group = value;
+    } else if (key == "remote.application") {
+      context.application = value;
+    } else if (key == "timeout" || key == "_TO") {
+      if (int64_t ms = 0; absl::SimpleAtoi(AbslView(value), &ms) && ms > 0) {
+        context.timeout = std::min(context.timeout, absl::Milliseconds(ms));
+      }
+    } else {
+      return key == "interface" || key == "version" || key == "dubbo";
+    }
+    return true;
+  }));
+  return context;
+}
+
+void WriteRequestAttachments(ObjectWriter& writer, Attachments attachments, const ServiceKey& key,
+                             std::string_view application, absl::Duration timeout) {
+  const int64_t millis = absl::ToInt64Milliseconds(absl::Ceil(timeout, absl::Milliseconds(1)));
+  // What is empty is left out even if the user set it, so attachments cannot redirect a call.
+  const auto set = [&](std::string_view name, std::string_view value) {
+    value.empty() ? attachments.Erase(name) : attachments.Set(name, value);
+  };
+  set("path", key.path);
+  set("interface", key.interface);
+  set("group", key.group);
+  set("version", key.version);
+  set("remote.application", application);
+  set("timeout", millis <= std::numeric_limits<int32_t>::max() ? Cat(millis) : "");
+  writer.WriteAttachments(attachments);
+}
+
+absl::Status WriteResult(ObjectWriter& writer, const absl::Status& error,
+                         const Attachments* attachments,
+                         absl::FunctionRef<absl::Status()> write_value) {
+  if (error.ok()) {
+    const bool attach = attachments != nullptr && !attachments->empty();
+    writer.WriteInt(kValue + (attach ? kWithAttachments : 0));
+    TANDEM_RETURN_IF_ERROR(write_value());
+    if (attach) writer.WriteAttachments(*attachments);
+    return absl::OkStatus();
+  }
+  writer.WriteInt(kException + (attachments != nullptr ? kWithAttachments : 0));
+  writer.WriteException({"java.lang.RuntimeException", std::string(error.message())});
+  if (attachments != nullptr) {
+    Attachments with_code = *attachments;
+    with_code.Set(kCodeKey, Cat(error.raw_code()));
+    writer.WriteAttachments(with_code);
+  }
+  return absl::OkStatus();
+}
+
+std::string ErrorFrame(FrameHeader reply, const Serialization& serialization,
+                       const absl::Status& error) {
+  std::string frame = FrameHeader::BeginFrame(error.message().size());
+  const std::unique_ptr<ObjectWriter> writer = serialization.NewWriter(frame);
+  writer->WriteString(StdView(error.message()));
+  // Java stops reading after the text.
+  if (error.code() != CodeOf(reply.status)) writer->WriteInt(error.raw_code());
+  reply.serialization = serialization.id();
+  reply.EndFrame(frame);
+  return frame;
+}
+
+absl::Status ReadReply(ReplyStatus status, ObjectReader& reader, Attachments& attachments,
+                       absl::FunctionRef<absl::Status(bool present)> read_value) {
+  if (status != ReplyStatus::kOk) return ReadFailure(status, reader);
+  std::optional<std::vector<JavaException>> exception;
+  std::optional<absl::StatusCode> code;
+  const absl::Status read = [&]() -> absl::Status {
+    TANDEM_ASSIGN_OR_RETURN(const int32_t flag, reader.ReadInt());
+    if (flag < 0 || flag > kNull + kWithAttachments) {
+      return absl::InvalidArgumentError(Cat("it starts with the unknown flag ", flag));
+    }
+    if (flag % kWithAttachments == kException) {
+      TANDEM_ASSIGN_OR_RETURN(exception, reader.ReadException());
+    } else {
+      TANDEM_RETURN_IF_ERROR(read_value(flag % kWithAttachments == kValue));
+    }
+    if (flag < kWithAttachments) return absl::OkStatus();
+    return ReadAttachments(reader, &attachments, [&](auto key, std::string_view value) {
+      if (int number = 0; key == kCodeKey && absl::SimpleAtoi(AbslView(value), &number)) {
+        code = ErrorCode(number);
+      }
+      return key == kCodeKey || key == "dubbo";
+    });
+  }();
+  if (!read.ok()) return UnreadableReply(read);
+  return exception ? ToStatus(*exception, code) : absl::OkStatus();
+}
+
+absl::Status UnreadableReply(const absl::Status& why) {
+  return absl::InternalError(Cat("cannot read the reply: ", why.message()));
+}
+
+absl::Status TooLarge(std::string_view what, size_t size, std::string_view side, size_t limit) {
+  return absl::ResourceExhaustedError(
+      Cat("a ", what, " of ", size, " bytes exceeds the ", side, "'s payload=", limit));
+}
+
+}  // namespace tandem::dubbo

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "protocol/dubbo/frame.h"
+#include "protocol/dubbo/serializations.h"
+#include "remoting/transport/codec.h"
+
+namespace tandem::dubbo {
+
+// What both ends of a dubbo:// connection do alike: framing, heartbeats and the read-only event.
+// Owner and threads: as for Codec.
+class DubboCodec : public Codec {
+ public:
+  absl::Status Decode(Connection& connection, std::string_view bytes,
+                      std::vector<MessagePtr>& messages) final;
+  absl::Status DecodeEnd() final { return reader_.End(); }
+  void SendHeartbeat(Connection& connection) final;
+  void SendGoodbye(Connection& connection) final;
+
+ protected:
+  explicit DubboCodec(std::shared_ptr<const Serializations> serializations)
+      : serializations_(std::move(serializations)) {}
+
+  // A request or a reply. `body` is null if it was over `payload`. The result is null if nothing
+  // is left to do for it.
+  virtual MessagePtr OnMessage(Connection& connection, const FrameHeader& header,
+                               std::optional<std::string> body) = 0;
+  // The peer is about to stop.
+  virtual void OnReadOnly(Connection& /*connection*/) {}
+
+  const Serializations& serializations() const { return *serializations_; }
+
+ private:
+  void OnEvent(Connection& connection, const FrameHeader& header, std::string_view body);
+  void SendEvent(Connection& connection, bool two_way,
+                 absl::FunctionRef<void(ObjectWriter&)> write);
+
+  const std::shared_ptr<const Serializations> serializations_;
+  FrameReader reader_;
+};
+
+}  // namespace tandem::dubbo

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "protocol/call/consumer_rules.h"
+#include "protocol/dubbo/serializations.h"
+#include "protocol/service/service_key.h"
+#include "remoting/exchange/client.h"
+#include "tandem/invoker.h"
+
+namespace tandem::dubbo {
+
+// Calls one service of one provider.
+// Owner: the reference, which outlives the calls made on it. Threads: any.
+class DubboInvoker final : public Invoker {
+ public:
+  static absl::StatusOr<std::shared_ptr<DubboInvoker>> Create(
+      const Url& url, const google::protobuf::ServiceDescriptor& service, std::string application,
+      const Serialization& serialization, std::shared_ptr<const Serializations> serializations,
+      std::shared_ptr<Client> client);
+
+  void Invoke(Invocation& invocation, Completion done) override;
+
+  // Asks the provider whether it has the service, and blocks until it knows.
+  absl::Status Check() const;
+
+ private:
+  // What every request of a method has in common, encoded once.
+  struct Method {
+    MethodSettings settings;
+    std::string request_class;
+    std::string head;
+    std::string attachments;  // for a call with the usual timeout and no attachments of its own
+  };
+
+  DubboInvoker() = default;
+
+  absl::Status Encode(const Method& method, const ClientCall& call, std::string& frame) const;
+
+  ServiceKey key_;
+  std::string application_;
+  const Serialization* serialization_ = nullptr;
+  std::shared_ptr<const Serializations> serializations_;
+  std::shared_ptr<Client> client_;
+  std::vector<Method> methods_;  // by index in the service
+};
+
+}  // namespace tandem::dubbo

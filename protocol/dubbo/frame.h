@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+
+namespace tandem::dubbo {
+
+// The status byte of a reply. kOk also carries an exception that the service threw.
+enum class ReplyStatus : uint8_t {
+  kNone = 0,
+  kOk = 20,
+  kTooLarge = 25,
+  kClientTimeout = 30,
+  kServerTimeout = 31,
+  kChannelInactive = 35,
+  kBadRequest = 40,
+  kBadResponse = 50,
+  kServiceNotFound = 60,
+  kServiceError = 70,
+  kPoolExhausted = 100,
+};
+
+// The 16 bytes before each body.
+struct FrameHeader {
+  static constexpr size_t kSize = 16;
+
+  // Room for a header, to which the body is then appended.
+  static std::string BeginFrame(size_t expected_body);
+  // Fills in that room. The length is the frame's own, whatever `body_size` says.
+  void EndFrame(std::string& frame) const;
+
+  // The header of this request's reply.
+  FrameHeader Reply(ReplyStatus reply_status) const {
+    return {.is_event = is_event, .serialization = serialization, .status = reply_status, .id = id};
+  }
+
+  bool is_request = false;
+  bool two_way = false;
+  bool is_event = false;
+  uint8_t serialization = 0;
+  ReplyStatus status = ReplyStatus::kNone;
+  uint64_t id = 0;
+  size_t body_size = 0;
+};
+
+// Cuts a stream of bytes into frames. Memory follows the bytes that have come, not the length that
+// a header claims, and a body over the limit is passed over without being kept.
+class FrameReader {
+ public:
+  // `body` is null for a frame over the limit, which is reported as soon as its header is whole.
+  using OnFrame =
+      absl::FunctionRef<void(const FrameHeader& header, std::optional<std::string> body)>;
+
+  // An error means that the stream is not dubbo://, and cannot be read further.
+  absl::Status Feed(std::string_view bytes, size_t payload_limit, OnFrame on_frame);
+
+  // An error if the stream may not end here.
+  absl::Status End() const;
+
+ private:
+  absl::Status FeedHeader(std::string_view& bytes);
+
+  std::array<char, FrameHeader::kSize> header_bytes_;
+  uint8_t header_fill_ = 0;
+  bool skipping_ = false;
+  size_t body_left_ = 0;
+  FrameHeader header_;
+  std::string body_;
+};
+
+}  // namespace tandem::dubbo

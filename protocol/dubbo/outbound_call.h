@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "protocol/dubbo/body.h"
+#include "protocol/dubbo/frame.h"
+#include "protocol/dubbo/serializations.h"
+#include "remoting/exchange/pending_calls.h"
+
+namespace tandem::dubbo {
+
+// A call that waits for its reply frame, and reads it on the thread where the call completes.
+class OutboundCall : public PendingCall {
+ public:
+  // On the I/O thread. `body` is null if it was over `payload_limit`.
+  void SetReply(const FrameHeader& header, std::optional<std::string> body, size_t payload_limit,
+                const Serializations& serializations) {
+    info.bytes = FrameHeader::kSize + header.body_size;
+    status_ = header.status;
+    // An error may come in another serialization than its request went in.
+    serialization_ = serializations.Find(header.serialization);
+    if (!body) {
+      outcome = TooLarge("reply", header.body_size, "consumer", payload_limit);
+    } else if (serialization_ == nullptr) {
+      outcome = UnreadableReply(serializations.Unknown(header.serialization));
+    } else {
+      body_ = *std::move(body);
+    }
+  }
+
+ protected:
+  // The outcome of the call, however it ended. `read_value` gets null for a null result.
+  absl::Status Conclude(Attachments& attachments,
+                        absl::FunctionRef<absl::Status(ObjectReader*)> read_value) {
+    if (outcome) return *std::move(outcome);
+    const std::unique_ptr<ObjectReader> reader = serialization_->NewReader(body_);
+    return ReadReply(status_, *reader, attachments,
+                     [&](bool present) { return read_value(present ? reader.get() : nullptr); });
+  }
+
+ private:
+  ReplyStatus status_ = ReplyStatus::kNone;
+  const Serialization* serialization_ = nullptr;
+  std::string body_;
+};
+
+}  // namespace tandem::dubbo

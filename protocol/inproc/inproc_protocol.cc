@@ -1,0 +1,223 @@
+#include "protocol/inproc/inproc_protocol.h"
+
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "protocol/call/consumer_rules.h"
+#include "protocol/call/pending_invocation.h"
+#include "protocol/service/export_table.h"
+#include "protocol/service/served_call.h"
+#include "remoting/exchange/exchange.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+#include "spi/base/weak_map.h"
+#include "spi/pool/task.h"
+
+namespace tandem {
+namespace {
+
+// The two sides may have been generated from different versions of a service.
+absl::Status Copy(const google::protobuf::Message& from, google::protobuf::Message& to) {
+  if (from.GetDescriptor() == to.GetDescriptor()) {
+    to.CopyFrom(from);
+  } else if (!to.ParseFromString(from.SerializePartialAsString())) {
+    return absl::InvalidArgumentError(Cat("a ", from.GetTypeName(), " is no ", to.GetTypeName()));
+  }
+  return absl::OkStatus();
+}
+
+class LocalExchange final : public Exchange {
+ public:
+  LocalExchange(const Url& url, std::shared_ptr<EventLoop> loop,
+                std::shared_ptr<AllChannelHandler> handler)
+      : Exchange(Cat("inproc://", url.host()), std::move(loop), std::move(handler)) {}
+
+  // False if the call has failed instead.
+  bool Await(PendingCallPtr call) {
+    Lock lock;
+    return Add(std::move(call), lock) != nullptr;
+  }
+};
+
+// The consumer's half of a call.
+class LocalCall final : public PendingInvocation<PendingCall> {
+ public:
+  using PendingInvocation::PendingInvocation;
+
+  void Run() noexcept override { done_(*std::move(outcome)); }
+  ClientCall& call() const { return call_; }
+};
+
+// The provider's half, which may outlive the other.
+class LocalRequest final : public Runnable, public ServedCall {
+ public:
+  LocalRequest(std::shared_ptr<LocalExchange> exchange, uint64_t id,
+               std::shared_ptr<const Namesakes> namesakes, Service& service,
+               std::string application)
+      : exchange_(std::move(exchange)),
+        id_(id),
+        namesakes_(std::move(namesakes)),
+        service_(service),
+        application_(std::move(application)) {
+    peer_ = "inproc";
+    peer_application_ = application_;
+  }
+
+  absl::Status CopyFrom(const ClientCall& call, const Route& route, bool one_way) {
+    attachments() = call.attachments();
+    if (!one_way) {
+      deadline_ = call.deadline();
+      cancellation_ = call.cancellation();
+    }
+    return Copy(call.request(), Prepare(route));
+  }
+
+  bool is_request() const noexcept override { return true; }
+  void Run() noexcept override { Serve(service_); }
+  void Refuse(const absl::Status& why) noexcept override { status_ = why; }
+  void Finish() noexcept override { Release(); }
+
+ private:
+  void Answer(const absl::Status& status) override { status_ = status; }
+
+  void Publish() override {
+    PendingCallPtr pending = exchange_->Take(id_, nullptr);
+    if (pending == nullptr) return;
+    ClientCall& call = static_cast<LocalCall&>(*pending).call();
+    call.reply_attachments() = std::move(reply_attachments());
+    exchange_->Complete(std::move(pending), status_.ok() ? Copy(reply(), call.reply()) : status_);
+  }
+
+  const std::shared_ptr<LocalExchange> exchange_;
+  const uint64_t id_;
+  const std::shared_ptr<const Namesakes> namesakes_;  // keeps `service_`
+  Service& service_;
+  const std::string application_;
+  absl::Status status_;
+};
+
+class InprocInvoker final : public Invoker {
+ public:
+  InprocInvoker(ServiceKey key, std::vector<MethodSettings> methods, std::string application,
+                std::shared_ptr<const ExportTable> exports, std::shared_ptr<LocalExchange> exchange)
+      : key_(std::move(key)),
+        methods_(std::move(methods)),
+        application_(std::move(application)),
+        exports_(std::move(exports)),
+        exchange_(std::move(exchange)) {
+    exchange_->Open();
+  }
+  ~InprocInvoker() override { exchange_->Close(); }
+
+  absl::Status Check() const { return Choose(exports_->Find(key_.interface).get()).status(); }
+
+  void Invoke(Invocation& invocation, Completion done) override {
+    auto& call = static_cast<ClientCall&>(invocation);
+    PendingCallPtr pending(new LocalCall(call, std::move(done)));
+    const absl::Status delivered = Deliver(call, pending);
+    if (!delivered.ok()) exchange_->Complete(std::move(pending), delivered);
+  }
+
+ private:
+  absl::StatusOr<const Endpoint*> Choose(const Namesakes* namesakes) const {
+    return ChooseEndpoint(namesakes, {key_.interface, key_.version, key_.group, key_.path});
+  }
+
+  // Takes `pending` unless it returns an error.
+  absl::Status Deliver(const ClientCall& call, PendingCallPtr& pending) {
+    const std::shared_ptr<const Namesakes> namesakes = exports_->Find(key_.interface);
+    TANDEM_ASSIGN_OR_RETURN(const Endpoint* endpoint, Choose(namesakes.get()));
+    const Route* route = endpoint->FindRoute(call.method().name());
+    if (route == nullptr) return endpoint->NoRoute(call.method().name());
+    const bool one_way = methods_[call.method().index()].one_way;
+    const uint64_t id = pending->info.id = exchange_->NextId();
+    auto request =
+        std::make_unique<LocalRequest>(exchange_, id, namesakes, endpoint->service(), application_);
+    TANDEM_RETURN_IF_ERROR(request->CopyFrom(call, *route, one_way));
+    if (!exchange_->Await(std::move(pending))) return absl::OkStatus();
+    if (one_way) exchange_->End(id, absl::OkStatus());
+    // With no I/O thread to stay on, `dispatcher=direct` runs the handler on the caller's.
+    Task task(std::move(request));
+    route->executor ? SubmitOne(*route->executor, std::move(task)) : task.Run();
+    return absl::OkStatus();
+  }
+
+  const ServiceKey key_;
+  const std::vector<MethodSettings> methods_;
+  const std::string application_;
+  const std::shared_ptr<const ExportTable> exports_;
+  const std::shared_ptr<LocalExchange> exchange_;
+};
+
+class InprocExporter final : public Exporter {
+ public:
+  InprocExporter(Url url, std::shared_ptr<ExportTable> table,
+                 std::shared_ptr<const Endpoint> endpoint)
+      : url_(std::move(url)), table_(std::move(table)), endpoint_(std::move(endpoint)) {}
+  ~InprocExporter() override { table_->Remove(*endpoint_); }
+
+  const Url& url() const override { return url_; }
+
+ private:
+  const Url url_;
+  const std::shared_ptr<ExportTable> table_;
+  const std::shared_ptr<const Endpoint> endpoint_;
+};
+
+class InprocProtocol final : public Protocol {
+ public:
+  InprocProtocol(Transporter& transporter, std::string application)
+      : transporter_(transporter), application_(std::move(application)) {}
+
+  absl::StatusOr<std::unique_ptr<Exporter>> Export(const Url& url,
+                                                   std::shared_ptr<Service> service) override {
+    TANDEM_ASSIGN_OR_RETURN(const ChannelSettings settings,
+                            ChannelSettings::Read(url, Side::kProvider, transporter_.extensions()));
+    std::shared_ptr<ExportTable> table = TableAt(url);
+    TANDEM_RETURN_IF_ERROR(table->Check(ServiceKey::Of(url, service->descriptor())));
+    TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<const Endpoint> endpoint,
+                            Endpoint::Create(url, std::move(service), {.name = url.host()},
+                                             settings.plan, transporter_));
+    TANDEM_RETURN_IF_ERROR(table->Add(endpoint));
+    return std::make_unique<InprocExporter>(url, std::move(table), std::move(endpoint));
+  }
+
+  absl::StatusOr<std::shared_ptr<Invoker>> Refer(
+      const Url& url, const google::protobuf::ServiceDescriptor& service) override {
+    TANDEM_ASSIGN_OR_RETURN(const Startup startup, ReadStartup(url));
+    std::vector<MethodSettings> methods(service.method_count());
+    for (int i = 0; i < service.method_count(); ++i) {
+      TANDEM_ASSIGN_OR_RETURN(methods[i], MethodSettings::Read(url, service.method(i)->name()));
+    }
+    TANDEM_ASSIGN_OR_RETURN(auto handler, transporter_.NewClientHandler(url, 0));
+    TANDEM_ASSIGN_OR_RETURN(auto loop, transporter_.NextLoop(handler->settings()));
+    auto invoker = std::make_shared<InprocInvoker>(
+        ServiceKey::Of(url, service), std::move(methods), application_, TableAt(url),
+        std::make_shared<LocalExchange>(url, std::move(loop), std::move(handler)));
+    if (startup == Startup::kCheck) TANDEM_RETURN_IF_ERROR(ExplainCheck(invoker->Check()));
+    return invoker;
+  }
+
+ private:
+  std::shared_ptr<ExportTable> TableAt(const Url& url) {
+    const std::lock_guard lock(mu_);
+    std::shared_ptr<ExportTable> table = tables_.Find(url.Address());
+    if (table == nullptr) tables_.Set(url.Address(), table = std::make_shared<ExportTable>());
+    return table;
+  }
+
+  Transporter& transporter_;
+  const std::string application_;
+
+  std::mutex mu_;
+  WeakMap<std::string, ExportTable> tables_;  // guarded by mu_
+};
+
+}  // namespace
+
+std::shared_ptr<Protocol> MakeInprocProtocol(Transporter& transporter, std::string application) {
+  return std::make_shared<InprocProtocol>(transporter, std::move(application));
+}
+
+}  // namespace tandem

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "protocol/service/service_key.h"
+#include "remoting/transporter.h"
+#include "tandem/protocol.h"
+
+namespace tandem {
+
+// What a protocol needs to serve one method, worked out at Export.
+struct Route {
+  const google::protobuf::MethodDescriptor* method = nullptr;
+  const google::protobuf::Message* request_prototype = nullptr;
+  const google::protobuf::Message* reply_prototype = nullptr;
+  std::string reply_class;
+  std::shared_ptr<Executor> executor;  // null if the dispatcher keeps requests off the pool
+};
+
+// Where an endpoint's pools belong: a port, or the name of an inproc:// address.
+struct PoolSite {
+  int port = 0;
+  std::string name = {};
+};
+
+// One service as it is exported at one address: its names, and the pool of each method.
+// Owner: shared by an ExportTable and the calls that are running. Immutable, so any thread.
+class Endpoint {
+ public:
+  // Finds or makes the pools and starts the service.
+  static absl::StatusOr<std::shared_ptr<const Endpoint>> Create(const Url& url,
+                                                                std::shared_ptr<Service> service,
+                                                                const PoolSite& site,
+                                                                const DispatchPlan& plan,
+                                                                Transporter& transporter);
+
+  const ServiceKey& key() const { return key_; }
+  // Each name that a caller may know the service by: its path, and its Java and proto names.
+  const std::vector<std::string>& names() const { return names_; }
+  Service& service() const { return *service_; }
+  // The pool that services with these settings share on the port.
+  const std::shared_ptr<Executor>& port_pool() const { return port_pool_; }
+
+  // Takes "SayHello", "sayHello" and either with "Async". Null if there is no such unary method.
+  const Route* FindRoute(std::string_view method) const;
+  // Says why FindRoute() found none.
+  absl::Status NoRoute(std::string_view method) const;
+
+ private:
+  Endpoint() = default;
+
+  void IndexRoutes();
+
+  ServiceKey key_;
+  std::vector<std::string> names_;
+  std::shared_ptr<Service> service_;
+  std::shared_ptr<Executor> port_pool_;
+  std::vector<Route> routes_;
+  absl::flat_hash_map<std::string, const Route*> by_name_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <shared_mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "protocol/service/endpoint.h"
+
+namespace tandem {
+
+// The service that a request asks for, in the peer's words.
+struct WantedService {
+  std::string_view name;
+  std::string_view version = {};  // as ServiceKey::NormalVersion() gives it
+  std::string_view group = {};
+  std::string_view path = {};  // empty if the request has none
+};
+
+// The endpoints that go by one name, and differ in group, version or path. Never empty.
+using Namesakes = std::vector<std::shared_ptr<const Endpoint>>;
+
+// The one of `namesakes`, which may be null, that is `wanted`. The error lists the others.
+absl::StatusOr<const Endpoint*> ChooseEndpoint(const Namesakes* namesakes,
+                                               const WantedService& wanted);
+
+// The services at one address. Owner: shared by the address and its codecs. Threads: any.
+class ExportTable {
+ public:
+  // Fails if the key is taken. Check() spares a service from starting when Add() would fail.
+  absl::Status Check(const ServiceKey& key) const;
+  absl::Status Add(const std::shared_ptr<const Endpoint>& endpoint);
+  void Remove(const Endpoint& endpoint);
+
+  // A snapshot, which keeps its services from stopping. Null if no service has that name.
+  std::shared_ptr<const Namesakes> Find(std::string_view name) const;
+
+ private:
+  absl::Status CheckLocked(const ServiceKey& key) const;
+
+  mutable std::shared_mutex mu_;
+  absl::flat_hash_map<std::string, std::shared_ptr<const Namesakes>> by_name_;  // guarded by mu_
+};
+
+}  // namespace tandem

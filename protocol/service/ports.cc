@@ -1,0 +1,138 @@
+#include "protocol/service/ports.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+#include "spi/url/parameter_reader.h"
+
+namespace tandem {
+namespace {
+
+constexpr int kLastPort = 65535;
+
+}  // namespace
+
+class Ports::PortExporter final : public Exporter {
+ public:
+  PortExporter(Ports& ports, Port& port, Url url)
+      : ports_(ports), port_(port), url_(std::move(url)) {
+    url_.SetPort(port.number);
+  }
+  ~PortExporter() override {
+    if (endpoint_ != nullptr) port_.table->Remove(*endpoint_);
+    ports_.Release(port_);
+  }
+
+  const Url& url() const override { return url_; }
+
+  absl::Status Add(std::shared_ptr<const Endpoint> endpoint) {
+    TANDEM_RETURN_IF_ERROR(port_.table->Add(endpoint));
+    endpoint_ = std::move(endpoint);
+    return absl::OkStatus();
+  }
+
+ private:
+  Ports& ports_;
+  Port& port_;
+  Url url_;
+  std::shared_ptr<const Endpoint> endpoint_;
+};
+
+// The port is bound first, since pools are named after it, but accepts last: a consumer that is
+// waiting for a restarted provider must not get in before the service does.
+absl::StatusOr<std::unique_ptr<Exporter>> Ports::Export(const Url& url, int default_port,
+                                                        std::shared_ptr<Service> service,
+                                                        const CodecFactory& make_codec) {
+  TANDEM_ASSIGN_OR_RETURN(const ChannelSettings settings,
+                          ChannelSettings::Read(url, Side::kProvider, transporter_.extensions()));
+  TANDEM_ASSIGN_OR_RETURN(Port* const port, Acquire(url, default_port, settings));
+  auto exporter = std::make_unique<PortExporter>(*this, *port, url);
+  TANDEM_RETURN_IF_ERROR(port->table->Check(ServiceKey::Of(url, service->descriptor())));
+  TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<const Endpoint> endpoint,
+                          Endpoint::Create(exporter->url(), std::move(service), {port->number},
+                                           settings.plan, transporter_));
+  TANDEM_RETURN_IF_ERROR(exporter->Add(endpoint));
+  TANDEM_RETURN_IF_ERROR(EnsureServing(*port, *endpoint, make_codec));
+  return exporter;
+}
+
+absl::StatusOr<Ports::Port*> Ports::Acquire(const Url& url, int default_port,
+                                            const ChannelSettings& settings) {
+  ParameterReader reader(url);
+  const int retries = reader.Int("port.retries", 0, 0, kLastPort);
+  TANDEM_RETURN_IF_ERROR(reader.status());
+  if (url.host().empty()) {
+    return absl::InvalidArgumentError(
+        Cat(Quote(url.ToRedactedString()), " needs a host to listen on; 0.0.0.0 means every one"));
+  }
+  const int first = url.has_port() ? url.port() : default_port;
+  const int last = first == 0 ? 0 : std::min(first + retries, kLastPort);
+  TANDEM_ASSIGN_OR_RETURN(std::vector<SocketAddress> addresses,
+                          SocketAddress::Resolve(url.host(), first));
+
+  // The next address of a name is tried only if this machine cannot use the one before at all.
+  absl::StatusOr<Port*> port;
+  for (SocketAddress& address : addresses) {
+    for (int number = first; number <= last; ++number) {
+      address.set_port(number);
+      port = JoinOrBind(address, settings);
+      if (!absl::IsAlreadyExists(port.status())) break;
+    }
+    if (!absl::IsUnavailable(port.status())) break;
+  }
+  if (port.ok() || absl::IsInvalidArgument(port.status())) return port;
+  return absl::UnavailableError(Cat(
+      "cannot listen on ", Url(url).SetPort(first).Address(), last > first ? Cat(" to ", last) : "",
+      ": ", port.status().message(),
+      absl::IsAlreadyExists(port.status()) ? "; choose another port or raise port.retries=" : ""));
+}
+
+absl::StatusOr<Ports::Port*> Ports::JoinOrBind(SocketAddress address,
+                                               const ChannelSettings& settings) {
+  const std::lock_guard lock(mu_);
+  auto entry = ports_.find(address.ToString());
+  if (entry == ports_.end()) {
+    TANDEM_ASSIGN_OR_RETURN(Socket listener, Socket::Listen(address));
+    address = listener.LocalAddress();
+    entry = ports_
+                .emplace(address.ToString(), Port{.address = address.ToString(),
+                                                  .number = address.port(),
+                                                  .settings = settings,
+                                                  .listener = std::move(listener)})
+                .first;
+  }
+  Port& port = entry->second;
+  for (const auto& [key, value] : settings.effective) {
+    if (const std::string& in_use = port.settings.effective.at(key); in_use != value) {
+      return absl::InvalidArgumentError(Cat(key, "=", value, " conflicts with ", key, "=", in_use,
+                                            " of the services already on ", port.address,
+                                            "; it belongs to the port, so they must agree"));
+    }
+  }
+  ++port.users;
+  return &port;
+}
+
+absl::Status Ports::EnsureServing(Port& port, const Endpoint& first,
+                                  const CodecFactory& make_codec) {
+  const std::lock_guard lock(mu_);
+  if (port.server != nullptr) return absl::OkStatus();
+  if (!port.listener) return absl::UnavailableError(Cat("cannot serve on ", port.address));
+  TANDEM_ASSIGN_OR_RETURN(
+      port.server,
+      transporter_.Serve(std::move(port.listener), port.settings, first.port_pool(),
+                         [make_codec, table = port.table] { return make_codec(table); }));
+  return absl::OkStatus();
+}
+
+void Ports::Release(Port& port) {
+  const std::lock_guard lock(mu_);
+  if (--port.users > 0) return;
+  if (port.server != nullptr) port.server->Drain(After(drain_time_));
+  ports_.erase(ports_.find(port.address));
+}
+
+}  // namespace tandem

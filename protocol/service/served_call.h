@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "absl/status/status.h"
+#include "protocol/service/endpoint.h"
+#include "tandem/call.h"
+
+namespace tandem {
+
+// The provider's side of a call, whatever carried it. The task that runs the handler and the
+// handler's Completion each hold it, and the last to let go sends the reply. So the request
+// outlives both, and no reply is seen before its pool slot is free.
+class ServedCall : public ServerCall {
+ protected:
+  virtual ~ServedCall() = default;
+
+  // Makes the call's messages. Returns the request, to be filled in.
+  google::protobuf::Message& Prepare(const Route& route) {
+    owned_request_.reset(route.request_prototype->New());
+    owned_reply_.reset(route.reply_prototype->New());
+    method_ = route.method;
+    request_ = owned_request_.get();
+    reply_ = owned_reply_.get();
+    return *owned_request_;
+  }
+
+  void Serve(Service& service) {
+    holds_.store(2, std::memory_order_relaxed);
+    service.Invoke(*this, [this](const absl::Status& status) {
+      Answer(status);
+      Release();
+    });
+  }
+
+  // The task calls this when it finishes.
+  void Release() {
+    if (holds_.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
+    Publish();
+    delete this;
+  }
+
+  // Makes the reply, on the thread that completed the call.
+  virtual void Answer(const absl::Status& status) = 0;
+  // Sends it.
+  virtual void Publish() = 0;
+
+ private:
+  std::unique_ptr<google::protobuf::Message> owned_request_;
+  std::unique_ptr<google::protobuf::Message> owned_reply_;
+  std::atomic<int> holds_{1};
+};
+
+}  // namespace tandem

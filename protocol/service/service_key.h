@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "google/protobuf/descriptor.h"
+#include "tandem/url.h"
+
+namespace tandem {
+
+// What tells one service on a port from the others.
+struct ServiceKey {
+  // The interface is `interface=`, or the name Java gives the service. The path is the URL's, or
+  // the interface.
+  static ServiceKey Of(const Url& url, const google::protobuf::ServiceDescriptor& service);
+
+  // Empty for each of Dubbo's ways to say "no version".
+  static std::string_view NormalVersion(std::string_view version);
+
+  // "group/path:version", without the parts that are empty.
+  std::string ToString() const;
+
+  std::string interface;
+  std::string path;
+  std::string group;
+  std::string version;
+};
+
+// The binary name of the class that protoc generates for Java, such as "com.x.Outer$Request".
+std::string JavaClassName(const google::protobuf::Descriptor& message);
+
+}  // namespace tandem
