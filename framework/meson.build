@@ -1,2 +1,8 @@
 sources += files(
+  'application/application.cc',
+  'application/runtime.cc',
+  'application/url_keys.cc',
+  'consumer/reference.cc',
+  'provider/servant.cc',
+  'provider/servants.cc',
 )

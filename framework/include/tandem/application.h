@@ -69,7 +69,7 @@ class Application {
   ExtensionRegistry& extensions();
 
   // Serves `provider` at `url` from now on. One object may be exported on several URLs.
-  absl::StatusOr<Exported> Export(std::shared_ptr<Provider> provider, std::string_view url);
+  absl::StatusOr<Exported> Export(const std::shared_ptr<Provider>& provider, std::string_view url);
 
   // Makes a generated consumer for the provider at `url`. It blocks until the provider has
   // confirmed the service, unless the URL has `check=false`.

@@ -1,0 +1,91 @@
+#include "tandem/application.h"
+
+#include <csignal>
+#include <optional>
+#include <utility>
+
+#include "framework/application/runtime.h"
+#include "remoting/loop/handles.h"
+#include "spi/base/status_macros.h"
+#include "spi/pool/task.h"
+
+namespace tandem {
+namespace {
+
+// Begins the stop on SIGINT or SIGTERM, for as long as its loop runs.
+class StopSignals final : public EventLoop::Resident {
+ public:
+  StopSignals(EventLoop& loop, Runtime& runtime)
+      : interrupt_(std::in_place, loop, SIGINT, [&runtime] { runtime.BeginStop(); }),
+        terminate_(std::in_place, loop, SIGTERM, [&runtime] { runtime.BeginStop(); }) {}
+
+  void Evict() override {
+    interrupt_.reset();
+    terminate_.reset();
+  }
+
+ private:
+  std::optional<SignalWatch> interrupt_;
+  std::optional<SignalWatch> terminate_;
+};
+
+}  // namespace
+
+void Exported::Unexport() const {
+  if (const std::shared_ptr<Runtime> runtime = runtime_.lock()) runtime->Unexport(id_);
+}
+
+Application::Application(std::string_view name)
+    : Application(ApplicationOptions{.name = std::string(name)}) {}
+
+Application::Application(ApplicationOptions options)
+    : runtime_(std::make_shared<Runtime>(std::move(options))) {}
+
+Application::~Application() {
+  if (runtime_->inherited()) {
+    // Its sockets are the parent's too, and its threads are not here to be joined.
+    new std::shared_ptr(std::move(runtime_));
+    return;
+  }
+  if (Shutdown().ok() && !InsideTask()) runtime_->JoinLateThreads();
+}
+
+ExtensionRegistry& Application::extensions() { return runtime_->extensions(); }
+
+absl::StatusOr<Exported> Application::Export(const std::shared_ptr<Provider>& provider,
+                                             std::string_view url) {
+  TANDEM_ASSIGN_OR_RETURN(auto made, runtime_->Export(provider, url));
+  return Exported(std::move(made.second), runtime_, made.first);
+}
+
+absl::StatusOr<Stub> Application::MakeStub(const google::protobuf::ServiceDescriptor& service,
+                                           std::string_view url) {
+  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Reference> reference, runtime_->Refer(service, url));
+  return Stub(std::move(reference));
+}
+
+absl::Status Application::Run() {
+  if (runtime_->inherited()) return InheritedAcrossFork();
+  if (InsideTask()) {
+    return absl::FailedPreconditionError(
+        "Run() inside a handler or a callback would wait for itself");
+  }
+  const std::shared_ptr<Runtime> runtime = runtime_;
+  const ThreadSet thread;
+  TANDEM_ASSIGN_OR_RETURN(const auto loop, EventLoop::Start(thread, "signals", 1));
+  loop->Post([&] { loop->Adopt(std::make_shared<StopSignals>(*loop, *runtime)); });
+  absl::Status outcome = runtime->AwaitStop();
+  loop->Stop();
+  thread.Join(kNever);
+  return outcome;
+}
+
+absl::Status Application::Shutdown() {
+  // Once the stop has begun, another thread may destroy this object.
+  const std::shared_ptr<Runtime> runtime = runtime_;
+  if (runtime->inherited()) return InheritedAcrossFork();
+  runtime->BeginStop();
+  return InsideTask() ? absl::OkStatus() : runtime->AwaitStop();
+}
+
+}  // namespace tandem

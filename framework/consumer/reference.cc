@@ -1,0 +1,219 @@
+#include "framework/consumer/reference.h"
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "framework/provider/servant.h"
+#include "protocol/call/consumer_rules.h"
+#include "protocol/call/guard.h"
+#include "spi/base/status_macros.h"
+#include "spi/pool/caller_executor.h"
+#include "spi/pool/inbox.h"
+#include "spi/pool/task.h"
+
+namespace tandem {
+namespace {
+
+using google::protobuf::Message;
+
+// Whether this thread is inside Reference::Start(), where no callback may run.
+thread_local bool starting = false;
+
+}  // namespace
+
+absl::Status InheritedAcrossFork() {
+  return absl::FailedPreconditionError(
+      "this object was made before fork(), and its threads stayed in the parent; make a new "
+      "tandem::Application in the child");
+}
+
+class Reference::Call : public ClientCall {
+ public:
+  Call(const Message& request, Message& reply, std::shared_ptr<Executor> reply_executor) {
+    request_ = &request;
+    reply_ = &reply;
+    reply_executor_ = std::move(reply_executor);
+  }
+
+  void HandOverAttachments() {
+    if (keep_attachments_ != nullptr) *keep_attachments_ = std::move(reply_attachments());
+  }
+
+ protected:
+  friend class Reference;
+
+  Attachments* keep_attachments_ = nullptr;
+};
+
+class Reference::AsyncCall final : public Call {
+ public:
+  // Calls made from an inbox complete there.
+  AsyncCall(std::shared_ptr<Reference> reference, const Message& request,
+            std::unique_ptr<Stub::Receiver> receiver)
+      : Call(request, receiver->reply(),
+             Inbox::Current() != nullptr ? Inbox::Current()->Pin() : nullptr),
+        reference_(std::move(reference)),
+        receiver_(std::move(receiver)) {
+    // A filter may pass the call on, or look at the request, after the caller has let go of it.
+    if (!reference_->parts_.has_filters) return;
+    request_copy_.reset(request.New());
+    request_copy_->CopyFrom(request);
+    request_ = request_copy_.get();
+  }
+
+  // A protocol completes calls in the right place. A filter may do it anywhere.
+  static void Complete(std::unique_ptr<AsyncCall> call, absl::Status status) {
+    const bool misplaced =
+        call->reply_executor_ != nullptr && call->reply_executor_.get() != Inbox::Current();
+    if (!starting && !misplaced) return Deliver(std::move(call), std::move(status));
+    const std::shared_ptr<Executor> executor =
+        call->reply_executor_ != nullptr ? call->reply_executor_ : call->reference_->parts_.spare;
+    SubmitOne(*executor, MakeTask([call = std::move(call), status = std::move(status)]() mutable {
+      Deliver(std::move(call), std::move(status));
+    }));
+  }
+
+ private:
+  static void Deliver(std::unique_ptr<AsyncCall> call, absl::Status status) {
+    call->HandOverAttachments();
+    RunGuarded(*call->reference_->parts_.log, call->method(),
+               [&] { call->receiver_->Complete(std::move(status)); });
+    call->receiver_.reset();
+    call->reference_->Leave();
+  }
+
+  const std::shared_ptr<Reference> reference_;
+  std::unique_ptr<Stub::Receiver> receiver_;
+  std::unique_ptr<Message> request_copy_;
+};
+
+std::shared_ptr<Reference> Reference::Create(Parts parts) {
+  // In a forked child, closing would act on the parent's sockets and wait for its threads.
+  return {new Reference(std::move(parts)), [](Reference* reference) {
+            if (!reference->process_.inherited()) delete reference;
+          }};
+}
+
+void Reference::Describe(Call& call, int method, const CallOptions& options) const {
+  call.method_ = parts_.service->method(method);
+  call.attachments() = options.attachments_;
+  call.cancellation_ = options.cancellation_;
+  call.keep_attachments_ = options.reply_attachments_;
+  Deadline not_after = options.not_after_;
+  if (const ServerCall* parent = Servant::BlockingCall()) {
+    const CallOptions inherited(*parent);
+    not_after = std::min(not_after, inherited.not_after_);
+    if (!call.cancellation_.stop_possible()) call.cancellation_ = inherited.cancellation_;
+    for (const auto& [key, value] : inherited.attachments_) {
+      if (!call.attachments().Get(key)) call.attachments().Set(key, value);
+    }
+  }
+  const Deadline now = Clock::now();
+  call.timeout_ =
+      std::max(options.timeout_.value_or(parts_.timeouts[method]), absl::ZeroDuration());
+  call.deadline_ = After(call.timeout_, now);
+  if (not_after < call.deadline_) {
+    call.deadline_ = not_after;
+    call.timeout_ = absl::FromChrono(std::max(not_after, now) - now);
+  }
+}
+
+absl::Status Reference::CallAndWait(int method, const Message& request, const CallOptions& options,
+                                    Message& reply) {
+  if (process_.inherited()) return InheritedAcrossFork();
+  TANDEM_RETURN_IF_ERROR(
+      CheckMayBlock(parts_.service->method(method)->full_name(), "pass a callback, use co_await"));
+  struct {
+    const std::shared_ptr<CallerExecutor>& executor = CallerExecutor::OfThisThread();
+    const std::thread::id thread = std::this_thread::get_id();
+    absl::Status status;
+    bool done = false;
+  } caller;
+  Call call(request, reply, caller.executor);
+  Describe(call, method, options);
+  caller.status = Enter();
+  if (caller.status.ok()) {
+    parts_.invoker->Invoke(call, [&caller](absl::Status status) {
+      auto finish = [&caller, status = std::move(status)]() mutable {
+        caller.status = std::move(status);
+        caller.done = true;
+      };
+      if (std::this_thread::get_id() == caller.thread) return finish();
+      SubmitOne(*std::shared_ptr(caller.executor), MakeTask(std::move(finish)));
+    });
+    caller.executor->RunUntil(caller.done);
+  }
+  call.HandOverAttachments();
+  Leave();
+  return std::move(caller.status);
+}
+
+void Reference::Start(int method, const Message& request, const CallOptions& options,
+                      std::unique_ptr<Stub::Receiver> receiver) {
+  if (process_.inherited()) {
+    std::thread([receiver = std::move(receiver)] {
+      receiver->Complete(InheritedAcrossFork());
+    }).detach();
+    return;
+  }
+  // The callback may destroy the consumer before this function has returned.
+  const std::shared_ptr<Reference> self = shared_from_this();
+  auto owned = std::make_unique<AsyncCall>(self, request, std::move(receiver));
+  AsyncCall& call = *owned;
+  Describe(call, method, options);
+  absl::Status admitted = AwaitRoom(call.deadline());
+  admitted.Update(Enter());
+  Completion done = [owned = std::move(owned)](absl::Status status) mutable {
+    AsyncCall::Complete(std::move(owned), std::move(status));
+  };
+  const bool outer = std::exchange(starting, true);
+  admitted.ok() ? parts_.invoker->Invoke(call, std::move(done)) : done(std::move(admitted));
+  starting = outer;
+}
+
+// Counts the call either way. Counting before looking at `closed_` lets no call slip past a stop.
+absl::Status Reference::Enter() {
+  unfinished_.fetch_add(1);
+  if (closed_.load()) return absl::UnavailableError("the application has shut down");
+  return absl::OkStatus();
+}
+
+// The framework's own threads do not wait, since they may be the ones that make room.
+absl::Status Reference::AwaitRoom(Deadline deadline) {
+  const auto has_room = [&] { return unfinished_.load() < kMostUnfinished; };
+  if (has_room()) return absl::OkStatus();
+  if (!InsideTask()) {
+    std::unique_lock lock(mu_);
+    if (fewer_unfinished_.wait_until(lock, deadline, has_room)) return absl::OkStatus();
+  }
+  return absl::ResourceExhaustedError(Cat("the call was not sent: ", kMostUnfinished,
+                                          " earlier calls of this consumer have not finished"));
+}
+
+void Reference::Leave() {
+  const int left = unfinished_.fetch_sub(1) - 1;
+  if (left == kMostUnfinished - 1 || (left == 0 && closed_.load())) {
+    const std::lock_guard lock(mu_);
+    fewer_unfinished_.notify_all();
+  }
+}
+
+int Reference::AwaitFinished(Deadline deadline) {
+  std::unique_lock lock(mu_);
+  int left = 0;
+  fewer_unfinished_.wait_until(lock, deadline, [&] { return (left = unfinished_.load()) == 0; });
+  return left;
+}
+
+absl::Status Stub::CallAndWait(int method, const Message& request, const CallOptions& options,
+                               Message& reply) const {
+  return reference_->CallAndWait(method, request, options, reply);
+}
+
+void Stub::Start(int method, const Message& request, const CallOptions& options,
+                 std::unique_ptr<Receiver> receiver) const {
+  reference_->Start(method, request, options, std::move(receiver));
+}
+
+}  // namespace tandem

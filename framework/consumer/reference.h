@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "spi/base/clock.h"
+#include "spi/base/fork.h"
+#include "spi/log/logger.h"
+#include "tandem/executor.h"
+#include "tandem/invoker.h"
+#include "tandem/stub.h"
+
+namespace tandem {
+
+// What a consumer refers to. It puts the blocking and the callback form on one Invoker, and keeps
+// their promises whatever the filters and the protocol behind it do.
+// Owner: shared by the consumer's copies and its unfinished calls. Threads: any.
+class Reference : public std::enable_shared_from_this<Reference> {
+ public:
+  // A new asynchronous call waits while this many have not finished their callback.
+  static constexpr int kMostUnfinished = 65'536;
+
+  struct Parts {
+    const google::protobuf::ServiceDescriptor* service;
+    std::vector<absl::Duration> timeouts;  // by method index
+    std::shared_ptr<Invoker> invoker;
+    bool has_filters;
+    std::shared_ptr<Executor> spare;
+    std::shared_ptr<Logger> log;
+  };
+
+  static std::shared_ptr<Reference> Create(Parts parts);
+
+  absl::Status CallAndWait(int method, const google::protobuf::Message& request,
+                           const CallOptions& options, google::protobuf::Message& reply);
+  void Start(int method, const google::protobuf::Message& request, const CallOptions& options,
+             std::unique_ptr<Stub::Receiver> receiver);
+
+  // Fails new calls from now on.
+  void Close() { closed_.store(true); }
+  // After Close(): returns how many calls were unfinished at the deadline.
+  int AwaitFinished(Deadline deadline);
+
+ private:
+  class Call;
+  class AsyncCall;
+
+  explicit Reference(Parts parts) : parts_(std::move(parts)) {}
+
+  void Describe(Call& call, int method, const CallOptions& options) const;
+  absl::Status Enter();
+  absl::Status AwaitRoom(Deadline deadline);
+  void Leave();
+
+  const Parts parts_;
+  const ProcessMark process_;
+  std::atomic<bool> closed_{false};
+  std::atomic<int> unfinished_{0};
+
+  std::mutex mu_;  // only for waiting on `unfinished_`
+  std::condition_variable fewer_unfinished_;
+};
+
+// What a forked child is told when it uses its parent's application or consumers.
+absl::Status InheritedAcrossFork();
+
+}  // namespace tandem

@@ -1,0 +1,106 @@
+#include "framework/provider/servant.h"
+
+#include <utility>
+
+#include "protocol/call/guard.h"
+#include "spi/base/exception.h"
+#include "spi/pool/task.h"
+
+namespace tandem {
+namespace {
+
+thread_local const ServerCall* blocking_call = nullptr;
+
+}  // namespace
+
+Provider::BlockingScope::BlockingScope(const ServerCall& call)
+    : outer_(std::exchange(blocking_call, &call)) {}
+
+Provider::BlockingScope::~BlockingScope() { blocking_call = outer_; }
+
+const ServerCall* Servant::BlockingCall() { return blocking_call; }
+
+class Servant::ExportedService final : public Service {
+ public:
+  ExportedService(std::shared_ptr<Servant> servant, std::shared_ptr<Invoker> chain)
+      : servant_(std::move(servant)), chain_(std::move(chain)) {}
+
+  const google::protobuf::ServiceDescriptor& descriptor() const override {
+    return servant_->provider_->TandemService();
+  }
+  absl::StatusOr<std::shared_ptr<Executor>> Start(std::shared_ptr<Executor> pool) override {
+    return servant_->Start(std::move(pool));
+  }
+  void Invoke(Invocation& call, Completion done) override { chain_->Invoke(call, std::move(done)); }
+
+ private:
+  const std::shared_ptr<Servant> servant_;
+  const std::shared_ptr<Invoker> chain_;
+};
+
+Servant::Servant(std::shared_ptr<Provider> provider, std::optional<int> inbox_capacity,
+                 std::shared_ptr<Executor> spare, std::shared_ptr<Logger> log,
+                 Gate::Pass until_stopped)
+    : provider_(std::move(provider)),
+      inbox_capacity_(inbox_capacity),
+      spare_(std::move(spare)),
+      log_(std::move(log)),
+      until_stopped_(std::move(until_stopped)) {}
+
+Servant::~Servant() {
+  Task stop = MakeTask([provider = std::move(provider_), started = started_.ok(), log = log_,
+                        pass = std::move(until_stopped_)]() mutable {
+    try {
+      if (started) provider->OnStop();
+    } catch (...) {
+      log->Log(LogLevel::kError, "OnStop() threw: ", DescribeCurrentException());
+    }
+    provider.reset();
+  });
+  SubmitOne(inbox_ != nullptr ? *inbox_ : *spare_, std::move(stop));
+}
+
+std::shared_ptr<Service> Servant::Behind(std::shared_ptr<Invoker> chain) {
+  return std::make_shared<ExportedService>(shared_from_this(), std::move(chain));
+}
+
+absl::StatusOr<std::shared_ptr<Executor>> Servant::Start(std::shared_ptr<Executor> pool) {
+  if (pool == nullptr) pool = spare_;
+  std::call_once(start_once_, [&] {
+    Task start = MakeTask([self = shared_from_this()] { self->RunOnStart(); });
+    if (!inbox_capacity_) return start.Run();
+    inbox_ = std::make_shared<Inbox>(std::string(provider_->TandemService().full_name()),
+                                     *inbox_capacity_, pool, weak_from_this(), log_);
+    SubmitOne(*inbox_, std::move(start));
+  });
+  if (inbox_ != nullptr) return inbox_;
+  if (!started_.ok()) return started_;
+  return pool;
+}
+
+void Servant::RunOnStart() {
+  try {
+    provider_->OnStart();
+    started_ = absl::OkStatus();
+  } catch (...) {
+    started_ =
+        absl::FailedPreconditionError(Cat("OnStart() of ", provider_->TandemService().full_name(),
+                                          " threw: ", DescribeCurrentException()));
+    log_->Log(LogLevel::kError, started_.message());
+  }
+}
+
+void Servant::Invoke(Invocation& call, Completion done) {
+  // A filter may have moved the call to another thread.
+  if (inbox_ != nullptr && Inbox::Current() != inbox_.get()) {
+    return SubmitOne(*inbox_,
+                     MakeTask([self = shared_from_this(), &call, done = std::move(done)]() mutable {
+                       self->Invoke(call, std::move(done));
+                     }));
+  }
+  if (!started_.ok()) return done(started_);
+  RunGuarded(*log_, call.method(),
+             [&] { provider_->TandemInvoke(static_cast<ServerCall&>(call), std::move(done)); });
+}
+
+}  // namespace tandem

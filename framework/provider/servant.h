@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "spi/base/gate.h"
+#include "spi/log/logger.h"
+#include "spi/pool/inbox.h"
+#include "tandem/protocol.h"
+#include "tandem/provider.h"
+
+namespace tandem {
+
+// A provider object from OnStart() to OnStop(), however many URLs it is exported on.
+// Owner: shared by its exports, its running calls, and the callbacks that are due in its inbox.
+// When the last lets go, OnStop() is run on another thread. Threads: any.
+class Servant final : public Invoker, public std::enable_shared_from_this<Servant> {
+ public:
+  // With `inbox_capacity` the provider gets a mailbox. `until_stopped` is held until OnStop() has
+  // returned.
+  Servant(std::shared_ptr<Provider> provider, std::optional<int> inbox_capacity,
+          std::shared_ptr<Executor> spare, std::shared_ptr<Logger> log, Gate::Pass until_stopped);
+  ~Servant() override;
+
+  // This servant as one export serves it: behind `chain`, which ends here.
+  std::shared_ptr<Service> Behind(std::shared_ptr<Invoker> chain);
+
+  void Invoke(Invocation& call, Completion done) override;
+
+  std::optional<int> inbox_capacity() const { return inbox_capacity_; }
+
+  // The call whose blocking handler this thread is in, or null.
+  static const ServerCall* BlockingCall();
+
+ private:
+  class ExportedService;
+
+  absl::StatusOr<std::shared_ptr<Executor>> Start(std::shared_ptr<Executor> pool);
+  void RunOnStart();
+
+  std::shared_ptr<Provider> provider_;
+  const std::optional<int> inbox_capacity_;
+  const std::shared_ptr<Executor> spare_;
+  const std::shared_ptr<Logger> log_;
+  Gate::Pass until_stopped_;
+
+  // Written before the first call, and only read from then on.
+  std::once_flag start_once_;
+  std::shared_ptr<Inbox> inbox_;
+  absl::Status started_ = absl::UnavailableError("the provider has not been started");
+};
+
+}  // namespace tandem
