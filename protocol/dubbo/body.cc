@@ -18,6 +18,9 @@ enum ResultFlag : uint8_t { kException = 0, kValue = 1, kNull = 2, kWithAttachme
 // The reply attachment that carries an error's code from one Tandem peer to another.
 constexpr std::string_view kCodeKey = "tandem.code";
 
+// How Java begins an error that names neither the service nor the fault.
+constexpr std::string_view kJavaCannotDecode = "Fail to decode request";
+
 absl::StatusCode CodeOf(ReplyStatus status) {
   switch (status) {
     case ReplyStatus::kTooLarge:
@@ -60,6 +63,12 @@ absl::Status ReadFailure(ReplyStatus status, ObjectReader& reader) {
   const absl::StatusOr<std::string_view> text = reader.ReadString();
   if (!text.ok())
     return {CodeOf(status), Cat("the provider answered with status ", static_cast<int>(status))};
+  if (status == ReplyStatus::kBadRequest && text->starts_with(kJavaCannotDecode)) {
+    return {CodeOf(status),
+            Cat(*text,
+                "; Java also says this of a service or method that it lacks, so check interface=, "
+                "version=, serialization= and the method's Java signature")};
+  }
   return {ErrorCode(reader.ReadInt().value_or(0)).value_or(CodeOf(status)), AbslView(*text)};
 }
 
