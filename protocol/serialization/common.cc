@@ -90,7 +90,7 @@ absl::Status ParseMessage(std::span<const std::string_view> chunks, Message& mes
 
 absl::Status TooManyAttachments() {
   return absl::InvalidArgumentError(
-      Cat("a message has more than ", Attachments::kMaxEntries, " attachments"));
+      Cat("there are more attachments than the limit of ", Attachments::kMaxEntries));
 }
 
 }  // namespace tandem

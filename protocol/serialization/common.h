@@ -19,6 +19,9 @@ namespace tandem {
 // An exception's chain of causes is cut off after this many entries, itself included.
 inline constexpr size_t kMaxExceptionChain = 16;
 
+// Leaves room for the attachments that the protocol adds to a user's.
+inline constexpr size_t kMaxAttachmentsInBody = Attachments::kMaxEntries + 32;
+
 // The size of `message`, which also fills its cached sizes, or why it cannot be sent.
 absl::StatusOr<size_t> CheckedSize(const google::protobuf::Message& message);
 

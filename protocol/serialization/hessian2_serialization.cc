@@ -147,7 +147,7 @@ class Hessian2Reader final : public ObjectReader {
     if (SkipNull()) return absl::OkStatus();
     size_t count = 0;
     for (Container map = reader_.OpenMap(); reader_.Next(map);) {
-      if (++count > Attachments::kMaxEntries) return TooManyAttachments();
+      if (++count > kMaxAttachmentsInBody) return TooManyAttachments();
       const std::optional<std::string_view> key = ReadAsText();
       const std::optional<std::string_view> value = ReadAsText();
       if (key && value && reader_.ok()) each(*key, *value);

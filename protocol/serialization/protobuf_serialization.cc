@@ -162,7 +162,7 @@ class ProtobufReader final : public ObjectReader {
     Field field;
     for (std::string_view item = TakeDelimited(rest_); TakeField(item, field);) {
       if (field.tag != kAttachment) continue;
-      if (++count > Attachments::kMaxEntries) return TooManyAttachments();
+      if (++count > kMaxAttachmentsInBody) return TooManyAttachments();
       const std::string_view key = FindString(field.bytes, kEntryKey);
       const std::string_view value = FindString(field.bytes, kEntryValue);
       if (status_.ok()) each(key, value);

@@ -170,8 +170,8 @@ TEST_CASE("attachments are read up to their limit and no further") {
     serialization->NewWriter(body)->WriteAttachments(attachments);
     return ReadEntries(*serialization->NewReader(body));
   };
-  CHECK(Must(round_trip(Attachments::kMaxEntries)).size() == Attachments::kMaxEntries);
-  CHECK_THAT(MessageOf(round_trip(Attachments::kMaxEntries + 1)), Has("more than 256"));
+  CHECK(Must(round_trip(kMaxAttachmentsInBody)).size() == kMaxAttachmentsInBody);
+  CHECK_THAT(MessageOf(round_trip(kMaxAttachmentsInBody + 1)), Has("limit of 256"));
 }
 
 TEST_CASE("hessian2 writes a message and an exception in the form that Java reads") {
