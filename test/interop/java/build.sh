@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# build.sh PROTOC MAVEN MODULE ARGUMENT_FILE PROTO...
+# Builds one Maven module beside ARGUMENT_FILE, with which `java @ARGUMENT_FILE CLASS` then runs it.
+set -euo pipefail
+
+protoc=$1 maven=$2 module=$3 argument_file=$4
+shift 4
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+output=$(cd "$(dirname "$argument_file")" && pwd)/java/$module
+
+# Generated code needs the runtime of its own release: protoc 3.21.12 has protobuf-java 3.21.12,
+# 25.1 has 3.25.1, and 26.0 has 4.26.0.
+version=$("$protoc" --version | cut -d' ' -f2)
+major=${version%%.*}
+if ((major >= 26)); then version=4.$version; elif ((major > 3)); then version=3.$version; fi
+
+rm -rf "$output"
+mkdir -p "$output/generated"
+"$protoc" --proto_path="$(dirname "$1")" --java_out="$output/generated" "$@"
+"$maven" --batch-mode --quiet --file "$here/$module/pom.xml" -Dstyle.color=never \
+  -Dtandem.output="$output" -Dprotobuf.version="$version" compile dependency:build-classpath
+
+# Given "localhost" or 127.0.0.1, Dubbo listens on every interface and connects to the machine's
+# outward address. So the programs use a name that it does not recognize, and can resolve no other.
+echo "127.0.0.1 loopback $HOSTNAME" >"$output/hosts"
+
+cat >"$argument_file" <<END
+-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xss512k
+"-Djdk.net.hosts.file=$output/hosts"
+"-Duser.home=$output"
+-cp "$output/$module/classes:$(<"$output/$module/classpath")"
+END
