@@ -104,8 +104,8 @@ TEST_CASE("every form of call gets the replies, errors and exceptions of every f
     CHECK(Say(form, echo, "fail").status() == absl::NotFoundError("no such cheese"));
     const Result thrown = Say(form, echo, "throw");
     CHECK_THAT(MessageOf(thrown), Has("out of cheese"));
-    CHECK_FALSE(thrown.ok());
-    CHECK(Say(form, echo, "throw int").status().code() == thrown.status().code());
+    CHECK(absl::IsUnknown(thrown.status()));
+    CHECK(absl::IsUnknown(Say(form, echo, "throw int").status()));
 
     CHECK(Must(Say(form, echo, "hello")).value() == "hello");
     CHECK(Must(Say(form, echo, "hello", CallOptions().Attach("suffix", "!"))).value() == "hello!");
@@ -172,9 +172,7 @@ TEST_CASE("a responder ends its call exactly once, from any thread") {
   }
   SECTION("dropping it fails the call before its deadline") {
     lender->Borrow();
-    const absl::Status status = result.get().status();
-    CHECK_FALSE(status.ok());
-    CHECK_FALSE(absl::IsDeadlineExceeded(status));
+    CHECK(absl::IsInternal(result.get().status()));
   }
 }
 
