@@ -19,14 +19,11 @@ class PoolChooser {
               Transporter& transporter)
       : url_(url), site_(site), key_(key), plan_(plan), transporter_(transporter) {}
 
-  absl::StatusOr<std::shared_ptr<Executor>> Shared() const {
-    return Acquire(
-        "", "", {{Prefix(), site_.port > 0 ? Cat("pool", site_.port) : "inproc"}, ServiceName()});
-  }
-
   absl::StatusOr<std::shared_ptr<Executor>> ForService() const {
     TANDEM_ASSIGN_OR_RETURN(const bool shares, Shares(""));
-    return shares ? Shared() : Acquire(key_.ToString(), "", {ServiceName()});
+    if (!shares) return Acquire(key_.ToString(), "", {ServiceName()});
+    return Acquire(
+        "", "", {{Prefix(), site_.port > 0 ? Cat("pool", site_.port) : "inproc"}, ServiceName()});
   }
 
   // Null if the method has no pool of its own.
@@ -91,15 +88,15 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
                                                                  const DispatchPlan& plan,
                                                                  Transporter& transporter) {
   const google::protobuf::ServiceDescriptor& descriptor = service->descriptor();
-  const std::shared_ptr<Endpoint> self(new Endpoint);
+  std::shared_ptr<Endpoint> self(new Endpoint);
   self->key_ = ServiceKey::Of(url, descriptor);
   self->names_ = {self->key_.path, self->key_.interface, std::string(descriptor.full_name())};
   std::ranges::sort(self->names_);
   self->names_.erase(std::ranges::unique(self->names_).begin(), self->names_.end());
 
   const PoolChooser pools(url, site, self->key_, plan, transporter);
-  TANDEM_ASSIGN_OR_RETURN(self->port_pool_, pools.Shared());
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Executor> pool, pools.ForService());
+  self->port_pool_ = pool;
   google::protobuf::MessageFactory& factory =
       *google::protobuf::MessageFactory::generated_factory();
   for (int i = 0; i < descriptor.method_count(); ++i) {

@@ -43,7 +43,7 @@ class Endpoint {
   // Each name that a caller may know the service by: its path, and its Java and proto names.
   const std::vector<std::string>& names() const { return names_; }
   Service& service() const { return *service_; }
-  // The pool that services with these settings share on the port.
+  // The service's pool. That of a port's first service also runs the port's other events.
   const std::shared_ptr<Executor>& port_pool() const { return port_pool_; }
 
   // Takes "SayHello", "sayHello" and either with "Async". Null if there is no such unary method.
