@@ -16,3 +16,9 @@ echo_dep = declare_dependency(
     include_directories: private_includes, dependencies: tandem_dep, override_options: test_options),
   sources: [echo_proto[0], echo_proto[2]],
   dependencies: test_dep)
+
+# The same with dubbo_peer.h, sides.h and tcp_proxy.h, for tests of what happens on the wire.
+wire_dep = declare_dependency(
+  link_with: static_library('wire', 'dubbo_peer.cc', 'raw_socket.cc', 'tcp_proxy.cc', echo_proto[0],
+    include_directories: private_includes, dependencies: tandem_dep, override_options: test_options),
+  dependencies: echo_dep)

@@ -1,0 +1,57 @@
+#include "test/support/tcp_proxy.h"
+
+#include <chrono>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace tandem::test {
+
+TcpProxy::TcpProxy(int server_port)
+    : server_port_(server_port), acceptor_([this] { AcceptAll(); }) {}
+
+TcpProxy::~TcpProxy() {
+  stopping_ = true;
+  listener_.Shutdown();
+  acceptor_.join();
+  Cut();
+}
+
+int TcpProxy::connections() {
+  const std::lock_guard lock(mu_);
+  return static_cast<int>(tunnels_.size());
+}
+
+void TcpProxy::Cut() {
+  const std::lock_guard lock(mu_);
+  for (const Tunnel& tunnel : tunnels_) {
+    tunnel.client.Shutdown();
+    tunnel.server.Shutdown();
+  }
+}
+
+void TcpProxy::AcceptAll() {
+  while (!stopping_) {
+    try {
+      RawSocket client = listener_.Accept();
+      RawSocket server = RawSocket::Connect(server_port_);
+      const std::lock_guard lock(mu_);
+      Tunnel& tunnel = tunnels_.emplace_back();
+      tunnel.client = std::move(client);
+      tunnel.server = std::move(server);
+      tunnel.up = std::jthread([this, &tunnel] { Carry(tunnel.client, tunnel.server); });
+      tunnel.down = std::jthread([this, &tunnel] { Carry(tunnel.server, tunnel.client); });
+    } catch (const std::runtime_error&) {
+      // Nobody came, the proxy is stopping, or the server is down and its client sees a close.
+    }
+  }
+}
+
+void TcpProxy::Carry(const RawSocket& from, const RawSocket& to) const {
+  for (std::string bytes = from.ReadSome(); !bytes.empty(); bytes = from.ReadSome()) {
+    if (!discarding_ && to.Offer(bytes, std::chrono::hours(1)) < bytes.size()) break;
+  }
+  if (!discarding_) to.Shutdown();
+}
+
+}  // namespace tandem::test
