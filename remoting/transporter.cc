@@ -152,6 +152,7 @@ size_t Transporter::DrainServers(Deadline deadline) {
   draining_ = true;
   const std::vector<std::shared_ptr<Server>> servers = servers_.Living();
   lock.unlock();
+  local_calls_->Close();
   for (const auto& server : servers) server->Drain(deadline);
   return running_servers_.AwaitEmpty(deadline);
 }

@@ -42,6 +42,9 @@ class Transporter {
   absl::StatusOr<std::shared_ptr<AllChannelHandler>> NewClientHandler(const Url& url, int port);
   absl::StatusOr<std::shared_ptr<EventLoop>> NextLoop(const ChannelSettings& settings);
 
+  // DrainServers() waits for the calls that have come through this.
+  const std::shared_ptr<Turnstile>& local_calls() const { return local_calls_; }
+
   // The steps of a stop, in order. The first two return how many servers, or connections, were
   // still open at the deadline.
   size_t DrainServers(Deadline deadline);
@@ -67,6 +70,8 @@ class Transporter {
   const std::shared_ptr<Logger> log_;
   ExecutorRepository executors_;
   Gate running_servers_;
+  const std::shared_ptr<Turnstile> local_calls_ =
+      std::make_shared<Turnstile>(running_servers_.Enter());
   Gate channels_;
 
   std::mutex mu_;  // guards the rest

@@ -1,6 +1,7 @@
 #include "tandem/application.h"
 
 #include <csignal>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -11,6 +12,9 @@
 
 namespace tandem {
 namespace {
+
+// A stop waits for handlers, callbacks and the log sink, so they cannot wait for it.
+bool MayAwaitStop() { return !InsideTask() && !Logger::InsideSink(); }
 
 // Begins the stop on SIGINT or SIGTERM, for as long as its loop runs.
 class StopSignals final : public EventLoop::Resident {
@@ -44,10 +48,10 @@ Application::Application(ApplicationOptions options)
 Application::~Application() {
   if (runtime_->inherited()) {
     // Its sockets are the parent's too, and its threads are not here to be joined.
-    new std::shared_ptr(std::move(runtime_));
+    new (std::nothrow) std::shared_ptr(std::move(runtime_));
     return;
   }
-  if (Shutdown().ok() && !InsideTask()) runtime_->JoinLateThreads();
+  if (Shutdown().ok() && MayAwaitStop()) runtime_->JoinLateThreads();
 }
 
 ExtensionRegistry& Application::extensions() { return runtime_->extensions(); }
@@ -66,7 +70,7 @@ absl::StatusOr<Stub> Application::MakeStub(const google::protobuf::ServiceDescri
 
 absl::Status Application::Run() {
   if (runtime_->inherited()) return InheritedAcrossFork();
-  if (InsideTask()) {
+  if (!MayAwaitStop()) {
     return absl::FailedPreconditionError(
         "Run() inside a handler or a callback would wait for itself");
   }
@@ -85,7 +89,7 @@ absl::Status Application::Shutdown() {
   const std::shared_ptr<Runtime> runtime = runtime_;
   if (runtime->inherited()) return InheritedAcrossFork();
   runtime->BeginStop();
-  return InsideTask() ? absl::OkStatus() : runtime->AwaitStop();
+  return MayAwaitStop() ? runtime->AwaitStop() : absl::OkStatus();
 }
 
 }  // namespace tandem

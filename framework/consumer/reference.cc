@@ -20,6 +20,12 @@ using google::protobuf::Message;
 // Whether this thread is inside Reference::Start(), where no callback may run.
 thread_local bool starting = false;
 
+// OnStop() waits for a mailbox's callbacks, so a chain of them must come to an end.
+absl::Status CheckInbox() {
+  if (Inbox::Current() == nullptr || !Inbox::Current()->deserted()) return absl::OkStatus();
+  return absl::CancelledError("the call was not sent: the provider that made it is stopping");
+}
+
 }  // namespace
 
 absl::Status InheritedAcrossFork() {
@@ -125,7 +131,7 @@ absl::Status Reference::CallAndWait(int method, const Message& request, const Ca
   TANDEM_RETURN_IF_ERROR(
       CheckMayBlock(parts_.service->method(method)->full_name(), "pass a callback, use co_await"));
   struct {
-    const std::shared_ptr<CallerExecutor>& executor = CallerExecutor::OfThisThread();
+    const std::shared_ptr<CallerExecutor> executor = CallerExecutor::OfThisThread();
     const std::thread::id thread = std::this_thread::get_id();
     absl::Status status;
     bool done = false;
@@ -162,7 +168,8 @@ void Reference::Start(int method, const Message& request, const CallOptions& opt
   auto owned = std::make_unique<AsyncCall>(self, request, std::move(receiver));
   AsyncCall& call = *owned;
   Describe(call, method, options);
-  absl::Status admitted = AwaitRoom(call.deadline());
+  absl::Status admitted = CheckInbox();
+  if (admitted.ok()) admitted = AwaitRoom(call.deadline());
   admitted.Update(Enter());
   Completion done = [owned = std::move(owned)](absl::Status status) mutable {
     AsyncCall::Complete(std::move(owned), std::move(status));

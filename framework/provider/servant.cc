@@ -24,11 +24,15 @@ class Servant::ExportedService final : public Service {
  public:
   ExportedService(std::shared_ptr<Servant> servant, std::shared_ptr<Invoker> chain)
       : servant_(std::move(servant)), chain_(std::move(chain)) {}
+  ~ExportedService() override {
+    if (started_ && servant_->inbox_ != nullptr) servant_->inbox_->RemoveExport();
+  }
 
   const google::protobuf::ServiceDescriptor& descriptor() const override {
     return servant_->provider_->TandemService();
   }
   absl::StatusOr<std::shared_ptr<Executor>> Start(std::shared_ptr<Executor> pool) override {
+    started_ = true;
     return servant_->Start(std::move(pool));
   }
   void Invoke(Invocation& call, Completion done) override { chain_->Invoke(call, std::move(done)); }
@@ -36,6 +40,7 @@ class Servant::ExportedService final : public Service {
  private:
   const std::shared_ptr<Servant> servant_;
   const std::shared_ptr<Invoker> chain_;
+  bool started_ = false;
 };
 
 Servant::Servant(std::shared_ptr<Provider> provider, std::optional<int> inbox_capacity,
@@ -66,14 +71,20 @@ std::shared_ptr<Service> Servant::Behind(std::shared_ptr<Invoker> chain) {
 
 absl::StatusOr<std::shared_ptr<Executor>> Servant::Start(std::shared_ptr<Executor> pool) {
   if (pool == nullptr) pool = spare_;
+  bool first = false;
   std::call_once(start_once_, [&] {
+    first = true;
     Task start = MakeTask([self = shared_from_this()] { self->RunOnStart(); });
     if (!inbox_capacity_) return start.Run();
     inbox_ = std::make_shared<Inbox>(std::string(provider_->TandemService().full_name()),
                                      *inbox_capacity_, pool, weak_from_this(), log_);
+    inbox_->AddExport();
     SubmitOne(*inbox_, std::move(start));
   });
-  if (inbox_ != nullptr) return inbox_;
+  if (inbox_ != nullptr) {
+    if (!first) inbox_->AddExport();
+    return inbox_;
+  }
   if (!started_.ok()) return started_;
   return pool;
 }

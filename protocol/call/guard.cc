@@ -17,16 +17,30 @@ absl::Status Dropped() {
   return absl::InternalError("the handler or a filter dropped the call without answering it");
 }
 
+// Each catch keeps its own list. One further out may belong to a handler that is waiting for the
+// very call that an orphan would end.
+template <class Code, class OnThrow>
+void Catch(const Code& code, const OnThrow& on_throw) {
+  std::vector<Completion> orphans;
+  std::vector<Completion>* const outer = std::exchange(unwound, &orphans);
+  absl::Status thrown;
+  try {
+    code();
+  } catch (...) {
+    thrown = CurrentExceptionStatus();
+    on_throw(thrown);
+  }
+  unwound = outer;
+  for (Completion& orphan : orphans) orphan(thrown.ok() ? Dropped() : thrown);
+}
+
 }  // namespace
 
 absl::Status CurrentExceptionStatus() { return absl::UnknownError(DescribeCurrentException()); }
 
 void Completion::operator()(absl::Status status) noexcept {
   if (!function_) return;
-  try {
-    std::exchange(function_, nullptr)(std::move(status));
-  } catch (...) {  // NOLINT(bugprone-empty-catch): unwinding has dropped the Completion it held.
-  }
+  Catch([&] { std::exchange(function_, nullptr)(std::move(status)); }, [](const absl::Status&) {});
 }
 
 void Completion::Drop() noexcept {
@@ -39,17 +53,9 @@ void Completion::Drop() noexcept {
 
 void RunGuarded(Logger& log, const google::protobuf::MethodDescriptor& method,
                 absl::FunctionRef<void()> user_code) {
-  std::vector<Completion> orphans;
-  std::vector<Completion>* const outer = std::exchange(unwound, &orphans);
-  absl::Status thrown;
-  try {
-    user_code();
-  } catch (...) {
-    thrown = CurrentExceptionStatus();
+  Catch(user_code, [&](const absl::Status& thrown) {
     log.WarnNoisy("a call of ", method.full_name(), " threw: ", thrown.message());
-  }
-  unwound = outer;
-  for (Completion& orphan : orphans) orphan(thrown.ok() ? Dropped() : thrown);
+  });
 }
 
 }  // namespace tandem

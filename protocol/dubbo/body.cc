@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/numbers.h"
@@ -57,6 +58,16 @@ absl::Status ReadAttachments(ObjectReader& reader, Attachments* others,
   if (count <= Attachments::kMaxEntries) return absl::OkStatus();
   return absl::InvalidArgumentError(
       Cat(count, " attachments are more than the limit of ", Attachments::kMaxEntries));
+}
+
+// Attachments::Erase() would take the key's other spellings too, and those are the user's.
+void EraseExactly(Attachments& attachments, std::string_view key) {
+  if (!attachments.Get(key)) return;
+  Attachments others;
+  for (const auto& [name, value] : attachments) {
+    if (name != key) others.Set(name, value);
+  }
+  attachments = std::move(others);
 }
 
 absl::Status ReadFailure(ReplyStatus status, ObjectReader& reader) {
@@ -149,7 +160,7 @@ void WriteRequestAttachments(ObjectWriter& writer, Attachments attachments, cons
   const int64_t millis = absl::ToInt64Milliseconds(absl::Ceil(timeout, absl::Milliseconds(1)));
   // What is empty is left out even if the user set it, so attachments cannot redirect a call.
   const auto set = [&](std::string_view name, std::string_view value) {
-    value.empty() ? attachments.Erase(name) : attachments.Set(name, value);
+    value.empty() ? EraseExactly(attachments, name) : attachments.Set(name, value);
   };
   set("path", key.path);
   set("interface", key.interface);

@@ -32,8 +32,8 @@ class MethodCall final : public PendingInvocation<OutboundCall> {
 // `$echo`, for a thread that waits.
 class Probe final : public OutboundCall {
  public:
-  Probe(absl::Duration timeout, absl::Status& result, bool& done)
-      : timeout_(timeout), result_(result), done_(done) {
+  Probe(std::shared_ptr<Executor> caller, absl::Duration timeout, absl::Status& result, bool& done)
+      : caller_(std::move(caller)), timeout_(timeout), result_(result), done_(done) {
     deadline = After(timeout);
     observed = false;
   }
@@ -51,7 +51,7 @@ class Probe final : public OutboundCall {
   }
 
  private:
-  const std::shared_ptr<Executor> caller_ = CallerExecutor::OfThisThread();
+  const std::shared_ptr<Executor> caller_;
   const absl::Duration timeout_;
   absl::Status& result_;
   bool& done_;
@@ -73,7 +73,7 @@ absl::StatusOr<std::shared_ptr<DubboInvoker>> DubboInvoker::Create(
     const Url& url, const google::protobuf::ServiceDescriptor& service, std::string application,
     const Serialization& serialization, std::shared_ptr<const Serializations> serializations,
     std::shared_ptr<Client> client) {
-  const std::shared_ptr<DubboInvoker> self(new DubboInvoker);
+  std::shared_ptr<DubboInvoker> self(new DubboInvoker);
   self->key_ = ServiceKey::Of(url, service);
   self->application_ = std::move(application);
   self->serialization_ = &serialization;
@@ -136,7 +136,8 @@ absl::Status DubboInvoker::Check() const {
   const absl::Duration timeout = link.settings().connect_timeout + absl::Seconds(1);
   absl::Status result;
   bool done = false;
-  PendingCallPtr probe(new Probe(timeout, result, done));
+  const std::shared_ptr<CallerExecutor> caller = CallerExecutor::OfThisThread();
+  PendingCallPtr probe(new Probe(caller, timeout, result, done));
   probe->frame = FrameHeader::BeginFrame(0);
   const std::unique_ptr<ObjectWriter> writer = serializations_->hessian2().NewWriter(probe->frame);
   RequestHead{.service = key_.interface,
@@ -147,7 +148,7 @@ absl::Status DubboInvoker::Check() const {
   writer->WriteString("?");
   WriteRequestAttachments(*writer, {}, key_, application_, timeout);
   Send(link, serializations_->hessian2(), std::move(probe));
-  CallerExecutor::OfThisThread()->RunUntil(done);
+  caller->RunUntil(done);
   // A provider that is too busy to answer is there.
   return absl::IsResourceExhausted(result) ? absl::OkStatus() : result;
 }

@@ -27,6 +27,13 @@ absl::Status Copy(const google::protobuf::Message& from, google::protobuf::Messa
   return absl::OkStatus();
 }
 
+// The wire's limit, so that a call which works here works there.
+absl::Status CheckCount(const Attachments& attachments, absl::StatusCode code) {
+  if (attachments.size() <= Attachments::kMaxEntries) return absl::OkStatus();
+  return {code, Cat(attachments.size(), " attachments are more than the limit of ",
+                    Attachments::kMaxEntries)};
+}
+
 class LocalExchange final : public Exchange {
  public:
   LocalExchange(const Url& url, std::shared_ptr<EventLoop> loop,
@@ -54,8 +61,9 @@ class LocalRequest final : public Runnable, public ServedCall {
  public:
   LocalRequest(std::shared_ptr<LocalExchange> exchange, uint64_t id,
                std::shared_ptr<const Namesakes> namesakes, Service& service,
-               std::string application)
-      : exchange_(std::move(exchange)),
+               std::string application, Gate::Pass running)
+      : running_(std::move(running)),
+        exchange_(std::move(exchange)),
         id_(id),
         namesakes_(std::move(namesakes)),
         service_(service),
@@ -65,6 +73,7 @@ class LocalRequest final : public Runnable, public ServedCall {
   }
 
   absl::Status CopyFrom(const ClientCall& call, const Route& route, bool one_way) {
+    TANDEM_RETURN_IF_ERROR(CheckCount(call.attachments(), absl::StatusCode::kInvalidArgument));
     attachments() = call.attachments();
     if (!one_way) {
       deadline_ = call.deadline();
@@ -79,7 +88,10 @@ class LocalRequest final : public Runnable, public ServedCall {
   void Finish() noexcept override { Release(); }
 
  private:
-  void Answer(const absl::Status& status) override { status_ = status; }
+  void Answer(const absl::Status& status) override {
+    status_ = CheckCount(reply_attachments(), absl::StatusCode::kInternal);
+    status_.Update(status);
+  }
 
   void Publish() override {
     PendingCallPtr pending = exchange_->Take(id_, nullptr);
@@ -89,6 +101,7 @@ class LocalRequest final : public Runnable, public ServedCall {
     exchange_->Complete(std::move(pending), status_.ok() ? Copy(reply(), call.reply()) : status_);
   }
 
+  const Gate::Pass running_;
   const std::shared_ptr<LocalExchange> exchange_;
   const uint64_t id_;
   const std::shared_ptr<const Namesakes> namesakes_;  // keeps `service_`
@@ -100,12 +113,14 @@ class LocalRequest final : public Runnable, public ServedCall {
 class InprocInvoker final : public Invoker {
  public:
   InprocInvoker(ServiceKey key, std::vector<MethodSettings> methods, std::string application,
-                std::shared_ptr<const ExportTable> exports, std::shared_ptr<LocalExchange> exchange)
+                std::shared_ptr<const ExportTable> exports, std::shared_ptr<LocalExchange> exchange,
+                std::shared_ptr<const Turnstile> running)
       : key_(std::move(key)),
         methods_(std::move(methods)),
         application_(std::move(application)),
         exports_(std::move(exports)),
-        exchange_(std::move(exchange)) {
+        exchange_(std::move(exchange)),
+        running_(std::move(running)) {
     exchange_->Open();
   }
   ~InprocInvoker() override { exchange_->Close(); }
@@ -132,8 +147,8 @@ class InprocInvoker final : public Invoker {
     if (route == nullptr) return endpoint->NoRoute(call.method().name());
     const bool one_way = methods_[call.method().index()].one_way;
     const uint64_t id = pending->info.id = exchange_->NextId();
-    auto request =
-        std::make_unique<LocalRequest>(exchange_, id, namesakes, endpoint->service(), application_);
+    auto request = std::make_unique<LocalRequest>(exchange_, id, namesakes, endpoint->service(),
+                                                  application_, running_->Enter());
     TANDEM_RETURN_IF_ERROR(request->CopyFrom(call, *route, one_way));
     if (!exchange_->Await(std::move(pending))) return absl::OkStatus();
     if (one_way) exchange_->End(id, absl::OkStatus());
@@ -148,6 +163,7 @@ class InprocInvoker final : public Invoker {
   const std::string application_;
   const std::shared_ptr<const ExportTable> exports_;
   const std::shared_ptr<LocalExchange> exchange_;
+  const std::shared_ptr<const Turnstile> running_;
 };
 
 class InprocExporter final : public Exporter {
@@ -194,7 +210,8 @@ class InprocProtocol final : public Protocol {
     TANDEM_ASSIGN_OR_RETURN(auto loop, transporter_.NextLoop(handler->settings()));
     auto invoker = std::make_shared<InprocInvoker>(
         ServiceKey::Of(url, service), std::move(methods), application_, TableAt(url),
-        std::make_shared<LocalExchange>(url, std::move(loop), std::move(handler)));
+        std::make_shared<LocalExchange>(url, std::move(loop), std::move(handler)),
+        transporter_.local_calls());
     if (startup == Startup::kCheck) TANDEM_RETURN_IF_ERROR(ExplainCheck(invoker->Check()));
     return invoker;
   }

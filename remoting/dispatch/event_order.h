@@ -14,7 +14,8 @@ namespace tandem {
 class EventOrder {
  public:
   // Runs `connected` if no thread has yet. With `wait`, does not return while another thread is
-  // still inside it.
+  // still inside it, unless this one is inside another channel's: the two could wait for each
+  // other.
   void EnsureConnected(absl::FunctionRef<void()> connected, bool wait) {
     Phase phase = phase_.load(std::memory_order_acquire);
     if (phase == Phase::kDone || greeting_ == this) return;
@@ -24,7 +25,7 @@ class EventOrder {
       greeting_ = outer;
       phase_.store(Phase::kDone);
       phase_.notify_all();
-    } else if (wait) {
+    } else if (wait && greeting_ == nullptr) {
       phase_.wait(Phase::kRunning);
     }
   }

@@ -55,6 +55,12 @@ void Link::Call(PendingCallPtr pending) {
 
 // A frame larger than the whole outbox may still go when nothing else is waiting.
 absl::Status Link::Admit(const PendingCall& call) {
+  // No other limit holds a caller back from outrunning the observer of its `sent` events.
+  if (handler_->wants_sent() && connection_ != nullptr && connection_->backlogged()) {
+    return absl::ResourceExhaustedError(
+        Cat("the call was not sent: too many events of the connection to ", peer(),
+            " are waiting for the channel handler"));
+  }
   const size_t waiting = connection_ != nullptr ? connection_->unsent_bytes() : unsent_bytes_;
   if (waiting == 0 || waiting + call.frame.size() <= settings().outbox) return absl::OkStatus();
   return absl::ResourceExhaustedError(Cat("the call was not sent: ", waiting,

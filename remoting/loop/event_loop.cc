@@ -27,7 +27,7 @@ absl::Status StartError(int code) {
 
 absl::StatusOr<std::shared_ptr<EventLoop>> EventLoop::Start(const ThreadSet& threads,
                                                             std::string name, int number) {
-  const std::shared_ptr<EventLoop> self(new EventLoop);
+  std::shared_ptr<EventLoop> self(new EventLoop);
   uv_loop_t* loop = &self->loop_;
   if (const int code = uv_loop_init(loop); code != 0) return StartError(code);
   loop->data = self.get();
@@ -48,7 +48,7 @@ absl::StatusOr<std::shared_ptr<EventLoop>> EventLoop::Start(const ThreadSet& thr
     [[maybe_unused]] const int busy = uv_loop_close(&self->loop_);
     assert(busy == 0);
   };
-  const absl::Status started = threads.Start([self, run, name = std::move(name), number] {
+  absl::Status started = threads.Start([self, run, name = std::move(name), number] {
     NameThisThread(name, number);
     current_loop = self.get();
     run();

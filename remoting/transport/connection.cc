@@ -18,6 +18,9 @@ constexpr size_t kEarlyFlushBytes = 8 * 1024;
 // Silence is counted in ticks and not read off the clock, so a stalled process does not blame its
 // peers for the stall.
 constexpr int kTicksPerHeartbeat = 3;
+// No event says that the peer has acknowledged everything, so a closing connection polls.
+constexpr absl::Duration kLingerCheck = absl::Milliseconds(5);
+constexpr absl::Duration kLingerPatience = absl::Seconds(2);
 
 absl::Duration HeartbeatTick(const ChannelSettings& settings) {
   return absl::Ceil(settings.heartbeat / kTicksPerHeartbeat, absl::Milliseconds(1));
@@ -58,18 +61,19 @@ void Connection::Open() {
 void Connection::OnReady(int events) {
   if ((events & UV_DISCONNECT) != 0) {
     const int error = socket_.TakeError();
-    while (Read()) continue;  // What arrived before a reset is still good.
+    while (Read(error)) continue;  // What arrived before a reset is still good.
     return Fail(absl::UnavailableError(ErrnoText(error != 0 ? error : ECONNRESET)));
   }
   if ((events & UV_READABLE) != 0) Read();
   if ((events & UV_WRITABLE) != 0) {
-    if (write_blocked_) silent_ticks_ = 0;  // The peer has made room, so it is alive.
+    if (write_blocked_) HeardFromPeer();  // It has made room.
     Flush();
   }
 }
 
-// Returns whether it got any bytes.
-bool Connection::Read() {
+// Returns whether it got any bytes. `error` has been taken from the socket, after which the end of
+// the stream looks like an orderly close. With EPIPE it was one, and our next write met the reset.
+bool Connection::Read(int error) {
   if (!socket_) return false;
   const std::span<char> buffer = loop_->read_buffer();
   const ssize_t size = recv(socket_.fd(), buffer.data(), buffer.size(), 0);
@@ -78,12 +82,13 @@ bool Connection::Read() {
     return false;
   }
   if (size == 0) {
-    const absl::Status end = codec_->DecodeEnd();
+    const absl::Status end = error == 0 || error == EPIPE
+                                 ? codec_->DecodeEnd()
+                                 : absl::UnavailableError(ErrnoText(error));
     end.ok() ? CloseNow(absl::UnavailableError("closed by the peer")) : Fail(end);
     return false;
   }
-  silent_ticks_ = 0;
-  last_activity_.store(Clock::now(), std::memory_order_relaxed);
+  HeardFromPeer();
 
   thread_local std::vector<MessagePtr> messages;
   const absl::Status decoded =
@@ -94,10 +99,14 @@ bool Connection::Read() {
   return true;
 }
 
+void Connection::HeardFromPeer() {
+  silent_ticks_ = 0;
+  last_activity_.store(Clock::now(), std::memory_order_relaxed);
+}
+
 void Connection::UpdateWatch() {
   if (!watch_) return;
-  const bool paused = side() == Side::kProvider &&
-                      (congested() || backlog_.load(std::memory_order_relaxed) > kBacklogLimit);
+  const bool paused = side() == Side::kProvider && (congested() || backlogged());
   watch_->Want((paused ? 0 : UV_READABLE) | (write_blocked_ ? UV_WRITABLE : 0));
 }
 
@@ -144,13 +153,26 @@ void Connection::Flush() {
     return Fail(progress.status());
   }
   if (*progress == Outbox::Progress::kMore) ScheduleFlush();
-  if (closing_ && unsent_bytes() == 0) return CloseNow(absl::UnavailableError("closed"));
+  if (closing_ && unsent_bytes() == 0) Linger();
   UpdateWatch();
+}
+
+// The kernel answers bytes for a closed socket with a reset, and drops what it has yet to deliver.
+// So the socket stays open until the peer has it all, or has stopped taking it.
+void Connection::Linger() {
+  const size_t left = unsent_bytes() + socket_.UndeliveredBytes();
+  if (left != std::exchange(undelivered_, left)) linger_until_ = After(kLingerPatience);
+  if (left == 0 || (unsent_bytes() == 0 && Clock::now() >= linger_until_)) {
+    return CloseNow(absl::UnavailableError("closed"));
+  }
+  if (linger_timer_) return;
+  linger_timer_.emplace(*loop_, [this] { Linger(); });
+  linger_timer_->Repeat(kLingerCheck);
 }
 
 // Either side asks when it has heard nothing, so peers with different settings stay connected.
 void Connection::OnHeartbeatTick() {
-  if (side() == Side::kProvider && backlog_.load(std::memory_order_relaxed) > kBacklogLimit) {
+  if (side() == Side::kProvider && backlogged()) {
     // Not reading was our choice. The peer's heartbeats go unanswered, so it gets ours.
     silent_ticks_ = 0;
     if (!write_blocked_) codec_->SendHeartbeat(*this);
@@ -199,6 +221,7 @@ void Connection::CloseNow(const absl::Status& why) {
   assert(loop_->IsCurrent());
   if (!socket_) return;
   heartbeat_timer_.reset();
+  linger_timer_.reset();
   watch_.reset();
   outbox_.Close();
   socket_ = Socket();

@@ -78,12 +78,13 @@ class Connection final : public Channel,
   // Brackets the wait of each task for its thread.
   void AddBacklog(size_t weight) { backlog_.fetch_add(weight, std::memory_order_relaxed); }
   void RemoveBacklog(size_t weight);
+  bool backlogged() const { return backlog_.load(std::memory_order_relaxed) > kBacklogLimit; }
 
   size_t unsent_bytes() const { return outbox_.bytes(); }
   // Whether so much is unsent that a provider has stopped reading.
   bool congested() const { return unsent_bytes() > settings().outbox / 16; }
 
-  // When bytes last came, or the goodbye went.
+  // When the peer last sent bytes or made room for ours, or the goodbye went.
   Deadline last_activity() const { return last_activity_.load(std::memory_order_relaxed); }
   bool said_goodbye() const { return said_goodbye_.load(std::memory_order_acquire); }
 
@@ -96,9 +97,11 @@ class Connection final : public Channel,
   void Evict() override;
 
   void OnReady(int events);
-  bool Read();
+  bool Read(int error = 0);
+  void HeardFromPeer();
   void ScheduleFlush();
   void Flush();
+  void Linger();
   void UpdateWatch();
   void OnHeartbeatTick();
   void Fail(const absl::Status& why);
@@ -125,6 +128,9 @@ class Connection final : public Channel,
   int silent_ticks_ = 0;
   bool write_blocked_ = false;
   bool closing_ = false;
+  std::optional<Timer> linger_timer_;
+  size_t undelivered_ = 0;  // when Linger() last looked
+  Deadline linger_until_;
 };
 
 }  // namespace tandem

@@ -19,7 +19,7 @@ absl::StatusOr<std::shared_ptr<Server>> Server::Start(Socket listener,
                                                       std::shared_ptr<LoopGroup> loops,
                                                       std::shared_ptr<AllChannelHandler> handler,
                                                       CodecFactory make_codec, Gate::Pass running) {
-  const std::shared_ptr<Server> self(new Server);
+  std::shared_ptr<Server> self(new Server);
   TANDEM_ASSIGN_OR_RETURN(self->loop_, loops->Next());
   self->address_ = listener.LocalAddress().ToString();
   self->listener_ = std::move(listener);
@@ -124,6 +124,7 @@ void Server::CheckDrained(Deadline deadline) {
   }
   const auto quiet = [&](const std::shared_ptr<Connection>& connection) {
     return connection->said_goodbye() && connection->calls() == 0 &&
+           connection->unsent_bytes() == 0 &&
            now >= After(kQuietPeriod, connection->last_activity());
   };
   if (connections.empty()) {

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <array>
@@ -131,6 +132,11 @@ int Socket::TakeError() const {
   int error = 0;
   socklen_t size = sizeof(error);
   return getsockopt(fd_, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
+}
+
+size_t Socket::UndeliveredBytes() const {
+  int bytes = 0;
+  return ioctl(fd_, TIOCOUTQ, &bytes) == 0 ? bytes : 0;
 }
 
 SocketAddress Socket::LocalAddress() const {

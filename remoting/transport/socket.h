@@ -67,6 +67,8 @@ class Socket {
   void Shutdown() const;
   // The pending errno value, or 0.
   int TakeError() const;
+  // How many of the bytes written the peer has not acknowledged.
+  size_t UndeliveredBytes() const;
 
   SocketAddress LocalAddress() const;
   SocketAddress RemoteAddress() const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -38,6 +39,23 @@ class Gate {
     size_t inside = 0;  // guarded by mu
   };
   std::shared_ptr<State> state_ = std::make_shared<State>();
+};
+
+// Lets single calls share one pass without locking. Those that come after Close() get none, so they
+// cannot keep a stop waiting. Threads: any.
+class Turnstile {
+ public:
+  explicit Turnstile(Gate::Pass pass) : pass_(std::move(pass)), shared_(pass_) {}
+
+  Gate::Pass Enter() const { return closed_.load() ? nullptr : shared_.lock(); }
+  void Close() {
+    if (!closed_.exchange(true)) pass_.reset();
+  }
+
+ private:
+  Gate::Pass pass_;
+  const std::weak_ptr<void> shared_;
+  std::atomic<bool> closed_{false};
 };
 
 }  // namespace tandem

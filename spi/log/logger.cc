@@ -114,6 +114,8 @@ void Logger::Close() {
   }
 }
 
+bool Logger::InsideSink() { return served_sink != nullptr; }
+
 bool Logger::AdmitNoisy() {
   const auto now = std::chrono::steady_clock::now();
   const std::lock_guard lock(state_->mu);

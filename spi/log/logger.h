@@ -40,6 +40,9 @@ class Logger {
   // later lines are dropped. Called from inside the sink, it drops what is queued instead.
   void Close();
 
+  // Whether this thread is the one that calls some logger's sink.
+  static bool InsideSink();
+
   static constexpr int kNoisyLinesPerSecond = 10;
   static constexpr size_t kMaxQueuedLines = 1024;
   static constexpr size_t kMaxLineBytes = 4096;

@@ -4,9 +4,16 @@
 
 namespace tandem {
 
-const std::shared_ptr<CallerExecutor>& CallerExecutor::OfThisThread() {
-  thread_local const auto kExecutor = std::make_shared<CallerExecutor>();
-  return kExecutor;
+std::shared_ptr<CallerExecutor> CallerExecutor::OfThisThread() {
+  // The destructor of a static object may make a call after the thread's own objects are gone.
+  thread_local bool exiting = false;
+  struct Cache {
+    ~Cache() { exiting = true; }
+    std::shared_ptr<CallerExecutor> executor = std::make_shared<CallerExecutor>();
+  };
+  if (exiting) return std::make_shared<CallerExecutor>();
+  thread_local Cache cache;
+  return cache.executor;
 }
 
 void CallerExecutor::Submit(std::span<Task> tasks) {

@@ -15,7 +15,7 @@ namespace tandem {
 // Owner: its thread, and each call that will complete on it. Threads: any may submit.
 class CallerExecutor final : public Executor {
  public:
-  static const std::shared_ptr<CallerExecutor>& OfThisThread();
+  static std::shared_ptr<CallerExecutor> OfThisThread();
 
   void Submit(std::span<Task> tasks) override;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -32,6 +33,12 @@ class Inbox final : public Executor, public std::enable_shared_from_this<Inbox> 
   // This inbox, through a pointer that keeps its owner from stopping. Null once it is stopping.
   std::shared_ptr<Executor> Pin();
 
+  // Bracket each export through which requests may still come.
+  void AddExport() { exports_.fetch_add(1); }
+  void RemoveExport() { exports_.fetch_sub(1); }
+  // Whether nothing but pins keeps the owner from stopping.
+  bool deserted() const { return exports_.load() == 0 && !owner_.expired(); }
+
  private:
   void Schedule();
   void TakeTurn();
@@ -41,6 +48,7 @@ class Inbox final : public Executor, public std::enable_shared_from_this<Inbox> 
   const std::shared_ptr<Executor> pool_;
   const std::weak_ptr<void> owner_;
   const std::shared_ptr<Logger> log_;
+  std::atomic<int> exports_{0};
 
   std::mutex mu_;  // guards the rest
   std::deque<Task> mail_;

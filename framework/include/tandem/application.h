@@ -84,8 +84,8 @@ class Application {
   absl::Status Run();
 
   // Stops gracefully: tells peers, serves stragglers, drains, closes and joins. Returns
-  // kDeadlineExceeded if something outlasted `shutdown_wait`. Inside a handler or a callback,
-  // which the stop waits for, it only begins the stop.
+  // kDeadlineExceeded if something outlasted `shutdown_wait`. Inside a handler, a callback or the
+  // log sink, which the stop waits for, it only begins the stop.
   absl::Status Shutdown();
 
  private:
