@@ -1,0 +1,3 @@
+test('reentry',
+  executable('reentry_test', 'reentry_test.cc', dependencies: echo_dep, override_options: test_options),
+  suite: 'concurrency', timeout: 120)
