@@ -32,12 +32,15 @@ subdir('remoting')
 subdir('protocol')
 subdir('framework')
 
+# A call passes through many small functions in as many files.
+lto = get_option('optimization') == '3' ? ['-flto=auto'] : []
+
 libtandem = shared_library('tandem', sources,
   version: meson.project_version(),
   include_directories: [public_includes, private_includes],
   dependencies: public_deps + private_deps,
-  cpp_args: ['-fno-semantic-interposition'],
-  link_args: ['-Wl,-Bsymbolic-functions'],
+  cpp_args: ['-fno-semantic-interposition', '-ftls-model=initial-exec'] + lto,
+  link_args: ['-Wl,-Bsymbolic-functions'] + lto,
   install: true)
 
 tandem_dep = declare_dependency(

@@ -2,6 +2,7 @@ sources += files(
   'base/cpu.cc',
   'base/fork.cc',
   'base/parker.cc',
+  'base/recycler.cc',
   'base/text.cc',
   'base/thread_set.cc',
   'extension/extension_registry.cc',

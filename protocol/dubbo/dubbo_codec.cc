@@ -15,7 +15,7 @@ absl::Status DubboCodec::Decode(Connection& connection, std::string_view bytes,
                                 std::vector<MessagePtr>& messages) {
   return reader_.Feed(
       bytes, connection.settings().payload,
-      [&](const FrameHeader& header, std::optional<std::string> body) {
+      [&](const FrameHeader& header, std::optional<Bytes> body) {
         if (header.is_event) {
           if (body) OnEvent(connection, header, *body);
         } else if (MessagePtr message = OnMessage(connection, header, std::move(body))) {

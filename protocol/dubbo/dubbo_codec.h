@@ -30,7 +30,7 @@ class DubboCodec : public Codec {
   // A request or a reply. `body` is null if it was over `payload`. The result is null if nothing
   // is left to do for it.
   virtual MessagePtr OnMessage(Connection& connection, const FrameHeader& header,
-                               std::optional<std::string> body) = 0;
+                               std::optional<Bytes> body) = 0;
   // The peer is about to stop.
   virtual void OnReadOnly(Connection& /*connection*/) {}
 

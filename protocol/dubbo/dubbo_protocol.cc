@@ -23,7 +23,7 @@ class ProviderCodec final : public DubboCodec {
 
  private:
   MessagePtr OnMessage(Connection& connection, const FrameHeader& header,
-                       std::optional<std::string> body) override {
+                       std::optional<Bytes> body) override {
     if (!header.is_request) return nullptr;
     return InboundCall::Accept(connection, *exports_, serializations(), header, std::move(body));
   }
@@ -39,7 +39,7 @@ class ConsumerCodec final : public DubboCodec {
  private:
   // A reply that nobody waits for is normal: its call has timed out or was cancelled.
   MessagePtr OnMessage(Connection& connection, const FrameHeader& header,
-                       std::optional<std::string> body) override {
+                       std::optional<Bytes> body) override {
     PendingCallPtr call = header.is_request ? nullptr : link_.Take(header.id, &connection);
     if (call == nullptr) return nullptr;
     static_cast<OutboundCall&>(*call).SetReply(header, std::move(body),

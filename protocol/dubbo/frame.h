@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "spi/base/recycler.h"
 
 namespace tandem::dubbo {
 
@@ -55,8 +56,7 @@ struct FrameHeader {
 class FrameReader {
  public:
   // `body` is null for a frame over the limit, which is reported as soon as its header is whole.
-  using OnFrame =
-      absl::FunctionRef<void(const FrameHeader& header, std::optional<std::string> body)>;
+  using OnFrame = absl::FunctionRef<void(const FrameHeader& header, std::optional<Bytes> body)>;
 
   // An error means that the stream is not dubbo://, and cannot be read further.
   absl::Status Feed(std::string_view bytes, size_t payload_limit, OnFrame on_frame);
@@ -72,7 +72,7 @@ class FrameReader {
   bool skipping_ = false;
   size_t body_left_ = 0;
   FrameHeader header_;
-  std::string body_;
+  Bytes body_;
 };
 
 }  // namespace tandem::dubbo

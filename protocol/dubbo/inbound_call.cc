@@ -27,7 +27,7 @@ InboundCall::InboundCall(Connection& connection, const FrameHeader& header,
 
 MessagePtr InboundCall::Accept(Connection& connection, const ExportTable& exports,
                                const Serializations& serializations, const FrameHeader& header,
-                               std::optional<std::string> body) {
+                               std::optional<Bytes> body) {
   const Serialization* serialization = serializations.Find(header.serialization);
   std::unique_ptr<InboundCall, Finisher> call(new InboundCall(
       connection, header, serialization != nullptr ? *serialization : serializations.hessian2()));
@@ -89,7 +89,8 @@ absl::Status InboundCall::Echo() {
   TANDEM_RETURN_IF_ERROR(ChooseByAttachments());
   TANDEM_RETURN_IF_ERROR(reader_->Skip());
   Reply(absl::OkStatus(), [&](ObjectWriter& /*writer*/) {
-    reply_frame_.append(body_, arguments_at_, reader_->position() - arguments_at_);
+    reply_frame_.append(std::string_view(body_), arguments_at_,
+                        reader_->position() - arguments_at_);
     return absl::OkStatus();
   });
   return absl::OkStatus();

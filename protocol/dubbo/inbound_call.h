@@ -21,7 +21,7 @@ class InboundCall final : public Message, public ServedCall {
   // On the I/O thread. Null if the request could be answered there: with an error, or as `$echo`.
   static MessagePtr Accept(Connection& connection, const ExportTable& exports,
                            const Serializations& serializations, const FrameHeader& header,
-                           std::optional<std::string> body);
+                           std::optional<Bytes> body);
 
   const std::shared_ptr<Executor>& executor() const override { return route_->executor; }
   void Run() noexcept override;
@@ -48,7 +48,7 @@ class InboundCall final : public Message, public ServedCall {
   const FrameHeader header_;
   const Serialization& serialization_;
   const Deadline arrival_;
-  std::string body_;
+  Bytes body_;
 
   std::unique_ptr<ObjectReader> reader_;  // stands at the arguments until Parse()
   RequestHead head_;

@@ -201,6 +201,13 @@ void Reader::ReadClassDefinition() {
   if (is_new) names_end_ = position_;
 }
 
+void Reader::TakeDefinitionOf(const KnownClass& known) {
+  if (position_ < names_end_ || !body_.substr(position_).starts_with(known.definition)) return;
+  classes_.push_back({known.name, fields_.size(), known.fields.size()});
+  for (const std::string_view field : known.fields) fields_.push_back(field);
+  names_end_ = position_ += known.definition.size();
+}
+
 std::string_view Reader::ReadType() {
   if (Peek() == Kind::kInt) {
     const size_t index = CheckIndex(ReadInt(), types_.size(), "type");

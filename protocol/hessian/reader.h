@@ -10,6 +10,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "protocol/hessian/kind.h"
+#include "protocol/hessian/known_class.h"
 
 namespace tandem::hessian {
 
@@ -67,6 +68,9 @@ class Reader {
     }
     return PeekPastDefinitions();
   }
+
+  // A shortcut for Peek(), if the next bytes happen to be just this definition.
+  void TakeDefinitionOf(const KnownClass& known);
 
   // Each fails the reader if the next value is of another kind.
   bool ReadBool() { return TakeTag(Kind::kBool) == 'T'; }

@@ -95,6 +95,11 @@ void Writer::PutStringHeader(size_t units, bool last) {
 }
 
 void Writer::WriteString(std::string_view utf8) {
+  if (utf8.size() <= kMaxStringChunk && IsAscii(utf8)) {
+    PutStringHeader(utf8.size(), /*last=*/true);
+    body_.append(utf8);
+    return;
+  }
   for (bool last = false; !last;) {
     const Extent chunk = MeasureUtf8(utf8, kMaxStringChunk);
     last = chunk.bytes == utf8.size();
@@ -180,6 +185,11 @@ int32_t Writer::DefineClass(std::string_view name, std::span<const std::string_v
   WriteInt(static_cast<int32_t>(fields.size()));
   for (const std::string_view field : fields) WriteString(field);
   return classes_++;
+}
+
+KnownClass::KnownClass(std::string_view class_name, std::vector<std::string_view> field_names)
+    : name(class_name), fields(std::move(field_names)) {
+  Writer(definition).DefineClass(name, fields);
 }
 
 }  // namespace tandem::hessian

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/hessian/known_class.h"
+
 namespace tandem::hessian {
 
 // Appends Hessian 2 values to a string, each in its shortest form. One writer serves one body,
@@ -47,6 +49,10 @@ class Writer {
 
   // Returns the number that BeginObject() takes. A value must follow.
   int32_t DefineClass(std::string_view name, std::span<const std::string_view> fields);
+  int32_t DefineClass(const KnownClass& known) {
+    body_ += known.definition;
+    return classes_++;
+  }
 
  private:
   void Put(int64_t byte) { body_.push_back(static_cast<char>(byte)); }

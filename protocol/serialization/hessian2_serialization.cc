@@ -10,6 +10,7 @@
 #include "protocol/hessian/writer.h"
 #include "protocol/serialization/builtin_serializations.h"
 #include "protocol/serialization/common.h"
+#include "spi/base/recycler.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
@@ -25,6 +26,17 @@ constexpr std::string_view kEnvelopeClass =
     "com.google.protobuf.GeneratedMessageLite$SerializedForm";
 constexpr std::string_view kBytesField = "asBytes";
 constexpr std::string_view kMessageField = "detailMessage";
+
+struct KnownClasses {
+  hessian::KnownClass envelope{kEnvelopeClass, {kBytesField, "messageClassName", "messageClass"}};
+  hessian::KnownClass java_class{"java.lang.Class", {"name"}};
+};
+
+// Never destroyed, since calls may go on while the process exits.
+const KnownClasses& Known() {
+  static const KnownClasses& known = *new KnownClasses;
+  return known;
+}
 
 // Lets protobuf write a binary of a known size straight into the body, chunk by chunk.
 class ChunkOutput final : public google::protobuf::io::ZeroCopyOutputStream {
@@ -57,17 +69,13 @@ class Hessian2Writer final : public ObjectWriter {
   void WriteString(std::string_view text) override { writer_.WriteString(text); }
 
   absl::Status WriteMessage(const Message& message, std::string_view java_class) override {
-    static constexpr std::array<std::string_view, 3> kEnvelopeFields = {
-        kBytesField, "messageClassName", "messageClass"};
-    static constexpr std::array<std::string_view, 1> kClassFields = {"name"};
-
     TANDEM_ASSIGN_OR_RETURN(const size_t size, CheckedSize(message));
     MakeRoomFor(size);
-    writer_.BeginObject(writer_.DefineClass(kEnvelopeClass, kEnvelopeFields));
+    writer_.BeginObject(writer_.DefineClass(Known().envelope));
     WriteBytes(message, size);
     writer_.WriteString(java_class);
     // Without the class itself, Java would look for it in protobuf-java's class loader.
-    writer_.BeginObject(writer_.DefineClass("java.lang.Class", kClassFields));
+    writer_.BeginObject(writer_.DefineClass(Known().java_class));
     writer_.WriteString(java_class);
     return absl::OkStatus();
   }
@@ -112,7 +120,7 @@ class Hessian2Writer final : public ObjectWriter {
   hessian::Writer writer_;
 };
 
-class Hessian2Reader final : public ObjectReader {
+class Hessian2Reader final : public ObjectReader, public Recycled {
  public:
   explicit Hessian2Reader(std::string_view body) : reader_(body) {}
 
@@ -123,6 +131,7 @@ class Hessian2Reader final : public ObjectReader {
   }
 
   absl::Status ReadMessage(Message& message) override {
+    reader_.TakeDefinitionOf(Known().envelope);
     if (const Kind kind = reader_.Peek(); kind != Kind::kObject) {
       return NotAMessage(message, NameOf(kind));
     }
@@ -135,6 +144,7 @@ class Hessian2Reader final : public ObjectReader {
       if (envelope.field() == kBytesField) {
         bytes = reader_.ReadBinary();
       } else {
+        reader_.TakeDefinitionOf(Known().java_class);
         reader_.Skip();
       }
     }

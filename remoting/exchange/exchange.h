@@ -12,6 +12,7 @@
 #include "remoting/dispatch/all_channel_handler.h"
 #include "remoting/exchange/pending_calls.h"
 #include "remoting/loop/handles.h"
+#include "spi/base/short_mutex.h"
 
 namespace tandem {
 
@@ -44,7 +45,7 @@ class Exchange : public EventLoop::Resident, public std::enable_shared_from_this
   const ChannelSettings& settings() const { return handler_->settings(); }
 
  protected:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<ShortMutex>;
 
   Exchange(std::string peer, std::shared_ptr<EventLoop> loop,
            std::shared_ptr<AllChannelHandler> handler);
@@ -67,7 +68,7 @@ class Exchange : public EventLoop::Resident, public std::enable_shared_from_this
   const std::shared_ptr<EventLoop> loop_;
   const std::shared_ptr<AllChannelHandler> handler_;
 
-  std::mutex mu_;
+  ShortMutex mu_;
   PendingCalls calls_;   // guarded by mu_
   bool closed_ = false;  // guarded by mu_
 

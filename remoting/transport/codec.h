@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "spi/base/recycler.h"
 #include "tandem/channel.h"
 #include "tandem/executor.h"
 
@@ -14,7 +15,7 @@ class Connection;
 
 // A request or a reply that a codec has framed but not parsed. Run() does the rest, on the thread
 // that the dispatcher chose.
-class Message : public Runnable {
+class Message : public Runnable, public Recycled {
  public:
   struct Finisher {
     void operator()(Message* message) const { message->Finish(); }

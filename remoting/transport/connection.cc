@@ -15,6 +15,10 @@ namespace {
 
 // A loop that produces frames itself writes them this early, so the peer works at the same time.
 constexpr size_t kEarlyFlushBytes = 8 * 1024;
+// How long other threads' frames may wait for company.
+constexpr size_t kMostGathered = 16 * 1024;
+constexpr absl::Duration kLongestGathering = absl::Milliseconds(1);
+
 // Silence is counted in ticks and not read off the clock, so a stalled process does not blame its
 // peers for the stall.
 constexpr int kTicksPerHeartbeat = 3;
@@ -93,6 +97,7 @@ bool Connection::Read(int error) {
   thread_local std::vector<MessagePtr> messages;
   const absl::Status decoded =
       codec_->Decode(*this, std::string_view(buffer.data(), size), messages);
+  if (messages.size() > 1) BeginGathering();
   handler_->Received(*this, messages);
   messages.clear();
   decoded.ok() ? UpdateWatch() : Fail(decoded);
@@ -111,7 +116,8 @@ void Connection::UpdateWatch() {
 }
 
 void Connection::RemoveBacklog(size_t weight) {
-  const size_t before = backlog_.fetch_sub(weight, std::memory_order_relaxed);
+  const size_t before = backlog_.fetch_sub(weight);
+  if (before == weight) ScheduleOwedFlush();
   if (before > kBacklogLimit && before - weight <= kBacklogLimit) {
     loop_->Post([self = shared_from_this()] { self->UpdateWatch(); });
   }
@@ -121,8 +127,9 @@ void Connection::Send(std::string frame, const std::optional<MessageInfo>& info)
   const bool on_loop = loop_->IsCurrent();
   const bool report = handler_->wants_sent();
   if (outbox_.Add(std::move(frame), !on_loop && calls() <= 1, report ? info : std::nullopt)) {
-    ScheduleFlush();
+    flush_owed_.store(true);
   }
+  if (on_loop || !ExpectsMoreFrames()) ScheduleOwedFlush();
   // This may be deep inside a decode, so it must raise no event. The flush that is scheduled will
   // meet an error or a full socket again.
   if (on_loop && !report && !write_blocked_ && unsent_bytes() >= kEarlyFlushBytes) {
@@ -136,6 +143,26 @@ void Connection::Enqueue(std::string frame, const std::optional<MessageInfo>& in
   if (outbox_.Add(std::move(frame), false, handler_->wants_sent() ? info : std::nullopt)) {
     ScheduleFlush();
   }
+}
+
+bool Connection::ExpectsMoreFrames() const {
+  return gathering_.load() && backlog_.load() > 0 && unsent_bytes() < kMostGathered;
+}
+
+// The timer is for messages that get no thread soon, as behind a full pool.
+void Connection::BeginGathering() {
+  if (gather_timer_ || !socket_) return;
+  gathering_.store(true);
+  gather_timer_.emplace(*loop_, [this] {
+    gathering_.store(false);
+    ScheduleOwedFlush();
+    gather_timer_.reset();
+  });
+  gather_timer_->Start(kLongestGathering);
+}
+
+void Connection::ScheduleOwedFlush() {
+  if (flush_owed_.load() && flush_owed_.exchange(false)) ScheduleFlush();
 }
 
 void Connection::ScheduleFlush() {
@@ -152,7 +179,10 @@ void Connection::Flush() {
     while (Read()) continue;  // The peer may have answered before it left.
     return Fail(progress.status());
   }
-  if (*progress == Outbox::Progress::kMore) ScheduleFlush();
+  if (*progress == Outbox::Progress::kMore) {
+    flush_owed_.store(true);
+    if (!ExpectsMoreFrames()) ScheduleOwedFlush();
+  }
   if (closing_ && unsent_bytes() == 0) Linger();
   UpdateWatch();
 }
@@ -220,6 +250,7 @@ void Connection::Fail(const absl::Status& why) {
 void Connection::CloseNow(const absl::Status& why) {
   assert(loop_->IsCurrent());
   if (!socket_) return;
+  gather_timer_.reset();
   heartbeat_timer_.reset();
   linger_timer_.reset();
   watch_.reset();

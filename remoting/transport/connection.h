@@ -60,6 +60,8 @@ class Connection final : public Channel,
   // Sends a frame, or drops it if the connection has closed. A message has `info`; a protocol event
   // has none. A thread with the connection's only call writes the socket itself, which saves waking
   // the loop. With more calls in flight the loop writes, so that their frames share a system call.
+  // It is woken only once no more of this connection's messages wait for a thread, since each is
+  // likely to add a frame.
   void Send(std::string frame, const std::optional<MessageInfo>& info);
   // Like Send(), but always leaves the writing to the loop's next turn.
   void Enqueue(std::string frame, const std::optional<MessageInfo>& info);
@@ -99,6 +101,9 @@ class Connection final : public Channel,
   void OnReady(int events);
   bool Read(int error = 0);
   void HeardFromPeer();
+  bool ExpectsMoreFrames() const;
+  void BeginGathering();
+  void ScheduleOwedFlush();
   void ScheduleFlush();
   void Flush();
   void Linger();
@@ -118,6 +123,8 @@ class Connection final : public Channel,
   std::atomic<Deadline> last_activity_;
   std::atomic<int> calls_{0};
   std::atomic<bool> said_goodbye_{false};
+  std::atomic<bool> gathering_{false};   // whether gather_timer_ is running
+  std::atomic<bool> flush_owed_{false};  // the outbox wants a flush that nobody has scheduled
 
   // The loop's. Only the codec outlasts the socket, for the calls that it has decoded.
   Socket socket_;
@@ -125,6 +132,7 @@ class Connection final : public Channel,
   std::shared_ptr<Owner> owner_;
   std::optional<SocketWatch> watch_;
   std::optional<Timer> heartbeat_timer_;
+  std::optional<Timer> gather_timer_;
   int silent_ticks_ = 0;
   bool write_blocked_ = false;
   bool closing_ = false;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "spi/base/short_mutex.h"
 #include "tandem/channel.h"
 
 namespace tandem {
@@ -54,7 +55,7 @@ class Outbox {
   size_t chunks_written_ = 0;
   size_t bytes_written_ = 0;  // of the next chunk
 
-  std::mutex mu_;  // guards the rest, and the socket while `flushing_` is false
+  ShortMutex mu_;  // guards the rest, and the socket while `flushing_` is false
   std::vector<Chunk> queued_;
   bool flushing_ = false;
   bool closed_ = false;

@@ -1,4 +1,5 @@
 #include "spi/pool/pool_executor.h"
+#include "spi/base/short_mutex.h"
 
 #include <atomic>
 #include <cstdint>
@@ -56,7 +57,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   }
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<ShortMutex>;
 
   // The call for one more thread, of which at most one is out.
   enum class Call : uint8_t { kNone, kOut, kFailed };
@@ -123,7 +124,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
 
   std::atomic<int> running_{0};  // threads inside a request
 
-  std::mutex mu_;  // guards the rest
+  ShortMutex mu_;  // guards the rest
   std::deque<Task> requests_;
   std::deque<Task> events_;
   int workers_ = 0;

@@ -353,5 +353,18 @@ TEST_CASE("a user's pool that runs nothing fails requests, and loses no reply or
   CHECK(outcomes.Await(0).size() == 10);
 }
 
+TEST_CASE("a reply does not wait for requests that are stuck behind a full pool") {
+  Application app(Quiet());
+  const auto provider = std::make_shared<TestProvider>();
+  const Exported exported = Must(app.Export(provider, AnyPort("threads=1&queues=100")));
+  const auto echo = Must(app.Refer<EchoConsumer>(At(exported, "lazy=true&timeout=600000")));
+  Outcomes outcomes;
+  echo.Say(Note(), outcomes.Callback());
+  for (int i = 0; i < 10; ++i) echo.Hold(Note(), outcomes.Callback());
+  CHECK(CountOf(outcomes.Await(1), absl::StatusCode::kOk) == 1);
+  provider->barrier.Open();
+  CHECK(CountOf(outcomes.Await(11), absl::StatusCode::kOk) == 11);
+}
+
 }  // namespace
 }  // namespace tandem::test

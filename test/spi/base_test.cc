@@ -3,8 +3,11 @@
 #include <cstdlib>
 #include <fstream>
 #include <future>
+#include <thread>
+#include <vector>
 
 #include "spi/base/cpu.h"
+#include "spi/base/recycler.h"
 #include "spi/base/text.h"
 #include "test/support/catch.h"
 
@@ -81,6 +84,22 @@ TEST_CASE("quoted text is printable, valid UTF-8 and short") {
   CHECK(Quote(start + "中") == Cat("\"", start, "\"... (202 bytes)"));
   CHECK(QuoteIfNeeded("-1.5") == "-1.5");
   CHECK(QuoteIfNeeded("a b") == "\"a b\"");
+}
+
+TEST_CASE("recycled blocks that other threads freed are never handed out twice") {
+  for (const size_t size : {1, 128, 129, 1024, 1025}) {
+    std::vector<Bytes> texts;
+    for (int round = 0; round < 4; ++round) {
+      for (int i = 0; i < 1000; ++i) texts.emplace_back(size, static_cast<char>(i));
+      int intact = 0;
+      std::thread([&] {
+        for (int i = 0; i < 1000; ++i)
+          intact += texts[i] == Bytes(size, static_cast<char>(i)) ? 1 : 0;
+        texts.clear();
+      }).join();
+      CHECK(intact == 1000);
+    }
+  }
 }
 
 }  // namespace

@@ -12,7 +12,9 @@
 #include "tandem/extension.h"
 #include "tandem/invoker.h"
 #include "tandem/logging.h"
+#include "tandem/protocol.h"
 #include "tandem/provider.h"
 #include "tandem/responder.h"
+#include "tandem/serialization.h"
 #include "tandem/url.h"
 // IWYU pragma: end_exports
