@@ -45,12 +45,12 @@ void Link::Call(PendingCallPtr pending) {
   connection->BeginCall();
   call->sent_on = connection.get();
   const std::optional<MessageInfo> info = RequestInfo(*call);
-  const std::optional<uint64_t> one_way =
-      call->one_way ? std::optional(call->info.id) : std::nullopt;
+  const uint64_t id = call->info.id;
+  const bool one_way = call->one_way;
   std::string frame = std::exchange(call->frame, {});
   lock.unlock();
   connection->Send(std::move(frame), info);
-  if (one_way) End(*one_way, absl::OkStatus());
+  if (one_way) End(id, absl::OkStatus());
 }
 
 // A frame larger than the whole outbox may still go when nothing else is waiting.

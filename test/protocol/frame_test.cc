@@ -47,7 +47,7 @@ TEST_CASE("the reader finds the same frames however the stream is cut") {
 }
 
 TEST_CASE("the reader knows a stream that ends inside a frame, and a wrong first byte") {
-  const auto ignore = [](const dubbo::FrameHeader&, const std::optional<std::string>&) {};
+  const auto ignore = [](const dubbo::FrameHeader&, const std::optional<Bytes>&) {};
   const std::string frame = Frame{Frame::kCall, 0, 1, "body"}.Bytes();
   dubbo::FrameReader reader;
   for (size_t i = 0; i < frame.size(); ++i) {
