@@ -18,13 +18,21 @@ foreach name : ['status', 'statusor', 'strings', 'time', 'any_invocable', 'funct
 endforeach
 
 private_deps = [dependency('dl')]
-foreach name : ['libuv', 'spdlog', 'absl_flat_hash_map', 'absl_flat_hash_set', 'absl_inlined_vector']
+foreach name : ['libuv', 'spdlog', 'absl_flat_hash_map', 'absl_flat_hash_set', 'absl_inlined_vector',
+                'absl_cord']
   private_deps += dependency(name, include_type: 'system')
 endforeach
+
+json_dep = dependency('nlohmann_json', include_type: 'system', required: get_option('json'))
+private_deps += json_dep
 
 public_folders = ['spi/include', 'remoting/include', 'protocol/include', 'framework/include']
 public_includes = include_directories(public_folders)
 private_includes = include_directories('.')
+
+public_protos = meson.current_source_dir() / 'protocol/include'
+protoc = find_program('protoc')
+subdir('framework/codegen')
 
 sources = []
 subdir('spi')
@@ -44,10 +52,12 @@ libtandem = shared_library('tandem', sources,
   install: true)
 
 tandem_dep = declare_dependency(
-  link_with: libtandem, include_directories: public_includes, dependencies: public_deps)
+  link_with: libtandem, include_directories: public_includes, dependencies: public_deps,
+  sources: generated_headers)
 
 foreach folder : public_folders
-  install_subdir(folder / 'tandem', install_dir: get_option('includedir'))
+  install_subdir(folder / 'tandem', install_dir: get_option('includedir'),
+    exclude_files: 'meson.build')
 endforeach
 
 # With the rpath, a user's program runs from any prefix without LD_LIBRARY_PATH or ldconfig.
@@ -56,8 +66,7 @@ import('pkgconfig').generate(libtandem,
   libraries: [public_deps, '-Wl,-rpath,${libdir}'],
   variables: {'bindir': '${prefix}' / get_option('bindir')})
 
-protoc = find_program('protoc')
-subdir('framework/codegen')
+subdir('framework/cli')
 
 if get_option('samples') or get_option('tests')
   subdir('samples')

@@ -4,10 +4,13 @@ sources += files(
   'call/consumer_rules.cc',
   'call/filter_chain.cc',
   'call/guard.cc',
+  'call/token.cc',
   'dubbo/body.cc',
+  'dubbo/call_form.cc',
   'dubbo/dubbo_codec.cc',
   'dubbo/dubbo_invoker.cc',
   'dubbo/dubbo_protocol.cc',
+  'dubbo/fastjson2.cc',
   'dubbo/frame.cc',
   'dubbo/inbound_call.cc',
   'dubbo/serializations.cc',
@@ -18,5 +21,7 @@ sources += files(
   'service/service_key.cc',
 )
 
+subdir('include/tandem')
 subdir('hessian')
+subdir('java')
 subdir('serialization')

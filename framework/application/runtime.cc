@@ -10,6 +10,7 @@
 #include "framework/application/url_keys.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/filter_chain.h"
+#include "protocol/call/token.h"
 #include "protocol/dubbo/dubbo_protocol.h"
 #include "protocol/inproc/inproc_protocol.h"
 #include "protocol/serialization/builtin_serializations.h"
@@ -39,6 +40,7 @@ Runtime::Runtime(ApplicationOptions options)
 absl::Status Runtime::RegisterExtensions() {
   TANDEM_RETURN_IF_ERROR(pools_->RegisterIn(extensions_));
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinDispatchers(extensions_));
+  TANDEM_RETURN_IF_ERROR(RegisterTokenFilters(extensions_));
   TANDEM_RETURN_IF_ERROR(
       extensions_.Register<Serialization>("hessian2", MakeHessian2Serialization()));
   TANDEM_RETURN_IF_ERROR(
@@ -77,7 +79,8 @@ absl::StatusOr<std::pair<uint64_t, Url>> Runtime::Export(const std::shared_ptr<P
                                                          std::string_view url_text) {
   TANDEM_RETURN_IF_ERROR(CheckUsable());
   if (provider == nullptr) return absl::InvalidArgumentError("the provider is null");
-  TANDEM_ASSIGN_OR_RETURN(const Url url, Url::Parse(url_text));
+  TANDEM_ASSIGN_OR_RETURN(Url given, Url::Parse(url_text));
+  const Url url = WithRealToken(std::move(given));
   TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions_.Adaptive<Protocol>(url));
   TANDEM_ASSIGN_OR_RETURN(const Filters filters,
                           ActivateFilters(extensions_, url, Side::kProvider));

@@ -30,6 +30,7 @@ constexpr std::string_view kKnownKeys[] = {
     "outbox",
     "payload",
     "port.retries",
+    "proxy",
     "queues",
     "reconnect",
     "reference.filter",
@@ -43,6 +44,7 @@ constexpr std::string_view kKnownKeys[] = {
     "threadpool",
     "threads",
     "timeout",
+    "token",
     "version",
 };
 

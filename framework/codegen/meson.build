@@ -16,5 +16,5 @@ protoc_gen_tandem = executable('protoc-gen-tandem',
 # The plugin is an argument of its own so that Meson reruns the command when the plugin changes.
 tandem_protoc = [
   protoc, '--plugin', protoc_gen_tandem, '--proto_path=@CURRENT_SOURCE_DIR@',
-  '--cpp_out=@OUTDIR@', '--tandem_out=@OUTDIR@', '@INPUT@',
+  '--proto_path', public_protos, '--cpp_out=@OUTDIR@', '--tandem_out=@OUTDIR@', '@INPUT@',
 ]

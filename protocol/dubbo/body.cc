@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
+#include "protocol/java/exceptions.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
@@ -72,26 +73,9 @@ void EraseExactly(Attachments& attachments, std::string_view key) {
 
 absl::Status ReadFailure(ReplyStatus status, ObjectReader& reader) {
   const absl::StatusOr<std::string_view> text = reader.ReadString();
-  if (!text.ok())
-    return {CodeOf(status), Cat("the provider answered with status ", static_cast<int>(status))};
-  if (status == ReplyStatus::kBadRequest && text->starts_with(kJavaCannotDecode)) {
-    return {CodeOf(status),
-            Cat(*text,
-                "; Java also says this of a service or method that it lacks, so check interface=, "
-                "version=, serialization= and the method's Java signature")};
-  }
-  return {ErrorCode(reader.ReadInt().value_or(0)).value_or(CodeOf(status)), AbslView(*text)};
-}
-
-absl::Status ToStatus(const std::vector<JavaException>& chain,
-                      std::optional<absl::StatusCode> code) {
-  if (code && chain.size() == 1) return {*code, chain.front().message};
-  std::string text;
-  for (const JavaException& exception : chain) {
-    text += Cat(text.empty() ? "" : "; caused by ", exception.class_name,
-                exception.message.empty() ? "" : ": ", exception.message);
-  }
-  return absl::UnknownError(text);
+  if (!text.ok()) return FailureOf(status, std::nullopt);
+  const std::optional<absl::StatusCode> code = ErrorCode(reader.ReadInt().value_or(0));
+  return code ? absl::Status(*code, AbslView(*text)) : FailureOf(status, *text);
 }
 
 }  // namespace
@@ -143,6 +127,8 @@ absl::StatusOr<RequestContext> RequestContext::Read(ObjectReader& reader, Attach
       context.group = value;
     } else if (key == "remote.application") {
       context.application = value;
+    } else if (key == "generic") {
+      context.generic = value;
     } else if (key == "timeout" || key == "_TO") {
       if (int64_t ms = 0; absl::SimpleAtoi(AbslView(value), &ms) && ms > 0) {
         context.timeout = std::min(context.timeout, absl::Milliseconds(ms));
@@ -173,16 +159,16 @@ void WriteRequestAttachments(ObjectWriter& writer, Attachments attachments, cons
 
 absl::Status WriteResult(ObjectWriter& writer, const absl::Status& error,
                          const Attachments* attachments,
-                         absl::FunctionRef<absl::Status()> write_value) {
+                         absl::FunctionRef<absl::Status()> write_outcome) {
   if (error.ok()) {
     const bool attach = attachments != nullptr && !attachments->empty();
     writer.WriteInt(kValue + (attach ? kWithAttachments : 0));
-    TANDEM_RETURN_IF_ERROR(write_value());
+    TANDEM_RETURN_IF_ERROR(write_outcome());
     if (attach) writer.WriteAttachments(*attachments);
     return absl::OkStatus();
   }
   writer.WriteInt(kException + (attachments != nullptr ? kWithAttachments : 0));
-  writer.WriteException({"java.lang.RuntimeException", std::string(error.message())});
+  TANDEM_RETURN_IF_ERROR(write_outcome());
   if (attachments != nullptr) {
     Attachments with_code = *attachments;
     with_code.Set(kCodeKey, Cat(error.raw_code()));
@@ -227,7 +213,20 @@ absl::Status ReadReply(ReplyStatus status, ObjectReader& reader, Attachments& at
     });
   }();
   if (!read.ok()) return UnreadableReply(read);
-  return exception ? ToStatus(*exception, code) : absl::OkStatus();
+  return exception ? java::ToStatus(*exception, code) : absl::OkStatus();
+}
+
+absl::Status FailureOf(ReplyStatus status, std::optional<std::string_view> text) {
+  if (!text) {
+    return {CodeOf(status), Cat("the provider answered with status ", static_cast<int>(status))};
+  }
+  if (status == ReplyStatus::kBadRequest && text->starts_with(kJavaCannotDecode)) {
+    return {CodeOf(status),
+            Cat(*text,
+                "; Java also says this of a service or method that it lacks, so check interface=, "
+                "version=, serialization= and the method's Java signature")};
+  }
+  return {CodeOf(status), AbslView(*text)};
 }
 
 absl::Status UnreadableReply(const absl::Status& why) {

@@ -46,6 +46,7 @@ struct RequestContext {
   std::string_view path;
   std::string_view group;
   std::string_view application;
+  std::string_view generic;
   absl::Duration timeout = absl::InfiniteDuration();
 };
 
@@ -53,11 +54,11 @@ struct RequestContext {
 void WriteRequestAttachments(ObjectWriter& writer, Attachments attachments, const ServiceKey& key,
                              std::string_view application, absl::Duration timeout);
 
-// Writes a reply with status kOk: the value that `write_value` writes, or `error` as an exception.
+// Writes a reply with status kOk: `write_outcome` writes the value, or `error` as an exception.
 // `attachments` is null for a caller that cannot read any.
 absl::Status WriteResult(ObjectWriter& writer, const absl::Status& error,
                          const Attachments* attachments,
-                         absl::FunctionRef<absl::Status()> write_value);
+                         absl::FunctionRef<absl::Status()> write_outcome);
 
 // The frame that says that a request failed outside its service.
 std::string ErrorFrame(FrameHeader reply, const Serialization& serialization,
@@ -67,6 +68,9 @@ std::string ErrorFrame(FrameHeader reply, const Serialization& serialization,
 // there is a value to read, or the result was null.
 absl::Status ReadReply(ReplyStatus status, ObjectReader& reader, Attachments& attachments,
                        absl::FunctionRef<absl::Status(bool present)> read_value);
+
+// The outcome of a call whose reply has a status other than kOk, and `text` if it could be read.
+absl::Status FailureOf(ReplyStatus status, std::optional<std::string_view> text);
 
 absl::Status UnreadableReply(const absl::Status& why);
 

@@ -6,6 +6,7 @@
 #include "protocol/call/pending_invocation.h"
 #include "protocol/dubbo/body.h"
 #include "protocol/dubbo/outbound_call.h"
+#include "protocol/java/type_name.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "spi/pool/caller_executor.h"
@@ -18,15 +19,16 @@ constexpr size_t kExpectedArguments = 320;
 
 class MethodCall final : public PendingInvocation<OutboundCall> {
  public:
-  using PendingInvocation::PendingInvocation;
+  MethodCall(ClientCall& call, Completion done, const CallForm& form)
+      : PendingInvocation(call, std::move(done)), form_(form) {}
 
   void Run() noexcept override {
-    done_(Conclude(call_.reply_attachments(), [&](ObjectReader* value) {
-      if (value != nullptr) return value->ReadMessage(call_.reply());
-      if (call_.method().output_type()->field_count() == 0) return absl::OkStatus();
-      return absl::InvalidArgumentError("the provider returned null");
-    }));
+    done_(Conclude(call_.reply_attachments(),
+                   [&](ObjectReader* value) { return form_.ReadResult(value, call_.reply()); }));
   }
+
+ private:
+  const CallForm& form_;
 };
 
 // `$echo`, for a thread that waits.
@@ -79,29 +81,52 @@ absl::StatusOr<std::shared_ptr<DubboInvoker>> DubboInvoker::Create(
   self->serialization_ = &serialization;
   self->serializations_ = std::move(serializations);
   self->client_ = std::move(client);
+  if (&service == GenericService() && url.path().empty() && !url.Get("interface")) {
+    return absl::InvalidArgumentError(
+        "a generic consumer needs the Java interface, as the URL's path or as interface=");
+  }
+  if (java::ServiceMapping::IsDeclared(service) && serialization.id() == kHessian2Id) {
+    TANDEM_ASSIGN_OR_RETURN(self->mapping_, java::ServiceMapping::Of(service));
+  }
+  self->methods_.resize(service.method_count());
   for (int i = 0; i < service.method_count(); ++i) {
-    const google::protobuf::MethodDescriptor& descriptor = *service.method(i);
-    Method& method = self->methods_.emplace_back();
-    TANDEM_ASSIGN_OR_RETURN(method.settings, MethodSettings::Read(url, descriptor.name()));
-    method.request_class = JavaClassName(*descriptor.input_type());
-    std::string type = Cat("L", method.request_class, ";");
-    std::ranges::replace(type, '.', '/');
-    const std::string name = LowerFirst(descriptor.name());
-    RequestHead{.service = self->key_.interface,
-                .version = self->key_.version,
-                .method = name,
-                .parameter_types = type}
-        .Write(*serialization.NewWriter(method.head));
-    WriteRequestAttachments(*serialization.NewWriter(method.attachments), {}, self->key_,
-                            self->application_, method.settings.timeout);
+    TANDEM_RETURN_IF_ERROR(self->Prepare(url, *service.method(i), self->methods_[i]));
   }
   return self;
+}
+
+absl::Status DubboInvoker::Prepare(const Url& url,
+                                   const google::protobuf::MethodDescriptor& descriptor,
+                                   Method& method) const {
+  TANDEM_ASSIGN_OR_RETURN(method.settings, MethodSettings::Read(url, descriptor.name()));
+  method.request_class = JavaClassName(*descriptor.input_type());
+  method.form = CallForm::Protobuf(method.request_class);
+  std::string name =
+      CallsGeneratedStub(url) ? std::string(descriptor.name()) : LowerFirst(descriptor.name());
+  std::string types = java::Descriptor(method.request_class);
+  if (descriptor.service() == GenericService()) {
+    method.form = CallForm::GenericJson();
+    name = kGenericMethod;
+    types = kGenericParameterTypes;
+    method.own_attachments.Set("generic", "true");
+  } else if (mapping_ != nullptr) {
+    const java::MethodMapping& mapped = mapping_->method(descriptor.index());
+    method.form = CallForm::Objects(mapped);
+    name = mapped.name;
+    types = mapped.parameter_types;
+  }
+  RequestHead{
+      .service = key_.interface, .version = key_.version, .method = name, .parameter_types = types}
+      .Write(*serialization_->NewWriter(method.head));
+  WriteRequestAttachments(*serialization_->NewWriter(method.attachments), method.own_attachments,
+                          key_, application_, method.settings.timeout);
+  return absl::OkStatus();
 }
 
 void DubboInvoker::Invoke(Invocation& invocation, Completion done) {
   auto& call = static_cast<ClientCall&>(invocation);
   const Method& method = methods_[call.method().index()];
-  PendingCallPtr pending(new MethodCall(call, std::move(done)));
+  PendingCallPtr pending(new MethodCall(call, std::move(done), method.form));
   pending->one_way = method.settings.one_way;
   Link& link = client_->Pick();
   absl::Status encoded = Encode(method, call, pending->frame);
@@ -119,11 +144,13 @@ absl::Status DubboInvoker::Encode(const Method& method, const ClientCall& call,
       FrameHeader::BeginFrame(method.head.size() + kExpectedArguments + method.attachments.size());
   frame += method.head;
   const std::unique_ptr<ObjectWriter> writer = serialization_->NewWriter(frame);
-  TANDEM_RETURN_IF_ERROR(writer->WriteMessage(call.request(), method.request_class));
+  TANDEM_RETURN_IF_ERROR(method.form.WriteArguments(*writer, call.request()));
   if (call.attachments().empty() && call.timeout() == method.settings.timeout) {
     frame += method.attachments;
   } else {
-    WriteRequestAttachments(*writer, call.attachments(), key_, application_, call.timeout());
+    Attachments attachments = call.attachments();
+    for (const auto& [key, value] : method.own_attachments) attachments.Set(key, value);
+    WriteRequestAttachments(*writer, std::move(attachments), key_, application_, call.timeout());
   }
   return absl::OkStatus();
 }

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "protocol/call/consumer_rules.h"
+#include "protocol/dubbo/call_form.h"
 #include "protocol/dubbo/serializations.h"
 #include "protocol/service/service_key.h"
 #include "remoting/exchange/client.h"
@@ -32,12 +33,16 @@ class DubboInvoker final : public Invoker {
   struct Method {
     MethodSettings settings;
     std::string request_class;
+    CallForm form;
+    Attachments own_attachments;
     std::string head;
     std::string attachments;  // for a call with the usual timeout and no attachments of its own
   };
 
   DubboInvoker() = default;
 
+  absl::Status Prepare(const Url& url, const google::protobuf::MethodDescriptor& descriptor,
+                       Method& method) const;
   absl::Status Encode(const Method& method, const ClientCall& call, std::string& frame) const;
 
   ServiceKey key_;
@@ -45,7 +50,8 @@ class DubboInvoker final : public Invoker {
   const Serialization* serialization_ = nullptr;
   std::shared_ptr<const Serializations> serializations_;
   std::shared_ptr<Client> client_;
-  std::vector<Method> methods_;  // by index in the service
+  std::shared_ptr<const java::ServiceMapping> mapping_;  // null unless calls are plain objects
+  std::vector<Method> methods_;                          // by index in the service
 };
 
 }  // namespace tandem::dubbo

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "protocol/serialization/builtin_serializations.h"
 #include "remoting/dispatch/all_channel_handler.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -55,13 +56,17 @@ absl::Status InboundCall::FindPool(const ExportTable& exports) {
   arguments_at_ = reader_->position();
   namesakes_ = exports.Find(head_.service);
   if (head_.method == kEchoMethod) return Echo();
+  if (head_.parameter_types == kGenericParameterTypes && head_.method.starts_with(kGenericMethod)) {
+    TANDEM_ASSIGN_OR_RETURN(generic_, GenericTarget::Read(*reader_));
+    return ChooseByAttachments();
+  }
   if (namesakes_ == nullptr)
     return ChooseEndpoint(nullptr, {head_.service, head_.version}).status();
 
   int candidates = 0;
   for (const auto& endpoint : *namesakes_) {
     if (endpoint->key().version != head_.version) continue;
-    const Route* route = endpoint->FindRoute(head_.method);
+    const Route* route = endpoint->FindJavaRoute(head_.method, head_.parameter_types);
     if (route == nullptr || (route_ != nullptr && route->executor != route_->executor)) {
       return ChooseByAttachments();
     }
@@ -79,8 +84,19 @@ absl::Status InboundCall::ChooseByAttachments() {
       endpoint_, ChooseEndpoint(namesakes_.get(),
                                 {head_.service, head_.version, context.group, context.path}));
   if (head_.method == kEchoMethod) return absl::OkStatus();
-  route_ = endpoint_->FindRoute(head_.method);
-  return route_ != nullptr ? absl::OkStatus() : endpoint_->NoRoute(head_.method);
+  const std::string_view method = generic_ ? generic_->method : head_.method;
+  std::optional<std::string_view> types = head_.parameter_types;
+  if (generic_) types = generic_->parameter_types;
+  route_ = endpoint_->FindJavaRoute(method, types);
+  if (route_ == nullptr) {
+    return endpoint_->NoRoute(endpoint_->maps_interface() && types ? Cat(method, "(", *types, ")")
+                                                                   : method);
+  }
+  if (!generic_) return absl::OkStatus();
+  if (route_->java == nullptr)
+    return absl::UnimplementedError(Cat(method, " cannot be called generically"));
+  TANDEM_ASSIGN_OR_RETURN(form_, CallForm::Generic(*route_->java, context.generic));
+  return absl::OkStatus();
 }
 
 // The argument is the first value of both bodies, so its bytes mean the same in the reply.
@@ -101,13 +117,23 @@ void InboundCall::Run() noexcept {
   Serve(endpoint_->service());
 }
 
+// The reply goes in the form that the request came in.
+absl::Status InboundCall::ChooseForm() {
+  if (endpoint_->maps_interface() && head_.parameter_types == route_->java->parameter_types &&
+      (head_.parameter_types != route_->request_descriptor || !AtProtobufMessage(*reader_))) {
+    form_ = CallForm::Objects(*route_->java);
+    return absl::OkStatus();
+  }
+  form_ = CallForm::Protobuf(route_->reply_class);
+  if (argument_count_ == 1) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      Cat(route_->method->full_name(), " takes one message, not ", Quote(head_.parameter_types)));
+}
+
 absl::Status InboundCall::Parse() {
   if (endpoint_ == nullptr) TANDEM_RETURN_IF_ERROR(ChooseByAttachments());
-  if (argument_count_ != 1) {
-    return absl::InvalidArgumentError(
-        Cat(route_->method->full_name(), " takes one message, not ", Quote(head_.parameter_types)));
-  }
-  TANDEM_RETURN_IF_ERROR(reader_->ReadMessage(Prepare(*route_)));
+  if (!generic_) TANDEM_RETURN_IF_ERROR(ChooseForm());
+  TANDEM_RETURN_IF_ERROR(form_.ReadArguments(*reader_, Prepare(*route_)));
   TANDEM_ASSIGN_OR_RETURN(const RequestContext context,
                           RequestContext::Read(*reader_, &attachments()));
   peer_application_ = context.application;
@@ -118,12 +144,15 @@ absl::Status InboundCall::Parse() {
 }
 
 void InboundCall::Answer(const absl::Status& status) {
-  Reply(status,
-        [&](ObjectWriter& writer) { return writer.WriteMessage(reply(), route_->reply_class); });
+  Reply(status, [&](ObjectWriter& writer) {
+    if (status.ok()) return form_.WriteResult(writer, reply());
+    form_.WriteError(writer, status, method());
+    return absl::OkStatus();
+  });
 }
 
 void InboundCall::Reply(const absl::Status& status,
-                        absl::FunctionRef<absl::Status(ObjectWriter&)> write_value) {
+                        absl::FunctionRef<absl::Status(ObjectWriter&)> write_outcome) {
   if (!header_.two_way) {
     if (!status.ok()) Fail(ReplyStatus::kServiceError, status);
     return;
@@ -132,7 +161,7 @@ void InboundCall::Reply(const absl::Status& status,
   const std::unique_ptr<ObjectWriter> writer = serialization_.NewWriter(reply_frame_);
   const absl::Status written =
       WriteResult(*writer, status, head_.TakesReplyAttachments() ? &reply_attachments() : nullptr,
-                  [&] { return write_value(*writer); });
+                  [&] { return write_outcome(*writer); });
   const size_t size = reply_frame_.size() - FrameHeader::kSize;
   if (!written.ok()) {
     Fail(ReplyStatus::kBadResponse,

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "protocol/dubbo/body.h"
+#include "protocol/dubbo/call_form.h"
 #include "protocol/dubbo/frame.h"
 #include "protocol/dubbo/serializations.h"
 #include "protocol/service/export_table.h"
@@ -35,11 +36,12 @@ class InboundCall final : public Message, public ServedCall {
   absl::Status FindPool(const ExportTable& exports);
   absl::Status ChooseByAttachments();
   absl::Status Echo();
+  absl::Status ChooseForm();
   absl::Status Parse();
 
   void Answer(const absl::Status& status) override;
   void Reply(const absl::Status& status,
-             absl::FunctionRef<absl::Status(ObjectWriter&)> write_value);
+             absl::FunctionRef<absl::Status(ObjectWriter&)> write_outcome);
   void Reject(const absl::Status& why);
   void Fail(ReplyStatus status, const absl::Status& why);
   void Publish() override;
@@ -54,6 +56,8 @@ class InboundCall final : public Message, public ServedCall {
   RequestHead head_;
   size_t arguments_at_ = 0;
   int argument_count_ = 0;
+  std::optional<GenericTarget> generic_;
+  CallForm form_;
 
   std::shared_ptr<const Namesakes> namesakes_;
   const Endpoint* endpoint_ = nullptr;  // null while several could be meant

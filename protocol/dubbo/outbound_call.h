@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "protocol/dubbo/body.h"
+#include "protocol/dubbo/fastjson2.h"
 #include "protocol/dubbo/frame.h"
 #include "protocol/dubbo/serializations.h"
 #include "remoting/exchange/pending_calls.h"
@@ -24,6 +25,8 @@ class OutboundCall : public PendingCall {
     serialization_ = serializations.Find(header.serialization);
     if (!body) {
       outcome = TooLarge("reply", header.body_size, "consumer", payload_limit);
+    } else if (header.serialization == kFastjson2Id && status_ != ReplyStatus::kOk) {
+      outcome = FailureOf(status_, ReadFastjson2String(*body));
     } else if (serialization_ == nullptr) {
       outcome = UnreadableReply(serializations.Unknown(header.serialization));
     } else {

@@ -103,6 +103,19 @@ class Reader {
     if (ok()) position_ = position;
   }
 
+  size_t size() const { return body_.size(); }
+
+  // For a look ahead, which may leave containers open.
+  struct Mark {
+    size_t position;
+    int depth;
+  };
+  Mark mark() const { return {position_, depth_}; }
+  void Rewind(Mark mark) {
+    Seek(mark.position);
+    depth_ = mark.depth;
+  }
+
   // Keeps `text` as long as the reader.
   std::string_view Keep(std::string text) { return kept_.emplace_front(std::move(text)); }
 

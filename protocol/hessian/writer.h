@@ -40,9 +40,11 @@ class Writer {
   // Each Begin returns the number that WriteReference() takes. An empty `type` means untyped.
   // Exactly `size` values follow a list; it needs no end.
   int32_t BeginList(int32_t size, std::string_view type = {});
-  // Keys and values follow in turn, then EndMap().
+  // Any number of values follow, then End().
+  int32_t BeginOpenList(std::string_view type = {});
+  // Keys and values follow in turn, then End().
   int32_t BeginMap(std::string_view type = {});
-  void EndMap() { Put('Z'); }
+  void End() { Put('Z'); }
   // One value for each field of the class follows; it needs no end.
   int32_t BeginObject(int32_t class_number);
   void WriteReference(int32_t number);

@@ -38,6 +38,10 @@ const KnownClasses& Known() {
   return known;
 }
 
+absl::Status NotHessian() {
+  return absl::InvalidArgumentError("plain Java objects need the built-in serialization=hessian2");
+}
+
 // Lets protobuf write a binary of a known size straight into the body, chunk by chunk.
 class ChunkOutput final : public google::protobuf::io::ZeroCopyOutputStream {
  public:
@@ -64,6 +68,8 @@ class Hessian2Writer final : public ObjectWriter {
  public:
   explicit Hessian2Writer(std::string& body) : body_(body), writer_(body) {}
 
+  hessian::Writer& values() { return writer_; }
+
   void WriteNull() override { writer_.WriteNull(); }
   void WriteInt(int32_t value) override { writer_.WriteInt(value); }
   void WriteString(std::string_view text) override { writer_.WriteString(text); }
@@ -86,7 +92,7 @@ class Hessian2Writer final : public ObjectWriter {
       writer_.WriteString(key);
       writer_.WriteString(value);
     }
-    writer_.EndMap();
+    writer_.End();
   }
 
   void WriteException(const JavaException& exception) override {
@@ -123,6 +129,8 @@ class Hessian2Writer final : public ObjectWriter {
 class Hessian2Reader final : public ObjectReader, public Recycled {
  public:
   explicit Hessian2Reader(std::string_view body) : reader_(body) {}
+
+  hessian::Reader& values() { return reader_; }
 
   absl::StatusOr<int32_t> ReadInt() override { return Checked(reader_.ReadInt()); }
 
@@ -238,11 +246,16 @@ class Hessian2Reader final : public ObjectReader, public Recycled {
     Container object = reader_.OpenObject();
     JavaException& exception = chain.emplace_back();
     exception.class_name = object.type();
+    // A generic call's exception is wrapped in one that names the real class.
+    const bool wrapper = object.type().ends_with(".dubbo.rpc.service.GenericException");
     std::optional<size_t> cause;
     while (reader_.Next(object)) {
       const Kind kind = reader_.Peek();
-      if (object.field() == kMessageField && kind == Kind::kString) {
+      if (object.field() == (wrapper ? "exceptionMessage" : kMessageField) &&
+          kind == Kind::kString) {
         exception.message = reader_.ReadString();
+      } else if (wrapper && object.field() == "exceptionClass" && kind == Kind::kString) {
+        exception.class_name = reader_.ReadString();
       } else if (object.field() == "cause" && kind == Kind::kReference) {
         cause = reader_.ReadReference();
       } else {
@@ -257,6 +270,27 @@ class Hessian2Reader final : public ObjectReader, public Recycled {
 };
 
 }  // namespace
+
+absl::StatusOr<hessian::Writer*> HessianOf(ObjectWriter& writer) {
+  if (auto* hessian2 = dynamic_cast<Hessian2Writer*>(&writer)) return &hessian2->values();
+  return NotHessian();
+}
+
+absl::StatusOr<hessian::Reader*> HessianOf(ObjectReader& reader) {
+  if (auto* hessian2 = dynamic_cast<Hessian2Reader*>(&reader)) return &hessian2->values();
+  return NotHessian();
+}
+
+bool AtProtobufMessage(ObjectReader& reader) {
+  auto* hessian2 = dynamic_cast<Hessian2Reader*>(&reader);
+  if (hessian2 == nullptr) return true;
+  hessian::Reader& in = hessian2->values();
+  if (in.Peek() != Kind::kObject) return false;
+  const hessian::Reader::Mark start = in.mark();
+  const bool found = in.OpenObject().type() == kEnvelopeClass;
+  in.Rewind(start);
+  return found;
+}
 
 std::shared_ptr<Serialization> MakeHessian2Serialization() {
   return std::make_shared<SerializationOf<2, Hessian2Writer, Hessian2Reader>>();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "protocol/java/type_name.h"
 #include "spi/base/cpu.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -94,6 +95,11 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
   std::ranges::sort(self->names_);
   self->names_.erase(std::ranges::unique(self->names_).begin(), self->names_.end());
 
+  // A service without options is mapped by the defaults, for generic calls.
+  auto mapping = java::ServiceMapping::Of(descriptor);
+  if (!mapping.ok() && java::ServiceMapping::IsDeclared(descriptor)) return mapping.status();
+  self->mapping_ = std::move(mapping).value_or(nullptr);
+
   const PoolChooser pools(url, site, self->key_, plan, transporter);
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Executor> pool, pools.ForService());
   self->port_pool_ = pool;
@@ -105,7 +111,10 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
     TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Executor> own, pools.ForMethod(method.name()));
     self->routes_.push_back({&method, factory.GetPrototype(method.input_type()),
                              factory.GetPrototype(method.output_type()),
-                             JavaClassName(*method.output_type()), std::move(own)});
+                             java::Descriptor(JavaClassName(*method.input_type())),
+                             JavaClassName(*method.output_type()),
+                             self->mapping_ ? &self->mapping_->method(i) : nullptr,
+                             std::move(own)});
   }
 
   TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<Executor> executor,
@@ -121,6 +130,9 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
 
 // Exact names go in first, so that no other spelling can hide one.
 void Endpoint::IndexRoutes() {
+  if (java::ServiceMapping::IsDeclared(service_->descriptor())) {
+    for (const Route& route : routes_) by_java_name_[route.java->name].push_back(&route);
+  }
   for (const std::string_view suffix : {"", "Async"}) {
     for (const Route& route : routes_) by_name_.emplace(Cat(route.method->name(), suffix), &route);
     for (const Route& route : routes_) {
@@ -135,9 +147,27 @@ const Route* Endpoint::FindRoute(std::string_view method) const {
   return found == by_name_.end() ? nullptr : found->second;
 }
 
+const Route* Endpoint::FindJavaRoute(std::string_view method,
+                                     std::optional<std::string_view> parameter_types) const {
+  if (!maps_interface()) return FindRoute(method);
+  if (const auto overloads = by_java_name_.find(AbslView(method));
+      overloads != by_java_name_.end()) {
+    for (const Route* route : overloads->second) {
+      if (parameter_types ? parameter_types == route->java->parameter_types
+                          : overloads->second.size() == 1) {
+        return route;
+      }
+    }
+  }
+  const Route* route = FindRoute(method);
+  return route != nullptr && parameter_types == route->request_descriptor ? route : nullptr;
+}
+
 absl::Status Endpoint::NoRoute(std::string_view method) const {
-  const std::string known = absl::StrJoin(
-      routes_, ", ", [](std::string* out, const Route& route) { *out += route.method->name(); });
+  const std::string known = absl::StrJoin(routes_, ", ", [&](std::string* out, const Route& route) {
+    *out += maps_interface() ? Cat(route.java->name, "(", route.java->parameter_types, ")")
+                             : std::string(route.method->name());
+  });
   return absl::UnimplementedError(
       Cat(key_.ToString(), " has no unary method ", Quote(method), "; it has: ", known));
 }

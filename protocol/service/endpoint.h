@@ -1,12 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "protocol/java/mapping.h"
 #include "protocol/service/service_key.h"
 #include "remoting/transporter.h"
 #include "tandem/protocol.h"
@@ -18,8 +20,10 @@ struct Route {
   const google::protobuf::MethodDescriptor* method = nullptr;
   const google::protobuf::Message* request_prototype = nullptr;
   const google::protobuf::Message* reply_prototype = nullptr;
+  std::string request_descriptor;  // of the protobuf class, as the JVM spells it
   std::string reply_class;
-  std::shared_ptr<Executor> executor;  // null if the dispatcher keeps requests off the pool
+  const java::MethodMapping* java = nullptr;  // null if Java could not hold its messages
+  std::shared_ptr<Executor> executor;         // null if the dispatcher keeps requests off the pool
 };
 
 // Where an endpoint's pools belong: a port, or the name of an inproc:// address.
@@ -48,7 +52,13 @@ class Endpoint {
 
   // Takes "SayHello", "sayHello" and either with "Async". Null if there is no such unary method.
   const Route* FindRoute(std::string_view method) const;
-  // Says why FindRoute() found none.
+  // The same for a Java caller. Where the service maps a Java interface, `parameter_types` choose
+  // among overloads; a generic call may leave them out.
+  const Route* FindJavaRoute(std::string_view method,
+                             std::optional<std::string_view> parameter_types) const;
+  // Whether it does.
+  bool maps_interface() const { return !by_java_name_.empty(); }
+  // Says why neither found one.
   absl::Status NoRoute(std::string_view method) const;
 
  private:
@@ -60,8 +70,10 @@ class Endpoint {
   std::vector<std::string> names_;
   std::shared_ptr<Service> service_;
   std::shared_ptr<Executor> port_pool_;
+  std::shared_ptr<const java::ServiceMapping> mapping_;
   std::vector<Route> routes_;
   absl::flat_hash_map<std::string, const Route*> by_name_;
+  absl::flat_hash_map<std::string, std::vector<const Route*>> by_java_name_;
 };
 
 }  // namespace tandem

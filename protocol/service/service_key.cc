@@ -3,6 +3,8 @@
 #include "absl/strings/ascii.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "spi/base/text.h"
+#include "tandem/generic.pb.h"
+#include "tandem/options.pb.h"
 
 namespace tandem {
 namespace {
@@ -48,8 +50,14 @@ std::string OuterClassName(const FileDescriptor& file) {
 ServiceKey ServiceKey::Of(const Url& url, const google::protobuf::ServiceDescriptor& service) {
   ServiceKey key;
   key.interface = url.Get("interface").value_or("");
+  if (key.interface.empty()) {
+    key.interface =
+        &service == GenericService() ? url.path() : service.options().GetExtension(java_interface);
+  }
   if (key.interface.empty()) key.interface = InJavaPackage(*service.file(), service.name());
-  key.path = url.path().empty() ? key.interface : url.path();
+  key.path = url.path();
+  if (key.path.empty())
+    key.path = CallsGeneratedStub(url) ? std::string(service.full_name()) : key.interface;
   key.group = url.Get("group").value_or("");
   key.version = NormalVersion(url.Get("version").value_or(""));
   return key;
@@ -61,6 +69,12 @@ std::string_view ServiceKey::NormalVersion(std::string_view version) {
 
 std::string ServiceKey::ToString() const {
   return Cat(group, group.empty() ? "" : "/", path, version.empty() ? "" : ":", version);
+}
+
+bool CallsGeneratedStub(const Url& url) { return url.Get("proxy") == "nativestub"; }
+
+const google::protobuf::ServiceDescriptor* GenericService() {
+  return GenericRequest::descriptor()->file()->service(0);
 }
 
 std::string JavaClassName(const Descriptor& message) {

@@ -26,6 +26,13 @@ struct ServiceKey {
   std::string version;
 };
 
+// Whether the Java peer's code came from Dubbo's generator, which spells the path and the methods
+// as the .proto file does.
+bool CallsGeneratedStub(const Url& url);
+
+// The service of tandem/generic.proto, which stands for whichever one its URL names.
+const google::protobuf::ServiceDescriptor* GenericService();
+
 // The binary name of the class that protoc generates for Java, such as "com.x.Outer$Request".
 std::string JavaClassName(const google::protobuf::Descriptor& message);
 

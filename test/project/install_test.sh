@@ -28,14 +28,16 @@ export PKG_CONFIG_PATH
 PATH=$(pkg-config --variable=bindir tandem):$PATH
 include=$(pkg-config --variable=includedir tandem)
 
-diff <(find "$source"/*/include -type f -printf '%P\n' | sort) \
-  <(find "$include" -type f -printf '%P\n' | sort) ||
+diff <(find "$source"/*/include -type f ! -name meson.build -printf '%P\n' | sort) \
+  <(find "$include" -type f ! -name '*.pb.h' ! -name '*.tandem.h' -printf '%P\n' | sort) ||
   fail "the installed headers are not exactly the public ones"
 
 mkdir "$scratch/user"
 cd "$scratch/user"
 cp "$source"/samples/greeter/{greeter.proto,provider.cc,consumer.cc} .
-protoc --cpp_out=. --tandem_out=. greeter.proto
+sed -i 's|^package demo;|&\nimport "tandem/options.proto";|' greeter.proto
+echo '#include "tandem/generic.tandem.h"' >>consumer.cc
+protoc -I . -I "$include" --cpp_out=. --tandem_out=. greeter.proto
 read -ra cflags < <(pkg-config --cflags tandem)
 read -ra libs < <(pkg-config --libs tandem)
 g++ -std=c++20 "${cflags[@]}" -c ./*.cc

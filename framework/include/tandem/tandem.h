@@ -11,6 +11,7 @@
 #include "tandem/executor.h"
 #include "tandem/extension.h"
 #include "tandem/invoker.h"
+#include "tandem/java_exception.h"
 #include "tandem/logging.h"
 #include "tandem/protocol.h"
 #include "tandem/provider.h"

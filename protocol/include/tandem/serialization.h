@@ -12,16 +12,9 @@
 #include "absl/status/statusor.h"
 #include "google/protobuf/message.h"
 #include "tandem/attachments.h"
+#include "tandem/java_exception.h"
 
 namespace tandem {
-
-// An exception as dubbo:// carries it.
-struct JavaException {
-  std::string class_name;
-  std::string message;
-
-  bool operator==(const JavaException&) const = default;
-};
 
 // Appends the items of one dubbo:// body to a string. Strings, ints and attachments must come out
 // the same wherever they stand in a body, because constant ones are encoded once and copied.

@@ -136,7 +136,7 @@ std::string WriteRandom(Writer& writer, std::mt19937_64& random, int depth) {
     case 9:
       writer.BeginMap(type);
       for (int i = 0; i < size / 2 * 2; ++i) add_item();
-      writer.EndMap();
+      writer.End();
       return Cat(type, "(", text, ")");
     default:
       writer.BeginObject(writer.DefineClass(Cat("C", size), kFields));

@@ -1,0 +1,69 @@
+#include "protocol/call/token.h"
+
+#include <algorithm>
+#include <memory>
+#include <random>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+#include "tandem/invoker.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::string_view kKey = "token";
+constexpr int kOutermost = -10'000;
+
+// Takes no less time for an early difference.
+bool SameSecret(std::string_view a, std::string_view b) {
+  int difference = a.size() == b.size() ? 0 : 1;
+  for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) difference |= a[i] ^ b[i];
+  return difference == 0;
+}
+
+class CheckToken final : public Filter {
+ public:
+  void Invoke(const Url& url, Invocation& call, Invoker& next, Completion done) override {
+    const std::optional<std::string_view> given = call.attachments().Get(kKey);
+    if (!SameSecret(given.value_or(""), url.Get(kKey).value_or(""))) {
+      return done(absl::PermissionDeniedError(
+          Cat(call.method().full_name(), " was called with ", given ? "a wrong" : "no",
+              " token; the consumer's token= must equal the provider's")));
+    }
+    call.attachments().Erase(kKey);
+    next.Invoke(call, std::move(done));
+  }
+};
+
+class SendToken final : public Filter {
+ public:
+  void Invoke(const Url& url, Invocation& call, Invoker& next, Completion done) override {
+    call.attachments().Set(kKey, url.Get(kKey).value_or(""));
+    next.Invoke(call, std::move(done));
+  }
+};
+
+}  // namespace
+
+absl::Status RegisterTokenFilters(ExtensionRegistry& registry) {
+  const std::vector<std::string> keys = {std::string(kKey)};
+  TANDEM_RETURN_IF_ERROR(registry.Register<Filter>("token", std::make_shared<CheckToken>(),
+                                                   {{Side::kProvider}, keys, kOutermost}));
+  return registry.Register<Filter>("send-token", std::make_shared<SendToken>(),
+                                   {{Side::kConsumer}, keys, kOutermost});
+}
+
+Url WithRealToken(Url url) {
+  const absl::string_view token = AbslView(url.Get(kKey).value_or(""));
+  if (!absl::EqualsIgnoreCase(token, "true") && !absl::EqualsIgnoreCase(token, "default"))
+    return url;
+  std::random_device random("/dev/urandom");
+  std::string secret;
+  for (int i = 0; i < 4; ++i) secret += Cat(absl::Hex(random(), absl::kZeroPad8));
+  url.Set(kKey, secret);
+  return url;
+}
+
+}  // namespace tandem

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "tandem/extension.h"
+#include "tandem/url.h"
+
+namespace tandem {
+
+// Registers the filters that `token=` activates: a consumer's sends the token, and a provider's
+// turns away calls that lack it.
+absl::Status RegisterTokenFilters(ExtensionRegistry& registry);
+
+// A provider's `url` with a random token in place of `token=true`.
+Url WithRealToken(Url url);
+
+}  // namespace tandem

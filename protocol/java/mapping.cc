@@ -1,0 +1,363 @@
+#include "protocol/java/mapping.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "protocol/java/jdk_classes.h"
+#include "protocol/java/type_name.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+#include "tandem/options.pb.h"
+
+namespace tandem::java {
+namespace {
+
+namespace pb = google::protobuf;
+using Form = MessageMapping::Form;
+using Type = Item::Type;
+
+struct Scalar {
+  Type type;
+  std::string_view primitive;
+  std::string_view boxed;
+};
+
+constexpr Scalar kScalars[] = {
+    {Type::kBoolean, "boolean", "java.lang.Boolean"},
+    {Type::kByte, "byte", "java.lang.Byte"},
+    {Type::kShort, "short", "java.lang.Short"},
+    {Type::kInt, "int", "java.lang.Integer"},
+    {Type::kLong, "long", "java.lang.Long"},
+    {Type::kFloat, "float", "java.lang.Float"},
+    {Type::kDouble, "double", "java.lang.Double"},
+    {Type::kChar, "char", "java.lang.Character"},
+    {Type::kString, "", "java.lang.String"},
+    {Type::kString, "", "char[]"},
+    {Type::kBytes, "", "byte[]"},
+};
+
+// The Java scalars that a field can stand for, the default first.
+std::vector<Type> ScalarsFor(const pb::FieldDescriptor& field) {
+  switch (field.cpp_type()) {
+    case pb::FieldDescriptor::CPPTYPE_BOOL:
+      return {Type::kBoolean};
+    case pb::FieldDescriptor::CPPTYPE_INT32:
+      return {Type::kInt, Type::kByte, Type::kShort, Type::kLong};
+    case pb::FieldDescriptor::CPPTYPE_FLOAT:
+      return {Type::kFloat, Type::kDouble};
+    case pb::FieldDescriptor::CPPTYPE_DOUBLE:
+      return {Type::kDouble, Type::kFloat};
+    case pb::FieldDescriptor::CPPTYPE_STRING:
+      if (field.type() == pb::FieldDescriptor::TYPE_BYTES) return {Type::kBytes};
+      return {Type::kString, Type::kChar};
+    default:
+      return {Type::kLong, Type::kByte, Type::kShort, Type::kInt};
+  }
+}
+
+absl::Status Wrong(const auto& descriptor, std::string_view problem) {
+  return absl::InvalidArgumentError(Cat(descriptor.full_name(), ": ", problem));
+}
+
+absl::Status Mismatch(const pb::FieldDescriptor& field, const TypeName& type) {
+  return Wrong(field, Cat("(tandem.java_type) names ", type.Erased(), ", which a field of type ",
+                          field.type_name(), " cannot hold"));
+}
+
+std::string DefaultClass(const auto& descriptor);
+
+std::string ClassOf(const pb::Descriptor& message) {
+  const std::string& given = message.options().GetExtension(java_class);
+  return given.empty() ? DefaultClass(message) : given;
+}
+
+std::string DefaultClass(const auto& descriptor) {
+  if (const pb::Descriptor* outer = descriptor.containing_type()) {
+    return Cat(ClassOf(*outer), "$", descriptor.name());
+  }
+  const pb::FileDescriptor& file = *descriptor.file();
+  const std::string package(file.options().has_java_package() ? file.options().java_package()
+                                                              : file.package());
+  return Cat(package, package.empty() ? "" : ".", descriptor.name());
+}
+
+bool IsWrapper(const pb::Descriptor& message) {
+  return message.file()->name() == "google/protobuf/wrappers.proto";
+}
+
+Form FormOf(const pb::Descriptor& message) {
+  if (IsWrapper(message) || message.file()->name() == "google/protobuf/struct.proto" ||
+      message.full_name() == "google.protobuf.Empty") {
+    return Form::kValue;
+  }
+  return static_cast<Form>(message.options().GetExtension(java_form));
+}
+
+// "ORDER_STATE_PAID" in `OrderState` is "PAID".
+std::string_view WithoutEnumPrefix(std::string_view value, std::string_view enumeration) {
+  std::string_view rest = value;
+  for (const char letter : enumeration) {
+    if (letter != '_' && rest.starts_with('_')) rest.remove_prefix(1);
+    if (!rest.starts_with(absl::ascii_toupper(letter))) return value;
+    rest.remove_prefix(1);
+  }
+  return rest.size() > 1 && rest.front() == '_' ? rest.substr(1) : value;
+}
+
+absl::StatusOr<Item> MapScalar(const pb::FieldDescriptor& field,
+                               const std::optional<TypeName>& type, bool boxed) {
+  const std::vector<Type> allowed = ScalarsFor(field);
+  const std::string erased = type ? type->Erased() : "";
+  for (const Scalar& scalar : kScalars) {
+    if (!type && scalar.type == allowed.front()) {
+      const bool primitive = !boxed && !scalar.primitive.empty();
+      return Item{scalar.type, std::string(primitive ? scalar.primitive : scalar.boxed), primitive};
+    }
+    if (type && (erased == scalar.primitive || erased == scalar.boxed) &&
+        std::ranges::count(allowed, scalar.type) > 0) {
+      return Item{scalar.type, erased, erased == scalar.primitive};
+    }
+  }
+  if (allowed.front() == Type::kString && type->dimensions == 0) {
+    if (type->is_enum) return Item{Type::kEnumName, erased};
+    if (const JdkClass* jdk = JdkClass::Named(erased)) {
+      return Item{.type = Type::kJdkText, .erased = erased, .jdk = jdk};
+    }
+  }
+  return Mismatch(field, *type);
+}
+
+}  // namespace
+
+class ServiceMapping::Builder {
+ public:
+  explicit Builder(ServiceMapping& service) : service_(service) {}
+
+  absl::StatusOr<MethodMapping> MapMethod(const pb::MethodDescriptor& method) {
+    MethodMapping mapping;
+    mapping.name = method.options().GetExtension(java_method);
+    if (mapping.name.empty()) mapping.name = LowerFirst(method.name());
+    TANDEM_ASSIGN_OR_RETURN(mapping.parameters, MapSignature(*method.input_type()));
+    TANDEM_ASSIGN_OR_RETURN(mapping.result, MapSignature(*method.output_type()));
+    if (mapping.result.size() > 1) return Wrong(method, "a Java method has only one result");
+    if (const MessageMapping* spread = mapping.parameters.spread) {
+      for (const FieldMapping& field : spread->fields) {
+        mapping.parameter_types += Descriptor(field.erased);
+      }
+    } else {
+      mapping.parameter_types = Descriptor(mapping.parameters.whole.erased);
+    }
+    return mapping;
+  }
+
+ private:
+  absl::StatusOr<Signature> MapSignature(const pb::Descriptor& message) {
+    Signature signature;
+    if (FormOf(message) == Form::kArguments || message.field_count() == 0) {
+      TANDEM_ASSIGN_OR_RETURN(const MessageMapping* mapping, MapMessage(message));
+      if (mapping->form == Form::kArguments || mapping->form == Form::kValue) {
+        signature.spread = mapping;
+        return signature;
+      }
+    }
+    TANDEM_ASSIGN_OR_RETURN(signature.whole, MapMessageItem(message, std::nullopt));
+    return signature;
+  }
+
+  absl::StatusOr<const MessageMapping*> MapMessage(const pb::Descriptor& message) {
+    std::unique_ptr<MessageMapping>& slot = service_.messages_[&message];
+    if (slot != nullptr) return slot.get();  // unfinished, if the message contains itself
+    slot = std::make_unique<MessageMapping>();
+    MessageMapping& mapping = *slot;
+    mapping.descriptor = &message;
+    mapping.form = FormOf(message);
+    mapping.erased = ClassOf(message);
+    if (mapping.form == Form::kValue) TANDEM_RETURN_IF_ERROR(CheckValue(message));
+
+    for (int i = 0; i < message.field_count(); ++i) {
+      TANDEM_ASSIGN_OR_RETURN(mapping.fields.emplace_back(), MapField(*message.field(i)));
+    }
+    std::ranges::sort(mapping.fields, {}, [](const auto& field) { return field.field->number(); });
+    for (const FieldMapping& field : mapping.fields) {
+      const bool by_class = mapping.form == Form::kSubclasses;
+      if (by_class) TANDEM_RETURN_IF_ERROR(CheckSubclass(field));
+      const std::string& name = by_class ? field.item.message->erased : field.name;
+      if (!mapping.by_name.emplace(name, &field).second) {
+        return Wrong(message, Cat("two fields stand for ", name));
+      }
+      mapping.field_names.emplace_back(field.name);
+      if (mapping.form == Form::kValue) mapping.erased = field.erased;
+    }
+    return &mapping;
+  }
+
+  static absl::Status CheckValue(const pb::Descriptor& message) {
+    std::vector<const pb::Descriptor*> chain;
+    for (const pb::Descriptor* next = &message;
+         next != nullptr && FormOf(*next) == Form::kValue && next->field_count() == 1;
+         next = next->field(0)->is_repeated() ? nullptr : next->field(0)->message_type()) {
+      if (std::ranges::count(chain, next) > 0) return Wrong(message, "a VALUE is its own value");
+      chain.push_back(next);
+    }
+    return message.field_count() <= 1 ? absl::OkStatus()
+                                      : Wrong(message, "a VALUE has at most one field");
+  }
+
+  static absl::Status CheckSubclass(const FieldMapping& field) {
+    const pb::OneofDescriptor* oneof = field.field->containing_oneof();
+    if (oneof != nullptr && oneof->field_count() == field.field->containing_type()->field_count() &&
+        field.item.message != nullptr && field.item.message->form == Form::kObject) {
+      return absl::OkStatus();
+    }
+    return Wrong(*field.field, "the fields of SUBCLASSES are plain messages in one oneof");
+  }
+
+  absl::StatusOr<FieldMapping> MapField(const pb::FieldDescriptor& field) {
+    FieldMapping mapping;
+    mapping.field = &field;
+    mapping.name = field.options().GetExtension(java_field);
+    if (mapping.name.empty()) mapping.name = field.camelcase_name();
+    std::optional<TypeName> type;
+    if (field.options().HasExtension(java_type)) {
+      absl::StatusOr<TypeName> parsed = TypeName::Parse(field.options().GetExtension(java_type));
+      if (!parsed.ok()) return Wrong(field, StdView(parsed.status().message()));
+      type = *std::move(parsed);
+    }
+    if (!field.is_repeated()) {
+      const bool boxed = field.has_presence() || IsWrapper(*field.containing_type());
+      TANDEM_ASSIGN_OR_RETURN(mapping.item, MapItem(field, type, boxed));
+      mapping.erased = mapping.item.erased;
+      return mapping;
+    }
+    mapping.erased = type ? type->Erased() : field.is_map() ? "java.util.Map" : "java.util.List";
+    mapping.hessian_type = HessianType(mapping.erased);
+    TANDEM_RETURN_IF_ERROR(field.is_map() ? MapEntries(type, mapping) : MapElements(type, mapping));
+    return mapping;
+  }
+
+  static bool IsContainer(const TypeName& type, size_t arguments) {
+    const bool is_scalar = std::ranges::any_of(kScalars, [&](const Scalar& scalar) {
+      return type.name == scalar.primitive || type.name == scalar.boxed;
+    });
+    if (is_scalar || type.is_enum || type.dimensions > 0) return false;
+    return type.arguments.empty() ? JdkClass::Named(type.name) == nullptr
+                                  : type.arguments.size() == arguments;
+  }
+
+  absl::Status MapElements(const std::optional<TypeName>& type, FieldMapping& mapping) {
+    std::optional<TypeName> element;
+    if (type && type->dimensions > 0 && type->Erased() != "byte[]" && type->Erased() != "char[]") {
+      element = type;
+      --element->dimensions;
+    } else if (type && !IsContainer(*type, 1)) {
+      return Wrong(*mapping.field,
+                   Cat("a repeated field is a collection such as List<String>, or an "
+                       "array of other than byte or char; not ",
+                       type->Erased()));
+    } else if (type && !type->arguments.empty()) {
+      element = type->arguments[0];
+    }
+    TANDEM_ASSIGN_OR_RETURN(mapping.item, MapItem(*mapping.field, element, /*boxed=*/true));
+    return absl::OkStatus();
+  }
+
+  absl::Status MapEntries(const std::optional<TypeName>& type, FieldMapping& mapping) {
+    if (type && !IsContainer(*type, 2)) return Mismatch(*mapping.field, *type);
+    const auto map = [&](int index) {
+      const bool given = type && !type->arguments.empty();
+      return MapItem(*mapping.field->message_type()->field(index),
+                     given ? std::optional(type->arguments[index]) : std::nullopt, /*boxed=*/true);
+    };
+    TANDEM_ASSIGN_OR_RETURN(mapping.key, map(0));
+    TANDEM_ASSIGN_OR_RETURN(mapping.item, map(1));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Item> MapItem(const pb::FieldDescriptor& field,
+                               const std::optional<TypeName>& type, bool boxed) {
+    if (const pb::Descriptor* message = field.message_type()) {
+      absl::StatusOr<Item> item = MapMessageItem(*message, type);
+      if (item.ok() && item->type == Type::kJdkTime && item->jdk == nullptr) {
+        return Mismatch(field, *type);
+      }
+      return item;
+    }
+    if (field.enum_type() == nullptr) return MapScalar(field, type, boxed);
+    const EnumMapping& enumeration = MapEnum(*field.enum_type());
+    return Item{.type = Type::kEnum,
+                .erased = type ? type->Erased() : enumeration.class_name,
+                .enumeration = &enumeration};
+  }
+
+  // A declared type may be a superclass, so it changes a signature but not what is written.
+  absl::StatusOr<Item> MapMessageItem(const pb::Descriptor& message,
+                                      const std::optional<TypeName>& type) {
+    const auto erased = [&](std::string usual) { return type ? type->Erased() : std::move(usual); };
+    if (message.full_name() == "google.protobuf.Value") {
+      return Item{Type::kAny, erased("java.lang.Object")};
+    }
+    const bool is_instant = message.full_name() == "google.protobuf.Timestamp";
+    if (is_instant || message.full_name() == "google.protobuf.Duration") {
+      Item item{Type::kJdkTime, erased(is_instant ? "java.time.Instant" : "java.time.Duration")};
+      const JdkClass* jdk = JdkClass::Named(item.erased);
+      if (jdk != nullptr && (is_instant ? jdk->is_instant() : jdk->is_duration())) item.jdk = jdk;
+      return item;
+    }
+    TANDEM_ASSIGN_OR_RETURN(const MessageMapping* mapping, MapMessage(message));
+    if (mapping->form == Form::kArguments) return Wrong(message, "ARGUMENTS cannot be a field");
+    return Item{.type = Type::kMessage, .erased = erased(mapping->erased), .message = mapping};
+  }
+
+  const EnumMapping& MapEnum(const pb::EnumDescriptor& enumeration) {
+    std::unique_ptr<EnumMapping>& mapping = service_.enums_[&enumeration];
+    if (mapping != nullptr) return *mapping;
+    mapping = std::make_unique<EnumMapping>();
+    mapping->class_name = enumeration.options().GetExtension(java_enum);
+    if (mapping->class_name.empty()) mapping->class_name = DefaultClass(enumeration);
+    pb::FileDescriptorProto file;
+    enumeration.file()->CopyTo(&file);
+    mapping->open = !file.syntax().empty() && file.syntax() != "proto2" &&
+                    enumeration.FindValueByNumber(EnumMapping::kUnrecognized) == nullptr;
+
+    for (int i = 0; i < enumeration.value_count(); ++i) {
+      const pb::EnumValueDescriptor& value = *enumeration.value(i);
+      std::string constant = value.options().GetExtension(java_constant);
+      if (constant.empty() && value.number() == 0 && absl::EndsWith(value.name(), "UNSPECIFIED")) {
+        mapping->zero_is_null = true;
+        continue;
+      }
+      if (constant.empty()) constant = WithoutEnumPrefix(value.name(), enumeration.name());
+      mapping->numbers.emplace(constant, value.number());
+      mapping->constants.emplace(value.number(), constant);
+    }
+    return *mapping;
+  }
+
+  ServiceMapping& service_;
+};
+
+bool ServiceMapping::IsDeclared(const pb::ServiceDescriptor& service) {
+  return service.options().HasExtension(java_interface);
+}
+
+absl::StatusOr<std::shared_ptr<const ServiceMapping>> ServiceMapping::Of(
+    const pb::ServiceDescriptor& service) {
+  auto mapping = std::make_shared<ServiceMapping>();
+  Builder builder(*mapping);
+  absl::flat_hash_map<std::string, int> signatures;
+  for (int i = 0; i < service.method_count(); ++i) {
+    TANDEM_ASSIGN_OR_RETURN(MethodMapping method, builder.MapMethod(*service.method(i)));
+    const std::string signature = Cat(method.name, "(", method.parameter_types, ")");
+    if (const auto [other, added] = signatures.emplace(signature, i); !added) {
+      return Wrong(*service.method(i), Cat("it and ", service.method(other->second)->name(),
+                                           " both stand for ", signature));
+    }
+    mapping->methods_.push_back(std::move(method));
+  }
+  return mapping;
+}
+
+}  // namespace tandem::java
