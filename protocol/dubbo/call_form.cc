@@ -23,9 +23,15 @@ using Container = hessian::Reader::Container;
 // The most that a Java method can have.
 constexpr int kMostParameters = 255;
 
+bool HasNoArguments(std::string_view json) {
+  return json.find_first_not_of("[] \t\r\n") == std::string_view::npos &&
+         json.find('[') == json.rfind('[');
+}
+
 absl::Status WriteGenericRequest(hessian::Writer& out, const GenericRequest& request) {
   out.WriteString(request.method());
-  if (request.parameter_types().empty()) {
+  // Null leaves the provider to choose by name, which it cannot among overloads.
+  if (request.parameter_types().empty() && !HasNoArguments(request.arguments())) {
     out.WriteNull();
   } else {
     out.BeginList(request.parameter_types_size(), "[string");
@@ -81,10 +87,10 @@ absl::StatusOr<GenericTarget> GenericTarget::Read(ObjectReader& reader) {
 }
 
 absl::StatusOr<CallForm> CallForm::Generic(const java::MethodMapping& method,
-                                           std::string_view manner) {
+                                           std::string_view manner, std::string_view reply_class) {
   const auto is = [&](const char* name) { return absl::EqualsIgnoreCase(AbslView(manner), name); };
   if (manner.empty() || is("true")) return CallForm(Kind::kMaps, &method);
-  if (is("raw.return")) return CallForm(Kind::kMapsToObjects, &method);
+  if (is("raw.return")) return CallForm(Kind::kMapsToObjects, &method, reply_class);
   if (is("protobuf-json")) return CallForm(Kind::kProtobufJson, &method);
   return absl::InvalidArgumentError(
       Cat("generic=", QuoteIfNeeded(manner),
@@ -128,7 +134,8 @@ absl::Status CallForm::ReadArguments(ObjectReader& reader, Message& request) con
 }
 
 absl::Status CallForm::WriteResult(ObjectWriter& writer, const Message& reply) const {
-  if (kind_ == Kind::kProtobuf) return writer.WriteMessage(reply, java_class_);
+  if (kind_ == Kind::kProtobuf || !java_class_.empty())
+    return writer.WriteMessage(reply, java_class_);
   TANDEM_ASSIGN_OR_RETURN(hessian::Writer* const out, HessianOf(writer));
   if (kind_ == Kind::kProtobufJson) return WriteProtobufJson(*out, reply);
   if (method_->result.size() == 0) out->WriteNull();
@@ -137,17 +144,15 @@ absl::Status CallForm::WriteResult(ObjectWriter& writer, const Message& reply) c
 }
 
 // A generic caller has none of the service's classes, so Dubbo gives it the name of one as text.
+// It does so for the JDK's exceptions too, and under its old package name.
 void CallForm::WriteError(ObjectWriter& writer, const absl::Status& error,
                           const google::protobuf::MethodDescriptor& method) const {
   const JavaException exception = java::ToException(error, method);
-  if (kind_ == Kind::kProtobuf || kind_ == Kind::kObjects ||
-      exception.class_name.starts_with("java.")) {
-    return writer.WriteException(exception);
-  }
+  if (kind_ == Kind::kProtobuf || kind_ == Kind::kObjects) return writer.WriteException(exception);
   static constexpr std::array<std::string_view, 3> kFields = {"exceptionClass", "exceptionMessage",
                                                               "detailMessage"};
   hessian::Writer& out = **HessianOf(writer);  // The arguments were read in it.
-  out.BeginObject(out.DefineClass("org.apache.dubbo.rpc.service.GenericException", kFields));
+  out.BeginObject(out.DefineClass("com.alibaba.dubbo.rpc.service.GenericException", kFields));
   out.WriteString(exception.class_name);
   out.WriteString(exception.message);
   out.WriteString(exception.message);

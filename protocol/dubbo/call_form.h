@@ -34,8 +34,9 @@ class CallForm {
   }
   static CallForm Objects(const java::MethodMapping& method) { return {Kind::kObjects, &method}; }
   // A provider's side of `$invoke`, in the `manner` that the attachment `generic` asks for.
+  // `reply_class` is empty unless the method's ordinary result is a protobuf message.
   static absl::StatusOr<CallForm> Generic(const java::MethodMapping& method,
-                                          std::string_view manner);
+                                          std::string_view manner, std::string_view reply_class);
   // A consumer's side of it, for the messages of tandem/generic.proto.
   static CallForm GenericJson() { return {Kind::kJson, nullptr}; }
 

@@ -95,7 +95,9 @@ absl::Status InboundCall::ChooseByAttachments() {
   if (!generic_) return absl::OkStatus();
   if (route_->java == nullptr)
     return absl::UnimplementedError(Cat(method, " cannot be called generically"));
-  TANDEM_ASSIGN_OR_RETURN(form_, CallForm::Generic(*route_->java, context.generic));
+  std::string_view reply_class;
+  if (!endpoint_->maps_interface()) reply_class = route_->reply_class;
+  TANDEM_ASSIGN_OR_RETURN(form_, CallForm::Generic(*route_->java, context.generic, reply_class));
   return absl::OkStatus();
 }
 

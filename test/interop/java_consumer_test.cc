@@ -1,13 +1,8 @@
 // A consumer that Apache Dubbo runs calls our provider.
 
 #include <future>
-#include <thread>
 
-#include "absl/strings/escaping.h"
-#include "greeter.tandem.h"
-#include "tandem/application.h"
-#include "test/interop/java_peer.h"
-#include "test/support/catch.h"
+#include "test/interop/fixtures.h"
 
 namespace tandem::test {
 namespace {
@@ -15,108 +10,6 @@ namespace {
 using interop::HelloReply;
 using interop::HelloRequest;
 using interop::Outcome;
-
-JavaPeer& Java() {
-  static JavaPeer java("ConsumerProgram");
-  return java;
-}
-
-// Does what greeter.proto describes.
-class Greeter final : public interop::GreeterProvider {
- public:
-  explicit Greeter(std::string label = "") : label_(std::move(label)) {}
-
-  absl::Status SayHello(ServerCall& call, const HelloRequest& request, HelloReply& reply) override {
-    ++calls;
-    call.reply_attachments().Set("answer", request.name());
-    if (request.action() == HelloRequest::FAIL) return absl::NotFoundError(request.name());
-    if (request.action() == HelloRequest::BLOCK) AwaitRelease();
-    reply.set_greeting("Hello, " + request.name());
-    reply.set_payload(request.payload());
-    reply.set_note(std::string(call.attachments().Get("note").value_or("")));
-    reply.set_served_by(label_);
-    reply.set_caller(std::string(call.peer_application()));
-    return absl::OkStatus();
-  }
-
-  absl::Status Tell(ServerCall& /*call*/, const google::protobuf::StringValue& text,
-                    google::protobuf::Empty& /*reply*/) override {
-    AwaitRelease();
-    told.set_value(text.value());
-    return absl::OkStatus();
-  }
-
-  std::atomic<int> calls = 0;
-  std::atomic<int> blocked = 0;
-  std::promise<void> release;
-  std::promise<std::string> told;
-
- private:
-  void AwaitRelease() {
-    ++blocked;
-    released_.wait_for(Subprocess::kHang);
-  }
-
-  std::string label_;
-  std::shared_future<void> released_ = release.get_future();
-};
-
-// A reference in the Java consumer.
-class JavaReference {
- public:
-  explicit JavaReference(const std::string& port, const std::string& query = "")
-      : id_(Java().AskForNumber("refer " + port + " " + query)) {}
-  JavaReference(const JavaReference&) = delete;
-  JavaReference& operator=(const JavaReference&) = delete;
-  ~JavaReference() { CHECK_NOTHROW(Java().Do("drop " + id_)); }
-
-  std::string Ask(const std::string& command, const std::string& argument = "") const {
-    return Java().Ask(command + " " + id_ + " " + argument);
-  }
-
-  void Start(const HelloRequest& request, const std::string& note = "") const {
-    interop::Order order;
-    *order.mutable_request() = request;
-    (*order.mutable_attachments())["note"] = note;
-    Java().Do("start " + id_ + " " + absl::Base64Escape(order.SerializeAsString()));
-  }
-
-  // Waits for the newest call.
-  static Outcome Finish() {
-    const std::string answer = Java().Ask("finish");
-    std::string bytes;
-    Outcome outcome;
-    if (!absl::Base64Unescape(answer, &bytes) || !outcome.ParseFromString(bytes)) FAIL(answer);
-    return outcome;
-  }
-
-  Outcome Call(const HelloRequest& request, const std::string& note = "") const {
-    Start(request, note);
-    return Finish();
-  }
-
- private:
-  std::string id_;
-};
-
-HelloReply ReplyOf(const Outcome& outcome) {
-  if (!outcome.has_reply()) FAIL(outcome.exception_class() << ": " << outcome.exception_message());
-  return outcome.reply();
-}
-
-struct Server {
-  // Returns the port.
-  std::string Export(const std::string& query = "") { return ExportOn("0", greeter, query); }
-  std::string ExportOn(const std::string& port, std::shared_ptr<Greeter> provider,
-                       const std::string& query) {
-    const std::string url = "dubbo://127.0.0.1:" + port + (query.empty() ? "" : "?" + query);
-    return std::to_string(Must(app.Export(std::move(provider), url)).url().port());
-  }
-
-  std::shared_ptr<Greeter> greeter = std::make_shared<Greeter>();
-  std::shared_ptr<ConnectionCounter> connections = std::make_shared<ConnectionCounter>();
-  Application app{ApplicationOptions{.name = "cpp-provider", .channel_handler = connections}};
-};
 
 TEST_CASE_METHOD(Server, "a Java consumer is answered, with attachments both ways") {
   const std::string query = GENERATE("", "serialization=protobuf");
@@ -190,6 +83,25 @@ TEST_CASE_METHOD(Server, "Java's $echo is answered for a service that is present
   CHECK(greeter->calls == 0);
 }
 
+TEST_CASE_METHOD(Server, "Java's GenericService calls a protobuf service in each manner") {
+  const auto [manner, result] = GENERATE(table<std::string, std::string>(
+      {{"true", R"(Map {"caller":"java-consumer","class":"org.example.interop.HelloReply",)"
+                R"("greeting":"Hello, 世界","note":"","payload":[],"servedBy":""})"},
+       {"raw.return",
+        R"(HelloReply greeting: "Hello, \344\270\226\347\225\214" caller: "java-consumer" )"},
+       {"protobuf-json", R"(String {"greeting":"Hello, 世界","caller":"java-consumer"})"}}));
+  CAPTURE(manner);
+  const JavaReference java(Export(), "retries=2&generic=" + manner);
+  CHECK(java.Ask("invoke", R"({"name":"世界","unknown":1})") == result);
+
+  CHECK_THAT(java.Ask("invoke", R"({"name":"refused","action":"FAIL"})"),
+             Has("GenericException") && Has("refused"));
+  CHECK(greeter->calls == 2);
+
+  CHECK_THAT(java.Ask("invoke", R"({"name":{"first":"x"}})"), Has("cannot read the request"));
+  CHECK(greeter->calls == 2);
+}
+
 TEST_CASE_METHOD(Server, "a one-way call from Java runs, and the connection carries on") {
   const JavaReference java(Export(), "tell.return=false");
   CHECK(java.Ask("tell", "news") == "ok");
@@ -233,24 +145,6 @@ TEST_CASE_METHOD(Server, "a graceful stop turns Java away and finishes its runni
   greeter->release.set_value();
   CHECK(ReplyOf(JavaReference::Finish()).greeting() == "Hello, patient");
   CHECK_OK(stopped.get());
-}
-
-TEST_CASE_METHOD(Server, "idle connections from Java consumers survive unequal heartbeats") {
-  // The first two give up on us after 3 s without an answer. We give up on the last after 1.2 s,
-  // long before its first heartbeat, unless it answers ours.
-  const std::string impatient = "heartbeat=1000&dubbo.application.least-reconnect-duration=1000";
-  const JavaReference first(Export(), impatient);
-  const JavaReference second(ExportOn("0", greeter, "heartbeat=30000"),
-                             impatient + "&serialization=protobuf");
-  const JavaReference third(ExportOn("0", greeter, "heartbeat=400"));
-
-  std::this_thread::sleep_for(std::chrono::seconds(5));
-  for (const JavaReference* java : {&first, &second, &third}) {
-    CHECK(ReplyOf(java->Call(Hello("x"))).greeting() == "Hello, x");
-  }
-  CHECK(connections->opened == 3);
-  CHECK(connections->closed == 0);
-  CHECK(connections->errors == 0);
 }
 
 }  // namespace

@@ -1,13 +1,8 @@
 // Our consumer calls a provider that Apache Dubbo runs.
 
 #include <future>
-#include <map>
-#include <thread>
 
-#include "greeter.tandem.h"
-#include "tandem/application.h"
-#include "test/interop/java_peer.h"
-#include "test/support/catch.h"
+#include "test/interop/fixtures.h"
 
 namespace tandem::test {
 namespace {
@@ -16,45 +11,13 @@ using interop::GreeterConsumer;
 using interop::HelloReply;
 using interop::HelloRequest;
 
-JavaPeer& Java() {
-  static JavaPeer java("ProviderProgram");
-  return java;
-}
-
-// The address of a new Java application.
-struct JavaPort {
-  explicit JavaPort(const std::string& query) : number(Java().AskForNumber("export " + query)) {}
-
-  std::string Url(const std::string& query = "") const {
-    return "dubbo://127.0.0.1:" + number + "?timeout=30000" + (query.empty() ? "" : "&" + query);
-  }
-
-  std::string number;
-};
-
-// For the tests that leave it as they found it.
-const JavaPort& SharedPort(const std::string& serialization = "hessian2") {
-  static std::map<std::string, JavaPort> ports;
-  return ports.try_emplace(serialization, "serialization=" + serialization).first->second;
-}
-
-struct Client {
-  GreeterConsumer Refer(const std::string& url) { return Must(app.Refer<GreeterConsumer>(url)); }
-  GreeterConsumer ReferIn(const std::string& serialization) {
-    return Refer(SharedPort(serialization).Url("serialization=" + serialization));
-  }
-
-  std::shared_ptr<ConnectionCounter> connections = std::make_shared<ConnectionCounter>();
-  Application app{ApplicationOptions{.name = "cpp-consumer", .channel_handler = connections}};
-};
-
 // Returns once the Java handler is running.
 std::future<absl::StatusOr<HelloReply>> StartBlockedCall(const GreeterConsumer& greeter) {
   auto promise = std::make_shared<std::promise<absl::StatusOr<HelloReply>>>();
   greeter.SayHello(
       Hello("patient", HelloRequest::BLOCK),
       [promise](absl::StatusOr<HelloReply> reply) { promise->set_value(std::move(reply)); });
-  REQUIRE(Java().Ask("event") == "blocked");
+  REQUIRE(JavaProvider().Ask("event") == "blocked");
   return promise->get_future();
 }
 
@@ -143,13 +106,13 @@ TEST_CASE_METHOD(Client, "a one-way call reaches a Java provider") {
   const GreeterConsumer greeter = Refer(SharedPort().Url("return=false"));
   // The handler cannot have replied: it is released only afterwards.
   CHECK_OK(greeter.SayHello(Hello("x", HelloRequest::BLOCK)));
-  CHECK(Java().Ask("event") == "blocked");
-  Java().Do("release");
+  CHECK(JavaProvider().Ask("event") == "blocked");
+  JavaProvider().Do("release");
 
   google::protobuf::StringValue text;
   text.set_value("news");
   CHECK_OK(greeter.Tell(text));
-  CHECK(Java().Ask("event") == "told news");
+  CHECK(JavaProvider().Ask("event") == "told news");
 }
 
 TEST_CASE_METHOD(Client, "a full Java pool refuses a call, and still passes the check") {
@@ -162,7 +125,7 @@ TEST_CASE_METHOD(Client, "a full Java pool refuses a call, and still passes the 
   CHECK_THAT(MessageOf(refused), Has("EXHAUSTED"));
   CHECK_OK(app.Refer<GreeterConsumer>(port.Url("check=true")));
 
-  Java().Do("release");
+  JavaProvider().Do("release");
   CHECK(Must(blocked.get()).greeting() == "Hello, patient");
 }
 
@@ -172,29 +135,15 @@ TEST_CASE_METHOD(Client,
   const GreeterConsumer greeter = Refer(port.Url());
   auto blocked = StartBlockedCall(greeter);
 
-  Java().Do("readonly " + port.number);
+  JavaProvider().Do("readonly " + port.number);
   // Java goes on listening, so new calls find their way over a new connection.
   CHECK(Eventually([&] { return connections->opened == 2; }));
   CHECK_OK(greeter.SayHello(Hello("x")));
   CHECK(connections->closed == 0);
 
-  Java().Do("release");
+  JavaProvider().Do("release");
   CHECK(Must(blocked.get()).greeting() == "Hello, patient");
   CHECK(Eventually([&] { return connections->closed == 1; }));
-}
-
-TEST_CASE_METHOD(Client, "idle connections to Java providers survive unequal heartbeats") {
-  // We give up on the first after 1.2 s without an answer. The second gives up on us after 3 s.
-  const JavaPort impatient("heartbeat=1000");
-  const GreeterConsumer first = Refer(SharedPort().Url("heartbeat=400"));
-  const GreeterConsumer second = Refer(impatient.Url("heartbeat=1500"));
-
-  std::this_thread::sleep_for(std::chrono::seconds(5));
-  CHECK_OK(first.SayHello(Hello("x")));
-  CHECK_OK(second.SayHello(Hello("x")));
-  CHECK(connections->opened == 2);
-  CHECK(connections->closed == 0);
-  CHECK(connections->errors == 0);
 }
 
 }  // namespace

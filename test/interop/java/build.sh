@@ -1,10 +1,18 @@
 #!/usr/bin/env bash
-# build.sh PROTOC MAVEN MODULE ARGUMENT_FILE PROTO...
+# build.sh PROTOC MAVEN MODULE ARGUMENT_FILE PROTO... [--stubs PROTO...]
 # Builds one Maven module beside ARGUMENT_FILE, with which `java @ARGUMENT_FILE CLASS` then runs it.
+# Every PROTO gives its messages. Those after --stubs also go through Dubbo's generator.
 set -euo pipefail
 
 protoc=$1 maven=$2 module=$3 argument_file=$4
 shift 4
+protos=()
+while (($# > 0)) && [[ $1 != --stubs ]]; do
+  protos+=("$1")
+  shift
+done
+stubs=("${@:2}")
+protos+=("${stubs[@]}")
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 output=$(cd "$(dirname "$argument_file")" && pwd)/java/$module
 
@@ -16,7 +24,19 @@ if ((major >= 26)); then version=4.$version; elif ((major > 3)); then version=3.
 
 rm -rf "$output"
 mkdir -p "$output/generated"
-"$protoc" --proto_path="$(dirname "$1")" --java_out="$output/generated" "$@"
+proto_path=$(dirname "${protos[0]}")
+"$protoc" --proto_path="$proto_path" --java_out="$output/generated" "${protos[@]}"
+
+if ((${#stubs[@]} > 0)); then
+  plugin=$output/protoc-gen-dubbo
+  "$maven" --batch-mode --quiet --file "$here/generator/pom.xml" -Dstyle.color=never \
+    -Dmdep.outputFile="$plugin.classpath" dependency:build-classpath
+  printf '#!/usr/bin/env bash\nexec java -cp %q org.apache.dubbo.gen.tri.Dubbo3TripleGenerator\n' \
+    "$(<"$plugin.classpath")" >"$plugin"
+  chmod +x "$plugin"
+  "$protoc" --proto_path="$proto_path" --plugin="$plugin" --dubbo_out="$output/generated" "${stubs[@]}"
+fi
+
 "$maven" --batch-mode --quiet --file "$here/$module/pom.xml" -Dstyle.color=never \
   -Dtandem.output="$output" -Dprotobuf.version="$version" compile dependency:build-classpath
 

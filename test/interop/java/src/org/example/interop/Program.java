@@ -16,7 +16,8 @@ import org.example.interop.GreeterProto.HelloRequest;
 
 /** A program that a test drives with one command a line. It exits when its input closes. */
 abstract class Program {
-  private static final PrintStream TO_TEST = System.out;
+  private static final PrintStream TO_TEST =
+      new PrintStream(System.out, true, StandardCharsets.UTF_8);
 
   /** Carries out a command, given as its words, and returns the line that answers it. */
   abstract String obey(String[] words) throws Exception;
@@ -27,6 +28,8 @@ abstract class Program {
     // serialization=protobuf parses only the classes that it has been shown.
     ProtobufUtils.marshaller(HelloRequest.getDefaultInstance());
     ProtobufUtils.marshaller(HelloReply.getDefaultInstance());
+    ProtobufUtils.marshaller(StubRequest.getDefaultInstance());
+    ProtobufUtils.marshaller(StubReply.getDefaultInstance());
     ProtobufUtils.marshaller(StringValue.getDefaultInstance());
     ProtobufUtils.marshaller(Empty.getDefaultInstance());
 

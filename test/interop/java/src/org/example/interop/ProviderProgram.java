@@ -16,10 +16,11 @@ import org.apache.dubbo.rpc.GracefulShutdown;
 import org.apache.dubbo.rpc.model.FrameworkModel;
 
 /**
- * Serves Greeter. Its commands:
+ * Serves Greeter and StubGreeter. Its commands:
  *
  * <pre>
  * export QUERY    starts an application with these URL parameters, and answers with its port
+ * stub-url PORT   answers with the URL that Dubbo publishes for StubGreeter on that port
  * event           waits for what a handler reports next: "blocked" or "told TEXT"
  * release         lets one blocked handler go on
  * readonly PORT   sends the read-only event to the consumers on that port
@@ -30,6 +31,7 @@ public final class ProviderProgram extends Program {
   private static final String[][] SERVICES = {{"", ""}, {"blue", "1.0"}, {"green", "1.0"}};
 
   private final Map<String, FrameworkModel> frameworkOfPort = new HashMap<>();
+  private final Map<String, ServiceConfig<StubGreeter>> stubOfPort = new HashMap<>();
   private final BlockingQueue<String> events = new LinkedBlockingQueue<>();
   private final Semaphore releases = new Semaphore(0);
 
@@ -42,6 +44,8 @@ public final class ProviderProgram extends Program {
     switch (words[0]) {
       case "export":
         return export(words[1]);
+      case "stub-url":
+        return stubOfPort.get(words[1]).getExportedUrls().get(0).toFullString();
       case "event":
         return events.take();
       case "release":
@@ -72,9 +76,13 @@ public final class ProviderProgram extends Program {
       }
       application.service(service);
     }
-    application.start();
+    ServiceConfig<StubGreeter> stub = new ServiceConfig<>();
+    stub.setInterface(StubGreeter.class);
+    stub.setRef(new JavaStubGreeter());
+    application.service(stub).start();
     String port = protocol.getPort().toString();
     frameworkOfPort.put(port, application.getApplicationModel().getFrameworkModel());
+    stubOfPort.put(port, stub);
     return port;
   }
 
