@@ -169,7 +169,9 @@ std::string_view Reader::ReadName() {
   if (classes_.size() + fields_.size() + types_.size() >= kMaxNames && position_ >= names_end_) {
     Fail(Cat("more than ", kMaxNames, " names of classes, fields and types"));
   }
-  return FinishString(TakeBareTag(Kind::kString));
+  const std::string_view name = FinishString(TakeBareTag(Kind::kString));
+  if (name.size() > kMaxNameSize) Fail(Cat("a name is longer than ", kMaxNameSize, " bytes"));
+  return name;
 }
 
 size_t Reader::ReadCount() {

@@ -33,6 +33,8 @@ class Reader {
   static constexpr int kMaxDepth = 256;
   // Names of classes, fields and types in one body.
   static constexpr size_t kMaxNames = 65536;
+  // The bytes of one name, which stands in the body once but is looked up for every object.
+  static constexpr size_t kMaxNameSize = 1024;
 
   // The pieces of a binary, in order. None is empty.
   using Chunks = absl::InlinedVector<std::string_view, 1>;

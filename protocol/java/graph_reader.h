@@ -16,10 +16,11 @@ namespace tandem::java {
 class GraphReader {
  public:
   // The copies of one body may weigh this much, plus kAllowancePerByte for each of its bytes.
-  // A copy weighs its bytes, plus kContainerWeight for each list, map and object in it.
+  // A copy weighs its bytes, plus kValueWeight for each value in it: one byte of the body can
+  // become a whole string or message.
   static constexpr size_t kAllowance = 16 << 20;
   static constexpr size_t kAllowancePerByte = 32;
-  static constexpr size_t kContainerWeight = 48;
+  static constexpr size_t kValueWeight = 32;
 
   explicit GraphReader(hessian::Reader& in) : in_(in) {}
 
@@ -30,7 +31,10 @@ class GraphReader {
   template <class Read>
   void Visit(const Read& read) {
     hessian::Kind kind = in_.Peek();
-    if (kind < hessian::Kind::kList) return read(kind);
+    if (kind < hessian::Kind::kList) {
+      if (in_.position() < furthest_) Spend(kValueWeight);
+      return read(in_.ok() ? kind : hessian::Kind::kInvalid);
+    }
     size_t resume = 0;
     if (kind == hessian::Kind::kReference) {
       const size_t target = in_.ReadReference();
@@ -42,7 +46,7 @@ class GraphReader {
     const size_t start = in_.position();
     if (start < furthest_) {
       if (std::ranges::count(open_, start) > 0) in_.Fail("the value contains itself");
-      Spend(kContainerWeight);
+      Spend(kValueWeight);
     }
     open_.push_back(start);
     read(in_.ok() ? kind : hessian::Kind::kInvalid);

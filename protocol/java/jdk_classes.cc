@@ -5,6 +5,8 @@
 #include <charconv>
 #include <optional>
 
+#include "absl/numeric/int128.h"
+#include "absl/time/civil_time.h"
 #include "protocol/java/jdk_text.h"
 #include "spi/base/text.h"
 
@@ -18,6 +20,7 @@ using Names = std::array<std::string_view, kSize>;
 
 constexpr int64_t kNanosPerMilli = 1'000'000;
 // Instant's own range, which is a billion years either way.
+constexpr int64_t kLeastSeconds = -31'557'014'167'219'200;
 constexpr int64_t kMostSeconds = 31'556'889'864'403'199;
 
 constexpr Names<1> kValue = {"value"};
@@ -109,6 +112,24 @@ void SetMillis(int64_t millis, JdkFields& fields) {
   fields.nanos = fraction * kNanosPerMilli;
 }
 
+absl::int128 Millis(const JdkFields& fields) {
+  return (absl::int128(fields.seconds) * 1000) + (fields.nanos / kNanosPerMilli);
+}
+
+// Whether Java has such a value. The fields that `type` lacks are at their defaults, which pass.
+bool InRange(const JdkClass& type, const JdkFields& fields) {
+  const auto upto = [](int64_t value, int64_t most) { return value >= 0 && value <= most; };
+  if (!upto(fields.nanos, 999'999'999)) return false;
+  if (IsDate(type)) return Millis(fields) >= INT64_MIN && Millis(fields) <= INT64_MAX;
+  if (type.is_instant()) return fields.seconds >= kLeastSeconds && fields.seconds <= kMostSeconds;
+  if (type.is_duration()) return true;
+  const absl::CivilDay day(fields.year, fields.month, fields.day);
+  return std::abs(fields.year) <= 999'999'999 && day.month() == fields.month &&
+         day.day() == fields.day && upto(fields.hour, 23) && upto(fields.minute, 59) &&
+         upto(fields.second, 59) && upto(fields.nano, 999'999'999) &&
+         std::abs(fields.seconds) <= 18 * 3600;
+}
+
 // Gathers the fields of one value, and fails the reader unless they are a valid one.
 class FieldReader {
  public:
@@ -129,7 +150,7 @@ class FieldReader {
     } else {
       graph_.Unexpected(Cat("a ", type.name), kind);
     }
-    return std::move(fields_);
+    return Finish(type);
   }
 
   JdkFields Read(const JdkClass& type, Container& object) {
@@ -142,15 +163,17 @@ class FieldReader {
     } else {
       in_.Fail(Cat("expected a ", type.name, " but found a ", Quote(object.type())));
     }
-    if (fields_.nanos < 0 || fields_.nanos > 999'999'999 ||
-        (type.is_instant() &&
-         (fields_.seconds > kMostSeconds || fields_.seconds < -2 * kMostSeconds))) {
-      in_.Fail(Cat("the ", type.name, " is out of range"));
-    }
-    return in_.ok() ? std::move(fields_) : JdkFields();
+    return Finish(type);
   }
 
  private:
+  JdkFields Finish(const JdkClass& type) {
+    if (in_.ok() && !InRange(type, fields_)) in_.Fail(Cat("the ", type.name, " is out of range"));
+    // The time that a BigInteger takes to convert, which references would multiply.
+    graph_.Spend(fields_.magnitude.size() * fields_.magnitude.size());
+    return in_.ok() ? std::move(fields_) : JdkFields();
+  }
+
   void ReadText(const JdkClass& type, std::string_view text) {
     std::optional<JdkFields> parsed = Parse(type.text, text);
     if (!parsed) return in_.Fail(Cat(Quote(text), " is not a ", type.name));
@@ -206,7 +229,7 @@ class FieldReader {
 };
 
 void WriteDate(hessian::Writer& out, const JdkFields& fields) {
-  out.WriteDate((fields.seconds * 1000) + (fields.nanos / kNanosPerMilli));
+  out.WriteDate(static_cast<int64_t>(Millis(fields)));
 }
 
 void WriteObject(GraphWriter& graph, const JdkClass& type, const JdkFields& fields) {
@@ -231,9 +254,7 @@ void WriteObject(GraphWriter& graph, const JdkClass& type, const JdkFields& fiel
 }
 
 absl::Status Write(GraphWriter& graph, const JdkClass& type, const JdkFields& fields) {
-  const int64_t most = IsDate(type) ? (INT64_MAX / 1000) - 1 : kMostSeconds;
-  if (fields.nanos < 0 || fields.nanos > 999'999'999 ||
-      (type.is_instant() && (fields.seconds > most || fields.seconds < -most))) {
+  if (!InRange(type, fields)) {
     return absl::InvalidArgumentError(Cat("the time is out of the range of ", type.name));
   }
   WriteObject(graph, type, fields);

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include "absl/numeric/int128.h"
 #include "absl/strings/ascii.h"
 #include "absl/time/civil_time.h"
 #include "spi/base/text.h"
@@ -204,24 +205,28 @@ class Parser {
 
   void ParseDuration() {
     Require(Take('P') && Take('T') && !rest_.empty());
-    constexpr int64_t kMostHours = std::numeric_limits<int64_t>::max() / 3600 / 4;
-    fields_.seconds = TakeAmount('H', kMostHours) * 3600;
-    fields_.seconds += TakeAmount('M', kMostHours * 60) * 60;
-    if (rest_.empty()) return;
+    absl::int128 seconds = absl::int128(TakeAmount('H', INT64_MAX)) * 3600;
+    seconds += absl::int128(TakeAmount('M', INT64_MAX)) * 60;
     const bool negative = rest_.starts_with('-');
-    fields_.seconds += TakeSigned(kMostHours * 3600);
-    fields_.nanos = TakeFraction();
-    Require(Take('S'));
-    if (!negative || fields_.nanos == 0) return;
-    --fields_.seconds;
-    fields_.nanos = kBillion - fields_.nanos;
+    if (!rest_.empty()) {
+      seconds += TakeSigned(INT64_MAX);
+      fields_.nanos = TakeFraction();
+      Require(Take('S'));
+    }
+    if (negative && fields_.nanos != 0) {
+      --seconds;
+      fields_.nanos = kBillion - fields_.nanos;
+    }
+    Require(seconds >= INT64_MIN && seconds <= INT64_MAX);
+    fields_.seconds = static_cast<int64_t>(seconds);
   }
 
   void ParsePeriod() {
     Require(Take('P') && !rest_.empty());
-    fields_.years = TakeAmount('Y', kMaxInt);
-    fields_.months = TakeAmount('M', kMaxInt);
-    fields_.days = TakeAmount('D', kMaxInt);
+    fields_.years = TakeAmount('Y', kMaxInt + 1);  // for the least int
+    fields_.months = TakeAmount('M', kMaxInt + 1);
+    fields_.days = TakeAmount('D', kMaxInt + 1);
+    Require(std::max({fields_.years, fields_.months, fields_.days}) <= kMaxInt);
   }
 
   void ParseUuid() {

@@ -33,6 +33,9 @@ class HessianSax final : public nlohmann::json_sax<Json> {
   }
   bool number_float(double value, const std::string& text) override {
     if (text.find_first_of(".eE") == std::string::npos) return TooLarge(text);
+    if (value == 0 && text.find_first_of("123456789") < text.find_first_of("eE")) {
+      return Fail(Cat(Quote(text), " does not fit in a double; put it in quotes for a BigDecimal"));
+    }
     return Value([&] { out_.WriteDouble(value); });
   }
   bool string(std::string& value) override {

@@ -89,7 +89,7 @@ class MessageReader {
                  const Reflection& reflection) {
     const FieldDescriptor& field = *mapping.field;
     if (kind == Kind::kNull) return ReadNullField(mapping);
-    // A field that hides an inherited one comes twice, and the last counts.
+    // A field that hides an inherited one comes twice, and the last that is not null counts.
     if (field.is_repeated() || field.message_type() != nullptr) {
       reflection.ClearField(&message, &field);
     }

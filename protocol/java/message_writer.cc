@@ -230,6 +230,9 @@ class MessageWriter {
     if (value.nanos < 0 && value.seconds > INT64_MIN) {
       value = {value.seconds - 1, value.nanos + 1'000'000'000};
     }
+    if (value.nanos < 0 || value.nanos > 999'999'999) {
+      return Fail(Cat("the time is out of the range of ", jdk.name));
+    }
     StaysAnObject(jdk) ? status_.Update(jdk.WriteSeconds(graph_, value))
                        : out_.WriteString(jdk.ToText(value));
   }

@@ -126,6 +126,7 @@ class ValueSink final : public UntypedSink {
   void BeginMap() override { open_.emplace_back(&Next())->mutable_struct_value(); }
   void Key(std::string_view key) override {
     next_ = &(*open_.back()->mutable_struct_value()->mutable_fields())[std::string(key)];
+    next_->Clear();  // A key may come twice, and the last counts.
   }
   void End() override { open_.pop_back(); }
 
