@@ -1,3 +1,4 @@
 subdir('greeter')
 subdir('thread_pool')
 subdir('mailbox')
+subdir('java_orders')

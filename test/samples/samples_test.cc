@@ -71,8 +71,9 @@ TEST_CASE("the greeter greets, and stops cleanly on a signal") {
 }
 
 TEST_CASE("each sample fails on a URL that is wrong") {
-  const std::string sample = GENERATE(GREETER_PROVIDER, GREETER_CONSUMER, THREAD_POOL_PROVIDER,
-                                      MAILBOX_PROVIDER, MAILBOX_CONSUMER);
+  const std::string sample =
+      GENERATE(GREETER_PROVIDER, GREETER_CONSUMER, THREAD_POOL_PROVIDER, MAILBOX_PROVIDER,
+               MAILBOX_CONSUMER, JAVA_ORDERS_PROVIDER, JAVA_ORDERS_CONSUMER);
   CHECK(OutputOf({sample, "pigeon://127.0.0.1:0"}, 1).empty());
 }
 
@@ -105,6 +106,18 @@ TEST_CASE("the mailbox's counter loses no addition between OnStart and OnStop") 
   CHECK(OutputOf({MAILBOX_CONSUMER, url}) == "total 500\n");
   CHECK(OutputOf({MAILBOX_CONSUMER, url}) == "total 1000\n");
   CHECK(provider.Stop() == "counter opened\ncounter closed at 1000\n");
+}
+
+TEST_CASE("the Java order service takes a typed and a generic call, and throws what it declares") {
+  Served provider({JAVA_ORDERS_PROVIDER, "dubbo://127.0.0.1:0/com.shop.OrderService"});
+  const std::string url = provider.address() + "?timeout=30000";
+  CHECK(OutputOf({JAVA_ORDERS_CONSUMER, url}) ==
+        "placed order 1\n"
+        R"({"class":"com.shop.Order","id":1,"customer":"Ada","total":"19.90","state":"NEW"})"
+        "\n");
+  CHECK(OutputOf({JAVA_ORDERS_CONSUMER, url, "9"}, 1) ==
+        "placed order 2\ncom.shop.NoSuchOrderException: no such order\n");
+  CHECK(provider.Stop().empty());
 }
 
 }  // namespace

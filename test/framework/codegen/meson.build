@@ -46,6 +46,8 @@ sample_programs = {
   'SERIAL_POOL_MODULE': serial_pool_module,
   'MAILBOX_PROVIDER': mailbox_provider,
   'MAILBOX_CONSUMER': mailbox_consumer,
+  'JAVA_ORDERS_PROVIDER': java_orders_provider,
+  'JAVA_ORDERS_CONSUMER': java_orders_consumer,
 }
 sample_paths = ['-DSAMPLES_SOURCE="@0@"'.format(meson.project_source_root() / 'samples')]
 sample_targets = []

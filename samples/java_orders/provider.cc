@@ -1,0 +1,50 @@
+// Takes the place of a Java provider of com.shop.OrderService:  java_orders_provider [url]
+
+#include <iostream>
+#include <mutex>
+#include <vector>
+
+#include "orders.tandem.h"
+#include "tandem/tandem.h"
+
+namespace shop = com::shop;
+
+class Orders final : public shop::OrderServiceProvider {
+ public:
+  absl::Status PlaceOrder(tandem::ServerCall& /*call*/, const shop::PlaceOrderRequest& request,
+                          shop::PlaceOrderResponse& reply) override {
+    if (!request.has_total()) return absl::InvalidArgumentError("the total is null");
+    const std::lock_guard lock(mu_);
+    shop::Order& order = orders_.emplace_back();
+    order.set_id(std::ssize(orders_));
+    if (request.has_customer()) order.set_customer(request.customer());
+    order.set_total(request.total());
+    order.set_state(shop::STATE_NEW);
+    reply.set_value(order.id());
+    return absl::OkStatus();
+  }
+
+  absl::Status FindOrder(tandem::ServerCall& /*call*/, const shop::FindOrderRequest& request,
+                         shop::FindOrderResponse& reply) override {
+    const std::lock_guard lock(mu_);
+    if (request.id() < 1 || request.id() > std::ssize(orders_)) {
+      return tandem::AsJavaException(absl::NotFoundError("no such order"),
+                                     "com.shop.NoSuchOrderException");
+    }
+    *reply.mutable_value() = orders_[request.id() - 1];
+    return absl::OkStatus();
+  }
+
+ private:
+  std::mutex mu_;
+  std::vector<shop::Order> orders_;  // guarded by mu_
+};
+
+int main(int argc, char** argv) {
+  tandem::Application app("orders");
+  const char* url = argc > 1 ? argv[1] : "dubbo://127.0.0.1:20880";
+  const auto exported = app.Export(std::make_shared<Orders>(), url);
+  if (!exported.ok()) std::cerr << exported.status() << '\n';
+  if (exported.ok()) std::cout << exported->url().ToString() << '\n' << std::flush;
+  return exported.ok() && app.Run().ok() ? 0 : 1;
+}
