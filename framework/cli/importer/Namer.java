@@ -174,7 +174,8 @@ final class Namer {
     enumeration.constants.replaceAll(
         (constant, unnamed) -> {
           boolean isUpperCase = constant.matches("[A-Z][A-Z0-9_]*");
-          return claim(take, prefix + (isUpperCase ? constant : Identifiers.upperSnakeCase(constant)));
+          String name = isUpperCase ? constant : Identifiers.upperSnakeCase(constant);
+          return claim(take, prefix + name);
         });
   }
 
@@ -201,9 +202,10 @@ final class Namer {
   /** What protoc may generate for a field: beside `items`, no field can be `items_size`. */
   private static List<String> accessors(Field field, String name) {
     List<String> names = new ArrayList<>(List.of(name, "clear_" + name, "mutable_" + name));
+    boolean isScalar = field.definition == null && !field.protoType.contains(".");
     if (field.label.equals("repeated") || field.keyType != null) {
       names.addAll(List.of(name + "_size", "add_" + name));
-    } else if (!field.label.isEmpty() || field.definition != null || field.protoType.contains(".")) {
+    } else if (field.label.equals("optional") || !isScalar) {
       names.addAll(List.of("has_" + name, "release_" + name));
     }
     names.add("set_" + name);

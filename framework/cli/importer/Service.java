@@ -86,13 +86,29 @@ final class Service {
     Method[] all = jars.reflect(type::getMethods);
     Arrays.sort(all, Comparator.comparing(Method::toString));
     Map<String, Method> methods = new TreeMap<>();
-    for (Method method : all) {
-      if (Modifier.isStatic(method.getModifiers()) || method.isSynthetic()) continue;
+    for (Method listed : all) {
+      Method method = listed.isSynthetic() ? declaration(listed, type) : listed;
+      if (method == null || Modifier.isStatic(method.getModifiers())) continue;
       methods.merge(signature(method), method,
           (old, next) -> next.getReturnType().isAssignableFrom(old.getReturnType()) ? old : next);
     }
     methods.keySet().removeAll(LOCAL_METHODS);
     return methods.values();
+  }
+
+  /**
+   * The inherited method that `bridge` overrides, or null. A caller that holds the parent interface
+   * still sends that signature, and only the original has the generic types.
+   */
+  private static Method declaration(Method bridge, Class<?> owner) {
+    for (Method method : owner.getDeclaredMethods()) {
+      if (!method.isSynthetic() && signature(method).equals(signature(bridge))) return method;
+    }
+    for (Class<?> parent : owner.getInterfaces()) {
+      Method method = declaration(bridge, parent);
+      if (method != null) return method;
+    }
+    return null;
   }
 
   private static String signature(Method method) {

@@ -1,0 +1,14 @@
+# The tests never skip, so a build with them needs the tool unless it was turned off by name.
+if get_option('cli').disabled()
+  subdir_done()
+endif
+assert(cli11_dep.found(), 'The tests need CLI11, or -Dcli=disabled')
+
+print_mapping = executable('print_mapping', 'print_mapping.cc',
+  include_directories: private_includes, dependencies: [tandem_dep] + private_deps,
+  override_options: test_options)
+
+test('import-java', python,
+  args: [files('import_java_test.py'), tandem_cli, print_mapping, protoc.full_path(),
+         cxx.cmd_array()],
+  timeout: 600)

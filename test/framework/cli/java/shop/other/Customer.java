@@ -1,0 +1,5 @@
+package shop.other;
+
+public class Customer implements java.io.Serializable {
+  long number;
+}
