@@ -158,12 +158,6 @@ int32_t Writer::BeginList(int32_t size, std::string_view type) {
   return references_++;
 }
 
-int32_t Writer::BeginOpenList(std::string_view type) {
-  Put(type.empty() ? 'W' : 'U');
-  if (!type.empty()) PutType(type);
-  return references_++;
-}
-
 int32_t Writer::BeginMap(std::string_view type) {
   Put(type.empty() ? 'H' : 'M');
   if (!type.empty()) PutType(type);

@@ -40,8 +40,6 @@ class Writer {
   // Each Begin returns the number that WriteReference() takes. An empty `type` means untyped.
   // Exactly `size` values follow a list; it needs no end.
   int32_t BeginList(int32_t size, std::string_view type = {});
-  // Any number of values follow, then End().
-  int32_t BeginOpenList(std::string_view type = {});
   // Keys and values follow in turn, then End().
   int32_t BeginMap(std::string_view type = {});
   void End() { Put('Z'); }

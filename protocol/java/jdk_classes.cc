@@ -25,7 +25,8 @@ constexpr int64_t kMostSeconds = 31'556'889'864'403'199;
 
 constexpr Names<1> kValue = {"value"};
 constexpr Names<2> kBigInteger = {"signum", "mag"};
-// Older releases of Hessian write a UUID's fields, and newer ones its text. Each reads its own.
+// Older releases of Hessian write a UUID's fields, and newer ones its text. Only the text is
+// written, because those read one string whatever fields the class definition lists.
 constexpr Names<3> kUuid = {"value", "mostSigBits", "leastSigBits"};
 constexpr Names<2> kSeconds = {"seconds", "nanos"};
 constexpr Names<3> kDate = {"year", "month", "day"};
@@ -235,8 +236,9 @@ void WriteDate(hessian::Writer& out, const JdkFields& fields) {
 void WriteObject(GraphWriter& graph, const JdkClass& type, const JdkFields& fields) {
   hessian::Writer& out = graph.out();
   if (type.fields.empty()) return WriteDate(out, fields);
-  graph.BeginObject(type.wire_name, type.fields);
-  for (const std::string_view field : type.fields) {
+  const std::span<const std::string_view> written = type.text == "U" ? kValue : type.fields;
+  graph.BeginObject(type.wire_name, written);
+  for (const std::string_view field : written) {
     if (const Number* number = NumberNamed(field)) {
       const int64_t value = fields.*number->member;
       number->is_long&& type.text != "o" ? out.WriteLong(value) : out.WriteInt(value);

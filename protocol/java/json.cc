@@ -12,11 +12,12 @@ namespace {
 
 using Json = nlohmann::json;
 
-// Passes JSON on as it is parsed. The length of a list is not known by then, so each has an end
-// tag.
+// Passes JSON on as it is parsed. Java cannot read an untyped list that has an end tag in place of
+// a length, so one run fills in `lengths`, in the order that the lists start, and a second uses
+// them.
 class HessianSax final : public nlohmann::json_sax<Json> {
  public:
-  explicit HessianSax(hessian::Writer& out) : out_(out) {}
+  HessianSax(hessian::Writer& out, std::vector<int32_t>& lengths) : out_(out), lengths_(lengths) {}
 
   bool null() override {
     return Value([&] { out_.WriteNull(); });
@@ -44,22 +45,27 @@ class HessianSax final : public nlohmann::json_sax<Json> {
   bool binary(binary_t& /*value*/) override { return Fail("JSON has no binaries"); }
 
   bool start_object(size_t /*size*/) override {
-    return Value([&] { out_.BeginMap(); }) && Deeper();
+    return Value([&] { out_.BeginMap(); }) && Open(kMap);
   }
   bool key(std::string& key) override {
     out_.WriteString(key);
     return true;
   }
-  bool end_object() override { return end_array(); }
+  bool end_object() override {
+    out_.End();
+    return end_array();
+  }
 
   bool start_array(size_t /*size*/) override {
-    if (depth_ > 0) return Value([&] { out_.BeginOpenList(); }) && Deeper();
-    out_.BeginOpenList("[object");
-    return Deeper();
+    const size_t list = lists_++;
+    if (list == lengths_.size()) lengths_.push_back(0);
+    const int32_t length = std::exchange(lengths_[list], 0);
+    if (!open_.empty()) return Value([&] { out_.BeginList(length); }) && Open(list);
+    out_.BeginList(length, "[object");
+    return Open(list);
   }
   bool end_array() override {
-    out_.End();
-    --depth_;
+    open_.pop_back();
     return true;
   }
 
@@ -70,19 +76,23 @@ class HessianSax final : public nlohmann::json_sax<Json> {
 
   absl::StatusOr<size_t> result() const {
     if (!status_.ok()) return status_;
-    return count_;
+    return lengths_.front();
   }
 
  private:
+  static constexpr size_t kMap = SIZE_MAX;
+
   bool Value(absl::FunctionRef<void()> write) {
-    if (depth_ == 0) return Fail("they must be a JSON array, with one element for each parameter");
-    count_ += depth_ == 1 ? 1 : 0;
+    if (open_.empty())
+      return Fail("they must be a JSON array, with one element for each parameter");
+    if (open_.back() != kMap) ++lengths_[open_.back()];
     write();
     return true;
   }
 
-  bool Deeper() {
-    return ++depth_ <= hessian::Reader::kMaxDepth ||
+  bool Open(size_t container) {
+    open_.push_back(container);
+    return std::cmp_less_equal(open_.size(), hessian::Reader::kMaxDepth) ||
            Fail(Cat("they are nested more than ", hessian::Reader::kMaxDepth, " deep"));
   }
 
@@ -96,8 +106,9 @@ class HessianSax final : public nlohmann::json_sax<Json> {
   }
 
   hessian::Writer& out_;
-  int depth_ = 0;
-  size_t count_ = 0;
+  std::vector<int32_t>& lengths_;
+  size_t lists_ = 0;
+  std::vector<size_t> open_;  // each an index into `lengths_`, or kMap
   absl::Status status_;
 };
 
@@ -146,9 +157,16 @@ class JsonSink final : public UntypedSink {
 }  // namespace
 
 absl::StatusOr<size_t> WriteJsonArguments(hessian::Writer& out, std::string_view json) {
-  HessianSax sax(out);
-  Json::sax_parse(json.empty() ? "[]" : json, &sax);
-  return sax.result();
+  std::vector<int32_t> lengths;
+  const auto run = [&](hessian::Writer& writer) {
+    HessianSax sax(writer, lengths);
+    Json::sax_parse(json.empty() ? "[]" : json, &sax);
+    return sax.result();
+  };
+  std::string draft;
+  hessian::Writer draft_writer(draft);
+  const absl::StatusOr<size_t> count = run(draft_writer);
+  return count.ok() ? run(out) : count;
 }
 
 absl::StatusOr<std::string> ReadAsJson(hessian::Reader& in) {

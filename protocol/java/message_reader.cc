@@ -98,8 +98,8 @@ class MessageReader {
       return in_.Fail(Cat("another field of the oneof ", oneof->name(), " is set too"));
     }
     const Slot slot(message, reflection, field);
-    if (field.is_map()) return ReadMap(mapping, slot);
-    field.is_repeated() ? ReadList(mapping.item, slot) : ReadItem(mapping.item, kind, slot);
+    if (field.is_map()) return ReadMap(mapping, kind, slot);
+    field.is_repeated() ? ReadList(mapping.item, kind, slot) : ReadItem(mapping.item, kind, slot);
   }
 
   void ReadNullField(const FieldMapping& mapping) {
@@ -113,7 +113,28 @@ class MessageReader {
     in_.Fail("null would read as 0; declare the field `optional`");
   }
 
-  void ReadList(const Item& item, const Slot& slot) {
+  // Hessian writes an EnumSet as an object that holds an array.
+  void ReadList(const Item& item, Kind kind, const Slot& slot) {
+    if (kind != Kind::kObject) return ReadElements(item, slot);
+    Container object = in_.OpenObject();
+    if (object.type() != "com.alibaba.com.caucho.hessian.io.EnumSetHandler") {
+      return FailCollection("a list", object);
+    }
+    graph_.ReadFields(object, kind, [&](std::string_view field) {
+      if (field != "objects") return in_.Skip();
+      graph_.Visit([&](Kind /*kind*/) { ReadElements(item, slot); });
+    });
+  }
+
+  void FailCollection(std::string_view expected, const Container& object) {
+    in_.Fail(Cat("expected ", expected, " but found a ", Quote(object.type()),
+                 object.type() == "java.util.CollSer"
+                     ? "; Dubbo before 3.3 sends List.of(), Set.of() and Map.of() without their "
+                       "contents, so Java must copy them into ordinary collections"
+                     : ""));
+  }
+
+  void ReadElements(const Item& item, const Slot& slot) {
     int index = 0;
     for (Container list = in_.OpenList(); in_.Next(list); ++index) {
       graph_.Visit([&](Kind kind) { ReadElement(item, kind, slot); });
@@ -121,7 +142,8 @@ class MessageReader {
     }
   }
 
-  void ReadMap(const FieldMapping& mapping, const Slot& slot) {
+  void ReadMap(const FieldMapping& mapping, Kind kind, const Slot& slot) {
+    if (kind == Kind::kObject) return FailCollection("a map", in_.OpenObject());
     for (Container map = in_.OpenMap(); in_.Next(map);) {
       Message& entry = slot.NewMessage();
       const Reflection& reflection = *entry.GetReflection();
