@@ -1,0 +1,5 @@
+package com.example.shop.api;
+
+public class CardPayment extends Payment {
+  public String lastDigits;
+}

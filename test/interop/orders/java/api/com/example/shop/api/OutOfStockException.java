@@ -1,0 +1,7 @@
+package com.example.shop.api;
+
+public class OutOfStockException extends Exception {
+  public OutOfStockException(String message, Throwable cause) {
+    super(message, cause);
+  }
+}

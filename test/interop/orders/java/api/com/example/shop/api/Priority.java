@@ -1,0 +1,6 @@
+package com.example.shop.api;
+
+public enum Priority {
+  NORMAL,
+  EXPRESS
+}
