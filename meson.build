@@ -24,7 +24,9 @@ foreach name : ['libuv', 'spdlog', 'absl_flat_hash_map', 'absl_flat_hash_set', '
 endforeach
 
 json_dep = dependency('nlohmann_json', include_type: 'system', required: get_option('json'))
-private_deps += json_dep
+nghttp2_dep = dependency('libnghttp2', include_type: 'system', required: get_option('triple'))
+private_deps += [json_dep, nghttp2_dep]
+feature_args = ['-DTANDEM_HAS_TRIPLE=@0@'.format(nghttp2_dep.found().to_int())]
 
 public_folders = ['spi/include', 'remoting/include', 'protocol/include', 'framework/include']
 public_includes = include_directories(public_folders)
@@ -47,7 +49,7 @@ libtandem = shared_library('tandem', sources,
   version: meson.project_version(),
   include_directories: [public_includes, private_includes],
   dependencies: public_deps + private_deps,
-  cpp_args: ['-fno-semantic-interposition', '-ftls-model=initial-exec'] + lto,
+  cpp_args: ['-fno-semantic-interposition', '-ftls-model=initial-exec'] + feature_args + lto,
   link_args: ['-Wl,-Bsymbolic-functions'] + lto,
   install: true)
 

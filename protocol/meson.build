@@ -1,6 +1,7 @@
 sources += files(
   'call/attachments.cc',
   'call/call.cc',
+  'call/call_stream.cc',
   'call/consumer_rules.cc',
   'call/filter_chain.cc',
   'call/guard.cc',
@@ -25,3 +26,6 @@ subdir('include/tandem')
 subdir('hessian')
 subdir('java')
 subdir('serialization')
+if nghttp2_dep.found()
+  subdir('triple')
+endif

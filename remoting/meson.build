@@ -13,6 +13,7 @@ sources += files(
   'transport/outbox.cc',
   'transport/server.cc',
   'transport/settings.cc',
+  'transport/sniffer.cc',
   'transport/socket.cc',
   'transporter.cc',
 )

@@ -14,6 +14,7 @@
 #include "protocol/dubbo/dubbo_protocol.h"
 #include "protocol/inproc/inproc_protocol.h"
 #include "protocol/serialization/builtin_serializations.h"
+#include "protocol/triple/triple_protocol.h"
 #include "remoting/dispatch/builtin_dispatchers.h"
 #include "spi/base/status_macros.h"
 #include "spi/url/parameter_reader.h"
@@ -50,6 +51,12 @@ absl::Status Runtime::RegisterExtensions() {
       "dubbo", MakeDubboProtocol(transporter_, ports_, options_.name)));
   TANDEM_RETURN_IF_ERROR(
       extensions_.Register<Protocol>("inproc", MakeInprocProtocol(transporter_, options_.name)));
+
+#if TANDEM_HAS_TRIPLE
+  const std::shared_ptr<Protocol> triple = MakeTripleProtocol(transporter_, ports_, options_.name);
+  TANDEM_RETURN_IF_ERROR(extensions_.Register<Protocol>("tri", triple));
+  TANDEM_RETURN_IF_ERROR(extensions_.Register<Protocol>("grpc", triple));
+#endif
 
   const char* libraries = secure_getenv("TANDEM_EXTENSIONS");
   for (const absl::string_view path :
@@ -120,7 +127,7 @@ absl::StatusOr<std::shared_ptr<Reference>> Runtime::Refer(
   std::vector<absl::Duration> timeouts;
   for (int i = 0; i < service.method_count(); ++i) {
     TANDEM_ASSIGN_OR_RETURN(const MethodSettings method,
-                            MethodSettings::Read(url, service.method(i)->name()));
+                            MethodSettings::Read(url, *service.method(i)));
     timeouts.push_back(method.timeout);
   }
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Invoker> invoker, protocol->Refer(url, service));

@@ -16,6 +16,7 @@ constexpr std::string_view kKnownKeys[] = {
     "accepts",
     "alive",
     "check",
+    "compressor",
     "connect.timeout",
     "connections",
     "corethreads",

@@ -26,19 +26,23 @@ using Variables = std::map<std::string, std::string>;
 // One of the three classes that a provider may derive from.
 struct ProviderForm {
   std::string ServiceNames::* name;
-  HandlerText RpcText::* handler;
+  const HandlerText* one_reply;
+  const HandlerText* replies;
   const char* manner;
 };
 
 constexpr std::array<ProviderForm, 3> kProviderForms = {{
     {.name = &ServiceNames::blocking_provider,
-     .handler = &RpcText::blocking,
+     .one_reply = &kBlockingHandler,
+     .replies = &kBlockingHandler,
      .manner = "with handlers that reply by returning"},
     {.name = &ServiceNames::deferred_provider,
-     .handler = &RpcText::deferred,
+     .one_reply = &kDeferredHandler,
+     .replies = &kDeferredRepliesHandler,
      .manner = "with handlers that reply later, from any thread"},
     {.name = &ServiceNames::coroutine_provider,
-     .handler = &RpcText::coroutine,
+     .one_reply = &kCoroutineHandler,
+     .replies = &kCoroutineHandler,
      .manner = "with handlers that are coroutines"},
 }};
 
@@ -74,16 +78,26 @@ std::string CommentOf(const Descriptor& descriptor, const char* indent) {
   return comment;
 }
 
-const RpcText& TextFor(const MethodDescriptor& method) {
-  return method.client_streaming() || method.server_streaming() ? kStreamingRpc : kUnaryRpc;
+const char* ConsumerText(const MethodDescriptor& method) {
+  if (method.client_streaming()) return kRequestStreamConsumer;
+  return method.server_streaming() ? kReplyStreamConsumer : kUnaryConsumer;
 }
 
 Variables VariablesOf(const MethodDescriptor& method, const ServiceNames& names) {
-  return {{"$comment$", CommentOf(method, "  ")},
-          {"$method$", names.methods[method.index()]},
-          {"$index$", absl::StrCat(method.index())},
-          {"$request$", QualifiedClassName(method.input_type())},
-          {"$reply$", QualifiedClassName(method.output_type())}};
+  Variables variables = {
+      {"$comment$", CommentOf(method, "  ")},
+      {"$method$", names.methods[method.index()]},
+      {"$index$", absl::StrCat(method.index())},
+      {"$request$", QualifiedClassName(method.input_type())},
+      {"$reply$", QualifiedClassName(method.output_type())},
+      {"$stream$", method.server_streaming() ? "DuplexStream" : "RequestStream"}};
+  const Parameter& in = method.client_streaming() ? kRequests : kOneRequest;
+  const Parameter& out = method.server_streaming() ? kReplies : kOneReply;
+  variables.insert({{"$in$", Fill(in.declaration, variables)},
+                    {"$in_argument$", Fill(in.argument, variables)},
+                    {"$out$", Fill(out.declaration, variables)},
+                    {"$out_argument$", Fill(out.argument, variables)}});
+  return variables;
 }
 
 Variables VariablesOf(const ServiceDescriptor& service, const ServiceNames& names) {
@@ -100,7 +114,7 @@ std::string ConsumerClass(const ServiceDescriptor& service, const ServiceNames& 
   Variables variables = VariablesOf(service, names);
   for (int i = 0; i < service.method_count(); ++i) {
     const MethodDescriptor& method = *service.method(i);
-    variables["$members$"] += Fill(TextFor(method).consumer, VariablesOf(method, names));
+    variables["$members$"] += Fill(ConsumerText(method), VariablesOf(method, names));
   }
   return Fill(kConsumerClass, variables);
 }
@@ -112,10 +126,9 @@ std::string ProviderClass(const ServiceDescriptor& service, const ServiceNames& 
   variables["$manner$"] = form.manner;
   for (int i = 0; i < service.method_count(); ++i) {
     const MethodDescriptor& method = *service.method(i);
-    const HandlerText& handler = TextFor(method).*form.handler;
+    const HandlerText& handler = *(method.server_streaming() ? form.replies : form.one_reply);
     Variables rpc = VariablesOf(method, names);
     variables["$members$"] += Fill(handler.member, rpc);
-    if (handler.invoke == nullptr) continue;
     rpc["$invoke$"] = Fill(handler.invoke, rpc);
     variables["$cases$"] += Fill(kProviderCase, rpc);
   }

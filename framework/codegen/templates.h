@@ -19,6 +19,7 @@ inline constexpr const char* kHeaderStart = R"(
 #include "tandem/coroutine.h"
 #include "tandem/provider.h"
 #include "tandem/responder.h"
+#include "tandem/streams.h"
 #include "tandem/stub.h"
 
 #include "$stem$.pb.h"
@@ -77,27 +78,18 @@ class $provider$ : public ::tandem::Provider {
 
 inline constexpr const char* kProviderCase = R"(
       case $index$: {
-        const auto& request = static_cast<const $request$&>(call.request());
-        auto& reply = static_cast<$reply$&>(call.reply());$invoke$
+        [[maybe_unused]] const auto& request = static_cast<const $request$&>(call.request());
+        [[maybe_unused]] auto& reply = static_cast<$reply$&>(call.reply());$invoke$
       })";
 
 // How an rpc appears in one of the provider classes.
 struct HandlerText {
   const char* member;
-  // The statements that call `member` from TandemInvoke(). Null if there is nothing to call.
+  // The statements that call `member` from TandemInvoke().
   const char* invoke;
 };
 
-// How one kind of rpc appears in each of the four classes.
-struct RpcText {
-  const char* consumer;
-  HandlerText blocking;
-  HandlerText deferred;
-  HandlerText coroutine;
-};
-
-inline constexpr RpcText kUnaryRpc = {
-    .consumer = R"(
+inline constexpr const char* kUnaryConsumer = R"(
 $comment$  ::absl::StatusOr<$reply$> $method$(
       const $request$& request, const ::tandem::CallOptions& options = {}) const {
     return tandem_stub_.Call<$reply$>($index$, request, options);
@@ -119,51 +111,83 @@ $comment$  ::absl::StatusOr<$reply$> $method$(
       const ::tandem::CallOptions& options = {}) const {
     return {tandem_stub_, $index$, request, options};
   }
-)",
-    .blocking = {.member = R"(
+)";
+
+inline constexpr const char* kReplyStreamConsumer = R"(
+$comment$  ::tandem::ReplyStream<$reply$> $method$(
+      const $request$& request, const ::tandem::CallOptions& options = {}) const {
+    return ::tandem::ReplyStream<$reply$>(
+        tandem_stub_.Open($index$, request, $reply$::default_instance(), options));
+  }
+)";
+
+// `$stream$` is RequestStream or DuplexStream.
+inline constexpr const char* kRequestStreamConsumer = R"(
+$comment$  ::tandem::$stream$<$request$, $reply$> $method$(
+      const ::tandem::CallOptions& options = {}) const {
+    return ::tandem::$stream$<$request$, $reply$>(tandem_stub_.Open(
+        $index$, $request$::default_instance(), $reply$::default_instance(), options));
+  }
+)";
+
+// A handler's parameter for what comes in or goes out, and the argument that is passed to it.
+struct Parameter {
+  const char* declaration;
+  const char* argument;
+};
+
+inline constexpr Parameter kOneRequest = {"const $request$& /*request*/", "request"};
+inline constexpr Parameter kRequests = {"::tandem::Reader<$request$> /*requests*/",
+                                        "::tandem::Reader<$request$>(call.stream())"};
+inline constexpr Parameter kOneReply = {"$reply$& /*reply*/", "reply"};
+inline constexpr Parameter kReplies = {"::tandem::Writer<$reply$> /*replies*/",
+                                       "::tandem::Writer<$reply$>(call.stream())"};
+
+inline constexpr HandlerText kBlockingHandler = {
+    .member = R"(
 $comment$  virtual ::absl::Status $method$(
-      ::tandem::ServerCall& call, const $request$& /*request*/,
-      $reply$& /*reply*/) {
+      ::tandem::ServerCall& call, $in$,
+      $out$) {
     return TandemUnimplemented(call);
   }
 )",
-                 // The scope ends before `done` runs, after which the call may be gone.
-                 .invoke = R"(
+    // The scope ends before `done` runs, after which the call may be gone.
+    .invoke = R"(
         ::absl::Status status;
         {
           const ::tandem::Provider::BlockingScope scope(call);
-          status = this->$method$(call, request, reply);
+          status = this->$method$(call, $in_argument$, $out_argument$);
         }
-        return done(::std::move(status));)"},
-    .deferred = {.member = R"(
+        return done(::std::move(status));)"};
+
+inline constexpr HandlerText kDeferredHandler = {.member = R"(
 $comment$  virtual void $method$(
-      ::tandem::ServerCall& call, const $request$& /*request*/,
+      ::tandem::ServerCall& call, $in$,
       ::tandem::Responder<$reply$> responder) {
     responder.Send(TandemUnimplemented(call));
   }
 )",
-                 .invoke = R"(
-        return this->$method$(call, request, {reply, ::std::move(done)});)"},
-    .coroutine = {.member = R"(
+                                                 .invoke = R"(
+        return this->$method$(call, $in_argument$, {reply, ::std::move(done)});)"};
+
+inline constexpr HandlerText kDeferredRepliesHandler = {.member = R"(
+$comment$  virtual void $method$(
+      ::tandem::ServerCall& call, $in$,
+      $out$, ::tandem::Completion done) {
+    done(TandemUnimplemented(call));
+  }
+)",
+                                                        .invoke = R"(
+        return this->$method$(call, $in_argument$, $out_argument$, ::std::move(done));)"};
+
+inline constexpr HandlerText kCoroutineHandler = {.member = R"(
 $comment$  virtual ::tandem::Coroutine<::absl::Status> $method$(
-      ::tandem::ServerCall& call, const $request$& /*request*/,
-      $reply$& /*reply*/) {
+      ::tandem::ServerCall& call, $in$,
+      $out$) {
     co_return TandemUnimplemented(call);
   }
 )",
-                  .invoke = R"(
-        return ::tandem::Spawn(this->$method$(call, request, reply), ::std::move(done));)"},
-};
-
-inline constexpr const char* kStreamingNote = R"(
-  // $method$ has no member here: it streams, and streams need tri://.
-)";
-
-inline constexpr RpcText kStreamingRpc = {
-    .consumer = kStreamingNote,
-    .blocking = {.member = kStreamingNote, .invoke = nullptr},
-    .deferred = {.member = kStreamingNote, .invoke = nullptr},
-    .coroutine = {.member = kStreamingNote, .invoke = nullptr},
-};
+                                                  .invoke = R"(
+        return ::tandem::Spawn(this->$method$(call, $in_argument$, $out_argument$), ::std::move(done));)"};
 
 }  // namespace tandem::codegen

@@ -1,10 +1,13 @@
 #include "framework/consumer/reference.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <thread>
 #include <utility>
 
 #include "framework/provider/servant.h"
+#include "protocol/call/call_stream.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/guard.h"
 #include "spi/base/status_macros.h"
@@ -19,6 +22,19 @@ using google::protobuf::Message;
 
 // Whether this thread is inside Reference::Start(), where no callback may run.
 thread_local bool starting = false;
+
+class StreamEnder final : public Stub::Receiver {
+ public:
+  StreamEnder(std::shared_ptr<CallStream> stream, const Message& reply_prototype)
+      : stream_(std::move(stream)), reply_(reply_prototype.New()) {}
+
+  Message& reply() override { return *reply_; }
+  void Complete(absl::Status status) override { stream_->End(std::move(status)).IgnoreError(); }
+
+ private:
+  const std::shared_ptr<CallStream> stream_;
+  const std::unique_ptr<Message> reply_;
+};
 
 // OnStop() waits for a mailbox's callbacks, so a chain of them must come to an end.
 absl::Status CheckInbox() {
@@ -43,12 +59,14 @@ class Reference::Call : public ClientCall {
   }
 
   void HandOverAttachments() {
+    if (keep_headers_ != nullptr) *keep_headers_ = std::move(reply_headers());
     if (keep_attachments_ != nullptr) *keep_attachments_ = std::move(reply_attachments());
   }
 
  protected:
   friend class Reference;
 
+  Attachments* keep_headers_ = nullptr;
   Attachments* keep_attachments_ = nullptr;
 };
 
@@ -66,6 +84,26 @@ class Reference::AsyncCall final : public Call {
     request_copy_.reset(request.New());
     request_copy_->CopyFrom(request);
     request_ = request_copy_.get();
+  }
+
+  // Whoever has the stream may be blocking the consumer's pool or an inbox while it waits for the
+  // end, so that comes on a spare thread. The stream may also be dropped, and with it the places
+  // for the reply's attachments, so those are filled only by its Finish().
+  void RunThrough(const std::shared_ptr<CallStream>& stream) {
+    stream_ = stream;
+    reply_executor_ = reference_->parts_.spare;
+    on_cancel_ = std::make_unique<std::stop_callback<std::function<void()>>>(
+        std::exchange(cancellation_, stream->cancellation()), [stream] {
+          std::shared_ptr(stream)->Abort(absl::CancelledError("the call was cancelled"));
+        });
+    const auto kept = std::make_shared<std::array<Attachments, 2>>();
+    const std::array places = {std::exchange(keep_headers_, &kept->front()),
+                               std::exchange(keep_attachments_, &kept->back())};
+    stream->OnFinish([kept, places] {
+      for (size_t i = 0; i < places.size(); ++i) {
+        if (places[i] != nullptr) *places[i] = std::move((*kept)[i]);
+      }
+    });
   }
 
   // A protocol completes calls in the right place. A filter may do it anywhere.
@@ -92,6 +130,7 @@ class Reference::AsyncCall final : public Call {
   const std::shared_ptr<Reference> reference_;
   std::unique_ptr<Stub::Receiver> receiver_;
   std::unique_ptr<Message> request_copy_;
+  std::unique_ptr<std::stop_callback<std::function<void()>>> on_cancel_;
 };
 
 std::shared_ptr<Reference> Reference::Create(Parts parts) {
@@ -105,6 +144,8 @@ void Reference::Describe(Call& call, int method, const CallOptions& options) con
   call.method_ = parts_.service->method(method);
   call.attachments() = options.attachments_;
   call.cancellation_ = options.cancellation_;
+  if (options.compression_) call.set_compression(*options.compression_);
+  call.keep_headers_ = options.reply_headers_;
   call.keep_attachments_ = options.reply_attachments_;
   Deadline not_after = options.not_after_;
   if (const ServerCall* parent = Servant::BlockingCall()) {
@@ -156,7 +197,8 @@ absl::Status Reference::CallAndWait(int method, const Message& request, const Ca
 }
 
 void Reference::Start(int method, const Message& request, const CallOptions& options,
-                      std::unique_ptr<Stub::Receiver> receiver) {
+                      std::unique_ptr<Stub::Receiver> receiver,
+                      const std::shared_ptr<CallStream>& stream) {
   if (process_.inherited()) {
     std::thread([receiver = std::move(receiver)] {
       receiver->Complete(InheritedAcrossFork());
@@ -168,6 +210,7 @@ void Reference::Start(int method, const Message& request, const CallOptions& opt
   auto owned = std::make_unique<AsyncCall>(self, request, std::move(receiver));
   AsyncCall& call = *owned;
   Describe(call, method, options);
+  if (stream != nullptr) call.RunThrough(stream);
   absl::Status admitted = CheckInbox();
   if (admitted.ok()) admitted = AwaitRoom(call.deadline());
   admitted.Update(Enter());
@@ -216,6 +259,15 @@ int Reference::AwaitFinished(Deadline deadline) {
 absl::Status Stub::CallAndWait(int method, const Message& request, const CallOptions& options,
                                Message& reply) const {
   return reference_->CallAndWait(method, request, options, reply);
+}
+
+std::shared_ptr<RawStream> Stub::Open(int method, const Message& request,
+                                      const Message& reply_prototype,
+                                      const CallOptions& options) const {
+  auto stream = std::make_shared<CallStream>();
+  reference_->Start(method, request, options,
+                    std::make_unique<StreamEnder>(stream, reply_prototype), stream);
+  return stream;
 }
 
 void Stub::Start(int method, const Message& request, const CallOptions& options,

@@ -16,6 +16,8 @@
 
 namespace tandem {
 
+class CallStream;
+
 // What a consumer refers to. It puts the blocking and the callback form on one Invoker, and keeps
 // their promises whatever the filters and the protocol behind it do.
 // Owner: shared by the consumer's copies and its unfinished calls. Threads: any.
@@ -38,7 +40,8 @@ class Reference : public std::enable_shared_from_this<Reference> {
   absl::Status CallAndWait(int method, const google::protobuf::Message& request,
                            const CallOptions& options, google::protobuf::Message& reply);
   void Start(int method, const google::protobuf::Message& request, const CallOptions& options,
-             std::unique_ptr<Stub::Receiver> receiver);
+             std::unique_ptr<Stub::Receiver> receiver,
+             const std::shared_ptr<CallStream>& stream = nullptr);
 
   // Fails new calls from now on.
   void Close() { closed_.store(true); }

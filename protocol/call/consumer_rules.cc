@@ -21,12 +21,32 @@ absl::Status ExplainCheck(const absl::Status& outcome) {
   return {outcome.code(), Cat(outcome.message(), " (check=false lets Refer succeed all the same)")};
 }
 
-absl::StatusOr<MethodSettings> MethodSettings::Read(const Url& url, std::string_view method) {
-  ParameterReader reader(url, method);
-  const MethodSettings settings{.timeout = reader.Millis("timeout", absl::Seconds(1)),
-                                .one_way = !reader.Bool("return", true)};
+// A stream may last for hours, so the timeout that is meant for the service's calls passes it by.
+absl::StatusOr<MethodSettings> MethodSettings::Read(
+    const Url& url, const google::protobuf::MethodDescriptor& method) {
+  ParameterReader reader(url, method.name());
+  MethodSettings settings{.timeout = reader.Millis("timeout", absl::Seconds(1)),
+                          .one_way = !reader.Bool("return", true)};
   TANDEM_RETURN_IF_ERROR(reader.status());
+  if (!method.client_streaming() && !method.server_streaming()) return settings;
+  if (!url.Get(Cat(method.name(), ".timeout")) &&
+      !url.Get(Cat(LowerFirst(method.name()), ".timeout"))) {
+    settings.timeout = absl::InfiniteDuration();
+  }
+  settings.one_way = false;
   return settings;
+}
+
+absl::StatusOr<bool> ReadCompression(const Url& url) {
+  ParameterReader reader(url);
+  const bool gzip = reader.Choice("compressor", "identity", {"identity", "gzip"}) == "gzip";
+  TANDEM_RETURN_IF_ERROR(reader.status());
+  return gzip;
+}
+
+absl::Status NeedsTriple(const google::protobuf::MethodDescriptor& method) {
+  return absl::UnimplementedError(
+      Cat(method.full_name(), " streams, which this protocol cannot; use tri://"));
 }
 
 absl::Status CheckMayBlock(std::string_view what, std::string_view instead) {

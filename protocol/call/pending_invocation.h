@@ -23,7 +23,14 @@ class PendingInvocation : public Base {
   const std::shared_ptr<Executor>& executor() const final { return call_.reply_executor(); }
 
  protected:
+  void End(absl::Status status) {
+    call_.set_never_ran(this->never_ran);
+    done_(std::move(status));
+  }
+
   ClientCall& call_;
+
+ private:
   Completion done_;
 };
 

@@ -23,8 +23,8 @@ class MethodCall final : public PendingInvocation<OutboundCall> {
       : PendingInvocation(call, std::move(done)), form_(form) {}
 
   void Run() noexcept override {
-    done_(Conclude(call_.reply_attachments(),
-                   [&](ObjectReader* value) { return form_.ReadResult(value, call_.reply()); }));
+    End(Conclude(call_.reply_attachments(),
+                 [&](ObjectReader* value) { return form_.ReadResult(value, call_.reply()); }));
   }
 
  private:
@@ -98,7 +98,7 @@ absl::StatusOr<std::shared_ptr<DubboInvoker>> DubboInvoker::Create(
 absl::Status DubboInvoker::Prepare(const Url& url,
                                    const google::protobuf::MethodDescriptor& descriptor,
                                    Method& method) const {
-  TANDEM_ASSIGN_OR_RETURN(method.settings, MethodSettings::Read(url, descriptor.name()));
+  TANDEM_ASSIGN_OR_RETURN(method.settings, MethodSettings::Read(url, descriptor));
   method.request_class = JavaClassName(*descriptor.input_type());
   method.form = CallForm::Protobuf(method.request_class);
   std::string name =
@@ -129,6 +129,8 @@ void DubboInvoker::Invoke(Invocation& invocation, Completion done) {
   PendingCallPtr pending(new MethodCall(call, std::move(done), method.form));
   pending->one_way = method.settings.one_way;
   Link& link = client_->Pick();
+  if (call.stream() != nullptr)
+    return link.Complete(std::move(pending), NeedsTriple(call.method()));
   absl::Status encoded = Encode(method, call, pending->frame);
   const size_t size = pending->frame.size() - FrameHeader::kSize;
   if (encoded.ok() && size > link.settings().payload) {

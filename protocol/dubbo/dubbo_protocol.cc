@@ -64,7 +64,8 @@ class DubboProtocol final : public Protocol {
                                                    std::shared_ptr<Service> service) override {
     TANDEM_RETURN_IF_ERROR(serializations_->Choose(transporter_.extensions(), url).status());
     return ports_.Export(
-        url, kDefaultPort, std::move(service), [serializations = serializations_](auto exports) {
+        url, kDefaultPort, std::move(service), Ports::Family::kDubbo,
+        [serializations = serializations_](std::string_view /*first_bytes*/, auto exports) {
           return std::make_unique<ProviderCodec>(serializations, std::move(exports));
         });
   }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "protocol/call/consumer_rules.h"
 #include "protocol/serialization/builtin_serializations.h"
 #include "remoting/dispatch/all_channel_handler.h"
 #include "spi/base/status_macros.h"
@@ -134,6 +135,7 @@ absl::Status InboundCall::ChooseForm() {
 
 absl::Status InboundCall::Parse() {
   if (endpoint_ == nullptr) TANDEM_RETURN_IF_ERROR(ChooseByAttachments());
+  if (route_->streams()) return NeedsTriple(*route_->method);
   if (!generic_) TANDEM_RETURN_IF_ERROR(ChooseForm());
   TANDEM_RETURN_IF_ERROR(form_.ReadArguments(*reader_, Prepare(*route_)));
   TANDEM_ASSIGN_OR_RETURN(const RequestContext context,
@@ -146,6 +148,7 @@ absl::Status InboundCall::Parse() {
 }
 
 void InboundCall::Answer(const absl::Status& status) {
+  FoldReplyHeaders();
   Reply(status, [&](ObjectWriter& writer) {
     if (status.ok()) return form_.WriteResult(writer, reply());
     form_.WriteError(writer, status, method());

@@ -52,7 +52,7 @@ class LocalCall final : public PendingInvocation<PendingCall> {
  public:
   using PendingInvocation::PendingInvocation;
 
-  void Run() noexcept override { done_(*std::move(outcome)); }
+  void Run() noexcept override { End(*std::move(outcome)); }
   ClientCall& call() const { return call_; }
 };
 
@@ -84,7 +84,10 @@ class LocalRequest final : public Runnable, public ServedCall {
 
   bool is_request() const noexcept override { return true; }
   void Run() noexcept override { Serve(service_); }
-  void Refuse(const absl::Status& why) noexcept override { status_ = why; }
+  void Refuse(const absl::Status& why) noexcept override {
+    status_ = why;
+    refused_ = true;
+  }
   void Finish() noexcept override { Release(); }
 
  private:
@@ -96,6 +99,8 @@ class LocalRequest final : public Runnable, public ServedCall {
   void Publish() override {
     PendingCallPtr pending = exchange_->Take(id_, nullptr);
     if (pending == nullptr) return;
+    pending->never_ran = refused_;
+    FoldReplyHeaders();
     ClientCall& call = static_cast<LocalCall&>(*pending).call();
     call.reply_attachments() = std::move(reply_attachments());
     exchange_->Complete(std::move(pending), status_.ok() ? Copy(reply(), call.reply()) : status_);
@@ -108,6 +113,7 @@ class LocalRequest final : public Runnable, public ServedCall {
   Service& service_;
   const std::string application_;
   absl::Status status_;
+  bool refused_ = false;
 };
 
 class InprocInvoker final : public Invoker {
@@ -145,6 +151,7 @@ class InprocInvoker final : public Invoker {
     TANDEM_ASSIGN_OR_RETURN(const Endpoint* endpoint, Choose(namesakes.get()));
     const Route* route = endpoint->FindRoute(call.method().name());
     if (route == nullptr) return endpoint->NoRoute(call.method().name());
+    if (call.stream() != nullptr || route->streams()) return NeedsTriple(call.method());
     const bool one_way = methods_[call.method().index()].one_way;
     const uint64_t id = pending->info.id = exchange_->NextId();
     auto request = std::make_unique<LocalRequest>(exchange_, id, namesakes, endpoint->service(),
@@ -204,7 +211,7 @@ class InprocProtocol final : public Protocol {
     TANDEM_ASSIGN_OR_RETURN(const Startup startup, ReadStartup(url));
     std::vector<MethodSettings> methods(service.method_count());
     for (int i = 0; i < service.method_count(); ++i) {
-      TANDEM_ASSIGN_OR_RETURN(methods[i], MethodSettings::Read(url, service.method(i)->name()));
+      TANDEM_ASSIGN_OR_RETURN(methods[i], MethodSettings::Read(url, *service.method(i)));
     }
     TANDEM_ASSIGN_OR_RETURN(auto handler, transporter_.NewClientHandler(url, 0));
     TANDEM_ASSIGN_OR_RETURN(auto loop, transporter_.NextLoop(handler->settings()));

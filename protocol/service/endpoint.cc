@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "protocol/call/consumer_rules.h"
 #include "protocol/java/type_name.h"
 #include "spi/base/cpu.h"
 #include "spi/base/status_macros.h"
@@ -95,6 +96,8 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
   std::ranges::sort(self->names_);
   self->names_.erase(std::ranges::unique(self->names_).begin(), self->names_.end());
 
+  TANDEM_ASSIGN_OR_RETURN(self->compresses_, ReadCompression(url));
+
   // A service without options is mapped by the defaults, for generic calls.
   auto mapping = java::ServiceMapping::Of(descriptor);
   if (!mapping.ok() && java::ServiceMapping::IsDeclared(descriptor)) return mapping.status();
@@ -107,7 +110,6 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
       *google::protobuf::MessageFactory::generated_factory();
   for (int i = 0; i < descriptor.method_count(); ++i) {
     const google::protobuf::MethodDescriptor& method = *descriptor.method(i);
-    if (method.client_streaming() || method.server_streaming()) continue;
     TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Executor> own, pools.ForMethod(method.name()));
     self->routes_.push_back({&method, factory.GetPrototype(method.input_type()),
                              factory.GetPrototype(method.output_type()),
@@ -169,7 +171,7 @@ absl::Status Endpoint::NoRoute(std::string_view method) const {
                              : std::string(route.method->name());
   });
   return absl::UnimplementedError(
-      Cat(key_.ToString(), " has no unary method ", Quote(method), "; it has: ", known));
+      Cat(key_.ToString(), " has no method ", Quote(method), "; it has: ", known));
 }
 
 }  // namespace tandem

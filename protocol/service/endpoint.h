@@ -17,6 +17,8 @@ namespace tandem {
 
 // What a protocol needs to serve one method, worked out at Export.
 struct Route {
+  bool streams() const { return method->client_streaming() || method->server_streaming(); }
+
   const google::protobuf::MethodDescriptor* method = nullptr;
   const google::protobuf::Message* request_prototype = nullptr;
   const google::protobuf::Message* reply_prototype = nullptr;
@@ -47,10 +49,11 @@ class Endpoint {
   // Each name that a caller may know the service by: its path, and its Java and proto names.
   const std::vector<std::string>& names() const { return names_; }
   Service& service() const { return *service_; }
+  bool compresses() const { return compresses_; }
   // The service's pool. That of a port's first service also runs the port's other events.
   const std::shared_ptr<Executor>& port_pool() const { return port_pool_; }
 
-  // Takes "SayHello", "sayHello" and either with "Async". Null if there is no such unary method.
+  // Takes "SayHello", "sayHello" and either with "Async". Null if there is no such method.
   const Route* FindRoute(std::string_view method) const;
   // The same for a Java caller. Where the service maps a Java interface, `parameter_types` choose
   // among overloads; a generic call may leave them out.
@@ -67,6 +70,7 @@ class Endpoint {
   void IndexRoutes();
 
   ServiceKey key_;
+  bool compresses_ = false;
   std::vector<std::string> names_;
   std::shared_ptr<Service> service_;
   std::shared_ptr<Executor> port_pool_;

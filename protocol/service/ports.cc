@@ -1,9 +1,12 @@
 #include "protocol/service/ports.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <utility>
 #include <vector>
 
+#include "remoting/transport/sniffer.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "spi/url/parameter_reader.h"
@@ -15,21 +18,54 @@ constexpr int kLastPort = 65535;
 
 }  // namespace
 
+// The ways into one port: for each family, its services and its codec. Threads: any.
+class Ports::Doors {
+ public:
+  const std::shared_ptr<ExportTable>& table(Family family) { return door(family).table; }
+
+  void Open(Family family, const CodecFactory& make_codec) {
+    const std::lock_guard lock(mu_);
+    door(family).make_codec = make_codec;
+  }
+
+  // Only a dubbo:// consumer connects and says nothing. Where just one family is served, its codec
+  // tells other peers that they are wrong.
+  std::unique_ptr<Codec> Choose(std::string_view first_bytes) {
+    const std::lock_guard lock(mu_);
+    const bool like_dubbo = first_bytes.empty() || first_bytes.starts_with('\xDA');
+    const bool dubbo =
+        door(Family::kDubbo).make_codec && (like_dubbo || !door(Family::kHttp).make_codec);
+    const Door& chosen = door(dubbo ? Family::kDubbo : Family::kHttp);
+    return chosen.make_codec(first_bytes, chosen.table);
+  }
+
+ private:
+  struct Door {
+    const std::shared_ptr<ExportTable> table = std::make_shared<ExportTable>();
+    CodecFactory make_codec;  // guarded by mu_
+  };
+
+  Door& door(Family family) { return doors_[static_cast<size_t>(family)]; }
+
+  std::mutex mu_;
+  std::array<Door, 2> doors_;
+};
+
 class Ports::PortExporter final : public Exporter {
  public:
-  PortExporter(Ports& ports, Port& port, Url url)
-      : ports_(ports), port_(port), url_(std::move(url)) {
+  PortExporter(Ports& ports, Port& port, ExportTable& table, Url url)
+      : ports_(ports), port_(port), table_(table), url_(std::move(url)) {
     url_.SetPort(port.number);
   }
   ~PortExporter() override {
-    if (endpoint_ != nullptr) port_.table->Remove(*endpoint_);
+    if (endpoint_ != nullptr) table_.Remove(*endpoint_);
     ports_.Release(port_);
   }
 
   const Url& url() const override { return url_; }
 
   absl::Status Add(std::shared_ptr<const Endpoint> endpoint) {
-    TANDEM_RETURN_IF_ERROR(port_.table->Add(endpoint));
+    TANDEM_RETURN_IF_ERROR(table_.Add(endpoint));
     endpoint_ = std::move(endpoint);
     return absl::OkStatus();
   }
@@ -37,6 +73,7 @@ class Ports::PortExporter final : public Exporter {
  private:
   Ports& ports_;
   Port& port_;
+  ExportTable& table_;
   Url url_;
   std::shared_ptr<const Endpoint> endpoint_;
 };
@@ -45,17 +82,20 @@ class Ports::PortExporter final : public Exporter {
 // waiting for a restarted provider must not get in before the service does.
 absl::StatusOr<std::unique_ptr<Exporter>> Ports::Export(const Url& url, int default_port,
                                                         std::shared_ptr<Service> service,
+                                                        Family family,
                                                         const CodecFactory& make_codec) {
   TANDEM_ASSIGN_OR_RETURN(const ChannelSettings settings,
                           ChannelSettings::Read(url, Side::kProvider, transporter_.extensions()));
   TANDEM_ASSIGN_OR_RETURN(Port* const port, Acquire(url, default_port, settings));
-  auto exporter = std::make_unique<PortExporter>(*this, *port, url);
-  TANDEM_RETURN_IF_ERROR(port->table->Check(ServiceKey::Of(url, service->descriptor())));
+  ExportTable& table = *port->doors->table(family);
+  auto exporter = std::make_unique<PortExporter>(*this, *port, table, url);
+  TANDEM_RETURN_IF_ERROR(table.Check(ServiceKey::Of(url, service->descriptor())));
   TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<const Endpoint> endpoint,
                           Endpoint::Create(exporter->url(), std::move(service), {port->number},
                                            settings.plan, transporter_));
   TANDEM_RETURN_IF_ERROR(exporter->Add(endpoint));
-  TANDEM_RETURN_IF_ERROR(EnsureServing(*port, *endpoint, make_codec));
+  port->doors->Open(family, make_codec);
+  TANDEM_RETURN_IF_ERROR(EnsureServing(*port, *endpoint));
   return exporter;
 }
 
@@ -101,6 +141,7 @@ absl::StatusOr<Ports::Port*> Ports::JoinOrBind(SocketAddress address,
                 .emplace(address.ToString(), Port{.address = address.ToString(),
                                                   .number = address.port(),
                                                   .settings = settings,
+                                                  .doors = std::make_shared<Doors>(),
                                                   .listener = std::move(listener)})
                 .first;
   }
@@ -116,15 +157,16 @@ absl::StatusOr<Ports::Port*> Ports::JoinOrBind(SocketAddress address,
   return &port;
 }
 
-absl::Status Ports::EnsureServing(Port& port, const Endpoint& first,
-                                  const CodecFactory& make_codec) {
+absl::Status Ports::EnsureServing(Port& port, const Endpoint& first) {
   const std::lock_guard lock(mu_);
   if (port.server != nullptr) return absl::OkStatus();
   if (!port.listener) return absl::UnavailableError(Cat("cannot serve on ", port.address));
   TANDEM_ASSIGN_OR_RETURN(
       port.server,
       transporter_.Serve(std::move(port.listener), port.settings, first.port_pool(),
-                         [make_codec, table = port.table] { return make_codec(table); }));
+                         [doors = port.doors] {
+                           return std::make_unique<Sniffer>(std::bind_front(&Doors::Choose, doors));
+                         }));
   return absl::OkStatus();
 }
 

@@ -17,24 +17,29 @@ namespace tandem {
 // Owner: the application, which keeps it until every Exporter is gone. Threads: any.
 class Ports {
  public:
-  using CodecFactory = std::function<std::unique_ptr<Codec>(std::shared_ptr<const ExportTable>)>;
+  // The protocols that can share a port. Each has its own services there.
+  enum class Family : uint8_t { kDubbo, kHttp };
+  // As Sniffer::Choose.
+  using CodecFactory = std::function<std::unique_ptr<Codec>(std::string_view first_bytes,
+                                                            std::shared_ptr<const ExportTable>)>;
 
   // A port that loses its last service drains for up to `drain_time`.
   Ports(Transporter& transporter, absl::Duration drain_time)
       : transporter_(transporter), drain_time_(drain_time) {}
 
   absl::StatusOr<std::unique_ptr<Exporter>> Export(const Url& url, int default_port,
-                                                   std::shared_ptr<Service> service,
+                                                   std::shared_ptr<Service> service, Family family,
                                                    const CodecFactory& make_codec);
 
  private:
   class PortExporter;
+  class Doors;
 
   struct Port {
     std::string address;
     int number = 0;
     ChannelSettings settings;
-    std::shared_ptr<ExportTable> table = std::make_shared<ExportTable>();
+    std::shared_ptr<Doors> doors;
     // Guarded by mu_.
     Socket listener = {};  // until the server takes it
     std::shared_ptr<Server> server = {};
@@ -43,7 +48,7 @@ class Ports {
 
   absl::StatusOr<Port*> Acquire(const Url& url, int default_port, const ChannelSettings& settings);
   absl::StatusOr<Port*> JoinOrBind(SocketAddress address, const ChannelSettings& settings);
-  absl::Status EnsureServing(Port& port, const Endpoint& first, const CodecFactory& make_codec);
+  absl::Status EnsureServing(Port& port, const Endpoint& first);
   void Release(Port& port);
 
   Transporter& transporter_;

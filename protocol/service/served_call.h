@@ -34,6 +34,13 @@ class ServedCall : public ServerCall {
     });
   }
 
+  // For a protocol that has only one place for them.
+  void FoldReplyHeaders() {
+    for (const auto& [key, value] : reply_headers()) {
+      if (!reply_attachments().Get(key)) reply_attachments().Set(key, value);
+    }
+  }
+
   // The task calls this when it finishes.
   void Release() {
     if (holds_.fetch_sub(1, std::memory_order_acq_rel) > 1) return;

@@ -71,7 +71,10 @@ std::string ServiceKey::ToString() const {
   return Cat(group, group.empty() ? "" : "/", path, version.empty() ? "" : ":", version);
 }
 
-bool CallsGeneratedStub(const Url& url) { return url.Get("proxy") == "nativestub"; }
+bool CallsGeneratedStub(const Url& url) {
+  const bool is_grpc = url.scheme() == "tri" || url.scheme() == "grpc";
+  return url.Get("proxy") == "nativestub" || (is_grpc && !url.Get("interface"));
+}
 
 const google::protobuf::ServiceDescriptor* GenericService() {
   return GenericRequest::descriptor()->file()->service(0);

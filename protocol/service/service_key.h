@@ -26,8 +26,8 @@ struct ServiceKey {
   std::string version;
 };
 
-// Whether the Java peer's code came from Dubbo's generator, which spells the path and the methods
-// as the .proto file does.
+// Whether the peer's code came from Dubbo's generator or gRPC's, which spell the path and the
+// methods as the .proto file does.
 bool CallsGeneratedStub(const Url& url);
 
 // The service of tandem/generic.proto, which stands for whichever one its URL names.

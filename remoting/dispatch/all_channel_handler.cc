@@ -85,6 +85,15 @@ void AllChannelHandler::Complete(EventLoop& loop, MessagePtr call) {
   executor ? SubmitOne(*executor, std::move(task)) : PostToLoop(loop, std::move(task));
 }
 
+void AllChannelHandler::Resume(EventLoop& loop, const std::shared_ptr<Executor>& executor,
+                               Task task) {
+  const DispatchPlan& plan = settings().plan;
+  const std::shared_ptr<Executor> chosen =
+      executor ? executor
+               : ExecutorFor(settings().side == Side::kProvider ? plan.request : plan.reply);
+  chosen ? SubmitOne(*chosen, std::move(task)) : PostToLoop(loop, std::move(task));
+}
+
 const std::shared_ptr<Executor>& AllChannelHandler::ExecutorFor(RunOn place) const {
   static constinit const std::shared_ptr<Executor> kIoThread;
   return place == RunOn::kPool ? parts_.pool : place == RunOn::kSerial ? parts_.serial : kIoThread;

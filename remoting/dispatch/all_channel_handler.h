@@ -47,6 +47,10 @@ class AllChannelHandler {
   // thread, and never inside this call.
   void Complete(EventLoop& loop, MessagePtr call);
 
+  // Runs more work of a call that is under way: on `executor`, or without one where the channel's
+  // requests or replies run. Any thread, and never inside this call.
+  void Resume(EventLoop& loop, const std::shared_ptr<Executor>& executor, Task task);
+
   // For ChannelEventRunnable, on any thread.
   void EventEnded(Connection& connection);
   void LifecycleEventEnded() { lifecycle_events_.fetch_sub(1, std::memory_order_relaxed); }

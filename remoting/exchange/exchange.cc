@@ -115,7 +115,7 @@ void Exchange::Complete(PendingCallPtr call, absl::Status outcome) {
 
 absl::Status Exchange::TimedOut(const PendingCall& call) const {
   return absl::DeadlineExceededError(
-      Cat(call.name(), " at ", peer_, call.frame.empty() ? " got no reply" : " could not be sent",
+      Cat(call.name(), " at ", peer_, call.never_ran ? " could not be sent" : " got no reply",
           " within timeout=",
           absl::ToInt64Milliseconds(absl::Ceil(call.timeout(), absl::Milliseconds(1))), " ms"));
 }

@@ -43,6 +43,8 @@ class Exchange : public EventLoop::Resident, public std::enable_shared_from_this
   // Who is being called, for messages.
   const std::string& peer() const { return peer_; }
   const ChannelSettings& settings() const { return handler_->settings(); }
+  const std::shared_ptr<EventLoop>& loop() const { return loop_; }
+  const std::shared_ptr<AllChannelHandler>& handler() const { return handler_; }
 
  protected:
   using Lock = std::unique_lock<ShortMutex>;

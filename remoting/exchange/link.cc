@@ -16,11 +16,6 @@ absl::Duration WithJitter(absl::Duration delay) {
   return delay * std::uniform_real_distribution(0.8, 1.2)(random);
 }
 
-std::optional<MessageInfo> RequestInfo(const PendingCall& call) {
-  if (!call.observed) return std::nullopt;
-  return MessageInfo{.id = call.info.id, .bytes = call.frame.size(), .is_request = true};
-}
-
 bool IsUnsent(const PendingCall& call) { return call.sent_on == nullptr; }
 
 }  // namespace
@@ -33,24 +28,51 @@ Link::Link(const Url& url, int port, std::shared_ptr<EventLoop> loop,
       make_codec_(std::move(make_codec)) {}
 
 void Link::Call(PendingCallPtr pending) {
+  pending->request_bytes += pending->frame.size();
+  pending->never_ran = true;
   Lock lock;
-  PendingCall* call = Add(std::move(pending), lock);
-  if (call == nullptr) return;
+  if (PendingCall* call = Add(std::move(pending), lock)) Send(*call, lock);
+}
+
+void Link::Send(PendingCall& call, Lock& lock) {
   if (connection_ == nullptr) {
-    unsent_bytes_ += call->frame.size();
+    unsent_bytes_ += call.request_bytes;
     lock.unlock();
     return Connect();
   }
   const std::shared_ptr<Connection> connection = connection_;
-  connection->BeginCall();
-  call->sent_on = connection.get();
-  const std::optional<MessageInfo> info = RequestInfo(*call);
-  const uint64_t id = call->info.id;
-  const bool one_way = call->one_way;
-  std::string frame = std::exchange(call->frame, {});
+  const std::optional<MessageInfo> info = PutOnConnection(call);
+  const uint64_t id = call.info.id;
+  const bool one_way = call.one_way;
+  const std::shared_ptr<Carrier> carrier = call.carrier;
+  std::string frame = std::exchange(call.frame, {});
   lock.unlock();
-  connection->Send(std::move(frame), info);
+  carrier ? carrier->Start(connection, info) : connection->Send(std::move(frame), info);
   if (one_way) End(id, absl::OkStatus());
+}
+
+std::optional<MessageInfo> Link::PutOnConnection(PendingCall& call) {
+  connection_->BeginCall();
+  call.sent_on = connection_.get();
+  call.never_ran = false;
+  if (!call.observed) return std::nullopt;
+  return MessageInfo{.id = call.info.id, .bytes = call.request_bytes, .is_request = true};
+}
+
+void Link::TakeOffConnection(PendingCall& call) {
+  if (call.sent_on->EndCall() == 0 && call.sent_on != connection_.get()) {
+    call.sent_on->CloseWhenFlushed();
+  }
+}
+
+void Link::Resend(uint64_t id, const Connection& connection) {
+  Lock lock(mu_);
+  PendingCall* call = calls_.Find(id);
+  if (call == nullptr || call->sent_on != &connection) return;
+  TakeOffConnection(*call);
+  call->sent_on = nullptr;
+  call->never_ran = true;
+  Send(*call, lock);
 }
 
 // A frame larger than the whole outbox may still go when nothing else is waiting.
@@ -61,18 +83,19 @@ absl::Status Link::Admit(const PendingCall& call) {
         Cat("the call was not sent: too many events of the connection to ", peer(),
             " are waiting for the channel handler"));
   }
-  const size_t waiting = connection_ != nullptr ? connection_->unsent_bytes() : unsent_bytes_;
-  if (waiting == 0 || waiting + call.frame.size() <= settings().outbox) return absl::OkStatus();
+  const size_t waiting = connection_ != nullptr ? connection_->owed_bytes() : unsent_bytes_;
+  if (waiting == 0 || waiting + call.request_bytes <= settings().outbox) return absl::OkStatus();
   return absl::ResourceExhaustedError(Cat("the call was not sent: ", waiting,
                                           " bytes are waiting to go to ", peer(),
                                           ", and outbox=", settings().outbox));
 }
 
 void Link::OnRemoved(PendingCall& call) {
+  if (call.carrier != nullptr) call.carrier->Abandon();
   if (IsUnsent(call)) {
-    unsent_bytes_ -= call.frame.size();
-  } else if (call.sent_on->EndCall() == 0 && call.sent_on != connection_.get()) {
-    call.sent_on->CloseWhenFlushed();
+    unsent_bytes_ -= call.request_bytes;
+  } else {
+    TakeOffConnection(call);
   }
 }
 
@@ -129,10 +152,9 @@ void Link::OnDialed(absl::StatusOr<Socket> socket) {
     wanted_ = false;
     unsent_bytes_ = 0;
     for (PendingCall* call : calls_.Select(IsUnsent)) {
-      connection->BeginCall();
-      call->sent_on = connection.get();
-      const std::optional<MessageInfo> info = RequestInfo(*call);
-      connection->Enqueue(std::exchange(call->frame, {}), info);
+      const std::optional<MessageInfo> info = PutOnConnection(*call);
+      call->carrier ? call->carrier->Start(connection, info)
+                    : connection->Enqueue(std::exchange(call->frame, {}), info);
       if (call->one_way) one_ways.push_back(call->info.id);
     }
   }
@@ -140,7 +162,7 @@ void Link::OnDialed(absl::StatusOr<Socket> socket) {
   connection->Open();
 }
 
-void Link::Retire(Connection& connection) {
+void Link::Retire(Connection& connection, bool redial_at_once) {
   Lock lock(mu_);
   if (connection_.get() != &connection) return;
   connection_.reset();
@@ -148,12 +170,25 @@ void Link::Retire(Connection& connection) {
   if (connection.calls() == 0) connection.CloseWhenFlushed();
   // A peer that accepts and at once closes is not a success, or it would be dialled without pause.
   if (Clock::now() >= After(backoff_, *last_attempt_)) backoff_ = kFirstRetry;
+  if (redial_at_once) {
+    backoff_ = kFirstRetry;
+    last_attempt_ = Clock::now() - absl::ToChronoMilliseconds(kFirstRetry);
+  }
   lock.unlock();
   ScheduleConnect();
 }
 
 void Link::OnClosed(Connection& connection, const absl::Status& why) {
   Retire(connection);
+  std::vector<uint64_t> unsent;
+  {
+    const std::lock_guard lock(mu_);
+    const auto wanted = [&](const PendingCall& call) {
+      return call.sent_on == &connection && call.carrier != nullptr && call.carrier->CanResend();
+    };
+    for (const PendingCall* call : calls_.Select(wanted)) unsent.push_back(call->info.id);
+  }
+  for (const uint64_t id : unsent) Resend(id, connection);
   EndAll([&](const PendingCall& call) { return call.sent_on == &connection; },
          [&](const PendingCall& call) {
            return absl::UnavailableError(Cat("the connection to ", peer(), " was lost during ",

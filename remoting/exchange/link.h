@@ -32,12 +32,19 @@ class Link final : public Exchange, public Connection::Owner {
   // Connects now instead of at the first call.
   void Connect();
 
-  // Sends `call->frame`. The call completes exactly once, and never inside this function.
+  // Sends `call->frame`, or starts its carrier. The call completes exactly once, and never inside
+  // this function.
   void Call(PendingCallPtr call);
 
   // The provider has said goodbye on `connection`, which gets no new call and closes after its last
   // reply. The loop only.
-  void Retire(Connection& connection);
+  // A provider that was serving well, and only wants a fresh connection, is redialled at once.
+  void Retire(Connection& connection, bool redial_at_once = false);
+
+  // Sends a call again that `connection` turned away unrun. The loop only.
+  void Resend(uint64_t id, const Connection& connection);
+
+  std::shared_ptr<Link> self() { return std::static_pointer_cast<Link>(shared_from_this()); }
 
   bool connected() const { return connected_.load(std::memory_order_relaxed); }
 
@@ -48,7 +55,10 @@ class Link final : public Exchange, public Connection::Owner {
   void OnClose() override;
   void OnClosed(Connection& connection, const absl::Status& why) override;
 
-  std::shared_ptr<Link> self() { return std::static_pointer_cast<Link>(shared_from_this()); }
+  // Releases the lock.
+  void Send(PendingCall& call, Lock& lock);
+  std::optional<MessageInfo> PutOnConnection(PendingCall& call);
+  void TakeOffConnection(PendingCall& call);
   void ScheduleConnect();
   void Dial();
   void OnDialed(absl::StatusOr<Socket> socket);

@@ -18,6 +18,21 @@ namespace tandem {
 
 class Exchange;
 
+// Sends a request that is more than a frame, because the connection's codec must take part.
+class Carrier {
+ public:
+  // These two may run under the exchange's lock, so they only post to the loop.
+  virtual void Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info) = 0;
+  // The call has ended.
+  virtual void Abandon() = 0;
+
+  // On the loop: whether the request surely has not run, and Start() could send it again.
+  virtual bool CanResend() = 0;
+
+ protected:
+  ~Carrier() = default;
+};
+
 // A call that waits for its reply. Whatever ends it takes it out of its exchange and so owns it,
 // which is why it ends exactly once. It is then the message that completes the call: a protocol
 // derives from it, and its Run() reads the reply or reports `outcome`.
@@ -32,7 +47,10 @@ class PendingCall : public Message {
   bool one_way = false;  // It ends as soon as it is on a connection.
   bool observed = true;  // False for the framework's own calls, which raise no channel event.
   std::string frame;     // The request, until it is sent.
+  std::shared_ptr<Carrier> carrier;  // Or what sends it.
+  size_t request_bytes = 0;
   Connection* sent_on = nullptr;
+  bool never_ran = false;
   std::optional<absl::Status> outcome;  // Set if it ended without a reply.
 
  private:

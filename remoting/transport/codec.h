@@ -37,6 +37,9 @@ class Codec {
  public:
   virtual ~Codec() = default;
 
+  // Before anything else.
+  virtual void OnOpen(Connection& /*connection*/) {}
+
   // Takes all of `bytes`, keeping what is not yet whole, and adds each whole message to `messages`.
   // An error closes the connection.
   virtual absl::Status Decode(Connection& connection, std::string_view bytes,
@@ -50,6 +53,15 @@ class Codec {
 
   // Tells the peer to send no new calls.
   virtual void SendGoodbye(Connection& connection) = 0;
+
+  // While this is false, the peer may be silent for as long as it likes.
+  virtual bool MindsSilence() const { return true; }
+
+  // The socket has taken some of what was waiting.
+  virtual void OnWritten() {}
+
+  // After everything else. The codec must let go of its handles on the loop.
+  virtual void OnClosed() {}
 };
 
 }  // namespace tandem

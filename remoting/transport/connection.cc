@@ -51,6 +51,7 @@ const ChannelSettings& Connection::settings() const { return handler_->settings(
 void Connection::Open() {
   loop_->Adopt(shared_from_this());
   handler_->Connected(*this);
+  codec_->OnOpen(*this);
   absl::StatusOr<SocketWatch> watch =
       SocketWatch::Create(*loop_, socket_.fd(), [this](int events) { OnReady(events); });
   if (!watch.ok()) return Fail(watch.status());
@@ -183,6 +184,7 @@ void Connection::Flush() {
     flush_owed_.store(true);
     if (!ExpectsMoreFrames()) ScheduleOwedFlush();
   }
+  codec_->OnWritten();
   if (closing_ && unsent_bytes() == 0) Linger();
   UpdateWatch();
 }
@@ -208,7 +210,8 @@ void Connection::OnHeartbeatTick() {
     if (!write_blocked_) codec_->SendHeartbeat(*this);
     return;
   }
-  ++silent_ticks_;
+  silent_ticks_ = codec_->MindsSilence() ? silent_ticks_ + 1 : 0;
+  if (silent_ticks_ == 0) return;
   if (silent_ticks_ * HeartbeatTick(settings()) >= settings().heartbeat_timeout) {
     return Fail(absl::UnavailableError(Cat("nothing heard for heartbeat.timeout=",
                                            absl::ToInt64Milliseconds(settings().heartbeat_timeout),
@@ -243,6 +246,8 @@ void Connection::Evict() { CloseNow(absl::UnavailableError("the application has 
 
 void Connection::Fail(const absl::Status& why) {
   if (!socket_) return;
+  std::vector<MessageInfo> unreported;
+  outbox_.Flush(unreported).IgnoreError();  // The codec may have left the peer a reason.
   handler_->Caught(*this, why);
   CloseNow(why);
 }
@@ -256,6 +261,7 @@ void Connection::CloseNow(const absl::Status& why) {
   watch_.reset();
   outbox_.Close();
   socket_ = Socket();
+  codec_->OnClosed();
   std::exchange(owner_, nullptr)->OnClosed(*this, why);
   handler_->Disconnected(*this);
   loop_->Release(this);

@@ -72,6 +72,9 @@ class Connection final : public Channel,
   void CloseWhenFlushed();
   void SayGoodbye();
 
+  // Raises `caught` and closes. The loop only, and not from inside Codec::Decode().
+  void Fail(const absl::Status& why);
+
   // Brackets each call in flight. EndCall() returns how many remain.
   void BeginCall() { calls_.fetch_add(1, std::memory_order_relaxed); }
   int EndCall() { return calls_.fetch_sub(1, std::memory_order_acq_rel) - 1; }
@@ -83,6 +86,9 @@ class Connection final : public Channel,
   bool backlogged() const { return backlog_.load(std::memory_order_relaxed) > kBacklogLimit; }
 
   size_t unsent_bytes() const { return outbox_.bytes(); }
+  // The same, plus what the codec holds back until the peer allows it, as told by Hold().
+  size_t owed_bytes() const { return unsent_bytes() + held_bytes_.load(std::memory_order_relaxed); }
+  void Hold(ssize_t change) { held_bytes_.fetch_add(change, std::memory_order_relaxed); }
   // Whether so much is unsent that a provider has stopped reading.
   bool congested() const { return unsent_bytes() > settings().outbox / 16; }
 
@@ -93,6 +99,10 @@ class Connection final : public Channel,
   const ChannelSettings& settings() const;
   EventLoop& loop() const { return *loop_; }
   AllChannelHandler& handler() const { return *handler_; }
+  const std::shared_ptr<EventLoop>& shared_loop() const { return loop_; }
+  const std::shared_ptr<AllChannelHandler>& shared_handler() const { return handler_; }
+  // The loop only.
+  Codec& codec() const { return *codec_; }
   EventOrder& event_order() { return event_order_; }
 
  private:
@@ -109,7 +119,6 @@ class Connection final : public Channel,
   void Linger();
   void UpdateWatch();
   void OnHeartbeatTick();
-  void Fail(const absl::Status& why);
   void CloseNow(const absl::Status& why);
 
   const std::shared_ptr<EventLoop> loop_;
@@ -120,6 +129,7 @@ class Connection final : public Channel,
   Outbox outbox_;
   EventOrder event_order_;
   std::atomic<size_t> backlog_{0};
+  std::atomic<size_t> held_bytes_{0};
   std::atomic<Deadline> last_activity_;
   std::atomic<int> calls_{0};
   std::atomic<bool> said_goodbye_{false};

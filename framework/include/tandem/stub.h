@@ -55,6 +55,11 @@ class Stub {
               std::forward<Callback>(callback)));
   }
 
+  // Begins a streaming call. `request` is an empty one if the requests stream.
+  std::shared_ptr<RawStream> Open(int method, const google::protobuf::Message& request,
+                                  const google::protobuf::Message& reply_prototype,
+                                  const CallOptions& options) const;
+
  private:
   template <class Reply, class Callback>
   class CallbackReceiver final : public Receiver {

@@ -17,5 +17,6 @@
 #include "tandem/provider.h"
 #include "tandem/responder.h"
 #include "tandem/serialization.h"
+#include "tandem/streams.h"
 #include "tandem/url.h"
 // IWYU pragma: end_exports

@@ -15,6 +15,7 @@
 namespace tandem {
 
 class Executor;
+class RawStream;
 
 // One call, as filters and protocols see it on either side.
 // Owner: whoever started it, who keeps it and its messages alive until the call completes.
@@ -33,6 +34,20 @@ class Invocation {
   Attachments& attachments() { return attachments_; }
   const Attachments& attachments() const { return attachments_; }
   Attachments& reply_attachments() { return reply_attachments_; }
+  // On tri:// these go before the first reply, where reply_attachments() go after the last. Other
+  // protocols send them as reply_attachments().
+  Attachments& reply_headers() { return reply_headers_; }
+
+  // Null unless the method streams. A side that streams leaves its request() or reply() empty, and
+  // on a consumer reply() stays empty in any case.
+  const std::shared_ptr<RawStream>& stream() const { return stream_; }
+
+  // Whether tri:// compresses the message that this side sends; if unset, as `compressor=` says.
+  std::optional<bool> compression() const { return compression_; }
+  void set_compression(bool compress) { compression_ = compress; }
+  // Whether the other side compressed its message.
+  bool received_compressed() const { return received_compressed_; }
+  void set_received_compressed(bool compressed) { received_compressed_ = compressed; }
 
   // When the caller gives up: Clock::time_point::max() if it never does.
   Clock::time_point deadline() const { return deadline_; }
@@ -51,10 +66,14 @@ class Invocation {
   google::protobuf::Message* reply_ = nullptr;
   Clock::time_point deadline_ = Clock::time_point::max();
   std::stop_token cancellation_;
+  std::shared_ptr<RawStream> stream_;
 
  private:
   Attachments attachments_;
   Attachments reply_attachments_;
+  Attachments reply_headers_;
+  std::optional<bool> compression_;
+  bool received_compressed_ = false;
 };
 
 // A call on the provider's side. It and the request live until the reply is sent.
@@ -82,12 +101,19 @@ class ClientCall : public Invocation {
   // provider that made it. Null leaves the choice to the dispatcher.
   const std::shared_ptr<Executor>& reply_executor() const { return reply_executor_; }
 
+  // Whether the call is known to have failed without running: it was not sent, or was turned away.
+  bool never_ran() const { return never_ran_; }
+  void set_never_ran(bool never_ran) { never_ran_ = never_ran; }
+
  protected:
   ClientCall() = default;
   ~ClientCall() = default;
 
   absl::Duration timeout_;
   std::shared_ptr<Executor> reply_executor_;
+
+ private:
+  bool never_ran_ = false;
 };
 
 // What one call does differently from its consumer's URL. A value type with chained setters:
@@ -116,7 +142,18 @@ class CallOptions {
     cancellation_ = std::move(token);
     return *this;
   }
-  // Fills `into` just before the call completes, so it must live until then.
+  // Replaces the URL's `compressor`, on tri://.
+  CallOptions& SetCompression(bool compress) {
+    compression_ = compress;
+    return *this;
+  }
+
+  // Each fills `into` just before the call completes, or inside a stream's Finish(), so it must
+  // live until then.
+  CallOptions& KeepReplyHeaders(Attachments& into) {
+    reply_headers_ = &into;
+    return *this;
+  }
   CallOptions& KeepReplyAttachments(Attachments& into) {
     reply_attachments_ = &into;
     return *this;
@@ -129,6 +166,8 @@ class CallOptions {
   Invocation::Clock::time_point not_after_ = Invocation::Clock::time_point::max();
   Attachments attachments_;
   std::stop_token cancellation_;
+  std::optional<bool> compression_;
+  Attachments* reply_headers_ = nullptr;
   Attachments* reply_attachments_ = nullptr;
 };
 

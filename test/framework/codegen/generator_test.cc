@@ -46,7 +46,7 @@ TEST_CASE("each service of a file in a subfolder serves its imported and nested 
   line.set_count(21);
   CHECK(Must(orders.Double(line)).count() == 42);
 
-  // Two streaming rpcs, which have no members, stand before this one.
+  // Two streaming rpcs stand before this one.
   CHECK(Must(catalog.First({})).name() == "tools");
   STATIC_REQUIRE_FALSE(CanUpload<shop::v1::CatalogConsumer>);
 }

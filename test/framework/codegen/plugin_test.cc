@@ -56,12 +56,6 @@ TEST_CASE("comments reach the header, and none of their text leaves the comment"
              Has("  // One #error two\n  // Three \\ //\n  // Four $method$\n  // Five.\n"));
 }
 
-TEST_CASE("the header says why a streaming rpc has no member") {
-  const ProtocRun run("service S { rpc Watch(M) returns (stream M); }");
-  CHECK_THAT(run.Read("x.tandem.h"),
-             Has("// Watch has no member here: it streams, and streams need tri://"));
-}
-
 TEST_CASE("the lite runtime is refused only in a file that has services") {
   const std::string lite = "option optimize_for = LITE_RUNTIME;";
   const ProtocRun with_service(lite + "service S {}");

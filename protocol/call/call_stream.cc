@@ -1,0 +1,196 @@
+#include "protocol/call/call_stream.h"
+
+#include <utility>
+
+#include "protocol/call/consumer_rules.h"
+#include "spi/pool/inbox.h"
+#include "spi/pool/task.h"
+
+namespace tandem {
+
+bool CallStream::Ready(Step step) const {
+  if (outcome_) return true;
+  if (step == Step::kFinish) return false;
+  if (aborted_) return true;
+  if (step == Step::kRead) return reader_has_more_ || !input_.empty() || input_ended_;
+  return output_.last || (wire_ != nullptr && output_.messages.size() < kQueueBytes);
+}
+
+void CallStream::Block(Step step) {
+  if (step == Step::kFinish) BeginFinish();
+  Lock lock(mu_);
+  if (Ready(step)) return;
+  if (absl::Status refusal = CheckMayBlock("a stream", "use co_await"); !refusal.ok()) {
+    lock.unlock();
+    return Abort(std::move(refusal));
+  }
+  changed_.wait(lock, [&] { return Ready(step); });
+}
+
+bool CallStream::Await(Step step, absl::AnyInvocable<void()> resume) {
+  if (step == Step::kFinish) BeginFinish();
+  const Lock lock(mu_);
+  if (Ready(step)) return false;
+  Inbox* const inbox = Inbox::Current();
+  waiters_.push_back({step, std::move(resume), inbox != nullptr ? inbox->Pin() : nullptr});
+  return true;
+}
+
+// Without a wire, only the end of a consumer's call wakes anyone, and that is on a worker already.
+void CallStream::WakeWaiters(Lock& lock) {
+  std::vector<Waiter> ready;
+  for (auto waiter = waiters_.begin(); waiter != waiters_.end();) {
+    if (Ready(waiter->step)) {
+      ready.push_back(std::move(*waiter));
+      waiter = waiters_.erase(waiter);
+    } else {
+      ++waiter;
+    }
+  }
+  const std::shared_ptr<Wire> wire = ready.empty() ? nullptr : wire_;
+  changed_.notify_all();
+  lock.unlock();
+  for (Waiter& waiter : ready) {
+    Task task =
+        MakeTask([resume = std::move(waiter.resume), pin = waiter.inbox]() mutable { resume(); });
+    if (waiter.inbox != nullptr) {
+      SubmitOne(*waiter.inbox, std::move(task));
+    } else if (wire != nullptr) {
+      wire->Resume(std::move(task));
+    } else {
+      task.Run();
+    }
+  }
+}
+
+void CallStream::WakeWire(Lock& lock) {
+  Wire* const wire = wire_.get();
+  lock.unlock();
+  if (wire != nullptr) wire->Wake();
+}
+
+bool CallStream::Read(google::protobuf::Message& message) {
+  Lock lock(mu_);
+  if (aborted_ || (unread_.empty() && input_.empty())) return false;
+  const Wire& wire = *wire_;
+  if (unread_.empty()) {
+    reading_ = std::move(input_.front());
+    input_.pop_front();
+    unread_ = reading_;
+    const bool was_full = input_bytes_ >= kQueueBytes;
+    input_bytes_ -= reading_.size();
+    if (was_full && input_bytes_ < kQueueBytes) WakeWire(lock);
+  }
+  if (lock) lock.unlock();
+
+  const absl::StatusOr<bool> compressed = wire.Decode(unread_, message);
+  if (unread_.empty()) std::string().swap(reading_);
+  if (!compressed.ok()) Abort(compressed.status());
+  last_read_compressed_ = compressed.value_or(false);
+  lock.lock();
+  reader_has_more_ = !unread_.empty();
+  return compressed.ok();
+}
+
+bool CallStream::Write(const google::protobuf::Message& message) {
+  const auto open = [&] { return wire_ != nullptr && !aborted_ && !outcome_ && !output_.last; };
+  Lock lock(mu_);
+  if (!open()) return false;
+  const Wire& wire = *wire_;
+  lock.unlock();
+  absl::StatusOr<std::string> encoded = wire.Encode(message, compress_.load());
+  if (!encoded.ok()) {
+    Abort(encoded.status());
+    return false;
+  }
+  lock.lock();
+  if (!open()) return false;
+  if (headers_ != nullptr) output_.headers = *std::exchange(headers_, nullptr);
+  if (output_.messages.empty()) {
+    output_.messages = *std::move(encoded);
+    WakeWire(lock);
+  } else {
+    output_.messages += *encoded;
+  }
+  return true;
+}
+
+void CallStream::CloseWrites() {
+  Lock lock(mu_);
+  if (!std::exchange(output_.last, true)) WakeWire(lock);
+}
+
+void CallStream::BeginFinish() {
+  Lock lock(mu_);
+  if (std::exchange(finishing_, true)) return;
+  output_.last = true;
+  WakeWire(lock);
+}
+
+absl::Status CallStream::Finish() {
+  const Lock lock(mu_);
+  if (outcome_ && on_finish_) std::exchange(on_finish_, nullptr)();
+  return aborted_ ? *aborted_ : outcome_.value();
+}
+
+// An unreadable message counts even if the call has ended well since it was sent.
+void CallStream::Abort(absl::Status why) {
+  Lock lock(mu_);
+  if (aborted_ || (outcome_ && (!outcome_->ok() || absl::IsCancelled(why)))) return;
+  aborted_ = std::move(why);
+  input_.clear();
+  input_bytes_ = 0;
+  lock.unlock();
+  cancellation_.request_stop();
+  lock.lock();
+  if (wire_ != nullptr) WakeWaiters(lock);
+  changed_.notify_all();
+}
+
+absl::Status CallStream::End(absl::Status outcome) {
+  Lock lock(mu_);
+  if (!outcome_) outcome_ = aborted_.value_or(std::move(outcome));
+  absl::Status ended = *outcome_;
+  WakeWaiters(lock);
+  return ended;
+}
+
+void CallStream::Attach(std::shared_ptr<Wire> wire, const Attachments* headers) {
+  Lock lock(mu_);
+  wire_ = std::move(wire);
+  headers_ = headers;
+  WakeWaiters(lock);
+}
+
+// Once the user is finishing, at most the first message is of use: a client stream's reply.
+void CallStream::Deliver(std::string messages) {
+  Lock lock(mu_);
+  if (aborted_ || outcome_ || (finishing_ && !input_.empty())) return;
+  input_bytes_ += messages.size();
+  if (!input_.empty() && input_.back().size() + messages.size() <= kQueueBytes / 4) {
+    input_.back() += messages;
+  } else {
+    input_.push_back(std::move(messages));
+  }
+  WakeWaiters(lock);
+}
+
+void CallStream::EndInput() {
+  Lock lock(mu_);
+  input_ended_ = true;
+  WakeWaiters(lock);
+}
+
+bool CallStream::wants_input() {
+  const Lock lock(mu_);
+  return input_bytes_ < kQueueBytes || finishing_;
+}
+
+CallStream::Output CallStream::TakeOutput() {
+  Lock lock(mu_);
+  Output taken = std::exchange(output_, {.headers = {}, .messages = {}, .last = output_.last});
+  if (taken.messages.size() >= kQueueBytes) WakeWaiters(lock);
+  return taken;
+}
+
+}  // namespace tandem

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tandem/attachments.h"
+#include "tandem/executor.h"
+#include "tandem/raw_stream.h"
+
+namespace tandem {
+
+// The queues between a streaming call's user and its protocol. Messages wait in them encoded, so
+// that the user's threads do the parsing and serializing. Both are short: a full one holds back the
+// writer, here or across the network.
+// Owner: shared by the call, the user's streams and the wire. Threads: any.
+class CallStream final : public RawStream {
+ public:
+  // The protocol's end. Threads: any.
+  class Wire {
+   public:
+    virtual absl::StatusOr<std::string> Encode(const google::protobuf::Message& message,
+                                               bool compress) const = 0;
+    // Takes the first of `messages`, and returns whether it was compressed.
+    virtual absl::StatusOr<bool> Decode(std::string_view& messages,
+                                        google::protobuf::Message& message) const = 0;
+    // There is output to take, or room for input.
+    virtual void Wake() = 0;
+    // Runs the task where the call's own work runs, and never inside this function.
+    virtual void Resume(Task task) = 0;
+
+   protected:
+    ~Wire() = default;
+  };
+
+  struct Output {
+    std::optional<Attachments> headers;  // with the first message
+    std::string messages;
+    bool last = false;
+  };
+
+  // What either queue holds before its writer has to wait.
+  static constexpr size_t kQueueBytes = 64 * 1024;
+
+  // An abort requests a stop of `cancellation`.
+  explicit CallStream(std::stop_source cancellation = {})
+      : cancellation_(std::move(cancellation)) {}
+
+  void Block(Step step) override;
+  bool Await(Step step, absl::AnyInvocable<void()> resume) override;
+  bool Read(google::protobuf::Message& message) override;
+  bool Write(const google::protobuf::Message& message) override;
+  absl::Status Finish() override;
+  void CloseWrites() override;
+  void Abort(absl::Status why) override;
+  void SetCompression(bool compress) override { compress_.store(compress); }
+  bool last_read_compressed() const override { return last_read_compressed_; }
+
+  // For the protocol. Writes wait until it has called Attach(). The first copies `headers`, unless
+  // that is null, so they must live until End().
+  void Attach(std::shared_ptr<Wire> wire, const Attachments* headers = nullptr);
+  // Whole messages.
+  void Deliver(std::string messages);
+  void EndInput();
+  bool wants_input();
+  Output TakeOutput();
+
+  // For the owner of the call: it has ended. What has been queued can still be read, or taken.
+  // Returns the outcome, which is an earlier abort's if there was one.
+  absl::Status End(absl::Status outcome);
+  // Runs inside each Finish(), on the user's thread. Set it before the user has the stream.
+  void OnFinish(absl::AnyInvocable<void()> hand_over) { on_finish_ = std::move(hand_over); }
+
+  std::stop_token cancellation() const { return cancellation_.get_token(); }
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Waiter {
+    Step step;
+    absl::AnyInvocable<void()> resume;
+    std::shared_ptr<Executor> inbox;  // of the provider whose coroutine this is
+  };
+
+  bool Ready(Step step) const;
+  void BeginFinish();
+  // Each releases the lock.
+  void WakeWaiters(Lock& lock);
+  void WakeWire(Lock& lock);
+
+  std::stop_source cancellation_;
+  absl::AnyInvocable<void()> on_finish_;
+  std::atomic<bool> compress_{false};
+
+  // The reader's.
+  std::string reading_;
+  std::string_view unread_;
+  bool last_read_compressed_ = false;
+
+  std::mutex mu_;  // guards the rest
+  std::condition_variable changed_;
+  std::vector<Waiter> waiters_;
+  std::shared_ptr<Wire> wire_;  // set once
+  const Attachments* headers_ = nullptr;
+  std::deque<std::string> input_;
+  size_t input_bytes_ = 0;
+  bool reader_has_more_ = false;  // whether `unread_` has a message
+  bool input_ended_ = false;
+  bool finishing_ = false;
+  Output output_;
+  std::optional<absl::Status> aborted_;
+  std::optional<absl::Status> outcome_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,227 @@
+#include "protocol/triple/client_stream.h"
+
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "spi/base/text.h"
+
+namespace tandem::triple {
+namespace {
+
+// What a Java provider resets a stream with when its pool is full.
+constexpr uint32_t kJavaPoolExhausted = 500;
+
+absl::StatusCode CodeOfReset(uint32_t code) {
+  switch (code) {
+    case NGHTTP2_REFUSED_STREAM:
+      return absl::StatusCode::kUnavailable;
+    case NGHTTP2_CANCEL:
+      return absl::StatusCode::kCancelled;
+    case NGHTTP2_ENHANCE_YOUR_CALM:
+      return absl::StatusCode::kResourceExhausted;
+    case NGHTTP2_INADEQUATE_SECURITY:
+      return absl::StatusCode::kPermissionDenied;
+    default:
+      return absl::StatusCode::kInternal;
+  }
+}
+
+}  // namespace
+
+void ClientSession::OnControl(const nghttp2_frame& frame) {
+  if (frame.hd.type != NGHTTP2_GOAWAY) return;
+  if (frame.goaway.error_code != NGHTTP2_NO_ERROR) {
+    const std::string_view text(reinterpret_cast<const char*>(frame.goaway.opaque_data),
+                                frame.goaway.opaque_data_len);
+    connection().handler().Warn(
+        connection(), absl::UnavailableError(Cat("the provider is closing it with ",
+                                                 nghttp2_http2_strerror(frame.goaway.error_code),
+                                                 ": ", Quote(text))));
+  }
+  link_.Retire(connection(), /*redial_at_once=*/frame.goaway.error_code == NGHTTP2_NO_ERROR &&
+                                 (answered_ || (frame.goaway.last_stream_id > 0 &&
+                                                frame.goaway.last_stream_id < INT32_MAX)));
+}
+
+ClientStream::ClientStream(Link& link, Request request)
+    : Http2Stream(link.loop(), link.handler()), link_(link.self()), request_(std::move(request)) {
+  may_compress_ = request_.compress;
+  output_ = std::move(request_.message);
+  keeps_output_ = true;
+}
+
+std::shared_ptr<ClientStream> ClientStream::Create(Link& link, Request request) {
+  std::shared_ptr<ClientStream> stream(new ClientStream(link, std::move(request)));
+  if (const std::shared_ptr<CallStream> messages = stream->request_.messages.lock()) {
+    messages->SetCompression(stream->may_compress_);
+    messages->Attach(stream);
+  }
+  return stream;
+}
+
+void ClientStream::Resume(Task task) { handler_->Resume(*loop_, nullptr, std::move(task)); }
+
+void ClientStream::Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info) {
+  loop_->Post([stream = self(), connection = std::move(connection), info]() mutable {
+    stream->info_ = info;
+    stream->Submit(std::move(connection));
+  });
+}
+
+// If the connection has closed meanwhile, the link has dealt with the call.
+void ClientStream::Submit(std::shared_ptr<Connection> connection) {
+  auto& session = static_cast<ClientSession&>(connection->codec());
+  if (over_.load() || !session.open()) return;
+  connection_ = std::move(connection);
+  messages_ = request_.messages.lock();
+  HeaderBlock block;
+  block.Add(*request_.usual_headers);
+  std::string timeout;
+  if (request_.deadline != kNever) {
+    timeout = FormatTimeout(absl::FromChrono(request_.deadline - Clock::now()));
+    block.Add("grpc-timeout", timeout);
+  }
+  if (may_compress_) block.Add("grpc-encoding", "gzip");
+  block.Add(request_.headers);
+
+  const int32_t id = nghttp2_submit_request(session.raw(), nullptr, block.data(), block.size(),
+                                            &Http2Session::data_provider(), nullptr);
+  if (id < 0) {  // The connection has used up its ids.
+    link_->Retire(*connection_, /*redial_at_once=*/true);
+    return OnClose(NGHTTP2_REFUSED_STREAM);
+  }
+  session.Adopt(id, shared_from_this());
+  session.ScheduleSend();
+}
+
+bool ClientStream::Refill() {
+  if (!request_.streams_requests) return true;
+  if (messages_ == nullptr) return false;
+  CallStream::Output output = messages_->TakeOutput();
+  Queue(std::move(output.messages));
+  return output.last;
+}
+
+void ClientStream::OnFrameSent(bool last) {
+  may_have_run_ = true;
+  if (last && info_) session()->Report(*info_);
+  if (last && request_.one_way) link_->End(request_.call_id, absl::OkStatus());
+}
+
+void ClientStream::OnHeader(std::string_view name, std::string_view value) {
+  if (!block_.Admit(name, value)) return;
+  int number = 0;
+  if (name == ":status") {
+    if (absl::SimpleAtoi(AbslView(value), &number)) http_status_ = number;
+  } else if (name == "content-type") {
+    is_grpc_ = value.starts_with("application/grpc");
+  } else if (name == "grpc-status") {
+    code_ = absl::SimpleAtoi(AbslView(value), &number) ? number : -1;
+  } else if (name == "grpc-message") {
+    error_text_ = value;
+  } else if (name == "grpc-status-details-bin") {
+    error_details_ = value;
+  } else if (name == "grpc-encoding") {
+    encoding_ = value;
+  } else if (name == kRefusedKey) {
+    refused_ = true;
+  } else {
+    block_.Add(name, value);
+  }
+}
+
+void ClientStream::OnHeadersEnd(bool last) {
+  keeps_output_ = false;
+  if (!block_.status().ok()) return Fail(block_.status());
+  (last ? reply_.trailers : reply_.headers) = std::exchange(block_, {}).Take();
+  if (last || http_status_ < 200) return;
+  if (!code_ && (http_status_ != 200 || !is_grpc_)) return Fail(StatusOfTrailers());
+  if (!encoding_.empty() && encoding_ != "identity" && encoding_ != "gzip") {
+    Fail(
+        absl::InternalError(Cat("the reply has the unsupported grpc-encoding ", Quote(encoding_))));
+  }
+}
+
+void ClientStream::OnData(std::string_view bytes) {
+  if (over_.load(std::memory_order_relaxed)) return;
+  if (absl::Status received = Receive(bytes, messages_.get()); !received.ok())
+    Fail(std::move(received));
+}
+
+// Java's errors come with an HTTP status of 500, so gRPC's own counts wherever there is one.
+absl::Status ClientStream::StatusOfTrailers() {
+  reply_.has_grpc_status = code_.has_value();
+  if (code_) return code_ == 0 ? absl::OkStatus() : ParseError(*code_, error_text_, error_details_);
+  if (http_status_ == 200 && is_grpc_)
+    return absl::InternalError("the reply ended without a grpc-status");
+  return {CodeOfHttpStatus(http_status_),
+          Cat(link_->peer(), " answered with HTTP status ", http_status_, " and not in gRPC")};
+}
+
+void ClientStream::OnInputEnd() {
+  static_cast<ClientSession*>(session())->OnAnswer();
+  const bool unary = messages_ == nullptr;
+  PendingCallPtr call = TakeCall();
+  if (nghttp2_session_get_stream_local_close(session()->raw(), id()) == 0) Reset(NGHTTP2_CANCEL);
+  if (call == nullptr) return;
+  reply_.status = StatusOfTrailers();
+  if (reply_.status.ok() && (unary || input_.inside_message())) {
+    absl::StatusOr<std::string> message = TakeOnlyMessage();
+    reply_.status = message.status();
+    reply_.message = std::move(message).value_or("");
+  }
+  call->never_ran = refused_;
+  call->info.bytes = reply_.message.size();
+  static_cast<OutboundCall&>(*call).reply = std::move(reply_);
+  call->observed ? session()->Dispatch(std::move(call))
+                 : handler_->Complete(*loop_, std::move(call));
+}
+
+void ClientStream::OnClose(std::optional<uint32_t> code) {
+  messages_.reset();
+  if (!code || over_.load()) return;  // The link deals with the calls of a lost connection.
+  if (*code == NGHTTP2_REFUSED_STREAM && http_status_ == 0) may_have_run_ = false;
+  if (CanResend()) return link_->Resend(request_.call_id, *connection_);
+  if (*code == kJavaPoolExhausted && http_status_ == 0) {
+    return Fail(absl::ResourceExhaustedError(
+        Cat(link_->peer(),
+            " reset the stream with code 500, as Java does when its thread pool is exhausted")));
+  }
+  // The provider's timer may be the first to fire.
+  const bool late = *code == NGHTTP2_CANCEL && Clock::now() >= request_.deadline;
+  Fail({late ? absl::StatusCode::kDeadlineExceeded : CodeOfReset(*code),
+        Cat("the stream to ", link_->peer(), " was reset with ", nghttp2_http2_strerror(*code))},
+       !may_have_run_);
+}
+
+bool ClientStream::CanResend() {
+  return !may_have_run_ && keeps_output_ && ++resends_ <= kMostResends;
+}
+
+void ClientStream::Fail(absl::Status why, bool never_ran) {
+  PendingCallPtr call = TakeCall();
+  if (session() != nullptr) Reset(NGHTTP2_CANCEL);
+  DropInput();
+  if (call == nullptr) return;
+  call->never_ran = never_ran;
+  link_->Complete(std::move(call), std::move(why));
+}
+
+PendingCallPtr ClientStream::TakeCall() {
+  if (over_.exchange(true)) return nullptr;
+  return link_->Take(request_.call_id, connection_.get());
+}
+
+void ClientStream::Abandon() {
+  if (!over_.exchange(true)) loop_->Post([stream = self()] { stream->Drop(); });
+}
+
+// A one-way call that has gone out whole is left to run.
+void ClientStream::Drop() {
+  if (session() == nullptr) return;
+  DropInput();
+  if (!request_.one_way || nghttp2_session_get_stream_local_close(session()->raw(), id()) == 0)
+    Reset(NGHTTP2_CANCEL);
+}
+
+}  // namespace tandem::triple

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "protocol/triple/http2_stream.h"
+#include "remoting/exchange/link.h"
+
+namespace tandem::triple {
+
+// What a provider answered, apart from the messages of a stream.
+struct Reply {
+  absl::Status status;
+  std::string message;  // of a unary call that succeeded
+  Attachments headers;
+  Attachments trailers;
+  bool has_grpc_status = false;  // or else the status is our reading of a fault
+};
+
+// A call that waits for that, and reads it on the thread where the call completes.
+class OutboundCall : public PendingCall {
+ public:
+  std::optional<Reply> reply;  // null if `outcome` is set
+};
+
+// A consumer's end of an HTTP/2 connection.
+// Owner and threads: as for Codec.
+class ClientSession final : public Http2Session {
+ public:
+  // gRPC's servers hang up on a client that pings while it has no call.
+  ClientSession(Link& link, bool pings_when_idle)
+      : Http2Session(Side::kConsumer), link_(link), pings_when_idle_(pings_when_idle) {}
+
+  bool MindsSilence() const override { return pings_when_idle_ || stream_count() > 0; }
+
+  void OnAnswer() { answered_ = true; }
+
+ private:
+  void OnControl(const nghttp2_frame& frame) override;
+
+  Link& link_;
+  const bool pings_when_idle_;
+  bool answered_ = false;
+};
+
+// A consumer's end of one call over HTTP/2. It keeps the request until the provider has taken it
+// up, so that a stream which was refused, as after a GOAWAY, can be opened again elsewhere.
+// Owner and threads: as for Http2Stream, and the methods of Carrier are for any thread.
+class ClientStream final : public Http2Stream, public Carrier {
+ public:
+  struct Request {
+    uint64_t call_id = 0;
+    std::shared_ptr<const Headers> usual_headers;
+    Headers headers = {};
+    Deadline deadline = kNever;
+    std::string message = {};                 // encoded, unless the requests stream
+    std::weak_ptr<CallStream> messages = {};  // which will own the stream
+    bool streams_requests = false;
+    bool compress = false;
+    bool one_way = false;
+  };
+
+  // How often one call may be refused and sent again.
+  static constexpr int kMostResends = 32;
+
+  // Attaches `request.messages`.
+  static std::shared_ptr<ClientStream> Create(Link& link, Request request);
+
+  void Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info) override;
+  void Abandon() override;
+  bool CanResend() override;
+  void Resume(Task task) override;
+
+ private:
+  ClientStream(Link& link, Request request);
+
+  void OnHeader(std::string_view name, std::string_view value) override;
+  void OnHeadersEnd(bool last) override;
+  void OnData(std::string_view bytes) override;
+  void OnInputEnd() override;
+  void OnFrameSent(bool last) override;
+  void OnClose(std::optional<uint32_t> code) override;
+  void OnWake() override { ResumeOutput(); }
+  bool Refill() override;
+
+  std::shared_ptr<ClientStream> self() {
+    return std::static_pointer_cast<ClientStream>(shared_from_this());
+  }
+  void Submit(std::shared_ptr<Connection> connection);
+  absl::Status StatusOfTrailers();
+  void Fail(absl::Status why, bool never_ran = false);
+  PendingCallPtr TakeCall();
+  void Drop();
+
+  const std::shared_ptr<Link> link_;
+  Request request_;
+  std::atomic<bool> over_{false};  // whether the call has left its exchange, or is about to
+
+  std::shared_ptr<Connection> connection_;
+  std::optional<MessageInfo> info_;
+  int resends_ = 0;
+  bool may_have_run_ = false;
+
+  AttachmentReader block_;  // the headers that are coming in
+  Reply reply_;
+  int http_status_ = 0;
+  bool is_grpc_ = false;
+  bool refused_ = false;
+  std::optional<int> code_;
+  std::string error_text_;
+  std::string error_details_;
+  std::string encoding_;
+};
+
+}  // namespace tandem::triple

@@ -1,0 +1,119 @@
+#include "protocol/triple/framing.h"
+
+#include <endian.h>
+
+#include <cstring>
+#include <utility>
+
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/gzip_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "protocol/serialization/common.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+
+namespace tandem::triple {
+namespace {
+
+namespace io = google::protobuf::io;
+
+constexpr size_t kPrefixSize = 5;
+
+size_t LengthIn(std::string_view prefix) {
+  uint32_t length = 0;
+  std::memcpy(&length, prefix.data() + 1, sizeof length);
+  return be32toh(length);
+}
+
+absl::Status TooLarge(size_t size, const char* side, size_t payload) {
+  return absl::ResourceExhaustedError(
+      Cat("a message of ", size, " bytes exceeds the ", side, "'s payload=", payload));
+}
+
+absl::StatusOr<std::string> Gunzip(std::string_view compressed, size_t payload) {
+  io::ArrayInputStream source(compressed.data(), static_cast<int>(compressed.size()));
+  io::GzipInputStream input(&source, io::GzipInputStream::GZIP);
+  std::string plain;
+  const void* data = nullptr;
+  for (int size = 0; input.Next(&data, &size);) {
+    if (plain.size() + size > payload) {
+      return absl::ResourceExhaustedError(
+          Cat("a compressed message of ", compressed.size(),
+              " bytes expands past the receiver's payload=", payload));
+    }
+    plain.append(static_cast<const char*>(data), size);
+  }
+  // A stream that is cut short ends without an error, but not with its own length.
+  uint32_t length = 0;
+  if (compressed.size() >= sizeof length) {
+    std::memcpy(&length, compressed.data() + compressed.size() - sizeof length, sizeof length);
+  }
+  if (input.ZlibErrorCode() < 0 || le32toh(length) != static_cast<uint32_t>(plain.size())) {
+    return absl::InternalError("a compressed message is not valid gzip");
+  }
+  return plain;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> EncodeMessage(const google::protobuf::Message& message, bool compress,
+                                          size_t payload) {
+  TANDEM_ASSIGN_OR_RETURN(const size_t size, CheckedSize(message));
+  if (size > payload) return TooLarge(size, "sender", payload);
+  compress = compress && size > 0;
+  std::string frame(kPrefixSize + (compress ? 0 : size), '\0');
+  if (compress) {
+    io::StringOutputStream sink(&frame);
+    io::GzipOutputStream gzip(&sink);
+    io::CodedOutputStream output(&gzip);
+    message.SerializeWithCachedSizes(&output);
+  } else {
+    message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(frame.data() + kPrefixSize));
+  }
+  frame[0] = compress ? 1 : 0;
+  const uint32_t length = htobe32(frame.size() - kPrefixSize);
+  std::memcpy(&frame[1], &length, sizeof length);
+  return frame;
+}
+
+absl::StatusOr<bool> DecodeMessage(std::string_view& messages, size_t payload,
+                                   google::protobuf::Message& message) {
+  const bool compressed = messages.front() != 0;
+  std::string_view content = messages.substr(kPrefixSize, LengthIn(messages));
+  messages.remove_prefix(kPrefixSize + content.size());
+  std::string plain;
+  if (compressed && !content.empty()) {  // Java marks an empty message too.
+    TANDEM_ASSIGN_OR_RETURN(plain, Gunzip(content, payload));
+    content = plain;
+  }
+  const absl::Status parsed = ParseMessage({&content, 1}, message);
+  if (!parsed.ok()) return absl::InternalError(Cat("cannot read a message: ", parsed.message()));
+  return compressed;
+}
+
+absl::Status Deframer::Feed(std::string_view bytes, size_t payload) {
+  bytes_ += bytes;
+  while (bytes_.size() - whole_bytes_ >= kPrefixSize) {
+    const std::string_view next = std::string_view(bytes_).substr(whole_bytes_);
+    if (next.front() != 0 && next.front() != 1) {
+      return absl::InternalError(Cat("a message starts with 0x",
+                                     absl::Hex(static_cast<uint8_t>(next.front())),
+                                     ", so it is not in gRPC's framing"));
+    }
+    const size_t length = LengthIn(next);
+    if (length > payload) return TooLarge(length, "receiver", payload);
+    if (next.size() < kPrefixSize + length) break;
+    whole_bytes_ += kPrefixSize + length;
+    ++whole_messages_;
+  }
+  return absl::OkStatus();
+}
+
+std::string Deframer::Take() {
+  std::string whole = std::exchange(bytes_, bytes_.substr(whole_bytes_));
+  whole.resize(std::exchange(whole_bytes_, 0));
+  whole_messages_ = 0;
+  return whole;
+}
+
+}  // namespace tandem::triple

@@ -1,0 +1,40 @@
+#pragma once
+
+// gRPC's messages: a byte that says whether gzip was used, four bytes of length, and the content.
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "google/protobuf/message.h"
+
+namespace tandem::triple {
+
+// `payload` limits a message before compression, and after it is undone.
+absl::StatusOr<std::string> EncodeMessage(const google::protobuf::Message& message, bool compress,
+                                          size_t payload);
+// Takes the first of `messages`, which must be whole, and returns whether it was compressed.
+absl::StatusOr<bool> DecodeMessage(std::string_view& messages, size_t payload,
+                                   google::protobuf::Message& message);
+
+// Finds where messages end in the bytes of a stream. Memory follows the bytes that have come, not
+// the lengths that they claim.
+class Deframer {
+ public:
+  // Fails as soon as a message says that it is over `payload`.
+  absl::Status Feed(std::string_view bytes, size_t payload);
+  // The messages that are whole.
+  std::string Take();
+
+  size_t whole_messages() const { return whole_messages_; }
+  bool inside_message() const { return bytes_.size() > whole_bytes_; }
+  size_t size() const { return bytes_.size(); }
+
+ private:
+  std::string bytes_;
+  size_t whole_bytes_ = 0;
+  size_t whole_messages_ = 0;
+};
+
+}  // namespace tandem::triple

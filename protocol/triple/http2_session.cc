@@ -1,0 +1,299 @@
+#include "protocol/triple/http2_session.h"
+
+#include <endian.h>
+
+#include <algorithm>
+#include <array>
+#include <new>
+#include <utility>
+
+#include "protocol/triple/http2_stream.h"
+#include "remoting/dispatch/all_channel_handler.h"
+#include "spi/base/text.h"
+
+namespace tandem::triple {
+namespace {
+
+// Streams limit what is held, so the connection's own window only has to be out of their way.
+constexpr int32_t kConnectionWindow = 16 << 20;
+// Frames are made only this far ahead of the socket. The rest stay with their streams, where a
+// short reply can still overtake a long one.
+constexpr size_t kMostUnwritten = 512 * 1024;
+
+std::string_view View(const uint8_t* data, size_t size) {
+  return {reinterpret_cast<const char*>(data), size};
+}
+
+uint8_t* Raw(std::string_view text) {
+  return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
+}
+
+}  // namespace
+
+void HeaderBlock::Add(std::string_view name, std::string_view value) {
+  fields_.push_back({Raw(name), Raw(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
+}
+
+void HeaderBlock::Add(const Headers& headers) {
+  for (const auto& [name, value] : headers) Add(name, value);
+}
+
+struct Http2Session::Callbacks {
+  static Http2Session& Of(void* user) { return *static_cast<Http2Session*>(user); }
+
+  static int OnHeader(nghttp2_session*, const nghttp2_frame* frame, const uint8_t* name,
+                      size_t name_size, const uint8_t* value, size_t value_size, uint8_t /*flags*/,
+                      void* user) {
+    if (Http2Stream* stream = Of(user).Find(frame->hd.stream_id)) {
+      stream->OnHeader(View(name, name_size), View(value, value_size));
+    }
+    return 0;
+  }
+
+  explicit Callbacks(Side side) {
+    if (nghttp2_session_callbacks_new(&table) != 0) throw std::bad_alloc();
+    nghttp2_session_callbacks_set_on_begin_headers_callback(
+        table, [](nghttp2_session*, const nghttp2_frame* frame, void* user) {
+          if (frame->headers.cat == NGHTTP2_HCAT_REQUEST) Of(user).OnNewStream(frame->hd.stream_id);
+          return 0;
+        });
+    nghttp2_session_callbacks_set_on_header_callback(table, OnHeader);
+    // A Java provider puts line breaks in `grpc-message`.
+    if (side == Side::kConsumer)
+      nghttp2_session_callbacks_set_on_invalid_header_callback(table, OnHeader);
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(
+        table,
+        [](nghttp2_session*, uint8_t, int32_t id, const uint8_t* data, size_t size, void* user) {
+          Of(user).OnData(id, View(data, size));
+          return 0;
+        });
+    nghttp2_session_callbacks_set_on_frame_recv_callback(
+        table, [](nghttp2_session*, const nghttp2_frame* frame, void* user) {
+          return Of(user).OnFrame(*frame);
+        });
+    nghttp2_session_callbacks_set_on_frame_send_callback(
+        table, [](nghttp2_session*, const nghttp2_frame* frame, void* user) {
+          Of(user).OnFrameSent(*frame);
+          return 0;
+        });
+    nghttp2_session_callbacks_set_on_stream_close_callback(
+        table, [](nghttp2_session*, int32_t id, uint32_t code, void* user) {
+          Of(user).OnStreamClosed(id, code);
+          return 0;
+        });
+
+    if (nghttp2_option_new(&options) != 0) throw std::bad_alloc();
+    nghttp2_option_set_no_auto_window_update(options, 1);
+    nghttp2_option_set_no_closed_streams(options, 1);
+    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
+    // Ours comes first, and says why.
+    nghttp2_option_set_stream_reset_rate_limit(options, UINT32_MAX, UINT32_MAX);
+  }
+  Callbacks(const Callbacks&) = delete;
+  Callbacks& operator=(const Callbacks&) = delete;
+  ~Callbacks() {
+    nghttp2_session_callbacks_del(table);
+    nghttp2_option_del(options);
+  }
+
+  nghttp2_session_callbacks* table = nullptr;
+  nghttp2_option* options = nullptr;
+};
+
+const nghttp2_data_provider& Http2Session::data_provider() {
+  static constexpr nghttp2_data_provider kProvider = {
+      .source = {},
+      .read_callback = [](nghttp2_session*, int32_t id, uint8_t* buffer, size_t size,
+                          uint32_t* flags, nghttp2_data_source*, void* user) -> ssize_t {
+        Http2Stream* stream = Callbacks::Of(user).Find(id);
+        if (stream == nullptr) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+        return stream->Produce({reinterpret_cast<char*>(buffer), size}, *flags);
+      }};
+  return kProvider;
+}
+
+Http2Session::Http2Session(Side side) {
+  const Callbacks callbacks(side);
+  const auto create =
+      side == Side::kProvider ? nghttp2_session_server_new2 : nghttp2_session_client_new2;
+  if (create(&session_, callbacks.table, this, callbacks.options) != 0) throw std::bad_alloc();
+
+  const std::array<nghttp2_settings_entry, 3> settings = {{
+      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kStreamWindow},
+      {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, kMaxHeaderBytes},
+      side == Side::kProvider
+          ? nghttp2_settings_entry{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMaxStreams}
+          : nghttp2_settings_entry{NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
+  }};
+  nghttp2_submit_settings(session_, NGHTTP2_FLAG_NONE, settings.data(), settings.size());
+  nghttp2_session_set_local_window_size(session_, NGHTTP2_FLAG_NONE, 0, kConnectionWindow);
+}
+
+Http2Session::~Http2Session() { nghttp2_session_del(session_); }
+
+void Http2Session::OnOpen(Connection& connection) {
+  connection_ = &connection;
+  ScheduleSend();
+}
+
+void Http2Session::OnClosed() {
+  nghttp2_session_del(std::exchange(session_, nullptr));
+  for (const auto& [id, stream] : std::exchange(streams_, {})) stream->Close(std::nullopt);
+}
+
+Http2Stream* Http2Session::Find(int32_t id) const {
+  const auto found = streams_.find(id);
+  return found == streams_.end() ? nullptr : found->second.get();
+}
+
+void Http2Session::Adopt(int32_t id, std::shared_ptr<Http2Stream> stream) {
+  stream->Open(*this, id);
+  streams_.emplace(id, std::move(stream));
+}
+
+absl::Status Http2Session::Decode(Connection& /*connection*/, std::string_view bytes,
+                                  std::vector<MessagePtr>& messages) {
+  messages_ = &messages;
+  const ssize_t taken = nghttp2_session_mem_recv(session_, Raw(bytes), bytes.size());
+  messages_ = nullptr;
+  ScheduleSend();
+  if (taken >= 0) return absl::OkStatus();
+
+  if (taken == NGHTTP2_ERR_FLOODED) {
+    fault_.Update(absl::ResourceExhaustedError(
+        "the peer sends pings or settings faster than it reads their answers"));
+  }
+  fault_.Update(absl::InvalidArgumentError(
+      Cat("the peer broke HTTP/2: ", nghttp2_strerror(static_cast<int>(taken)))));
+  return fault_;
+}
+
+void Http2Session::OnData(int32_t id, std::string_view bytes) {
+  nghttp2_session_consume_connection(session_, bytes.size());
+  Http2Stream* stream = Find(id);
+  if (stream == nullptr) return;
+  stream->window_used_ += bytes.size();
+  stream->OnData(bytes);
+  Credit(*stream);
+}
+
+int Http2Session::OnFrame(const nghttp2_frame& frame) {
+  const uint8_t type = frame.hd.type;
+  if (type == NGHTTP2_RST_STREAM || type == NGHTTP2_PING || type == NGHTTP2_SETTINGS) {
+    if (connection_->side() == Side::kProvider && !AdmitIdleFrame())
+      return NGHTTP2_ERR_CALLBACK_FAILURE;
+  }
+  if (frame.hd.stream_id == 0) OnControl(frame);
+  Http2Stream* stream = Find(frame.hd.stream_id);
+  if (stream == nullptr || (type != NGHTTP2_HEADERS && type != NGHTTP2_DATA)) return 0;
+  const bool last = (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
+  if (type == NGHTTP2_HEADERS) stream->OnHeadersEnd(last);
+  if (last) stream->OnInputEnd();
+  return 0;
+}
+
+// A fatal error leaves nghttp2 unfit to write, so the GOAWAY that says why is made here.
+bool Http2Session::AdmitIdleFrame() {
+  const Deadline now = connection_->last_activity();
+  const std::chrono::duration<double> passed = now - std::exchange(idle_frames_counted_, now);
+  idle_frames_left_ =
+      std::min(kIdleFrameBurst, idle_frames_left_ + (passed.count() * kIdleFramesPerSecond));
+  if (--idle_frames_left_ >= 0) return true;
+
+  fault_ = absl::ResourceExhaustedError(Cat("the peer sent more than ", kIdleFramesPerSecond,
+                                            " resets, pings and settings a second"));
+  const auto number = [](uint32_t value) {
+    value = htobe32(value);
+    return std::string(reinterpret_cast<const char*>(&value), sizeof value);
+  };
+  const std::string body = Cat(number(nghttp2_session_get_last_proc_stream_id(session_)),
+                               number(NGHTTP2_ENHANCE_YOUR_CALM), fault_.message());
+  connection_->Send(
+      Cat(number(body.size() << 8 | NGHTTP2_GOAWAY), std::string(1, '\0'), number(0), body),
+      std::nullopt);
+  return false;
+}
+
+void Http2Session::OnFrameSent(const nghttp2_frame& frame) {
+  if (frame.hd.type == NGHTTP2_GOAWAY && frame.goaway.error_code != NGHTTP2_NO_ERROR) {
+    fault_.Update(absl::InvalidArgumentError(
+        Cat("the peer broke HTTP/2: ", nghttp2_http2_strerror(frame.goaway.error_code), " ",
+            View(frame.goaway.opaque_data, frame.goaway.opaque_data_len))));
+  }
+  if (frame.hd.type != NGHTTP2_HEADERS && frame.hd.type != NGHTTP2_DATA) return;
+  ++idle_frames_left_;  // gRPC pings as data arrives, to measure the link.
+  if (Http2Stream* stream = Find(frame.hd.stream_id)) {
+    stream->OnFrameSent((frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0);
+  }
+}
+
+void Http2Session::OnStreamClosed(int32_t id, uint32_t code) {
+  const auto entry = streams_.extract(id);
+  if (entry.empty()) return;
+  SetAssembling(*entry.mapped(), 0);
+  entry.mapped()->Close(code);
+}
+
+void Http2Session::Credit(Http2Stream& stream) {
+  if (stream.window_used_ == 0 || !stream.WantsInput()) return;
+  if (assembling_ > kMaxAssembling && stream.assembling_ > 0) {
+    if (favoured_ == 0) favoured_ = stream.id();
+    if (favoured_ != stream.id()) {
+      starved_.insert(stream.id());
+      return;
+    }
+  }
+  nghttp2_session_consume_stream(session_, stream.id(), std::exchange(stream.window_used_, 0));
+}
+
+void Http2Session::SetAssembling(Http2Stream& stream, size_t bytes) {
+  const size_t before = std::exchange(stream.assembling_, bytes);
+  assembling_ += bytes - before;
+  if (bytes >= before) return;
+  if (favoured_ == stream.id()) favoured_ = 0;
+  for (const int32_t id : std::exchange(starved_, {})) {
+    if (Http2Stream* starved = Find(id)) Credit(*starved);
+  }
+}
+
+void Http2Session::SendHeartbeat(Connection& /*connection*/) {
+  nghttp2_submit_ping(session_, NGHTTP2_FLAG_NONE, nullptr);
+  ScheduleSend();
+}
+
+void Http2Session::Report(const MessageInfo& message) {
+  if (connection_->handler().wants_sent()) reports_.push_back(message);
+}
+
+void Http2Session::ScheduleSend() {
+  if (std::exchange(send_scheduled_, true)) return;
+  connection_->loop().Post([this, owner = connection_->shared_from_this()] { Send(); });
+}
+
+void Http2Session::OnWritten() {
+  if (send_stalled_ && connection_->unsent_bytes() < kMostUnwritten) ScheduleSend();
+}
+
+void Http2Session::Send() {
+  send_scheduled_ = false;
+  if (!open()) return;
+  std::string bytes;
+  ssize_t size = 1;
+  while (size > 0 && bytes.size() + connection_->unsent_bytes() < kMostUnwritten) {
+    const uint8_t* data = nullptr;
+    size = nghttp2_session_mem_send(session_, &data);
+    if (size > 0) bytes += View(data, size);
+  }
+  send_stalled_ = size > 0;
+  if (!bytes.empty()) connection_->Send(std::move(bytes), std::nullopt);
+  for (const MessageInfo& message : std::exchange(reports_, {})) connection_->Enqueue("", message);
+
+  if (size < 0) fault_.Update(absl::InternalError(nghttp2_strerror(static_cast<int>(size))));
+  if (!fault_.ok()) return connection_->Fail(fault_);
+  if (nghttp2_session_want_read(session_) == 0 && nghttp2_session_want_write(session_) == 0 &&
+      !std::exchange(finished_, true)) {
+    connection_->CloseWhenFlushed();
+  }
+}
+
+}  // namespace tandem::triple

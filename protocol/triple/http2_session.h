@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/container/inlined_vector.h"
+#include "nghttp2/nghttp2.h"
+#include "protocol/triple/metadata.h"
+#include "remoting/transport/codec.h"
+#include "remoting/transport/connection.h"
+
+namespace tandem::triple {
+
+class Http2Stream;
+
+// Headers as nghttp2 takes them. It borrows the text.
+class HeaderBlock {
+ public:
+  void Add(std::string_view name, std::string_view value);
+  void Add(const Headers& headers);
+
+  const nghttp2_nv* data() const { return fields_.data(); }
+  size_t size() const { return fields_.size(); }
+
+ private:
+  absl::InlinedVector<nghttp2_nv, 12> fields_;
+};
+
+// What both ends of an HTTP/2 connection do alike: drive nghttp2, pass its events on to the
+// streams, and grant the peer room to send as the streams' readers keep up. Owner and threads: as
+// for Codec. Other threads reach a stream by posting to the loop.
+class Http2Session : public Codec {
+ public:
+  // What a peer may send on one stream beyond what has been read.
+  static constexpr int32_t kStreamWindow = 256 * 1024;
+  static constexpr uint32_t kMaxStreams = 1024;
+  // Once unfinished messages hold this much, they are let in one at a time.
+  static constexpr size_t kMaxAssembling = 32 << 20;
+  // Frames that cost us work and carry no call: resets, pings and settings.
+  static constexpr double kIdleFrameBurst = 10'000;
+  static constexpr double kIdleFramesPerSecond = 2'000;
+
+  ~Http2Session() override;
+
+  void OnOpen(Connection& connection) override;
+  absl::Status Decode(Connection& connection, std::string_view bytes,
+                      std::vector<MessagePtr>& messages) final;
+  absl::Status DecodeEnd() final { return absl::OkStatus(); }
+  void SendHeartbeat(Connection& connection) final;
+  void SendGoodbye(Connection& /*connection*/) override {}
+  void OnWritten() final;
+  void OnClosed() override;
+
+  // For the streams.
+  bool open() const { return session_ != nullptr; }
+  nghttp2_session* raw() const { return session_; }
+  Connection& connection() const { return *connection_; }
+  // Each stream's DATA comes from its Produce().
+  static const nghttp2_data_provider& data_provider();
+  void Adopt(int32_t id, std::shared_ptr<Http2Stream> stream);
+  // Only from inside Decode().
+  void Dispatch(MessagePtr message) { messages_->push_back(std::move(message)); }
+  // Raises `sent` once the frames made so far have been written.
+  void Report(const MessageInfo& message);
+  // Writes what has been submitted, just before the loop next waits.
+  void ScheduleSend();
+  // Gives the peer back the window that the stream's data has used, if there is room for more.
+  void Credit(Http2Stream& stream);
+  // Says how much the stream holds of a message that is not yet whole.
+  void SetAssembling(Http2Stream& stream, size_t bytes);
+
+ protected:
+  explicit Http2Session(Side side);
+
+  Http2Stream* Find(int32_t id) const;
+  size_t stream_count() const { return streams_.size(); }
+
+  virtual void OnNewStream(int32_t /*id*/) {}
+  // A frame for the connection as a whole.
+  virtual void OnControl(const nghttp2_frame& /*frame*/) {}
+
+ private:
+  struct Callbacks;
+
+  int OnFrame(const nghttp2_frame& frame);
+  void OnFrameSent(const nghttp2_frame& frame);
+  void OnData(int32_t id, std::string_view bytes);
+  void OnStreamClosed(int32_t id, uint32_t code);
+  bool AdmitIdleFrame();
+  void Send();
+
+  nghttp2_session* session_ = nullptr;  // null once the connection has closed
+  Connection* connection_ = nullptr;
+  absl::flat_hash_map<int32_t, std::shared_ptr<Http2Stream>> streams_;
+  std::vector<MessagePtr>* messages_ = nullptr;
+  std::vector<MessageInfo> reports_;
+  absl::Status fault_;  // why we are closing the connection
+  bool send_scheduled_ = false;
+  bool send_stalled_ = false;
+  bool finished_ = false;  // whether a GOAWAY has left nothing to do
+
+  double idle_frames_left_ = kIdleFrameBurst;
+  Deadline idle_frames_counted_ = Clock::now();
+
+  size_t assembling_ = 0;
+  int32_t favoured_ = 0;  // the stream that may go on while `assembling_` is over the limit
+  absl::flat_hash_set<int32_t> starved_;
+};
+
+}  // namespace tandem::triple

@@ -1,0 +1,114 @@
+#include "protocol/triple/http2_stream.h"
+
+#include <utility>
+
+#include "spi/base/status_macros.h"
+
+namespace tandem::triple {
+
+absl::StatusOr<std::string> Http2Stream::Encode(const google::protobuf::Message& message,
+                                                bool compress) const {
+  return EncodeMessage(message, compress && may_compress_, payload());
+}
+
+absl::StatusOr<bool> Http2Stream::Decode(std::string_view& messages,
+                                         google::protobuf::Message& message) const {
+  return DecodeMessage(messages, payload(), message);
+}
+
+void Http2Stream::Wake() {
+  loop_->Post([self = shared_from_this()] {
+    if (self->session_ == nullptr) return;
+    self->session_->Credit(*self);
+    self->session_->ScheduleSend();
+    self->OnWake();
+  });
+}
+
+void Http2Stream::Open(Http2Session& session, int32_t id) {
+  session_ = &session;
+  id_ = id;
+  window_used_ = assembling_ = sent_ = 0;
+  SetHeld(unsent());
+}
+
+void Http2Stream::Close(std::optional<uint32_t> code) {
+  SetHeld(0);
+  session_ = nullptr;
+  OnClose(code);
+}
+
+absl::Status Http2Stream::Receive(std::string_view bytes, CallStream* input) {
+  TANDEM_RETURN_IF_ERROR(input_.Feed(bytes, payload()));
+  if (input_.whole_messages() > 0 && input != nullptr) {
+    input->Deliver(input_.Take());
+    session_->SetAssembling(*this, 0);
+  } else if (input_.whole_messages() + (input_.inside_message() ? 1 : 0) > 1) {
+    return absl::InternalError("the peer sent several messages where the method has one");
+  }
+  session_->SetAssembling(*this, input_.size());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Http2Stream::TakeOnlyMessage() {
+  if (input_.inside_message()) return absl::InternalError("the stream ended inside a message");
+  if (input_.whole_messages() == 0)
+    return absl::InternalError("the stream ended without its message");
+  session_->SetAssembling(*this, 0);
+  return input_.Take();
+}
+
+void Http2Stream::DropInput() {
+  input_.Take();
+  input_ = {};
+  if (session_ != nullptr) session_->SetAssembling(*this, 0);
+}
+
+void Http2Stream::Queue(std::string bytes) {
+  keeps_output_ = keeps_output_ && (bytes.empty() || output_.size() <= CallStream::kQueueBytes);
+  if (unsent() == 0 && (output_.empty() || !keeps_output_)) {
+    output_.swap(bytes);
+    sent_ = 0;
+  } else {
+    output_ += bytes;
+  }
+  if (session_ != nullptr) SetHeld(unsent());
+}
+
+// A streaming call's output is bounded by its own queue, and must not hold up other calls.
+void Http2Stream::SetHeld(size_t bytes) {
+  if (messages_ != nullptr) bytes = 0;
+  session_->connection().Hold(static_cast<ssize_t>(bytes - std::exchange(held_, bytes)));
+}
+
+ssize_t Http2Stream::Produce(std::span<char> buffer, uint32_t& flags) {
+  size_t filled = 0;
+  bool last = false;
+  do {
+    const size_t copied = output_.copy(buffer.data() + filled, buffer.size() - filled, sent_);
+    filled += copied;
+    sent_ += copied;
+    if (unsent() == 0) last = Refill();
+  } while (unsent() > 0 && filled < buffer.size());
+  SetHeld(unsent());
+
+  if (last && unsent() == 0) {
+    flags |= NGHTTP2_DATA_FLAG_EOF;
+    if (SubmitTrailers()) flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
+  } else if (filled == 0) {
+    return NGHTTP2_ERR_DEFERRED;
+  }
+  return static_cast<ssize_t>(filled);
+}
+
+void Http2Stream::ResumeOutput() {
+  nghttp2_session_resume_data(session_->raw(), id_);
+  session_->ScheduleSend();
+}
+
+void Http2Stream::Reset(uint32_t code) {
+  nghttp2_submit_rst_stream(session_->raw(), NGHTTP2_FLAG_NONE, id_, code);
+  session_->ScheduleSend();
+}
+
+}  // namespace tandem::triple

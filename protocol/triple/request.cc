@@ -1,0 +1,141 @@
+#include "protocol/triple/request.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "protocol/hessian/unicode.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+
+namespace tandem::triple {
+namespace {
+
+std::string JsonString(std::string_view text) {
+  std::string valid;
+  hessian::AppendUtf8(text, valid);
+  std::string json = "\"";
+  for (const char c : valid) {
+    if (absl::ascii_iscntrl(c) || c == '<') {
+      json += Cat("\\u", absl::Hex(c, absl::kZeroPad4));
+    } else {
+      if (c == '"' || c == '\\') json += '\\';
+      json += c;
+    }
+  }
+  return json + '"';
+}
+
+// Without its parameters, such as a charset.
+std::string MediaType(std::string_view content_type) {
+  return absl::AsciiStrToLower(
+      absl::StripAsciiWhitespace(AbslView(content_type.substr(0, content_type.find(';')))));
+}
+
+}  // namespace
+
+void RequestHead::Add(std::string_view name, std::string_view value) {
+  if (name == "content-type") content_type_ = MediaType(value.substr(0, 100));
+  if (!attachments_.Admit(name, value)) return;
+  if (name == ":method") {
+    method_ = value;
+  } else if (name == ":path") {
+    path_ = value.substr(0, value.find('?'));
+  } else if (name == "grpc-encoding" || name == "content-encoding") {
+    encoding_ = value;
+  } else if (name == "grpc-accept-encoding") {
+    accepts_gzip_ = absl::StrContains(AbslView(value), "gzip");
+  } else if (name == "tri-service-group" || name == "rest-service-group") {
+    group_ = value;
+  } else if (name == "tri-service-version" || name == "rest-service-version") {
+    version_ = ServiceKey::NormalVersion(value);
+  } else if (name == "tri-consumer-appname") {
+    application_ = value;
+  } else if (name == "grpc-timeout") {
+    const std::optional<absl::Duration> timeout = ParseTimeout(value);
+    if (!timeout) malformed_ = absl::InvalidArgumentError(Cat(Quote(value), " is no grpc-timeout"));
+    timeout_ = std::min(timeout_, timeout.value_or(timeout_));
+  } else if (name == "tri-service-timeout" || name == "_to") {
+    if (int64_t ms = 0; absl::SimpleAtoi(AbslView(value), &ms) && ms > 0) {
+      timeout_ = std::min(timeout_, absl::Milliseconds(ms));
+    }
+  } else if (name != "timeout") {
+    attachments_.Add(name, value);
+  }
+}
+
+std::optional<Response> RequestHead::Resolve(const ExportTable& exports, Target& target) const {
+  if (const absl::Status& status = attachments_.status(); !status.ok()) {
+    return Failure(status, absl::IsResourceExhausted(status) ? 431 : 400);
+  }
+  if (!malformed_.ok()) return Failure(malformed_);
+  absl::StatusOr<Target> found = FindTarget(exports);
+  if (!found.ok()) return Failure(found.status(), 404);
+  if (method_ != "POST") {
+    Response response =
+        Failure(absl::UnimplementedError(Cat("a call is a POST, not ", Quote(method_))), 405);
+    response.headers.emplace_back("allow", "POST");
+    return response;
+  }
+  const bool known_type = content_type_ == "application/grpc" ||
+                          content_type_ == "application/grpc+proto" ||
+                          content_type_ == "application/json" || content_type_ == "text/json";
+  if (!known_type) {
+    return Failure(
+        absl::UnimplementedError(Cat("the content-type ", Quote(content_type_),
+                                     " is neither application/json nor application/grpc")),
+        415);
+  }
+  if (!encoding_.empty() && encoding_ != "identity" && !(is_grpc() && encoding_ == "gzip")) {
+    return Failure(
+        absl::UnimplementedError(Cat("the encoding ", Quote(encoding_), " is not supported")), 415);
+  }
+  if (!is_grpc() && found->route->streams()) {
+    return Failure(absl::UnimplementedError(
+        Cat(found->route->method->full_name(), " streams, so it needs gRPC rather than JSON")));
+  }
+  target = *std::move(found);
+  return std::nullopt;
+}
+
+// Most gRPC and HTTP callers know nothing of groups and versions, and need not while there is only
+// one service of the name.
+absl::StatusOr<Target> RequestHead::FindTarget(const ExportTable& exports) const {
+  const size_t slash = path_.rfind('/');
+  if (!path_.starts_with('/') || slash == 0) {
+    return absl::UnimplementedError(Cat("the path ", Quote(path_), " is not /<service>/<method>"));
+  }
+  const std::string_view service = std::string_view(path_).substr(1, slash - 1);
+  const std::string_view method = std::string_view(path_).substr(slash + 1);
+  Target target{.namesakes = exports.Find(service)};
+  if (target.namesakes != nullptr && target.namesakes->size() == 1 && group_.empty() &&
+      version_.empty()) {
+    target.endpoint = target.namesakes->front().get();
+  } else {
+    TANDEM_ASSIGN_OR_RETURN(target.endpoint,
+                            ChooseEndpoint(target.namesakes.get(), {service, version_, group_}));
+  }
+  target.route = target.endpoint->FindRoute(method);
+  if (target.route == nullptr) return target.endpoint->NoRoute(method);
+  return target;
+}
+
+Response RequestHead::Failure(const absl::Status& error) const {
+  return Failure(error, HttpStatusOf(error.code()));
+}
+
+Response RequestHead::Failure(const absl::Status& error, int http_status) const {
+  Response response;
+  if (is_grpc()) {
+    response.code = static_cast<int>(error.code());
+    AppendError(error, response.trailers);
+  } else {
+    response.http_status = http_status;
+    response.body = Cat(R"({"message":)", JsonString(StdView(error.message())), R"(,"status":")",
+                        http_status, R"("})");
+  }
+  return response;
+}
+
+}  // namespace tandem::triple

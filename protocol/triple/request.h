@@ -1,0 +1,70 @@
+#pragma once
+
+// A provider's view of an HTTP request and its response, whichever version of HTTP carries them.
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "protocol/service/export_table.h"
+#include "protocol/triple/metadata.h"
+
+namespace tandem::triple {
+
+struct Response {
+  int http_status = 200;
+  Headers headers;
+  std::string body;
+  // For gRPC only.
+  int code = 0;
+  Headers trailers;
+};
+
+// The method that a request is for.
+struct Target {
+  std::shared_ptr<const Namesakes> namesakes;  // keeps the other two
+  const Endpoint* endpoint = nullptr;
+  const Route* route = nullptr;
+};
+
+class RequestHead {
+ public:
+  // `name` is in lower case. The method and the path come as ":method" and ":path".
+  void Add(std::string_view name, std::string_view value);
+
+  // After the last header: finds the method, or says what to answer instead.
+  std::optional<Response> Resolve(const ExportTable& exports, Target& target) const;
+
+  // `error` as this request's caller expects one.
+  Response Failure(const absl::Status& error) const;
+
+  // Otherwise it is JSON.
+  bool is_grpc() const { return content_type_.starts_with("application/grpc"); }
+  std::string_view reply_content_type() const {
+    return is_grpc() ? "application/grpc+proto" : "application/json";
+  }
+  bool accepts_gzip() const { return accepts_gzip_; }
+  absl::Duration timeout() const { return timeout_; }
+  const std::string& application() const { return application_; }
+  Attachments TakeAttachments() { return attachments_.Take(); }
+
+ private:
+  absl::StatusOr<Target> FindTarget(const ExportTable& exports) const;
+  Response Failure(const absl::Status& error, int http_status) const;
+
+  std::string method_;
+  std::string path_;
+  std::string content_type_;
+  std::string encoding_;
+  std::string group_;
+  std::string version_;
+  std::string application_;
+  absl::Duration timeout_ = absl::InfiniteDuration();
+  bool accepts_gzip_ = false;
+  AttachmentReader attachments_;
+  absl::Status malformed_;
+};
+
+}  // namespace tandem::triple

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "protocol/service/export_table.h"
+#include "protocol/triple/http2_session.h"
+#include "remoting/loop/handles.h"
+
+namespace tandem::triple {
+
+// A provider's end of an HTTP/2 connection. It ends calls at their deadlines, since a Java consumer
+// does not say when it has given up.
+// Owner and threads: as for Codec.
+class ServerSession final : public Http2Session {
+ public:
+  explicit ServerSession(std::shared_ptr<const ExportTable> exports)
+      : Http2Session(Side::kProvider), exports_(std::move(exports)) {}
+
+  // The first GOAWAY only asks for no new calls. The second, once a ping has come back, says which
+  // was the last: by then none can still be on its way.
+  void SendGoodbye(Connection& connection) override;
+  void OnClosed() override;
+
+  // For the streams.
+  const ExportTable& exports() const { return *exports_; }
+  void AddDeadline(Deadline deadline, int32_t id);
+  void RemoveDeadline(Deadline deadline, int32_t id) { deadlines_.erase({deadline, id}); }
+
+ private:
+  void OnNewStream(int32_t id) override;
+  void OnControl(const nghttp2_frame& frame) override;
+  void ExpireCalls();
+
+  const std::shared_ptr<const ExportTable> exports_;
+  std::set<std::pair<Deadline, int32_t>> deadlines_;
+  std::optional<Timer> timer_;
+  Deadline timer_due_ = kNever;
+  bool awaits_ping_ = false;
+};
+
+}  // namespace tandem::triple

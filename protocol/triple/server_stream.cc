@@ -1,0 +1,194 @@
+#include "protocol/triple/server_stream.h"
+
+#include <utility>
+
+#include "spi/base/text.h"
+
+namespace tandem::triple {
+
+ServerStream::ServerStream(ServerSession& session)
+    : Http2Stream(session.connection().shared_loop(), session.connection().shared_handler()),
+      server_(session),
+      connection_(session.connection().shared_from_this()) {
+  connection_->BeginCall();
+}
+
+void ServerStream::OnHeader(std::string_view name, std::string_view value) {
+  if (!has_head_) head_.Add(name, value);
+}
+
+void ServerStream::OnHeadersEnd(bool /*last*/) {
+  if (std::exchange(has_head_, true)) return;
+  if (std::optional<Response> refusal = head_.Resolve(server_.exports(), target_)) {
+    return Conclude(*std::move(refusal));
+  }
+  may_compress_ = head_.is_grpc() && head_.accepts_gzip();
+  deadline_ = After(head_.timeout(), connection_->last_activity());
+  if (deadline_ != kNever) server_.AddDeadline(deadline_, id());
+  if (target_.route->streams()) messages_ = std::make_shared<CallStream>(cancellation_);
+  streams_requests_ = target_.route->method->client_streaming();
+  if (streams_requests_) Dispatch("");
+}
+
+void ServerStream::OnData(std::string_view bytes) {
+  if (response_) return;
+  if (head_.is_grpc()) {
+    const absl::Status received = Receive(bytes, streams_requests_ ? messages_.get() : nullptr);
+    if (!received.ok()) Fail(received);
+  } else if (json_.size() + bytes.size() > payload()) {
+    Fail(absl::ResourceExhaustedError(Cat("the body exceeds the provider's payload=", payload())));
+  } else {
+    json_ += bytes;
+    server_.SetAssembling(*this, json_.size());
+  }
+}
+
+void ServerStream::OnInputEnd() {
+  if (response_) return;
+  if (!head_.is_grpc()) {
+    server_.SetAssembling(*this, 0);
+    return Dispatch(std::move(json_));
+  }
+  if (streams_requests_ && !input_.inside_message()) return messages_->EndInput();
+  absl::StatusOr<std::string> message = TakeOnlyMessage();
+  message.ok() ? Dispatch(*std::move(message)) : Fail(message.status());
+}
+
+// Each open stream counts as a call, and so does each handler, which a reset leaves running.
+void ServerStream::Dispatch(std::string body) {
+  if (std::cmp_greater(connection_->calls(), 3 * Http2Session::kMaxStreams)) {
+    Response refusal = head_.Failure(absl::ResourceExhaustedError(
+        "too many calls of this connection are still running after they were cancelled"));
+    refusal.trailers.emplace_back(kRefusedKey, "1");
+    return Conclude(std::move(refusal));
+  }
+  if (messages_ != nullptr) executor_ = target_.route->executor;
+  server_.Dispatch(InboundCall::Create({.connection = connection_,
+                                        .path = self(),
+                                        .id = static_cast<uint64_t>(id()),
+                                        .head = {self(), &head_},
+                                        .attachments = head_.TakeAttachments(),
+                                        .target = std::move(target_),
+                                        .body = std::move(body),
+                                        .messages = messages_,
+                                        .wire = messages_ != nullptr ? self() : nullptr,
+                                        .deadline = deadline_,
+                                        .cancellation = cancellation_.get_token()}));
+}
+
+void ServerStream::Resume(Task task) { handler_->Resume(*loop_, executor_, std::move(task)); }
+
+void ServerStream::Respond(Response response) {
+  loop_->Post([stream = self(), response = std::move(response)]() mutable {
+    stream->Conclude(std::move(response));
+  });
+}
+
+// A status cannot follow half a message, nor pass messages that the caller is not reading.
+void ServerStream::Expire() {
+  const absl::Status why = absl::DeadlineExceededError("the call's deadline has passed");
+  Cancel(why);
+  if (unsent() > 0) return Reset(NGHTTP2_CANCEL);
+  Conclude(head_.Failure(why));
+}
+
+void ServerStream::Cancel(const absl::Status& why) {
+  if (messages_ != nullptr) messages_->Abort(why);
+  if (!response_) cancellation_.request_stop();
+}
+
+void ServerStream::Fail(const absl::Status& why) {
+  handler_->log().WarnNoisy("a call from ", connection_->remote_address(),
+                            " failed: ", why.message());
+  Cancel(why);
+  Conclude(head_.Failure(why));
+}
+
+void ServerStream::OnWake() {
+  if (unsent() == 0 && !response_) PullMessages();
+  if (unsent() > 0) ResumeOutput();
+}
+
+void ServerStream::PullMessages() {
+  if (messages_ == nullptr) return;
+  CallStream::Output output = messages_->TakeOutput();
+  if (output.headers) {
+    Headers headers;
+    // The call reports a bad one when it ends.
+    if (!AppendAttachments(*output.headers, headers).ok()) headers.clear();
+    SubmitHeaders(headers);
+  }
+  reply_bytes_ += output.messages.size();
+  Queue(std::move(output.messages));
+}
+
+void ServerStream::Conclude(Response response) {
+  if (session() == nullptr || response_) return;
+  PullMessages();
+  response_ = std::move(response);
+  target_ = {};
+  DropInput();
+  std::string().swap(json_);
+  reply_bytes_ += response_->body.size();
+  Queue(std::move(response_->body));
+  sent_headers_ ? ResumeOutput() : SubmitHeaders(response_->headers);
+}
+
+void ServerStream::SubmitHeaders(const Headers& headers) {
+  sent_headers_ = true;
+  const std::string http_status = Cat(response_ ? response_->http_status : 200);
+  HeaderBlock block;
+  block.Add(":status", http_status);
+  block.Add("content-type", head_.reply_content_type());
+  if (head_.is_grpc()) block.Add("grpc-accept-encoding", "identity,gzip");
+  block.Add(headers);
+
+  std::string code;
+  const bool only_trailers = head_.is_grpc() && response_ && unsent() == 0 && headers.empty();
+  if (only_trailers) {
+    AddStatus(block, code);
+  } else if (may_compress_ && (!response_ || output_.starts_with('\1'))) {
+    block.Add("grpc-encoding", "gzip");
+  }
+  nghttp2_submit_response(server_.raw(), id(), block.data(), block.size(),
+                          only_trailers ? nullptr : &Http2Session::data_provider());
+  server_.ScheduleSend();
+}
+
+void ServerStream::AddStatus(HeaderBlock& block, std::string& code) const {
+  code = Cat(response_->code);
+  block.Add("grpc-status", code);
+  block.Add(response_->trailers);
+}
+
+bool ServerStream::Refill() {
+  if (!response_) PullMessages();
+  return response_.has_value();
+}
+
+bool ServerStream::SubmitTrailers() {
+  if (!head_.is_grpc()) return false;
+  HeaderBlock block;
+  std::string code;
+  AddStatus(block, code);
+  nghttp2_submit_trailer(server_.raw(), id(), block.data(), block.size());
+  return true;
+}
+
+void ServerStream::OnFrameSent(bool last) {
+  if (!last) return;
+  server_.Report({.id = static_cast<uint64_t>(id()), .bytes = reply_bytes_});
+  if (nghttp2_session_get_stream_remote_close(server_.raw(), id()) == 0) Reset(NGHTTP2_NO_ERROR);
+}
+
+void ServerStream::OnClose(std::optional<uint32_t> code) {
+  if (deadline_ != kNever) server_.RemoveDeadline(deadline_, id());
+  if (!response_)
+    Cancel(
+        absl::CancelledError(code ? "the caller cancelled the call" : "the connection was lost"));
+  messages_.reset();
+  target_ = {};
+  connection_->EndCall();
+}
+
+}  // namespace tandem::triple

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "protocol/triple/http2_stream.h"
+#include "protocol/triple/inbound_call.h"
+#include "protocol/triple/server_session.h"
+
+namespace tandem::triple {
+
+// A provider's end of one call over HTTP/2: gathers the request, hands it to the dispatcher, and
+// writes what the call answers. If the caller leaves or its time is up, it cancels the call.
+// Owner and threads: as for Http2Stream.
+class ServerStream final : public Http2Stream, public ReplyPath {
+ public:
+  explicit ServerStream(ServerSession& session);
+
+  void Respond(Response response) override;
+  void Resume(Task task) override;
+  void Expire();
+
+ private:
+  void OnHeader(std::string_view name, std::string_view value) override;
+  void OnHeadersEnd(bool last) override;
+  void OnData(std::string_view bytes) override;
+  void OnInputEnd() override;
+  void OnFrameSent(bool last) override;
+  void OnClose(std::optional<uint32_t> code) override;
+  void OnWake() override;
+  bool Refill() override;
+  bool SubmitTrailers() override;
+
+  std::shared_ptr<ServerStream> self() {
+    return std::static_pointer_cast<ServerStream>(shared_from_this());
+  }
+  void Dispatch(std::string body);
+  void Cancel(const absl::Status& why);
+  void Fail(const absl::Status& why);
+  void Conclude(Response response);
+  void PullMessages();
+  void SubmitHeaders(const Headers& headers);
+  void AddStatus(HeaderBlock& block, std::string& code) const;
+
+  ServerSession& server_;
+  const std::shared_ptr<Connection> connection_;  // owns `server_`
+  RequestHead head_;
+  Target target_;                       // until the call has it
+  std::shared_ptr<Executor> executor_;  // set before the call is dispatched
+  std::string json_;
+  Deadline deadline_ = kNever;
+  std::stop_source cancellation_;
+  std::optional<Response> response_;
+  size_t reply_bytes_ = 0;
+  bool has_head_ = false;
+  bool streams_requests_ = false;
+  bool sent_headers_ = false;
+};
+
+}  // namespace tandem::triple

@@ -1,0 +1,179 @@
+#include "protocol/triple/triple_invoker.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "google/protobuf/wrappers.pb.h"
+#include "protocol/call/pending_invocation.h"
+#include "protocol/triple/client_stream.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+#include "spi/pool/caller_executor.h"
+
+namespace tandem::triple {
+namespace {
+
+class MethodCall final : public PendingInvocation<OutboundCall> {
+ public:
+  MethodCall(ClientCall& call, Completion done, size_t payload)
+      : PendingInvocation(call, std::move(done)), payload_(payload) {}
+
+  void Run() noexcept override { End(reply ? Read(*reply) : *std::move(outcome)); }
+
+ private:
+  absl::Status Read(Reply& answer) {
+    call_.reply_headers() = std::move(answer.headers);
+    call_.reply_attachments() = std::move(answer.trailers);
+    if (!answer.status.ok() || call_.stream() != nullptr) return answer.status;
+    std::string_view message = answer.message;
+    TANDEM_ASSIGN_OR_RETURN(const bool compressed, DecodeMessage(message, payload_, call_.reply()));
+    call_.set_received_compressed(compressed);
+    return absl::OkStatus();
+  }
+
+  const size_t payload_;
+};
+
+// A health check, for a thread that waits. Its messages have the layout of two of protobuf's
+// wrappers: a name, and a number.
+class Probe final : public OutboundCall {
+ public:
+  Probe(std::shared_ptr<Executor> caller, absl::Duration timeout, absl::Status& result, bool& done)
+      : caller_(std::move(caller)), timeout_(timeout), result_(result), done_(done) {
+    deadline = After(timeout);
+    observed = false;
+  }
+
+  std::string_view name() const override { return "the health check"; }
+  absl::Duration timeout() const override { return timeout_; }
+  const std::shared_ptr<Executor>& executor() const override { return caller_; }
+
+  void Run() noexcept override {
+    result_ = reply ? Judge(*reply) : *std::move(outcome);
+    // A provider that is too busy to answer is there.
+    if (absl::IsResourceExhausted(result_)) result_ = absl::OkStatus();
+    done_ = true;
+  }
+
+ private:
+  static constexpr int kNotServing = 2;
+
+  // gRPC's stock health service knows no name unless it is told, so only ours is believed when it
+  // says that there is no such service.
+  static absl::Status Judge(const Reply& answer) {
+    if (!answer.has_grpc_status) return answer.status;
+    if (absl::IsNotFound(answer.status) && answer.trailers.Get(kKnowsAllServicesKey)) {
+      return absl::UnimplementedError(answer.status.message());
+    }
+    google::protobuf::Int32Value health;
+    std::string_view message = answer.message;
+    if (answer.status.ok() && DecodeMessage(message, kMaxHeaderBytes, health).ok() &&
+        health.value() == kNotServing) {
+      return absl::UnavailableError("the provider says that the service is not serving");
+    }
+    return absl::OkStatus();
+  }
+
+  const std::shared_ptr<Executor> caller_;
+  const absl::Duration timeout_;
+  absl::Status& result_;
+  bool& done_;
+};
+
+Headers UsualHeaders(const Link& link, std::string path) {
+  return {{":method", "POST"},
+          {":scheme", "http"},
+          {":authority", link.peer()},
+          {":path", std::move(path)},
+          {"te", "trailers"},
+          {"content-type", "application/grpc+proto"},
+          {"grpc-accept-encoding", "identity,gzip"}};
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<TripleInvoker>> TripleInvoker::Create(
+    const Url& url, const google::protobuf::ServiceDescriptor& service,
+    const std::string& application, std::shared_ptr<Client> client) {
+  std::shared_ptr<TripleInvoker> self(new TripleInvoker);
+  const ServiceKey& key = self->key_ = ServiceKey::Of(url, service);
+  if (!std::ranges::all_of(Cat(key.path, key.group, key.version), absl::ascii_isgraph)) {
+    return absl::InvalidArgumentError(
+        Cat(Quote(key.ToString()),
+            " cannot go in headers: the path, group= and version= must be ASCII without spaces"));
+  }
+  if (&service == GenericService())
+    return absl::InvalidArgumentError("generic calls need dubbo://");
+  TANDEM_ASSIGN_OR_RETURN(self->compress_, ReadCompression(url));
+  self->client_ = std::move(client);
+  const Link& link = self->client_->Pick();
+  self->check_headers_ =
+      std::make_shared<Headers>(UsualHeaders(link, "/grpc.health.v1.Health/Check"));
+
+  for (int i = 0; i < service.method_count(); ++i) {
+    Method& method = self->methods_.emplace_back();
+    TANDEM_ASSIGN_OR_RETURN(method.settings, MethodSettings::Read(url, *service.method(i)));
+    Headers headers = UsualHeaders(link, Cat("/", key.path, "/", service.method(i)->name()));
+    if (!key.group.empty()) headers.emplace_back("tri-service-group", key.group);
+    if (!key.version.empty()) headers.emplace_back("tri-service-version", key.version);
+    const std::string name(absl::StripAsciiWhitespace(OneLine(application, 200)));
+    if (!name.empty()) headers.emplace_back("tri-consumer-appname", name);
+    method.headers = std::make_shared<Headers>(std::move(headers));
+  }
+  return self;
+}
+
+void TripleInvoker::Invoke(Invocation& invocation, Completion done) {
+  auto& call = static_cast<ClientCall&>(invocation);
+  Link& link = client_->Pick();
+  PendingCallPtr pending(new MethodCall(call, std::move(done), link.settings().payload));
+  absl::Status prepared = Prepare(call, link, *pending);
+  prepared.ok() ? link.Call(std::move(pending))
+                : link.Complete(std::move(pending), std::move(prepared));
+}
+
+absl::Status TripleInvoker::Prepare(ClientCall& call, Link& link, PendingCall& pending) const {
+  const Method& method = methods_[call.method().index()];
+  pending.info.id = link.NextId();
+  ClientStream::Request request{.call_id = pending.info.id,
+                                .usual_headers = method.headers,
+                                .deadline = method.settings.one_way ? kNever : call.deadline(),
+                                .messages = std::static_pointer_cast<CallStream>(call.stream()),
+                                .streams_requests = call.method().client_streaming(),
+                                .compress = call.compression().value_or(compress_),
+                                .one_way = method.settings.one_way};
+  TANDEM_RETURN_IF_ERROR(AppendAttachments(call.attachments(), request.headers));
+  if (!request.streams_requests) {
+    TANDEM_ASSIGN_OR_RETURN(
+        request.message, EncodeMessage(call.request(), request.compress, link.settings().payload));
+  }
+  pending.request_bytes = request.message.size();
+  pending.carrier = ClientStream::Create(link, std::move(request));
+  return absl::OkStatus();
+}
+
+absl::Status TripleInvoker::Check() const {
+  TANDEM_RETURN_IF_ERROR(CheckMayBlock("Refer", "set check=false"));
+  Link& link = client_->Pick();
+  // Longer than the attempt to connect, so that its error is the one reported.
+  const absl::Duration timeout = link.settings().connect_timeout + absl::Seconds(1);
+  google::protobuf::StringValue name;
+  name.set_value(key_.ToString());
+  TANDEM_ASSIGN_OR_RETURN(std::string message, EncodeMessage(name, false, Url::kMaxLength));
+
+  absl::Status result;
+  bool done = false;
+  const std::shared_ptr<CallerExecutor> caller = CallerExecutor::OfThisThread();
+  PendingCallPtr probe(new Probe(caller, timeout, result, done));
+  probe->info.id = link.NextId();
+  probe->carrier = ClientStream::Create(link, {.call_id = probe->info.id,
+                                               .usual_headers = check_headers_,
+                                               .deadline = probe->deadline,
+                                               .message = std::move(message)});
+  link.Call(std::move(probe));
+  caller->RunUntil(done);
+  return result;
+}
+
+}  // namespace tandem::triple
