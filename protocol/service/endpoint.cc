@@ -97,6 +97,9 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
   self->names_.erase(std::ranges::unique(self->names_).begin(), self->names_.end());
 
   TANDEM_ASSIGN_OR_RETURN(self->compresses_, ReadCompression(url));
+  ParameterReader reader(url);
+  self->reflects_ = reader.Bool("reflection", true);
+  TANDEM_RETURN_IF_ERROR(reader.status());
 
   // A service without options is mapped by the defaults, for generic calls.
   auto mapping = java::ServiceMapping::Of(descriptor);

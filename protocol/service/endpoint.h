@@ -50,6 +50,8 @@ class Endpoint {
   const std::vector<std::string>& names() const { return names_; }
   Service& service() const { return *service_; }
   bool compresses() const { return compresses_; }
+  // Whether gRPC's reflection may show it.
+  bool reflects() const { return reflects_; }
   // The service's pool. That of a port's first service also runs the port's other events.
   const std::shared_ptr<Executor>& port_pool() const { return port_pool_; }
 
@@ -71,6 +73,7 @@ class Endpoint {
 
   ServiceKey key_;
   bool compresses_ = false;
+  bool reflects_ = true;
   std::vector<std::string> names_;
   std::shared_ptr<Service> service_;
   std::shared_ptr<Executor> port_pool_;

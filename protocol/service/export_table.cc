@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -58,7 +59,7 @@ absl::Status ExportTable::CheckLocked(const ServiceKey& key) const {
 }
 
 absl::Status ExportTable::Add(const std::shared_ptr<const Endpoint>& endpoint) {
-  const std::lock_guard lock(mu_);
+  std::unique_lock lock(mu_);
   TANDEM_RETURN_IF_ERROR(CheckLocked(endpoint->key()));
   for (const std::string& name : endpoint->names()) {
     std::shared_ptr<const Namesakes>& entry = by_name_[name];
@@ -66,11 +67,12 @@ absl::Status ExportTable::Add(const std::shared_ptr<const Endpoint>& endpoint) {
     next->push_back(endpoint);
     entry = std::move(next);
   }
+  AnnounceChange(std::move(lock));
   return absl::OkStatus();
 }
 
 void ExportTable::Remove(const Endpoint& endpoint) {
-  const std::lock_guard lock(mu_);
+  std::unique_lock lock(mu_);
   for (const std::string& name : endpoint.names()) {
     auto next = std::make_shared<Namesakes>(*by_name_.at(name));
     std::erase_if(*next, [&](const auto& other) { return other.get() == &endpoint; });
@@ -80,6 +82,29 @@ void ExportTable::Remove(const Endpoint& endpoint) {
       by_name_[name] = std::move(next);
     }
   }
+  AnnounceChange(std::move(lock));
+}
+
+void ExportTable::AnnounceChange(std::unique_lock<std::shared_mutex> lock) {
+  const std::stop_source change = std::exchange(next_change_, {});
+  lock.unlock();
+  change.request_stop();
+}
+
+std::stop_token ExportTable::NextChange() const {
+  const std::shared_lock lock(mu_);
+  return next_change_.get_token();
+}
+
+std::vector<std::shared_ptr<const Endpoint>> ExportTable::All() const {
+  const std::shared_lock lock(mu_);
+  std::vector<std::shared_ptr<const Endpoint>> all;
+  for (const auto& [name, namesakes] : by_name_) {
+    for (const auto& endpoint : *namesakes) {
+      if (endpoint->key().path == name) all.push_back(endpoint);
+    }
+  }
+  return all;
 }
 
 std::shared_ptr<const Namesakes> ExportTable::Find(std::string_view name) const {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <shared_mutex>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,12 +39,18 @@ class ExportTable {
 
   // A snapshot, which keeps its services from stopping. Null if no service has that name.
   std::shared_ptr<const Namesakes> Find(std::string_view name) const;
+  std::vector<std::shared_ptr<const Endpoint>> All() const;
+
+  // Its stop is requested by the next Add() or Remove(), once that can be seen.
+  std::stop_token NextChange() const;
 
  private:
   absl::Status CheckLocked(const ServiceKey& key) const;
+  void AnnounceChange(std::unique_lock<std::shared_mutex> lock);
 
   mutable std::shared_mutex mu_;
   absl::flat_hash_map<std::string, std::shared_ptr<const Namesakes>> by_name_;  // guarded by mu_
+  std::stop_source next_change_;                                                // guarded by mu_
 };
 
 }  // namespace tandem

@@ -11,7 +11,6 @@
 #include "spi/base/text.h"
 
 namespace tandem::triple {
-namespace {
 
 // Dubbo also takes an array of the arguments, which here has the one message.
 absl::Status ParseJson(std::string_view body, google::protobuf::Message& request) {
@@ -27,11 +26,10 @@ absl::Status ParseJson(std::string_view body, google::protobuf::Message& request
                                         " in JSON: ", OneLine(std::string(parsed.message()), 300)));
 }
 
-}  // namespace
-
 InboundCall::InboundCall(Parts parts) : parts_(std::move(parts)) {
   info = {.id = parts_.id, .bytes = parts_.body.size(), .is_request = true};
   peer_ = parts_.connection->remote_address();
+  peer_identities_ = parts_.connection->peer_identities();
   peer_application_ = parts_.head->application();
   deadline_ = parts_.deadline;
   cancellation_ = parts_.cancellation;

@@ -12,6 +12,8 @@
 
 namespace tandem::triple {
 
+absl::Status ParseJson(std::string_view body, google::protobuf::Message& request);
+
 // The way back to a caller: a stream of HTTP/2, or a connection of HTTP/1.
 class ReplyPath {
  public:

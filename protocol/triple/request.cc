@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "protocol/hessian/unicode.h"
+#include "protocol/triple/builtin.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
@@ -35,6 +36,14 @@ std::string MediaType(std::string_view content_type) {
 
 }  // namespace
 
+Response JsonFailure(std::string_view message, int http_status) {
+  Response response;
+  response.http_status = http_status;
+  response.body =
+      Cat(R"({"message":)", JsonString(message), R"(,"status":")", http_status, R"("})");
+  return response;
+}
+
 void RequestHead::Add(std::string_view name, std::string_view value) {
   if (name == "content-type") content_type_ = MediaType(value.substr(0, 100));
   if (!attachments_.Admit(name, value)) return;
@@ -52,6 +61,8 @@ void RequestHead::Add(std::string_view name, std::string_view value) {
     version_ = ServiceKey::NormalVersion(value);
   } else if (name == "tri-consumer-appname") {
     application_ = value;
+  } else if (name == kOneWayKey) {
+    one_way_ = true;
   } else if (name == "grpc-timeout") {
     const std::optional<absl::Duration> timeout = ParseTimeout(value);
     if (!timeout) malformed_ = absl::InvalidArgumentError(Cat(Quote(value), " is no grpc-timeout"));
@@ -92,8 +103,8 @@ std::optional<Response> RequestHead::Resolve(const ExportTable& exports, Target&
         absl::UnimplementedError(Cat("the encoding ", Quote(encoding_), " is not supported")), 415);
   }
   if (!is_grpc() && found->route->streams()) {
-    return Failure(absl::UnimplementedError(
-        Cat(found->route->method->full_name(), " streams, so it needs gRPC rather than JSON")));
+    return Failure(
+        absl::UnimplementedError(Cat(Quote(path_), " streams, so it needs gRPC rather than JSON")));
   }
   target = *std::move(found);
   return std::nullopt;
@@ -109,6 +120,8 @@ absl::StatusOr<Target> RequestHead::FindTarget(const ExportTable& exports) const
   const std::string_view service = std::string_view(path_).substr(1, slash - 1);
   const std::string_view method = std::string_view(path_).substr(slash + 1);
   Target target{.namesakes = exports.Find(service)};
+  if (target.namesakes == nullptr) target.route = FindBuiltin(service, method);
+  if (target.route != nullptr) return target;
   if (target.namesakes != nullptr && target.namesakes->size() == 1 && group_.empty() &&
       version_.empty()) {
     target.endpoint = target.namesakes->front().get();
@@ -126,15 +139,10 @@ Response RequestHead::Failure(const absl::Status& error) const {
 }
 
 Response RequestHead::Failure(const absl::Status& error, int http_status) const {
+  if (!is_grpc()) return JsonFailure(StdView(error.message()), http_status);
   Response response;
-  if (is_grpc()) {
-    response.code = static_cast<int>(error.code());
-    AppendError(error, response.trailers);
-  } else {
-    response.http_status = http_status;
-    response.body = Cat(R"({"message":)", JsonString(StdView(error.message())), R"(,"status":")",
-                        http_status, R"("})");
-  }
+  response.code = static_cast<int>(error.code());
+  AppendError(error, response.trailers);
   return response;
 }
 

@@ -22,8 +22,14 @@ struct Response {
   Headers trailers;
 };
 
+// Dubbo's error body.
+Response JsonFailure(std::string_view message, int http_status);
+
 // The method that a request is for.
 struct Target {
+  // Whether it belongs to a service that the port has without an export.
+  bool builtin() const { return endpoint == nullptr; }
+
   std::shared_ptr<const Namesakes> namesakes;  // keeps the other two
   const Endpoint* endpoint = nullptr;
   const Route* route = nullptr;
@@ -39,12 +45,15 @@ class RequestHead {
 
   // `error` as this request's caller expects one.
   Response Failure(const absl::Status& error) const;
+  Response Failure(const absl::Status& error, int http_status) const;
 
   // Otherwise it is JSON.
   bool is_grpc() const { return content_type_.starts_with("application/grpc"); }
   std::string_view reply_content_type() const {
     return is_grpc() ? "application/grpc+proto" : "application/json";
   }
+  bool one_way() const { return one_way_; }
+  bool wants_body() const { return is_grpc() || method_ != "HEAD"; }
   bool accepts_gzip() const { return accepts_gzip_; }
   absl::Duration timeout() const { return timeout_; }
   const std::string& application() const { return application_; }
@@ -52,7 +61,6 @@ class RequestHead {
 
  private:
   absl::StatusOr<Target> FindTarget(const ExportTable& exports) const;
-  Response Failure(const absl::Status& error, int http_status) const;
 
   std::string method_;
   std::string path_;
@@ -63,6 +71,7 @@ class RequestHead {
   std::string application_;
   absl::Duration timeout_ = absl::InfiniteDuration();
   bool accepts_gzip_ = false;
+  bool one_way_ = false;
   AttachmentReader attachments_;
   absl::Status malformed_;
 };

@@ -15,6 +15,7 @@ constexpr std::array<uint8_t, 8> kGoodbyePing = {'g', 'o', 'o', 'd', 'b', 'y', '
 void ServerSession::OnNewStream(int32_t id) { Adopt(id, std::make_shared<ServerStream>(*this)); }
 
 void ServerSession::SendGoodbye(Connection& /*connection*/) {
+  leaving_.request_stop();
   nghttp2_submit_shutdown_notice(raw());
   awaits_ping_ = true;
   // nghttp2 lets a ping overtake other frames, so it is submitted once the notice has been written.

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <stop_token>
 #include <utility>
 
 #include "protocol/service/export_table.h"
@@ -26,6 +27,8 @@ class ServerSession final : public Http2Session {
 
   // For the streams.
   const ExportTable& exports() const { return *exports_; }
+  // Its stop is requested when the port begins to drain.
+  std::stop_token leaving() const { return leaving_.get_token(); }
   void AddDeadline(Deadline deadline, int32_t id);
   void RemoveDeadline(Deadline deadline, int32_t id) { deadlines_.erase({deadline, id}); }
 
@@ -38,6 +41,7 @@ class ServerSession final : public Http2Session {
   std::set<std::pair<Deadline, int32_t>> deadlines_;
   std::optional<Timer> timer_;
   Deadline timer_due_ = kNever;
+  std::stop_source leaving_;
   bool awaits_ping_ = false;
 };
 

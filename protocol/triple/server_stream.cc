@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "protocol/triple/health.h"
 #include "spi/base/text.h"
 
 namespace tandem::triple {
@@ -22,6 +23,7 @@ void ServerStream::OnHeadersEnd(bool /*last*/) {
   if (std::optional<Response> refusal = head_.Resolve(server_.exports(), target_)) {
     return Conclude(*std::move(refusal));
   }
+  builtin_ = target_.builtin();
   may_compress_ = head_.is_grpc() && head_.accepts_gzip();
   deadline_ = After(head_.timeout(), connection_->last_activity());
   if (deadline_ != kNever) server_.AddDeadline(deadline_, id());
@@ -36,7 +38,7 @@ void ServerStream::OnData(std::string_view bytes) {
     const absl::Status received = Receive(bytes, streams_requests_ ? messages_.get() : nullptr);
     if (!received.ok()) Fail(received);
   } else if (json_.size() + bytes.size() > payload()) {
-    Fail(absl::ResourceExhaustedError(Cat("the body exceeds the provider's payload=", payload())));
+    Conclude(JsonFailure(Cat("the body exceeds the provider's payload=", payload()), 413));
   } else {
     json_ += bytes;
     server_.SetAssembling(*this, json_.size());
@@ -56,6 +58,7 @@ void ServerStream::OnInputEnd() {
 
 // Each open stream counts as a call, and so does each handler, which a reset leaves running.
 void ServerStream::Dispatch(std::string body) {
+  if (builtin_) return ServeBuiltin(body);
   if (std::cmp_greater(connection_->calls(), 3 * Http2Session::kMaxStreams)) {
     Response refusal = head_.Failure(absl::ResourceExhaustedError(
         "too many calls of this connection are still running after they were cancelled"));
@@ -76,10 +79,35 @@ void ServerStream::Dispatch(std::string body) {
                                         .cancellation = cancellation_.get_token()}));
 }
 
-void ServerStream::Resume(Task task) { handler_->Resume(*loop_, executor_, std::move(task)); }
+void ServerStream::ServeBuiltin(std::string_view body) {
+  if (messages_ == nullptr) {
+    return Conclude(AnswerHealthCheck(head_, body, payload(), server_.exports(),
+                                      server_.leaving().stop_requested()));
+  }
+  static const Attachments& no_headers = *new Attachments;
+  messages_->Attach(self(), &no_headers);
+  auto started = BuiltinStream::Start(*target_.route, body, payload(),
+                                      {.head = head_,
+                                       .path = *this,
+                                       .exports = server_.exports(),
+                                       .loop = loop_,
+                                       .messages = messages_,
+                                       .leaving = server_.leaving()});
+  if (!started.ok()) return Fail(started.status());
+  builtin_stream_ = *std::move(started);
+}
 
+void ServerStream::Resume(Task task) {
+  if (!builtin_) return handler_->Resume(*loop_, executor_, std::move(task));
+  loop_->Post([task = std::move(task)]() mutable { task.Run(); });
+}
+
+// The reply counts against `outbox` from now, or a whole burst would run before the first did.
 void ServerStream::Respond(Response response) {
-  loop_->Post([stream = self(), response = std::move(response)]() mutable {
+  const ssize_t bytes = std::ssize(response.body);
+  connection_->Hold(bytes);
+  loop_->Post([stream = self(), bytes, response = std::move(response)]() mutable {
+    stream->connection_->Hold(-bytes);
     stream->Conclude(std::move(response));
   });
 }
@@ -129,6 +157,7 @@ void ServerStream::Conclude(Response response) {
   target_ = {};
   DropInput();
   std::string().swap(json_);
+  if (!head_.wants_body()) response_->body.clear();
   reply_bytes_ += response_->body.size();
   Queue(std::move(response_->body));
   sent_headers_ ? ResumeOutput() : SubmitHeaders(response_->headers);
@@ -177,15 +206,21 @@ bool ServerStream::SubmitTrailers() {
 
 void ServerStream::OnFrameSent(bool last) {
   if (!last) return;
-  server_.Report({.id = static_cast<uint64_t>(id()), .bytes = reply_bytes_});
+  if (!builtin_) server_.Report({.id = static_cast<uint64_t>(id()), .bytes = reply_bytes_});
+  // Curl takes even this reset for a failure and drops the response, so the rest of a JSON body is
+  // passed over instead.
+  if (!head_.is_grpc() && Clock::now() < deadline_) return;
   if (nghttp2_session_get_stream_remote_close(server_.raw(), id()) == 0) Reset(NGHTTP2_NO_ERROR);
 }
 
 void ServerStream::OnClose(std::optional<uint32_t> code) {
   if (deadline_ != kNever) server_.RemoveDeadline(deadline_, id());
-  if (!response_)
+  // Whoever made a one-way call need not stay for it.
+  if (!response_ && (code || messages_ != nullptr || !head_.one_way())) {
     Cancel(
         absl::CancelledError(code ? "the caller cancelled the call" : "the connection was lost"));
+  }
+  builtin_stream_.reset();
   messages_.reset();
   target_ = {};
   connection_->EndCall();

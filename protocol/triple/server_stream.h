@@ -5,6 +5,7 @@
 #include <stop_token>
 #include <string>
 
+#include "protocol/triple/builtin.h"
 #include "protocol/triple/http2_stream.h"
 #include "protocol/triple/inbound_call.h"
 #include "protocol/triple/server_session.h"
@@ -37,6 +38,7 @@ class ServerStream final : public Http2Stream, public ReplyPath {
     return std::static_pointer_cast<ServerStream>(shared_from_this());
   }
   void Dispatch(std::string body);
+  void ServeBuiltin(std::string_view body);
   void Cancel(const absl::Status& why);
   void Fail(const absl::Status& why);
   void Conclude(Response response);
@@ -49,12 +51,14 @@ class ServerStream final : public Http2Stream, public ReplyPath {
   RequestHead head_;
   Target target_;                       // until the call has it
   std::shared_ptr<Executor> executor_;  // set before the call is dispatched
+  std::shared_ptr<BuiltinStream> builtin_stream_;
   std::string json_;
   Deadline deadline_ = kNever;
   std::stop_source cancellation_;
   std::optional<Response> response_;
   size_t reply_bytes_ = 0;
   bool has_head_ = false;
+  bool builtin_ = false;
   bool streams_requests_ = false;
   bool sent_headers_ = false;
 };

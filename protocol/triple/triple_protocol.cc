@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "protocol/triple/client_stream.h"
+#include "protocol/triple/http1_session.h"
 #include "protocol/triple/server_session.h"
 #include "protocol/triple/triple_invoker.h"
 #include "spi/base/status_macros.h"
@@ -20,6 +21,7 @@ std::unique_ptr<Codec> ChooseCodec(std::string_view first_bytes,
                                    std::shared_ptr<const ExportTable> exports) {
   constexpr std::string_view kHttp2 = "PRI ";
   if (first_bytes.size() < kHttp2.size() && kHttp2.starts_with(first_bytes)) return nullptr;
+  if (!first_bytes.starts_with(kHttp2)) return MakeHttp1Session(std::move(exports));
   return std::make_unique<ServerSession>(std::move(exports));
 }
 
