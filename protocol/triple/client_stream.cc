@@ -38,9 +38,10 @@ void ClientSession::OnControl(const nghttp2_frame& frame) {
                                                  nghttp2_http2_strerror(frame.goaway.error_code),
                                                  ": ", Quote(text))));
   }
-  link_.Retire(connection(), /*redial_at_once=*/frame.goaway.error_code == NGHTTP2_NO_ERROR &&
-                                 (answered_ || (frame.goaway.last_stream_id > 0 &&
-                                                frame.goaway.last_stream_id < INT32_MAX)));
+  const int32_t last = frame.goaway.last_stream_id;
+  rotated_ =
+      frame.goaway.error_code == NGHTTP2_NO_ERROR && (answered_ || (last > 0 && last < INT32_MAX));
+  link_.Retire(connection(), /*redial_at_once=*/rotated_);
 }
 
 ClientStream::ClientStream(Link& link, Request request)
@@ -195,7 +196,10 @@ void ClientStream::OnClose(std::optional<uint32_t> code) {
 }
 
 bool ClientStream::CanResend() {
-  return !may_have_run_ && keeps_output_ && ++resends_ <= kMostResends;
+  if (may_have_run_ || !keeps_output_) return false;
+  const bool waited_its_turn =
+      id() > 1 && static_cast<ClientSession&>(connection_->codec()).rotated();
+  return waited_its_turn || ++resends_ <= kMostResends;
 }
 
 void ClientStream::Fail(absl::Status why, bool never_ran) {

@@ -36,6 +36,8 @@ class ClientSession final : public Http2Session {
   bool MindsSilence() const override { return pings_when_idle_ || stream_count() > 0; }
 
   void OnAnswer() { answered_ = true; }
+  // Whether the provider took some calls and then said an orderly GOAWAY.
+  bool rotated() const { return rotated_; }
 
  private:
   void OnControl(const nghttp2_frame& frame) override;
@@ -43,6 +45,7 @@ class ClientSession final : public Http2Session {
   Link& link_;
   const bool pings_when_idle_;
   bool answered_ = false;
+  bool rotated_ = false;
 };
 
 // A consumer's end of one call over HTTP/2. It keeps the request until the provider has taken it
@@ -62,7 +65,8 @@ class ClientStream final : public Http2Stream, public Carrier {
     bool one_way = false;
   };
 
-  // How often one call may be refused and sent again.
+  // How often one call may be refused and sent again. It does not count if the provider took
+  // earlier calls and then rotated the connection.
   static constexpr int kMostResends = 32;
 
   // Attaches `request.messages`.

@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "google/protobuf/unknown_field_set.h"
+#include "protocol/hessian/unicode.h"
 #include "spi/base/text.h"
 
 namespace tandem::triple {
@@ -30,7 +31,7 @@ constexpr std::string_view kSpellingsKey = "tri-header-convert";
 bool IsReserved(std::string_view name) {
   static constexpr auto kNames = std::to_array<std::string_view>(
       {"connection", "content-encoding", "content-length", "content-type", "host", "keep-alive",
-       "proxy-connection", "te", "transfer-encoding", "upgrade", kRefusedKey});
+       "proxy-connection", "te", "transfer-encoding", "upgrade", kRefusedKey, kOneWayKey});
   return name.starts_with(':') || name.starts_with("grpc-") || name.starts_with("tri-") ||
          std::ranges::count(kNames, name) > 0;
 }
@@ -72,6 +73,18 @@ std::string PercentDecode(std::string_view text) {
     }
   }
   return decoded;
+}
+
+// Java writes a header in Latin-1, with '?' for the characters beyond it.
+std::string AsUtf8(std::string_view text) {
+  if (hessian::IsValidUtf8(text)) return std::string(text);
+  std::string utf8;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte >= 0x80) utf8 += static_cast<char>(0xC0 | (byte >> 6));
+    utf8 += static_cast<char>(byte >= 0x80 ? byte & 0xBF : byte);
+  }
+  return utf8;
 }
 
 absl::Status CheckAttachment(std::string_view name, std::string_view value) {
@@ -226,7 +239,7 @@ void AppendError(const absl::Status& error, Headers& trailers) {
 absl::Status ParseError(int code, std::string_view message, std::string_view details) {
   const bool known = code > 0 && code <= static_cast<int>(absl::StatusCode::kUnauthenticated);
   absl::Status error(known ? static_cast<absl::StatusCode>(code) : absl::StatusCode::kUnknown,
-                     PercentDecode(message));
+                     PercentDecode(AsUtf8(message)));
   std::string status;
   if (!absl::Base64Unescape(AbslView(details), &status)) return error;
   for (const std::string& any : StringsIn(status, kDetails)) {

@@ -23,6 +23,9 @@ inline constexpr size_t kMaxHeaderBytes = 32 * 1024;
 // The trailer that says that a call was turned away before its handler ran.
 inline constexpr std::string_view kRefusedKey = "tandem-refused";
 
+// The header that says that the caller does not wait for the reply.
+inline constexpr std::string_view kOneWayKey = "tandem-one-way";
+
 // The trailer with which our health service says that a name it does not know is not exported.
 inline constexpr std::string_view kKnowsAllServicesKey = "tandem-knows-all-services";
 
