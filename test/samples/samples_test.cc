@@ -22,7 +22,7 @@ class Served {
  public:
   explicit Served(Strings command, Strings environment = {})
       : process_(Must(Subprocess::Start(std::move(command), std::move(environment)))) {
-    for (url_ = Must(process_->ReadLine()); !absl::StartsWith(url_, "dubbo://");
+    for (url_ = Must(process_->ReadLine()); !absl::StrContains(url_, "://");
          url_ = Must(process_->ReadLine())) {
       output_ += url_ + "\n";
     }
@@ -64,16 +64,16 @@ int LinesOfCode(const std::string& path) {
 }
 
 TEST_CASE("the greeter greets, and stops cleanly on a signal") {
-  Served provider({GREETER_PROVIDER, "dubbo://127.0.0.1:0"});
+  Served provider({GREETER_PROVIDER, GENERATE("dubbo://127.0.0.1:0", "tri://127.0.0.1:0")});
   CHECK(OutputOf({GREETER_CONSUMER, provider.address()}) == "Hello, world\n");
   CHECK(OutputOf({GREETER_CONSUMER, provider.address(), "Tandem"}) == "Hello, Tandem\n");
   CHECK(provider.Stop(GENERATE(SIGTERM, SIGINT)).empty());
 }
 
 TEST_CASE("each sample fails on a URL that is wrong") {
-  const std::string sample =
-      GENERATE(GREETER_PROVIDER, GREETER_CONSUMER, THREAD_POOL_PROVIDER, MAILBOX_PROVIDER,
-               MAILBOX_CONSUMER, JAVA_ORDERS_PROVIDER, JAVA_ORDERS_CONSUMER);
+  const std::string sample = GENERATE(GREETER_PROVIDER, GREETER_CONSUMER, THREAD_POOL_PROVIDER,
+                                      MAILBOX_PROVIDER, MAILBOX_CONSUMER, STREAMS_PROVIDER,
+                                      STREAMS_CONSUMER, JAVA_ORDERS_PROVIDER, JAVA_ORDERS_CONSUMER);
   CHECK(OutputOf({sample, "pigeon://127.0.0.1:0"}, 1).empty());
 }
 
@@ -106,6 +106,15 @@ TEST_CASE("the mailbox's counter loses no addition between OnStart and OnStop") 
   CHECK(OutputOf({MAILBOX_CONSUMER, url}) == "total 500\n");
   CHECK(OutputOf({MAILBOX_CONSUMER, url}) == "total 1000\n");
   CHECK(provider.Stop() == "counter opened\ncounter closed at 1000\n");
+}
+
+TEST_CASE("each kind of stream works between either form of provider and of consumer") {
+  Served provider({STREAMS_PROVIDER, "tri://127.0.0.1:0", GENERATE("blocking", "coroutines")});
+  for (const char* form : {"blocking", "coroutines"}) {
+    CHECK(OutputOf({STREAMS_CONSUMER, provider.address(), form}) ==
+          "count 1\ncount 2\ncount 3\nsum 5050\nsquare 4\nsquare 16\nsquare 256\n");
+  }
+  CHECK(provider.Stop().empty());
 }
 
 TEST_CASE("the Java order service takes a typed and a generic call, and throws what it declares") {

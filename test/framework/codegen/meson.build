@@ -46,6 +46,8 @@ sample_programs = {
   'SERIAL_POOL_MODULE': serial_pool_module,
   'MAILBOX_PROVIDER': mailbox_provider,
   'MAILBOX_CONSUMER': mailbox_consumer,
+  'STREAMS_PROVIDER': streams_provider,
+  'STREAMS_CONSUMER': streams_consumer,
   'JAVA_ORDERS_PROVIDER': java_orders_provider,
   'JAVA_ORDERS_CONSUMER': java_orders_consumer,
 }
