@@ -20,6 +20,14 @@ std::string EachDispatcher() {
   return GENERATE("all", "direct", "message", "execution", "connection", "mailbox");
 }
 
+// Runs the test case once for each protocol that has connections.
+Exported ExportOnEach(Peers& peers, const std::shared_ptr<Provider>& provider,
+                      std::string_view query = {}) {
+  const std::string scheme = GENERATE("dubbo", "tri");
+  UNSCOPED_INFO(scheme);
+  return Must(peers.server.Export(provider, Cat(scheme, "://127.0.0.1:0?", query)));
+}
+
 TEST_CASE("every pool works with every dispatcher") {
   const std::string dispatcher = EachDispatcher();
   const std::string pool = GENERATE("fixed", "cached", "limited", "eager");
@@ -27,7 +35,7 @@ TEST_CASE("every pool works with every dispatcher") {
   CAPTURE(query);
   Peers peers(std::make_shared<ChannelHandler>(), std::make_shared<ChannelHandler>());
   const EchoConsumer echo =
-      peers.Refer(peers.Export(std::make_shared<TestProvider>(), query), query);
+      peers.Refer(ExportOnEach(peers, std::make_shared<TestProvider>(), query), query);
 
   Outcomes outcomes;
   for (int i = 0; i < 50; ++i) echo.Say(MakeNote("callback", i), outcomes.Callback());
@@ -89,7 +97,7 @@ TEST_CASE("each dispatcher runs each event on the thread that the manual names")
   Journal callback;
   Peers peers(provider, consumer);
   const std::string query = Cat("dispatcher=", row.dispatcher);
-  const Exported exported = peers.Export(NewThreadReporter(), query);
+  const Exported exported = ExportOnEach(peers, NewThreadReporter(), query);
   const Names on_provider = {"io-server", PoolKind(exported), "serial"};
   const Names on_consumer = {"io-client", "consumer", "serial"};
 
@@ -152,7 +160,7 @@ TEST_CASE("on each channel connected ends first and disconnected comes last, onc
   CAPTURE(dispatcher);
   const auto historian = std::make_shared<Historian>();
   Peers peers(historian);
-  const Exported exported = peers.Export(std::make_shared<TestProvider>(),
+  const Exported exported = ExportOnEach(peers, std::make_shared<TestProvider>(),
                                          Cat("threads=4&queues=-1&dispatcher=", dispatcher));
   // One-way calls let each client close without waiting for the provider.
   for (int i = 0; i < kClients; ++i) {
@@ -170,7 +178,7 @@ TEST_CASE("a full pool loses no connection event, and holds up no other pool's c
   const auto historian = std::make_shared<Historian>();
   const auto full = std::make_shared<TestProvider>();
   Peers peers(historian);
-  const Exported exported = peers.Export(full, "threads=1");
+  const Exported exported = ExportOnEach(peers, full, "threads=1");
   Must(peers.server.Export(std::make_shared<TestProvider>(), At(exported, "group=free")));
   const EchoConsumer holder = peers.Refer(exported);
   holder.Hold(Note(), Outcomes().Callback());
@@ -215,8 +223,8 @@ TEST_CASE("a handler that throws or drops its responder fails its call and wedge
   CAPTURE(dispatcher);
   Peers peers;
   // With one thread and no queue, a single lost slot would refuse the next call.
-  const EchoConsumer echo = peers.Refer(
-      peers.Export(std::make_shared<Faulty>(), Cat("threads=1&queues=0&dispatcher=", dispatcher)));
+  const EchoConsumer echo = peers.Refer(ExportOnEach(
+      peers, std::make_shared<Faulty>(), Cat("threads=1&queues=0&dispatcher=", dispatcher)));
   for (int round = 0; round < 3; ++round) {
     CHECK_THAT(MessageOf(echo.Say(MakeNote("exception"))), Has("out of cheese"));
     CHECK(echo.Say(MakeNote("integer")).status().code() == StatusCode::kUnknown);
@@ -302,8 +310,8 @@ TEST_CASE("Shutdown() from a handler or a callback does not wait for itself") {
   CAPTURE(query);
   Journal journal;
   Peers peers;
-  const EchoConsumer echo =
-      peers.Refer(peers.Export(Doing([&] { return peers.server.Shutdown(); }), query), query);
+  const EchoConsumer echo = peers.Refer(
+      ExportOnEach(peers, Doing([&] { return peers.server.Shutdown(); }), query), query);
   echo.Say(Note(), [&](const Outcome& outcome) {
     journal.Write(outcome.status().ToString());
     journal.Write(peers.client.Shutdown().ToString());
