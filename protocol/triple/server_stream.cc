@@ -153,6 +153,12 @@ void ServerStream::PullMessages() {
 void ServerStream::Conclude(Response response) {
   if (session() == nullptr || response_) return;
   PullMessages();
+  // A watcher that has stopped reading must not hold up a stop.
+  if (builtin_stream_ != nullptr && server_.leaving().stop_requested() &&
+      std::cmp_greater(unsent(),
+                       nghttp2_session_get_stream_remote_window_size(server_.raw(), id()))) {
+    return Reset(NGHTTP2_CANCEL);
+  }
   response_ = std::move(response);
   target_ = {};
   DropInput();

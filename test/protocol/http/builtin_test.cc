@@ -220,5 +220,16 @@ TEST_CASE("reflection answers every question of a client that reads late") {
   CHECK_OK(reflection.Finish());
 }
 
+TEST_CASE("a reflection client that never reads does not hold up a stop") {
+  ProbedSite site;
+  site.Export(std::make_shared<TestProvider>());
+  const auto reflection = site.reflection().ServerReflectionInfo();
+  Question question = ListServices();
+  question.mutable_host()->assign(1'000'000, 'x');  // The answer repeats it.
+  for (int i = 0; i < 3; ++i) REQUIRE(reflection.Write(question));
+  CHECK_OK(site.app.Shutdown());
+  CHECK_FALSE(reflection.Finish().ok());
+}
+
 }  // namespace
 }  // namespace tandem::test
