@@ -24,8 +24,13 @@ foreach name : ['libuv', 'spdlog', 'absl_flat_hash_map', 'absl_flat_hash_set', '
 endforeach
 
 json_dep = dependency('nlohmann_json', include_type: 'system', required: get_option('json'))
-nghttp2_dep = dependency('libnghttp2', include_type: 'system', required: get_option('triple'))
+triple = get_option('triple').require(cxx.has_header('boost/beast/http/basic_parser.hpp'),
+  error_message: 'tri:// needs the headers of Boost.Beast')
+nghttp2_dep = dependency('libnghttp2', include_type: 'system', required: triple)
 private_deps += [json_dep, nghttp2_dep]
+openssl_dep = dependency('openssl', version: '>=3.0', include_type: 'system',
+  required: get_option('tls'))
+private_deps += openssl_dep
 feature_args = ['-DTANDEM_HAS_TRIPLE=@0@'.format(nghttp2_dep.found().to_int())]
 
 public_folders = ['spi/include', 'remoting/include', 'protocol/include', 'framework/include']

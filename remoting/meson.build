@@ -8,7 +8,9 @@ sources += files(
   'loop/event_loop.cc',
   'loop/handles.cc',
   'loop/loop_group.cc',
+  'tls/tls_options.cc',
   'transport/connection.cc',
+  'transport/connection_tls.cc',
   'transport/connector.cc',
   'transport/outbox.cc',
   'transport/server.cc',
@@ -17,3 +19,9 @@ sources += files(
   'transport/socket.cc',
   'transporter.cc',
 )
+
+if openssl_dep.found()
+  sources += files('tls/context.cc', 'tls/credentials.cc', 'tls/identities.cc', 'tls/session.cc')
+else
+  sources += files('tls/tls_absent.cc')
+endif

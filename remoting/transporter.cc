@@ -16,10 +16,9 @@ constexpr int kMostConnections = 1024;
 
 // Everything that tells one client from another.
 struct ClientSettings {
-  static absl::StatusOr<ClientSettings> Read(const Url& url, const ExtensionRegistry& extensions) {
+  static absl::StatusOr<ClientSettings> Read(const Url& url, const ChannelSettings& channel) {
     ClientSettings settings;
-    TANDEM_ASSIGN_OR_RETURN(settings.channel,
-                            ChannelSettings::Read(url, Side::kConsumer, extensions));
+    settings.channel = channel;
     TANDEM_ASSIGN_OR_RETURN(settings.pool, PoolSettings::Read(url, {.type = "cached"}));
     ParameterReader reader(url);
     settings.sharing = reader.Choice("share.threadpool", "false", {"false", "port", "true"});
@@ -99,7 +98,9 @@ absl::StatusOr<std::shared_ptr<Server>> Transporter::Serve(Socket listener,
 
 absl::StatusOr<std::shared_ptr<AllChannelHandler>> Transporter::NewClientHandler(const Url& url,
                                                                                  int port) {
-  TANDEM_ASSIGN_OR_RETURN(const ClientSettings settings, ClientSettings::Read(url, extensions_));
+  TANDEM_ASSIGN_OR_RETURN(const ChannelSettings channel,
+                          ChannelSettings::Read(url, Side::kConsumer, extensions_));
+  TANDEM_ASSIGN_OR_RETURN(const ClientSettings settings, ClientSettings::Read(url, channel));
   PoolKey key{Side::kConsumer, port, settings.channel.effective.at("dispatcher")};
   std::string name = Cat(port);
   if (settings.sharing == "true") {
@@ -126,9 +127,10 @@ absl::StatusOr<std::shared_ptr<Client>> Transporter::Connect(const Url& url, int
   const int own_links = reader.Int("connections", 0, 0, kMostConnections);
   const int shared_links = reader.Int("shareconnections", 1, 1, kMostConnections);
   TANDEM_RETURN_IF_ERROR(reader.status());
-  TANDEM_ASSIGN_OR_RETURN(const ClientSettings settings, ClientSettings::Read(url, extensions_));
   // Made before the look-up, because a user's ThreadPool must not run under the lock.
   TANDEM_ASSIGN_OR_RETURN(const auto handler, NewClientHandler(url, port));
+  TANDEM_ASSIGN_OR_RETURN(const ClientSettings settings,
+                          ClientSettings::Read(url, handler->settings()));
   const std::shared_ptr<LoopGroup> loops = GroupFor(settings.channel);
 
   const std::lock_guard lock(mu_);

@@ -24,6 +24,7 @@ InboundCall::InboundCall(Connection& connection, const FrameHeader& header,
       arrival_(connection.last_activity()) {
   info = {.id = header.id, .bytes = FrameHeader::kSize + header.body_size, .is_request = true};
   peer_ = connection.remote_address();
+  peer_identities_ = connection.peer_identities();
   connection.BeginCall();
 }
 

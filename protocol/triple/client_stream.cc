@@ -8,7 +8,8 @@
 namespace tandem::triple {
 namespace {
 
-// What a Java provider resets a stream with when its pool is full.
+// What a Java provider resets a stream with when its pool is full. It asks the pool again for each
+// frame, and uses this code for other faults too, so the call may have run.
 constexpr uint32_t kJavaPoolExhausted = 500;
 
 absl::StatusCode CodeOfReset(uint32_t code) {

@@ -83,7 +83,7 @@ class Probe final : public OutboundCall {
 
 Headers UsualHeaders(const Link& link, std::string path) {
   return {{":method", "POST"},
-          {":scheme", "http"},
+          {":scheme", link.settings().tls ? "https" : "http"},
           {":authority", link.peer()},
           {":path", std::move(path)},
           {"te", "trailers"},
@@ -119,6 +119,7 @@ absl::StatusOr<std::shared_ptr<TripleInvoker>> TripleInvoker::Create(
     if (!key.version.empty()) headers.emplace_back("tri-service-version", key.version);
     const std::string name(absl::StripAsciiWhitespace(OneLine(application, 200)));
     if (!name.empty()) headers.emplace_back("tri-consumer-appname", name);
+    if (method.settings.one_way) headers.emplace_back(kOneWayKey, "1");
     method.headers = std::make_shared<Headers>(std::move(headers));
   }
   return self;
@@ -129,6 +130,7 @@ void TripleInvoker::Invoke(Invocation& invocation, Completion done) {
   Link& link = client_->Pick();
   PendingCallPtr pending(new MethodCall(call, std::move(done), link.settings().payload));
   absl::Status prepared = Prepare(call, link, *pending);
+  pending->never_ran = true;
   prepared.ok() ? link.Call(std::move(pending))
                 : link.Complete(std::move(pending), std::move(prepared));
 }

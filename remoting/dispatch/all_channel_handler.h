@@ -60,6 +60,7 @@ class AllChannelHandler {
   int lifecycle_events() const { return lifecycle_events_.load(std::memory_order_relaxed); }
 
   const ChannelSettings& settings() const { return parts_.settings; }
+  const std::shared_ptr<Executor>& pool() const { return parts_.pool; }
   ChannelHandler* observer() const { return parts_.observer.get(); }
   bool wants_sent() const { return wants_sent_; }
   Logger& log() const { return *parts_.log; }

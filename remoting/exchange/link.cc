@@ -112,7 +112,7 @@ void Link::OnOpen() {
 
 void Link::ScheduleConnect() {
   const std::lock_guard lock(mu_);
-  if (!retry_timer_ || connector_ || connection_ != nullptr) return;
+  if (!retry_timer_ || connector_ || handshaking_ || connection_ != nullptr) return;
   if (!wanted_ && !(last_attempt_ && settings().reconnect)) return;
   const Deadline due = last_attempt_
                            ? After(wanted_ ? kFirstRetry : WithJitter(backoff_), *last_attempt_)
@@ -129,21 +129,35 @@ void Link::Dial() {
 void Link::OnDialed(absl::StatusOr<Socket> socket) {
   connector_.reset();
   backoff_ = std::min(2 * backoff_, kLastRetry);
-  if (!socket.ok()) {
-    const absl::Status why =
-        absl::UnavailableError(Cat("cannot connect to ", peer(), ": ", socket.status().message()));
-    if (!std::exchange(failing_, true)) handler_->log().WarnNoisy(why.message());
-    {
-      const std::lock_guard lock(mu_);
-      wanted_ = false;
-    }
-    EndAll(IsUnsent, [&](const PendingCall&) { return absl::Status(why); });
-    return ScheduleConnect();
-  }
-  if (std::exchange(failing_, false)) handler_->log().Log(LogLevel::kInfo, "connected to ", peer());
-
+  if (!socket.ok()) return OnAttemptFailed(socket.status());
   const auto connection =
       std::make_shared<Connection>(loop_, *std::move(socket), make_codec_(*this), handler_, self());
+  if (settings().tls) {
+    handshaking_ = connection;
+  } else {
+    Use(connection);
+  }
+  connection->Open();
+}
+
+void Link::OnSecured(Connection& connection) {
+  if (handshaking_.get() == &connection) Use(std::exchange(handshaking_, nullptr));
+}
+
+void Link::OnAttemptFailed(const absl::Status& cause) {
+  const absl::Status why =
+      absl::UnavailableError(Cat("cannot connect to ", peer(), ": ", cause.message()));
+  if (!std::exchange(failing_, true)) handler_->log().WarnNoisy(why.message());
+  {
+    const std::lock_guard lock(mu_);
+    wanted_ = false;
+  }
+  EndAll(IsUnsent, [&](const PendingCall&) { return absl::Status(why); });
+  ScheduleConnect();
+}
+
+void Link::Use(const std::shared_ptr<Connection>& connection) {
+  if (std::exchange(failing_, false)) handler_->log().Log(LogLevel::kInfo, "connected to ", peer());
   std::vector<uint64_t> one_ways;
   {
     const std::lock_guard lock(mu_);
@@ -159,7 +173,6 @@ void Link::OnDialed(absl::StatusOr<Socket> socket) {
     }
   }
   for (const uint64_t id : one_ways) End(id, absl::OkStatus());
-  connection->Open();
 }
 
 void Link::Retire(Connection& connection, bool redial_at_once) {
@@ -179,7 +192,21 @@ void Link::Retire(Connection& connection, bool redial_at_once) {
 }
 
 void Link::OnClosed(Connection& connection, const absl::Status& why) {
+  if (handshaking_.get() == &connection) {
+    handshaking_.reset();
+    return OnAttemptFailed(why);
+  }
   Retire(connection);
+  if (connection.turned_away()) {
+    const auto on_it = [&](const PendingCall& call) { return call.sent_on == &connection; };
+    {
+      const std::lock_guard lock(mu_);
+      for (PendingCall* call : calls_.Select(on_it)) call->never_ran = true;
+    }
+    return EndAll(on_it, [&](const PendingCall&) {
+      return absl::UnavailableError(Cat("cannot connect to ", peer(), ": ", why.message()));
+    });
+  }
   std::vector<uint64_t> unsent;
   {
     const std::lock_guard lock(mu_);
@@ -199,6 +226,7 @@ void Link::OnClosed(Connection& connection, const absl::Status& why) {
 void Link::OnClose() {
   retry_timer_.reset();
   connector_.reset();
+  if (handshaking_) std::exchange(handshaking_, nullptr)->Close();
   Lock lock(mu_);
   const std::shared_ptr<Connection> connection = connection_;
   lock.unlock();

@@ -53,6 +53,7 @@ class Link final : public Exchange, public Connection::Owner {
   void OnRemoved(PendingCall& call) override;
   void OnOpen() override;
   void OnClose() override;
+  void OnSecured(Connection& connection) override;
   void OnClosed(Connection& connection, const absl::Status& why) override;
 
   // Releases the lock.
@@ -62,6 +63,8 @@ class Link final : public Exchange, public Connection::Owner {
   void ScheduleConnect();
   void Dial();
   void OnDialed(absl::StatusOr<Socket> socket);
+  void OnAttemptFailed(const absl::Status& cause);
+  void Use(const std::shared_ptr<Connection>& connection);
 
   const std::string host_;
   const int port_;
@@ -76,6 +79,7 @@ class Link final : public Exchange, public Connection::Owner {
   // The loop's.
   std::optional<Timer> retry_timer_;
   std::optional<Connector> connector_;
+  std::shared_ptr<Connection> handshaking_;  // the second half of an attempt with TLS
   std::optional<Deadline> last_attempt_;
   absl::Duration backoff_ = kFirstRetry;
   bool failing_ = false;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "remoting/dispatch/all_channel_handler.h"
+#include "remoting/tls/tls.h"
 #include "spi/base/text.h"
 
 namespace tandem {
@@ -38,7 +39,8 @@ Connection::Connection(std::shared_ptr<EventLoop> loop, Socket socket, std::uniq
       handler_(std::move(handler)),
       local_address_(socket.LocalAddress().ToString()),
       remote_address_(socket.RemoteAddress().ToString()),
-      outbox_(socket.fd()),
+      tls_(settings().tls ? settings().tls->NewSession() : nullptr),
+      outbox_(socket.fd(), tls_.get()),
       last_activity_(Clock::now()),
       socket_(std::move(socket)),
       codec_(std::move(codec)),
@@ -50,17 +52,31 @@ const ChannelSettings& Connection::settings() const { return handler_->settings(
 
 void Connection::Open() {
   loop_->Adopt(shared_from_this());
+  if (tls_) return PrepareHandshake();
+  Announce();
+  Watch();
+}
+
+void Connection::Announce() {
+  announced_ = true;
   handler_->Connected(*this);
   codec_->OnOpen(*this);
-  absl::StatusOr<SocketWatch> watch =
-      SocketWatch::Create(*loop_, socket_.fd(), [this](int events) { OnReady(events); });
-  if (!watch.ok()) return Fail(watch.status());
-  watch_ = *std::move(watch);
-  UpdateWatch();
   if (settings().heartbeat > absl::ZeroDuration()) {
     heartbeat_timer_.emplace(*loop_, [this] { OnHeartbeatTick(); });
     heartbeat_timer_->Repeat(HeartbeatTick(settings()));
   }
+}
+
+bool Connection::Watch() {
+  absl::StatusOr<SocketWatch> watch =
+      SocketWatch::Create(*loop_, socket_.fd(), [this](int events) { OnReady(events); });
+  if (!watch.ok()) {
+    Fail(watch.status());
+    return false;
+  }
+  watch_ = *std::move(watch);
+  UpdateWatch();
+  return true;
 }
 
 void Connection::OnReady(int events) {
@@ -87,22 +103,42 @@ bool Connection::Read(int error) {
     return false;
   }
   if (size == 0) {
-    const absl::Status end = error == 0 || error == EPIPE
-                                 ? codec_->DecodeEnd()
-                                 : absl::UnavailableError(ErrnoText(error));
-    end.ok() ? CloseNow(absl::UnavailableError("closed by the peer")) : Fail(end);
+    OnEnd(error);
     return false;
   }
   HeardFromPeer();
+  const std::string_view bytes(buffer.data(), size);
+  const bool first = !std::exchange(heard_, true);
+  if (tls_) {
+    Decrypt(bytes);
+  } else if (first && LooksLikeTls(bytes)) {
+    RefuseTls();
+  } else {
+    Decode(bytes);
+  }
+  return true;
+}
 
+void Connection::Decode(std::string_view bytes) {
   thread_local std::vector<MessagePtr> messages;
-  const absl::Status decoded =
-      codec_->Decode(*this, std::string_view(buffer.data(), size), messages);
+  const absl::Status decoded = codec_->Decode(*this, bytes, messages);
   if (messages.size() > 1) BeginGathering();
   handler_->Received(*this, messages);
   messages.clear();
   decoded.ok() ? UpdateWatch() : Fail(decoded);
-  return true;
+}
+
+void Connection::OnEnd(int error) {
+  if (!announced_) {
+    // A health check that connects and leaves is not worth a warning.
+    const absl::Status why = absl::UnavailableError(
+        heard_ ? "closed by the peer during the TLS handshake"
+               : "closed by the peer before the TLS handshake; it may not speak TLS");
+    return heard_ ? Fail(why) : CloseNow(why);
+  }
+  const absl::Status end =
+      error == 0 || error == EPIPE ? codec_->DecodeEnd() : absl::UnavailableError(ErrnoText(error));
+  end.ok() ? CloseNow(absl::UnavailableError("closed by the peer")) : Fail(end);
 }
 
 void Connection::HeardFromPeer() {
@@ -184,7 +220,7 @@ void Connection::Flush() {
     flush_owed_.store(true);
     if (!ExpectsMoreFrames()) ScheduleOwedFlush();
   }
-  codec_->OnWritten();
+  if (announced_) codec_->OnWritten();
   if (closing_ && unsent_bytes() == 0) Linger();
   UpdateWatch();
 }
@@ -223,7 +259,7 @@ void Connection::OnHeartbeatTick() {
 void Connection::SayGoodbye() {
   loop_->Post([self = shared_from_this()] {
     if (!self->socket_) return;
-    self->codec_->SendGoodbye(*self);
+    if (self->announced_) self->codec_->SendGoodbye(*self);
     self->last_activity_.store(Clock::now(), std::memory_order_relaxed);
     self->said_goodbye_.store(true, std::memory_order_release);
   });
@@ -248,7 +284,11 @@ void Connection::Fail(const absl::Status& why) {
   if (!socket_) return;
   std::vector<MessageInfo> unreported;
   outbox_.Flush(unreported).IgnoreError();  // The codec may have left the peer a reason.
-  handler_->Caught(*this, why);
+  if (announced_) {
+    handler_->Caught(*this, why);
+  } else if (side() == Side::kProvider) {
+    handler_->Warn(*this, why);  // A consumer's owner reports it as a failure to connect.
+  }
   CloseNow(why);
 }
 
@@ -259,11 +299,12 @@ void Connection::CloseNow(const absl::Status& why) {
   heartbeat_timer_.reset();
   linger_timer_.reset();
   watch_.reset();
+  if (tls_) CloseTls();
   outbox_.Close();
   socket_ = Socket();
-  codec_->OnClosed();
+  if (announced_) codec_->OnClosed();
   std::exchange(owner_, nullptr)->OnClosed(*this, why);
-  handler_->Disconnected(*this);
+  if (announced_) handler_->Disconnected(*this);
   loop_->Release(this);
 }
 

@@ -3,7 +3,9 @@
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "remoting/dispatch/event_order.h"
@@ -19,12 +21,16 @@
 namespace tandem {
 
 class AllChannelHandler;
+class TlsSession;
 
 // One TCP connection: reads into its codec, writes from its outbox, and watches for silence.
 //
 // A provider's connection stops reading while too many of its requests wait for a thread, or while
 // the peer leaves its replies unread. A consumer's always reads, or two such peers could wait for
 // each other.
+//
+// With TLS, the codec and the channel's events begin after the handshake. If that fails, only the
+// owner and the log hear of the connection.
 //
 // Owner: its loop while it is open, and each event and call that refers to it.
 // Threads: any, except where a method says otherwise.
@@ -35,6 +41,8 @@ class Connection final : public Channel,
   // The server or client that the connection belongs to.
   class Owner {
    public:
+    // On the connection's loop, when a TLS handshake has succeeded.
+    virtual void OnSecured(Connection& /*connection*/) {}
     // On the connection's loop, once.
     virtual void OnClosed(Connection& connection, const absl::Status& why) = 0;
 
@@ -56,6 +64,12 @@ class Connection final : public Channel,
   Side side() const override { return settings().side; }
   const std::string& local_address() const override { return local_address_; }
   const std::string& remote_address() const override { return remote_address_; }
+
+  // The names in the peer's verified certificate.
+  std::span<const std::string> peer_identities() const;
+  // Whether the peer refused the connection for its TLS, or lack of it, before reading any call.
+  // The loop only.
+  bool turned_away() const { return turned_away_; }
 
   // Sends a frame, or drops it if the connection has closed. A message has `info`; a protocol event
   // has none. A thread with the connection's only call writes the socket itself, which saves waking
@@ -108,8 +122,12 @@ class Connection final : public Channel,
  private:
   void Evict() override;
 
+  void Announce();
+  bool Watch();
   void OnReady(int events);
   bool Read(int error = 0);
+  void Decode(std::string_view bytes);
+  void OnEnd(int error);
   void HeardFromPeer();
   bool ExpectsMoreFrames() const;
   void BeginGathering();
@@ -121,10 +139,19 @@ class Connection final : public Channel,
   void OnHeartbeatTick();
   void CloseNow(const absl::Status& why);
 
+  // In connection_tls.cc.
+  void PrepareHandshake();
+  void StartHandshake();
+  void SendTlsOutput();
+  void Decrypt(std::string_view bytes);
+  void RefuseTls();
+  void CloseTls();
+
   const std::shared_ptr<EventLoop> loop_;
   const std::shared_ptr<AllChannelHandler> handler_;
   const std::string local_address_;
   const std::string remote_address_;
+  const std::unique_ptr<TlsSession> tls_;  // null for plaintext
 
   Outbox outbox_;
   EventOrder event_order_;
@@ -141,11 +168,14 @@ class Connection final : public Channel,
   std::unique_ptr<Codec> codec_;
   std::shared_ptr<Owner> owner_;
   std::optional<SocketWatch> watch_;
-  std::optional<Timer> heartbeat_timer_;
+  std::optional<Timer> heartbeat_timer_;  // times a handshake first
   std::optional<Timer> gather_timer_;
   int silent_ticks_ = 0;
   bool write_blocked_ = false;
   bool closing_ = false;
+  bool announced_ = false;  // to the codec and the handler
+  bool heard_ = false;
+  bool turned_away_ = false;
   std::optional<Timer> linger_timer_;
   size_t undelivered_ = 0;  // when Linger() last looked
   Deadline linger_until_;

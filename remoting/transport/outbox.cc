@@ -8,7 +8,9 @@
 #include <cerrno>
 #include <utility>
 
+#include "remoting/tls/tls.h"
 #include "remoting/transport/socket.h"
+#include "spi/base/status_macros.h"
 
 namespace tandem {
 namespace {
@@ -17,13 +19,15 @@ namespace {
 constexpr size_t kLargestCopy = 4 * 1024;
 constexpr size_t kChunkSize = 32 * 1024;
 constexpr size_t kChunksPerWrite = 64;
+// Encrypting keeps only this far ahead of the socket, so a long queue does not hold up the loop.
+constexpr size_t kEncryptAhead = 256 * 1024;
 
 }  // namespace
 
 bool Outbox::Add(std::string frame, bool write_through, const std::optional<MessageInfo>& report) {
   const std::lock_guard lock(mu_);
   if (closed_) return false;
-  if (write_through && !flushing_ && !report) {
+  if (write_through && !flushing_ && !report && tls_ == nullptr) {
     // An error is left for the loop to meet again.
     const ssize_t sent = send(fd_, frame.data(), frame.size(), MSG_NOSIGNAL);
     if (std::cmp_equal(sent, frame.size())) return false;
@@ -44,8 +48,10 @@ absl::StatusOr<Outbox::Progress> Outbox::Flush(std::vector<MessageInfo>& written
   if (writing_.empty()) {
     const std::lock_guard lock(mu_);
     writing_.swap(queued_);
+    chunks_ready_ = tls_ == nullptr ? writing_.size() : 0;
   }
   while (chunks_written_ < writing_.size()) {
+    if (chunks_written_ == chunks_ready_) TANDEM_RETURN_IF_ERROR(EncryptMore());
     const absl::StatusOr<bool> took_all = Write(written);
     if (!took_all.ok()) return took_all.status();
     if (!*took_all) return Progress::kBlocked;
@@ -57,10 +63,24 @@ absl::StatusOr<Outbox::Progress> Outbox::Flush(std::vector<MessageInfo>& written
   return flushing_ ? Progress::kMore : Progress::kDone;
 }
 
+absl::Status Outbox::EncryptMore() {
+  for (size_t done = 0; done < kEncryptAhead && chunks_ready_ < writing_.size(); ++chunks_ready_) {
+    std::string& bytes = writing_[chunks_ready_].bytes;
+    const size_t plain = bytes.size();
+    // What is ready may be the alert that explains the failure, which will be met again.
+    if (absl::Status encrypted = tls_->Encrypt(bytes); !encrypted.ok()) {
+      return done > 0 ? absl::OkStatus() : encrypted;
+    }
+    bytes_.fetch_add(bytes.size() - plain, std::memory_order_relaxed);
+    done += bytes.size();
+  }
+  return absl::OkStatus();
+}
+
 // Returns whether the socket took all that it was offered.
 absl::StatusOr<bool> Outbox::Write(std::vector<MessageInfo>& written) {
   std::array<iovec, kChunksPerWrite> parts;
-  const size_t count = std::min(parts.size(), writing_.size() - chunks_written_);
+  const size_t count = std::min(parts.size(), chunks_ready_ - chunks_written_);
   for (size_t i = 0; i < count; ++i) {
     std::string& bytes = writing_[chunks_written_ + i].bytes;
     const size_t skip = i == 0 ? bytes_written_ : 0;

@@ -14,12 +14,15 @@
 
 namespace tandem {
 
+class TlsSession;
+
 // The bytes that wait to be written to one socket. Any thread adds frames; the loop writes all
 // that have gathered with one system call. It holds no memory while it is empty.
 // Owner: the connection, which calls Close() before it closes the socket.
 class Outbox {
  public:
-  explicit Outbox(int fd) : fd_(fd) {}
+  // With `tls`, Flush() encrypts what it writes, and nothing is written through.
+  explicit Outbox(int fd, TlsSession* tls = nullptr) : fd_(fd), tls_(tls) {}
 
   // Any thread. Returns true when the caller must now have the loop call Flush(). With
   // `write_through`, a frame that finds the outbox idle is written on the spot. `report` is handed
@@ -45,13 +48,16 @@ class Outbox {
     std::vector<MessageInfo> reports;
   };
 
+  absl::Status EncryptMore();
   absl::StatusOr<bool> Write(std::vector<MessageInfo>& written);
 
   const int fd_;
+  TlsSession* const tls_;
   std::atomic<size_t> bytes_{0};
 
   // The loop's.
   std::vector<Chunk> writing_;
+  size_t chunks_ready_ = 0;  // for the wire
   size_t chunks_written_ = 0;
   size_t bytes_written_ = 0;  // of the next chunk
 

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <optional>
+#include <utility>
 
+#include "remoting/tls/tls.h"
 #include "spi/base/cpu.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -56,6 +59,12 @@ absl::StatusOr<ChannelSettings> ChannelSettings::Read(const Url& url, Side side,
     settings.effective["reconnect"] = settings.reconnect ? "true" : "false";
   }
   TANDEM_RETURN_IF_ERROR(reader.status());
+  TANDEM_ASSIGN_OR_RETURN(
+      std::optional<TlsOptions> tls,
+      TlsOptions::Read(url, side, settings.connect_timeout, settings.effective));
+  if (tls) {
+    TANDEM_ASSIGN_OR_RETURN(settings.tls, TlsContext::Load(*std::move(tls)));
+  }
   return settings;
 }
 

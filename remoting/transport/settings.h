@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -11,8 +12,11 @@
 
 namespace tandem {
 
+class TlsContext;
+
 // The URL parameters that belong to a port or a client rather than to one service, checked.
 struct ChannelSettings {
+  // With TLS it reads the certificate files, and so blocks.
   static absl::StatusOr<ChannelSettings> Read(const Url& url, Side side,
                                               const ExtensionRegistry& extensions);
 
@@ -23,6 +27,7 @@ struct ChannelSettings {
   size_t outbox = 0;
   absl::Duration heartbeat;  // zero turns heartbeats off
   absl::Duration heartbeat_timeout;
+  std::shared_ptr<TlsContext> tls;  // null for plaintext
 
   // Providers only.
   size_t accepts = 0;  // zero is no limit

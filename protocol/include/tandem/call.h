@@ -3,7 +3,9 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stop_token>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -82,6 +84,9 @@ class ServerCall : public Invocation {
   // The caller's address, as "127.0.0.1:51234", and the name of its application if it gave one.
   std::string_view peer() const { return peer_; }
   std::string_view peer_application() const { return peer_application_; }
+  // Who the caller has proved to be by mutual TLS: its certificate's URI, DNS and IP alternative
+  // names, or else its common name. Empty without a verified certificate.
+  std::span<const std::string> peer_identities() const { return peer_identities_; }
 
  protected:
   ServerCall() = default;
@@ -89,6 +94,7 @@ class ServerCall : public Invocation {
 
   std::string_view peer_;
   std::string_view peer_application_;
+  std::span<const std::string> peer_identities_;
 };
 
 // A call on the consumer's side. A protocol must be done with request() when Invoke() returns.

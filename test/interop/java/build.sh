@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # build.sh PROTOC MAVEN MODULE ARGUMENT_FILE PROTO... [--stubs PROTO...]
 # Builds one Maven module beside ARGUMENT_FILE, with which `java @ARGUMENT_FILE CLASS` then runs it.
+# MODULE names a folder beside this script, or is the absolute path of one elsewhere.
 # Every PROTO gives its messages. Those after --stubs also go through Dubbo's generator.
 set -euo pipefail
 
@@ -14,6 +15,8 @@ done
 stubs=("${@:2}")
 protos+=("${stubs[@]}")
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+if [[ $module == /* ]]; then pom=$module/pom.xml; else pom=$here/$module/pom.xml; fi
+module=$(basename "$module")
 output=$(cd "$(dirname "$argument_file")" && pwd)/java/$module
 
 # Generated code needs the runtime of its own release: protoc 3.21.12 has protobuf-java 3.21.12,
@@ -37,7 +40,7 @@ if ((${#stubs[@]} > 0)); then
   "$protoc" --proto_path="$proto_path" --plugin="$plugin" --dubbo_out="$output/generated" "${stubs[@]}"
 fi
 
-"$maven" --batch-mode --quiet --file "$here/$module/pom.xml" -Dstyle.color=never \
+"$maven" --batch-mode --quiet --file "$pom" -Dstyle.color=never \
   -Dtandem.output="$output" -Dprotobuf.version="$version" compile dependency:build-classpath
 
 # Given "localhost" or 127.0.0.1, Dubbo listens on every interface and connects to the machine's

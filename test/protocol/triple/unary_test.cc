@@ -210,13 +210,12 @@ TEST_CASE("each side compresses as its URL says, unless the call says otherwise"
 TEST_CASE("a one-way call returns before its handler ends, and runs though its caller has left") {
   const auto provider = std::make_shared<TestProvider>();
   TriplePeers peers;
-  peers.Export(provider, "threads=1&queues=10");
+  peers.Export(provider, "threads=1&queues=10&dispatcher=message");
   const EchoConsumer echo = peers.Refer("return=false");
   for (int i = 0; i < 3; ++i) CHECK(Must(echo.Hold(MakeNote("unheard"))).text().empty());
   REQUIRE(provider->barrier.AwaitArrivals(1));
   CHECK_OK(peers.client.Shutdown());
-  CHECK(Eventually([&] { return peers.on_client->disconnected == 1; }));
-  Settled(peers.on_server->disconnected);
+  CHECK(Eventually([&] { return peers.on_server->disconnected == 1; }));
   provider->barrier.Open();
   CHECK_OK(peers.server.Shutdown());
   CHECK(provider->barrier.arrivals() == 3);

@@ -333,13 +333,19 @@ TEST_CASE("a flood of resets or pings closes that connection, and says why") {
   for (int batch = 0; batch < 500 && guarded.peers.on_server->disconnected == 0; ++batch) {
     std::string bytes;
     for (int i = 0; i < 500; ++i, stream += 2) {
-      bytes += resets ? Opening(stream, "Echo/Say") + ResetBytes(stream, NGHTTP2_CANCEL)
-                      : FrameBytes(NGHTTP2_PING, 0, 0, "12345678");
+      if (resets) bytes += Opening(stream, "Echo/Say");
+      // Several for each stream, so that even a slowed provider reads them above its limit.
+      for (int repeat = 0; repeat < (resets ? 10 : 1); ++repeat) {
+        bytes += resets ? ResetBytes(stream, NGHTTP2_CANCEL)
+                        : FrameBytes(NGHTTP2_PING, 0, 0, "12345678");
+      }
     }
     guarded.peer.socket().Offer(bytes, kHang);
   }
   CHECK(guarded.peers.on_server->AwaitError("pings"));
-  heard.get();
+  // The answers to pings may fill the socket, and leave the GOAWAY no room.
+  const std::string answers = heard.get();
+  if (resets) CHECK_THAT(answers, Has(BigEndian(NGHTTP2_ENHANCE_YOUR_CALM) + "the peer sent more"));
   CHECK(guarded.runs == 0);
   CHECK(guarded.ServesOthers());
 }
