@@ -155,17 +155,21 @@ absl::Status CallStream::End(absl::Status outcome) {
   return ended;
 }
 
-void CallStream::Attach(std::shared_ptr<Wire> wire, const Attachments* headers) {
+bool CallStream::Attach(std::shared_ptr<Wire> wire, const Attachments* headers) {
   Lock lock(mu_);
+  if (in_use_) return false;
+  if (wire_ != nullptr) former_wires_.push_back(std::move(wire_));
   wire_ = std::move(wire);
   headers_ = headers;
   WakeWaiters(lock);
+  return true;
 }
 
 // Once the user is finishing, at most the first message is of use: a client stream's reply.
 void CallStream::Deliver(std::string messages) {
   Lock lock(mu_);
   if (aborted_ || outcome_ || (finishing_ && !input_.empty())) return;
+  in_use_ = true;
   input_bytes_ += messages.size();
   if (!input_.empty() && input_.back().size() + messages.size() <= kQueueBytes / 4) {
     input_.back() += messages;
@@ -173,6 +177,11 @@ void CallStream::Deliver(std::string messages) {
     input_.push_back(std::move(messages));
   }
   WakeWaiters(lock);
+}
+
+bool CallStream::can_restart() {
+  const Lock lock(mu_);
+  return !in_use_;
 }
 
 void CallStream::EndInput() {
@@ -189,6 +198,7 @@ bool CallStream::wants_input() {
 CallStream::Output CallStream::TakeOutput() {
   Lock lock(mu_);
   Output taken = std::exchange(output_, {.headers = {}, .messages = {}, .last = output_.last});
+  in_use_ = in_use_ || !taken.messages.empty();
   if (taken.messages.size() >= kQueueBytes) WakeWaiters(lock);
   return taken;
 }

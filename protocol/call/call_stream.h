@@ -65,13 +65,17 @@ class CallStream final : public RawStream {
   bool last_read_compressed() const override { return last_read_compressed_; }
 
   // For the protocol. Writes wait until it has called Attach(). The first copies `headers`, unless
-  // that is null, so they must live until End().
-  void Attach(std::shared_ptr<Wire> wire, const Attachments* headers = nullptr);
+  // that is null, so they must live until End(). A wire whose call never ran can be replaced, but
+  // not once it has taken a message: then this returns false.
+  bool Attach(std::shared_ptr<Wire> wire, const Attachments* headers = nullptr);
   // Whole messages.
   void Deliver(std::string messages);
   void EndInput();
   bool wants_input();
   Output TakeOutput();
+
+  // Whether Attach() would still succeed.
+  bool can_restart();
 
   // For the owner of the call: it has ended. What has been queued can still be read, or taken.
   // Returns the outcome, which is an earlier abort's if there was one.
@@ -108,7 +112,9 @@ class CallStream final : public RawStream {
   std::mutex mu_;  // guards the rest
   std::condition_variable changed_;
   std::vector<Waiter> waiters_;
-  std::shared_ptr<Wire> wire_;  // set once
+  std::shared_ptr<Wire> wire_;
+  std::vector<std::shared_ptr<Wire>> former_wires_;  // a reader or a writer may still be using one
+  bool in_use_ = false;                              // whether a message has passed the wire
   const Attachments* headers_ = nullptr;
   std::deque<std::string> input_;
   size_t input_bytes_ = 0;

@@ -29,7 +29,35 @@ absl::StatusCode CodeOfReset(uint32_t code) {
 
 }  // namespace
 
+bool ClientSession::HasRoom() const {
+  return stream_count() <
+         nghttp2_session_get_remote_settings(raw(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+}
+
+void ClientSession::Enqueue(std::shared_ptr<ClientStream> stream) {
+  connection().Hold(std::ssize(stream->output_));
+  const uint64_t call_id = stream->request_.call_id;
+  waiting_.emplace(call_id, std::move(stream));
+}
+
+std::shared_ptr<ClientStream> ClientSession::Dequeue(uint64_t call_id) {
+  auto entry = waiting_.extract(call_id);
+  if (entry.empty()) return nullptr;
+  connection().Hold(-std::ssize(entry.mapped()->output_));
+  return std::move(entry.mapped());
+}
+
+void ClientSession::StartWaiting() {
+  while (!waiting_.empty() && HasRoom()) Dequeue(waiting_.begin()->first)->Submit();
+}
+
+void ClientSession::OnClosed() {
+  waiting_.clear();
+  Http2Session::OnClosed();
+}
+
 void ClientSession::OnControl(const nghttp2_frame& frame) {
+  if (frame.hd.type == NGHTTP2_SETTINGS) StartWaiting();
   if (frame.hd.type != NGHTTP2_GOAWAY) return;
   if (frame.goaway.error_code != NGHTTP2_NO_ERROR) {
     const std::string_view text(reinterpret_cast<const char*>(frame.goaway.opaque_data),
@@ -43,6 +71,9 @@ void ClientSession::OnControl(const nghttp2_frame& frame) {
   rotated_ =
       frame.goaway.error_code == NGHTTP2_NO_ERROR && (answered_ || (last > 0 && last < INT32_MAX));
   link_.Retire(connection(), /*redial_at_once=*/rotated_);
+  while (!waiting_.empty()) {
+    link_.Resend(Dequeue(waiting_.begin()->first)->request_.call_id, connection());
+  }
 }
 
 ClientStream::ClientStream(Link& link, Request request)
@@ -52,11 +83,13 @@ ClientStream::ClientStream(Link& link, Request request)
   keeps_output_ = true;
 }
 
-std::shared_ptr<ClientStream> ClientStream::Create(Link& link, Request request) {
+absl::StatusOr<std::shared_ptr<ClientStream>> ClientStream::Create(Link& link, Request request) {
   std::shared_ptr<ClientStream> stream(new ClientStream(link, std::move(request)));
   if (const std::shared_ptr<CallStream> messages = stream->request_.messages.lock()) {
     messages->SetCompression(stream->may_compress_);
-    messages->Attach(stream);
+    if (!messages->Attach(stream)) {
+      return absl::FailedPreconditionError("a stream cannot start again once messages have passed");
+    }
   }
   return stream;
 }
@@ -66,15 +99,20 @@ void ClientStream::Resume(Task task) { handler_->Resume(*loop_, nullptr, std::mo
 void ClientStream::Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info) {
   loop_->Post([stream = self(), connection = std::move(connection), info]() mutable {
     stream->info_ = info;
-    stream->Submit(std::move(connection));
+    stream->connection_ = std::move(connection);
+    stream->Submit();
   });
 }
 
 // If the connection has closed meanwhile, the link has dealt with the call.
-void ClientStream::Submit(std::shared_ptr<Connection> connection) {
-  auto& session = static_cast<ClientSession&>(connection->codec());
+void ClientStream::Submit() {
+  ClientSession& session = client();
   if (over_.load() || !session.open()) return;
-  connection_ = std::move(connection);
+  if (nghttp2_session_check_request_allowed(session.raw()) == 0) {  // A GOAWAY, or no ids left.
+    link_->Retire(*connection_, /*redial_at_once=*/true);
+    return link_->Resend(request_.call_id, *connection_);
+  }
+  if (!session.HasRoom()) return session.Enqueue(self());
   messages_ = request_.messages.lock();
   HeaderBlock block;
   block.Add(*request_.usual_headers);
@@ -88,17 +126,14 @@ void ClientStream::Submit(std::shared_ptr<Connection> connection) {
 
   const int32_t id = nghttp2_submit_request(session.raw(), nullptr, block.data(), block.size(),
                                             &Http2Session::data_provider(), nullptr);
-  if (id < 0) {  // The connection has used up its ids.
-    link_->Retire(*connection_, /*redial_at_once=*/true);
-    return OnClose(NGHTTP2_REFUSED_STREAM);
-  }
+  if (id < 0) return Fail(absl::InternalError(nghttp2_strerror(id)), /*never_ran=*/true);
   session.Adopt(id, shared_from_this());
   session.ScheduleSend();
 }
 
 bool ClientStream::Refill() {
   if (!request_.streams_requests) return true;
-  if (messages_ == nullptr) return false;
+  if (messages_ == nullptr || over_.load()) return false;
   CallStream::Output output = messages_->TakeOutput();
   Queue(std::move(output.messages));
   return output.last;
@@ -161,7 +196,7 @@ absl::Status ClientStream::StatusOfTrailers() {
 }
 
 void ClientStream::OnInputEnd() {
-  static_cast<ClientSession*>(session())->OnAnswer();
+  client().OnAnswer();
   const bool unary = messages_ == nullptr;
   PendingCallPtr call = TakeCall();
   if (nghttp2_session_get_stream_local_close(session()->raw(), id()) == 0) Reset(NGHTTP2_CANCEL);
@@ -198,8 +233,7 @@ void ClientStream::OnClose(std::optional<uint32_t> code) {
 
 bool ClientStream::CanResend() {
   if (may_have_run_ || !keeps_output_) return false;
-  const bool waited_its_turn =
-      id() > 1 && static_cast<ClientSession&>(connection_->codec()).rotated();
+  const bool waited_its_turn = id() > 1 && client().rotated();
   return waited_its_turn || ++resends_ <= kMostResends;
 }
 
@@ -223,6 +257,7 @@ void ClientStream::Abandon() {
 
 // A one-way call that has gone out whole is left to run.
 void ClientStream::Drop() {
+  if (connection_ != nullptr) client().Dequeue(request_.call_id);
   if (session() == nullptr) return;
   DropInput();
   if (!request_.one_way || nghttp2_session_get_stream_local_close(session()->raw(), id()) == 0)

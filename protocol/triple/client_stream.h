@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,7 +26,10 @@ class OutboundCall : public PendingCall {
   std::optional<Reply> reply;  // null if `outcome` is set
 };
 
-// A consumer's end of an HTTP/2 connection.
+class ClientStream;
+
+// A consumer's end of an HTTP/2 connection. Calls beyond the provider's limit of streams wait here:
+// in nghttp2's queue they could neither be given up nor be moved to another connection.
 // Owner and threads: as for Codec.
 class ClientSession final : public Http2Session {
  public:
@@ -35,15 +39,25 @@ class ClientSession final : public Http2Session {
 
   bool MindsSilence() const override { return pings_when_idle_ || stream_count() > 0; }
 
+  void OnClosed() override;
+
+  bool HasRoom() const;
+  void Enqueue(std::shared_ptr<ClientStream> stream);
+  // Null if the call is not waiting.
+  std::shared_ptr<ClientStream> Dequeue(uint64_t call_id);
+
   void OnAnswer() { answered_ = true; }
   // Whether the provider took some calls and then said an orderly GOAWAY.
   bool rotated() const { return rotated_; }
 
  private:
+  void OnFewerStreams() override { StartWaiting(); }
   void OnControl(const nghttp2_frame& frame) override;
+  void StartWaiting();
 
   Link& link_;
   const bool pings_when_idle_;
+  std::map<uint64_t, std::shared_ptr<ClientStream>> waiting_;  // by call, and so in order
   bool answered_ = false;
   bool rotated_ = false;
 };
@@ -70,7 +84,7 @@ class ClientStream final : public Http2Stream, public Carrier {
   static constexpr int kMostResends = 32;
 
   // Attaches `request.messages`.
-  static std::shared_ptr<ClientStream> Create(Link& link, Request request);
+  static absl::StatusOr<std::shared_ptr<ClientStream>> Create(Link& link, Request request);
 
   void Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info) override;
   void Abandon() override;
@@ -78,6 +92,8 @@ class ClientStream final : public Http2Stream, public Carrier {
   void Resume(Task task) override;
 
  private:
+  friend class ClientSession;
+
   ClientStream(Link& link, Request request);
 
   void OnHeader(std::string_view name, std::string_view value) override;
@@ -92,7 +108,8 @@ class ClientStream final : public Http2Stream, public Carrier {
   std::shared_ptr<ClientStream> self() {
     return std::static_pointer_cast<ClientStream>(shared_from_this());
   }
-  void Submit(std::shared_ptr<Connection> connection);
+  ClientSession& client() const { return static_cast<ClientSession&>(connection_->codec()); }
+  void Submit();
   absl::Status StatusOfTrailers();
   void Fail(absl::Status why, bool never_ran = false);
   PendingCallPtr TakeCall();

@@ -151,12 +151,17 @@ void Http2Session::Adopt(int32_t id, std::shared_ptr<Http2Stream> stream) {
   streams_.emplace(id, std::move(stream));
 }
 
-absl::Status Http2Session::Decode(Connection& /*connection*/, std::string_view bytes,
+absl::Status Http2Session::Decode(Connection& connection, std::string_view bytes,
                                   std::vector<MessagePtr>& messages) {
   messages_ = &messages;
   const ssize_t taken = nghttp2_session_mem_recv(session_, Raw(bytes), bytes.size());
   messages_ = nullptr;
   ScheduleSend();
+  if (connection.side() == Side::kProvider && send_stalled_ &&
+      nghttp2_session_get_outbound_queue_size(session_) > kMostQueuedFrames) {
+    return absl::ResourceExhaustedError(
+        "the peer opens streams faster than it reads their answers");
+  }
   if (taken >= 0) return absl::OkStatus();
 
   if (taken == NGHTTP2_ERR_FLOODED) {
@@ -232,6 +237,7 @@ void Http2Session::OnStreamClosed(int32_t id, uint32_t code) {
   if (entry.empty()) return;
   SetAssembling(*entry.mapped(), 0);
   entry.mapped()->Close(code);
+  OnFewerStreams();
 }
 
 void Http2Session::Credit(Http2Stream& stream) {

@@ -40,6 +40,8 @@ class Http2Session : public Codec {
   // What a peer may send on one stream beyond what has been read.
   static constexpr int32_t kStreamWindow = 256 * 1024;
   static constexpr uint32_t kMaxStreams = 1024;
+  // Each open stream has a few frames waiting at most. The rest are for streams that have closed.
+  static constexpr size_t kMostQueuedFrames = size_t{8} * kMaxStreams;
   // Once unfinished messages hold this much, they are let in one at a time.
   static constexpr size_t kMaxAssembling = 32 << 20;
   // Frames that cost us work and carry no call: resets, pings and settings.
@@ -82,6 +84,7 @@ class Http2Session : public Codec {
   size_t stream_count() const { return streams_.size(); }
 
   virtual void OnNewStream(int32_t /*id*/) {}
+  virtual void OnFewerStreams() {}
   // A frame for the connection as a whole.
   virtual void OnControl(const nghttp2_frame& /*frame*/) {}
 

@@ -12,7 +12,12 @@ constexpr std::array<uint8_t, 8> kGoodbyePing = {'g', 'o', 'o', 'd', 'b', 'y', '
 
 }  // namespace
 
-void ServerSession::OnNewStream(int32_t id) { Adopt(id, std::make_shared<ServerStream>(*this)); }
+// nghttp2 accepts streams until the last GOAWAY has been written, but the peer will send them
+// again.
+void ServerSession::OnNewStream(int32_t id) {
+  if (!named_last_stream_) return Adopt(id, std::make_shared<ServerStream>(*this));
+  nghttp2_submit_rst_stream(raw(), NGHTTP2_FLAG_NONE, id, NGHTTP2_REFUSED_STREAM);
+}
 
 void ServerSession::SendGoodbye(Connection& /*connection*/) {
   leaving_.request_stop();
@@ -31,6 +36,7 @@ void ServerSession::OnControl(const nghttp2_frame& frame) {
   if (frame.hd.type == NGHTTP2_PING && (frame.hd.flags & NGHTTP2_FLAG_ACK) != 0 &&
       std::ranges::equal(frame.ping.opaque_data, kGoodbyePing) &&
       std::exchange(awaits_ping_, false)) {
+    named_last_stream_ = true;
     nghttp2_submit_goaway(raw(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(raw()),
                           NGHTTP2_NO_ERROR, nullptr, 0);
   }

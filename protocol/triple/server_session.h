@@ -23,12 +23,14 @@ class ServerSession final : public Http2Session {
   // The first GOAWAY only asks for no new calls. The second, once a ping has come back, says which
   // was the last: by then none can still be on its way.
   void SendGoodbye(Connection& connection) override;
+  bool MayPauseReading() const override { return streaming_calls_ == 0; }
   void OnClosed() override;
 
   // For the streams.
   const ExportTable& exports() const { return *exports_; }
   // Its stop is requested when the port begins to drain.
   std::stop_token leaving() const { return leaving_.get_token(); }
+  void CountStreamingCall(int change) { streaming_calls_ += change; }
   void AddDeadline(Deadline deadline, int32_t id);
   void RemoveDeadline(Deadline deadline, int32_t id) { deadlines_.erase({deadline, id}); }
 
@@ -42,7 +44,9 @@ class ServerSession final : public Http2Session {
   std::optional<Timer> timer_;
   Deadline timer_due_ = kNever;
   std::stop_source leaving_;
+  int streaming_calls_ = 0;
   bool awaits_ping_ = false;
+  bool named_last_stream_ = false;
 };
 
 }  // namespace tandem::triple

@@ -60,12 +60,16 @@ void ServerStream::OnInputEnd() {
 void ServerStream::Dispatch(std::string body) {
   if (builtin_) return ServeBuiltin(body);
   if (std::cmp_greater(connection_->calls(), 3 * Http2Session::kMaxStreams)) {
-    Response refusal = head_.Failure(absl::ResourceExhaustedError(
-        "too many calls of this connection are still running after they were cancelled"));
-    refusal.trailers.emplace_back(kRefusedKey, "1");
-    return Conclude(std::move(refusal));
+    return Refuse("too many calls of this connection are still running after they were cancelled");
   }
-  if (messages_ != nullptr) executor_ = target_.route->executor;
+  if (!server_.MayPauseReading() && connection_->backlogged()) {
+    return Refuse("too many requests of this connection are waiting for a thread");
+  }
+  if (messages_ != nullptr) {
+    executor_ = target_.route->executor;
+    server_.CountStreamingCall(1);
+    streaming_ = true;
+  }
   server_.Dispatch(InboundCall::Create({.connection = connection_,
                                         .path = self(),
                                         .id = static_cast<uint64_t>(id()),
@@ -77,6 +81,12 @@ void ServerStream::Dispatch(std::string body) {
                                         .wire = messages_ != nullptr ? self() : nullptr,
                                         .deadline = deadline_,
                                         .cancellation = cancellation_.get_token()}));
+}
+
+void ServerStream::Refuse(std::string_view why) {
+  Response refusal = head_.Failure(absl::ResourceExhaustedError(AbslView(why)));
+  refusal.trailers.emplace_back(kRefusedKey, "1");
+  Conclude(std::move(refusal));
 }
 
 void ServerStream::ServeBuiltin(std::string_view body) {
@@ -226,6 +236,7 @@ void ServerStream::OnClose(std::optional<uint32_t> code) {
     Cancel(
         absl::CancelledError(code ? "the caller cancelled the call" : "the connection was lost"));
   }
+  if (streaming_) server_.CountStreamingCall(-1);
   builtin_stream_.reset();
   messages_.reset();
   target_ = {};

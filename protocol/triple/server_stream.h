@@ -38,6 +38,7 @@ class ServerStream final : public Http2Stream, public ReplyPath {
     return std::static_pointer_cast<ServerStream>(shared_from_this());
   }
   void Dispatch(std::string body);
+  void Refuse(std::string_view why);
   void ServeBuiltin(std::string_view body);
   void Cancel(const absl::Status& why);
   void Fail(const absl::Status& why);
@@ -60,6 +61,7 @@ class ServerStream final : public Http2Stream, public ReplyPath {
   bool has_head_ = false;
   bool builtin_ = false;
   bool streams_requests_ = false;
+  bool streaming_ = false;  // whether a streaming call was dispatched
   bool sent_headers_ = false;
 };
 

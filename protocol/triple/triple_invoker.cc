@@ -151,7 +151,7 @@ absl::Status TripleInvoker::Prepare(ClientCall& call, Link& link, PendingCall& p
         request.message, EncodeMessage(call.request(), request.compress, link.settings().payload));
   }
   pending.request_bytes = request.message.size();
-  pending.carrier = ClientStream::Create(link, std::move(request));
+  TANDEM_ASSIGN_OR_RETURN(pending.carrier, ClientStream::Create(link, std::move(request)));
   return absl::OkStatus();
 }
 
@@ -169,10 +169,10 @@ absl::Status TripleInvoker::Check() const {
   const std::shared_ptr<CallerExecutor> caller = CallerExecutor::OfThisThread();
   PendingCallPtr probe(new Probe(caller, timeout, result, done));
   probe->info.id = link.NextId();
-  probe->carrier = ClientStream::Create(link, {.call_id = probe->info.id,
-                                               .usual_headers = check_headers_,
-                                               .deadline = probe->deadline,
-                                               .message = std::move(message)});
+  probe->carrier = *ClientStream::Create(link, {.call_id = probe->info.id,
+                                                .usual_headers = check_headers_,
+                                                .deadline = probe->deadline,
+                                                .message = std::move(message)});
   link.Call(std::move(probe));
   caller->RunUntil(done);
   return result;

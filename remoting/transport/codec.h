@@ -57,6 +57,10 @@ class Codec {
   // While this is false, the peer may be silent for as long as it likes.
   virtual bool MindsSilence() const { return true; }
 
+  // False while a running call waits for more of the peer's bytes. It may hold the very thread that
+  // the backlog waits for, so the codec then has to bound the backlog itself.
+  virtual bool MayPauseReading() const { return true; }
+
   // The socket has taken some of what was waiting.
   virtual void OnWritten() {}
 

@@ -146,9 +146,13 @@ void Connection::HeardFromPeer() {
   last_activity_.store(Clock::now(), std::memory_order_relaxed);
 }
 
+bool Connection::HeldByBacklog() const {
+  return side() == Side::kProvider && backlogged() && codec_->MayPauseReading();
+}
+
 void Connection::UpdateWatch() {
   if (!watch_) return;
-  const bool paused = side() == Side::kProvider && (congested() || backlogged());
+  const bool paused = HeldByBacklog() || (side() == Side::kProvider && congested());
   watch_->Want((paused ? 0 : UV_READABLE) | (write_blocked_ ? UV_WRITABLE : 0));
 }
 
@@ -240,7 +244,7 @@ void Connection::Linger() {
 
 // Either side asks when it has heard nothing, so peers with different settings stay connected.
 void Connection::OnHeartbeatTick() {
-  if (side() == Side::kProvider && backlogged()) {
+  if (HeldByBacklog()) {
     // Not reading was our choice. The peer's heartbeats go unanswered, so it gets ours.
     silent_ticks_ = 0;
     if (!write_blocked_) codec_->SendHeartbeat(*this);
@@ -258,6 +262,7 @@ void Connection::OnHeartbeatTick() {
 
 void Connection::SayGoodbye() {
   loop_->Post([self = shared_from_this()] {
+    if (!self->heard_) self->Read();  // The first bytes say which protocol to take leave in.
     if (!self->socket_) return;
     if (self->announced_) self->codec_->SendGoodbye(*self);
     self->last_activity_.store(Clock::now(), std::memory_order_relaxed);

@@ -135,6 +135,7 @@ class Connection final : public Channel,
   void ScheduleFlush();
   void Flush();
   void Linger();
+  bool HeldByBacklog() const;
   void UpdateWatch();
   void OnHeartbeatTick();
   void CloseNow(const absl::Status& why);

@@ -25,6 +25,7 @@ class Sniffer final : public Codec {
   void SendHeartbeat(Connection& connection) override;
   void SendGoodbye(Connection& connection) override;
   bool MindsSilence() const override { return !codec_ || codec_->MindsSilence(); }
+  bool MayPauseReading() const override { return !codec_ || codec_->MayPauseReading(); }
   void OnWritten() override {
     if (codec_) codec_->OnWritten();
   }
