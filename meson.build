@@ -31,7 +31,15 @@ private_deps += [json_dep, nghttp2_dep]
 openssl_dep = dependency('openssl', version: '>=3.0', include_type: 'system',
   required: get_option('tls'))
 private_deps += openssl_dep
-feature_args = ['-DTANDEM_HAS_TRIPLE=@0@'.format(nghttp2_dep.found().to_int())]
+yaml_dep = dependency('yaml-cpp', include_type: 'system', required: get_option('yaml'))
+zookeeper_dep = cxx.find_library('zookeeper_mt', has_headers: 'zookeeper/zookeeper.h',
+  required: get_option('zookeeper').require(json_dep.found(),
+    error_message: 'zookeeper:// needs the feature json'))
+private_deps += [yaml_dep, zookeeper_dep]
+feature_args = [
+  '-DTANDEM_HAS_TRIPLE=@0@'.format(nghttp2_dep.found().to_int()),
+  '-DTANDEM_HAS_ZOOKEEPER=@0@'.format(zookeeper_dep.found().to_int()),
+]
 
 public_folders = ['spi/include', 'remoting/include', 'protocol/include', 'framework/include']
 public_includes = include_directories(public_folders)

@@ -6,3 +6,5 @@ sources += files(
   'provider/servant.cc',
   'provider/servants.cc',
 )
+subdir('cluster/rules')
+subdir('registry/zookeeper')

@@ -149,6 +149,13 @@ absl::StatusOr<std::shared_ptr<Client>> Transporter::Connect(const Url& url, int
   return client;
 }
 
+bool Transporter::ServersHaveConnections() {
+  std::unique_lock lock(mu_);
+  const std::vector<std::shared_ptr<Server>> servers = servers_.Living();
+  lock.unlock();
+  return std::ranges::any_of(servers, &Server::has_connections);
+}
+
 size_t Transporter::DrainServers(Deadline deadline) {
   std::unique_lock lock(mu_);
   draining_ = true;

@@ -45,6 +45,8 @@ class Transporter {
   // DrainServers() waits for the calls that have come through this.
   const std::shared_ptr<Turnstile>& local_calls() const { return local_calls_; }
 
+  bool ServersHaveConnections();
+
   // The steps of a stop, in order. The first two return how many servers, or connections, were
   // still open at the deadline.
   size_t DrainServers(Deadline deadline);

@@ -19,6 +19,7 @@ class FilterLink final : public Invoker {
   void Invoke(Invocation& call, Completion done) override {
     RunGuarded(*log_, call.method(), [&] { filter_->Invoke(url_, call, *next_, std::move(done)); });
   }
+  bool available() const override { return next_->available(); }
 
  private:
   const std::shared_ptr<Filter> filter_;

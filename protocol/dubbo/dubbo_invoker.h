@@ -24,6 +24,7 @@ class DubboInvoker final : public Invoker {
       std::shared_ptr<Client> client);
 
   void Invoke(Invocation& invocation, Completion done) override;
+  bool available() const override { return client_->available(); }
 
   // Asks the provider whether it has the service, and blocks until it knows.
   absl::Status Check() const;

@@ -49,7 +49,10 @@ class ConsumerCodec final : public DubboCodec {
     return nullptr;
   }
 
-  void OnReadOnly(Connection& connection) override { link_.Retire(connection); }
+  void OnReadOnly(Connection& connection) override {
+    link_.ExpectStop();
+    link_.Retire(connection);
+  }
 
   Link& link_;
 };

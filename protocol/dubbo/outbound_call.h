@@ -21,7 +21,7 @@ class OutboundCall : public PendingCall {
                 const Serializations& serializations) {
     info.bytes = FrameHeader::kSize + header.body_size;
     status_ = header.status;
-    never_ran = status_ == ReplyStatus::kPoolExhausted;
+    never_ran = status_ == ReplyStatus::kPoolExhausted || status_ == ReplyStatus::kServiceNotFound;
     // An error may come in another serialization than its request went in.
     serialization_ = serializations.Find(header.serialization);
     if (!body) {

@@ -82,7 +82,11 @@ std::optional<Response> RequestHead::Resolve(const ExportTable& exports, Target&
   }
   if (!malformed_.ok()) return Failure(malformed_);
   absl::StatusOr<Target> found = FindTarget(exports);
-  if (!found.ok()) return Failure(found.status(), 404);
+  if (!found.ok()) {
+    Response response = Failure(found.status(), 404);
+    if (is_grpc()) response.trailers.emplace_back(kRefusedKey, "1");
+    return response;
+  }
   if (method_ != "POST") {
     Response response =
         Failure(absl::UnimplementedError(Cat("a call is a POST, not ", Quote(method_))), 405);

@@ -21,6 +21,7 @@ class TripleInvoker final : public Invoker {
       const std::string& application, std::shared_ptr<Client> client);
 
   void Invoke(Invocation& invocation, Completion done) override;
+  bool available() const override { return client_->available(); }
 
   // Asks the provider's health service about this one, and blocks until it knows. A provider
   // without one only has to answer.

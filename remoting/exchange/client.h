@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <utility>
@@ -27,6 +28,8 @@ class Client {
     }
     return *links_[first % links_.size()];
   }
+
+  bool available() const { return std::ranges::any_of(links_, &Link::available); }
 
   void Connect() {
     for (const auto& link : links_) link->Connect();

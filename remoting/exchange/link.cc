@@ -99,7 +99,15 @@ void Link::OnRemoved(PendingCall& call) {
   }
 }
 
+bool Link::available() const {
+  const Deadline stopping_until = stopping_until_.load(std::memory_order_relaxed);
+  if (stopping_until != Deadline() && Clock::now() < stopping_until) return false;
+  return dials_on_demand_.load(std::memory_order_relaxed) ||
+         (connected() && !silent_.load(std::memory_order_relaxed));
+}
+
 void Link::Connect() {
+  dials_on_demand_.store(!settings().reconnect, std::memory_order_relaxed);
   const std::lock_guard lock(mu_);
   if (connection_ != nullptr || std::exchange(wanted_, true)) return;
   loop_->Post([link = self()] { link->ScheduleConnect(); });
@@ -147,6 +155,7 @@ void Link::OnSecured(Connection& connection) {
 void Link::OnAttemptFailed(const absl::Status& cause) {
   const absl::Status why =
       absl::UnavailableError(Cat("cannot connect to ", peer(), ": ", cause.message()));
+  stopping_until_.store(Deadline(), std::memory_order_relaxed);
   if (!std::exchange(failing_, true)) handler_->log().WarnNoisy(why.message());
   {
     const std::lock_guard lock(mu_);
@@ -158,6 +167,7 @@ void Link::OnAttemptFailed(const absl::Status& cause) {
 
 void Link::Use(const std::shared_ptr<Connection>& connection) {
   if (std::exchange(failing_, false)) handler_->log().Log(LogLevel::kInfo, "connected to ", peer());
+  if (silent_.load(std::memory_order_relaxed)) connection->AskForSignOfLife();
   std::vector<uint64_t> one_ways;
   {
     const std::lock_guard lock(mu_);
@@ -196,6 +206,7 @@ void Link::OnClosed(Connection& connection, const absl::Status& why) {
     handshaking_.reset();
     return OnAttemptFailed(why);
   }
+  if (connection.fell_silent()) silent_.store(true, std::memory_order_relaxed);
   Retire(connection);
   if (connection.turned_away()) {
     const auto on_it = [&](const PendingCall& call) { return call.sent_on == &connection; };

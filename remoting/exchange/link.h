@@ -41,12 +41,19 @@ class Link final : public Exchange, public Connection::Owner {
   // A provider that was serving well, and only wants a fresh connection, is redialled at once.
   void Retire(Connection& connection, bool redial_at_once = false);
 
+  // The provider has said that it is stopping, which Java does long before it closes its port. The
+  // link is not available() until a dial has failed, or kLastRetry has passed. The loop only.
+  void ExpectStop() { stopping_until_.store(After(kLastRetry), std::memory_order_relaxed); }
+
   // Sends a call again that `connection` turned away unrun. The loop only.
   void Resend(uint64_t id, const Connection& connection);
 
   std::shared_ptr<Link> self() { return std::static_pointer_cast<Link>(shared_from_this()); }
 
   bool connected() const { return connected_.load(std::memory_order_relaxed); }
+  // Whether a call is likely to reach the provider. A frozen one still accepts connections, so
+  // after a silence it has to say something first.
+  bool available() const;
 
  private:
   absl::Status Admit(const PendingCall& call) override;
@@ -54,6 +61,7 @@ class Link final : public Exchange, public Connection::Owner {
   void OnOpen() override;
   void OnClose() override;
   void OnSecured(Connection& connection) override;
+  void OnHeard() override { silent_.store(false, std::memory_order_relaxed); }
   void OnClosed(Connection& connection, const absl::Status& why) override;
 
   // Releases the lock.
@@ -70,6 +78,9 @@ class Link final : public Exchange, public Connection::Owner {
   const int port_;
   const CodecFactory make_codec_;
   std::atomic<bool> connected_{false};
+  std::atomic<bool> dials_on_demand_{true};  // so being unconnected says nothing of the provider
+  std::atomic<bool> silent_{false};
+  std::atomic<Deadline> stopping_until_{Deadline()};
 
   // Guarded by mu_.
   std::shared_ptr<Connection> connection_;  // the one that takes new calls

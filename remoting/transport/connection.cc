@@ -109,6 +109,7 @@ bool Connection::Read(int error) {
   HeardFromPeer();
   const std::string_view bytes(buffer.data(), size);
   const bool first = !std::exchange(heard_, true);
+  if (first) owner_->OnHeard();
   if (tls_) {
     Decrypt(bytes);
   } else if (first && LooksLikeTls(bytes)) {
@@ -253,6 +254,7 @@ void Connection::OnHeartbeatTick() {
   silent_ticks_ = codec_->MindsSilence() ? silent_ticks_ + 1 : 0;
   if (silent_ticks_ == 0) return;
   if (silent_ticks_ * HeartbeatTick(settings()) >= settings().heartbeat_timeout) {
+    fell_silent_ = true;
     return Fail(absl::UnavailableError(Cat("nothing heard for heartbeat.timeout=",
                                            absl::ToInt64Milliseconds(settings().heartbeat_timeout),
                                            " ms")));
@@ -267,6 +269,12 @@ void Connection::SayGoodbye() {
     if (self->announced_) self->codec_->SendGoodbye(*self);
     self->last_activity_.store(Clock::now(), std::memory_order_relaxed);
     self->said_goodbye_.store(true, std::memory_order_release);
+  });
+}
+
+void Connection::AskForSignOfLife() {
+  loop_->Post([self = shared_from_this()] {
+    if (self->socket_) self->codec_->SendHeartbeat(*self);
   });
 }
 

@@ -43,6 +43,8 @@ class Connection final : public Channel,
    public:
     // On the connection's loop, when a TLS handshake has succeeded.
     virtual void OnSecured(Connection& /*connection*/) {}
+    // On the connection's loop, when the peer's first bytes have come.
+    virtual void OnHeard() {}
     // On the connection's loop, once.
     virtual void OnClosed(Connection& connection, const absl::Status& why) = 0;
 
@@ -71,6 +73,9 @@ class Connection final : public Channel,
   // The loop only.
   bool turned_away() const { return turned_away_; }
 
+  // Whether it was closed for the peer's silence. The loop only.
+  bool fell_silent() const { return fell_silent_; }
+
   // Sends a frame, or drops it if the connection has closed. A message has `info`; a protocol event
   // has none. A thread with the connection's only call writes the socket itself, which saves waking
   // the loop. With more calls in flight the loop writes, so that their frames share a system call.
@@ -85,6 +90,7 @@ class Connection final : public Channel,
   void Close(absl::Status why);
   void CloseWhenFlushed();
   void SayGoodbye();
+  void AskForSignOfLife();
 
   // Raises `caught` and closes. The loop only, and not from inside Codec::Decode().
   void Fail(const absl::Status& why);
@@ -177,6 +183,7 @@ class Connection final : public Channel,
   bool announced_ = false;  // to the codec and the handler
   bool heard_ = false;
   bool turned_away_ = false;
+  bool fell_silent_ = false;
   std::optional<Timer> linger_timer_;
   size_t undelivered_ = 0;  // when Linger() last looked
   Deadline linger_until_;

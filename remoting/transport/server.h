@@ -40,6 +40,8 @@ class Server final : public Connection::Owner,
   // no call is running and all are silent, or at the deadline, it closes their connections.
   void Drain(Deadline deadline);
 
+  bool has_connections() { return !Connections().empty(); }
+
  private:
   Server() = default;
 

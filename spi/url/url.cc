@@ -226,6 +226,27 @@ std::optional<std::string_view> Url::Get(std::string_view key, std::string_view 
   return found->second;
 }
 
+Url& Url::SetScheme(std::string_view scheme) {
+  scheme_ = scheme;
+  return *this;
+}
+
+Url& Url::SetUser(std::string_view username, std::string_view password) {
+  username_ = username;
+  password_ = password;
+  return *this;
+}
+
+Url& Url::SetHost(std::string_view host) {
+  host_ = host;
+  return *this;
+}
+
+Url& Url::SetPath(std::string_view path) {
+  path_ = path;
+  return *this;
+}
+
 Url& Url::SetPort(uint16_t port) {
   port_ = port;
   return *this;

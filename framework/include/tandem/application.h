@@ -30,6 +30,9 @@ struct ApplicationOptions {
   LogSink log_sink = nullptr;
   // Observes every connection of the application.
   std::shared_ptr<ChannelHandler> channel_handler = nullptr;
+  // Where exports are registered, and what `registry://` stands for in Refer(), such as
+  // "zookeeper://10.0.0.1:2181". DUBBO_REGISTRY_ADDRESS in the environment replaces it.
+  std::string registry = {};
 };
 
 // A handle on one export. Dropping it does not unexport, and it may outlive the application.
@@ -71,8 +74,8 @@ class Application {
   // Serves `provider` at `url` from now on. One object may be exported on several URLs.
   absl::StatusOr<Exported> Export(const std::shared_ptr<Provider>& provider, std::string_view url);
 
-  // Makes a generated consumer for the provider at `url`. It blocks until the provider has
-  // confirmed the service, unless the URL has `check=false`.
+  // Makes a generated consumer. `url` has one provider's address, several with commas between, or
+  // a registry's. It fails if no provider has the service, unless the URL has `check=false`.
   template <class Consumer>
   absl::StatusOr<Consumer> Refer(std::string_view url) {
     absl::StatusOr<Stub> stub = MakeStub(Consumer::TandemService(), url);
@@ -80,12 +83,19 @@ class Application {
     return Consumer(*stub);
   }
 
-  // Waits for SIGINT, SIGTERM or Shutdown(), and returns the outcome of the graceful stop.
+  // Online() lists the exports in the registry, later ones too, and Offline() withdraws them while
+  // they go on serving. Each waits for the registry. If that is away they fail, but the change is
+  // still made when it returns.
+  absl::Status Online();
+  absl::Status Offline();
+
+  // Goes online, waits for SIGINT, SIGTERM or Shutdown(), and returns the outcome of the graceful
+  // stop.
   absl::Status Run();
 
-  // Stops gracefully: tells peers, serves stragglers, drains, closes and joins. Returns
-  // kDeadlineExceeded if something outlasted `shutdown_wait`. Inside a handler, a callback or the
-  // log sink, which the stop waits for, it only begins the stop.
+  // Stops gracefully: unregisters, tells peers, serves stragglers, drains, closes and joins.
+  // Returns kDeadlineExceeded if something outlasted `shutdown_wait`. Inside a handler, a callback
+  // or the log sink, which the stop waits for, it only begins the stop.
   absl::Status Shutdown();
 
  private:

@@ -55,6 +55,9 @@ class Invoker {
   // Fills call.reply() and calls `done`, before returning or later. `call` is a ServerCall on the
   // provider's side and a ClientCall on the consumer's.
   virtual void Invoke(Invocation& call, Completion done) = 0;
+
+  // False while a consumer with a choice should prefer another provider. Asked for every call.
+  virtual bool available() const { return true; }
 };
 
 // The extension point behind `service.filter=` and `reference.filter=`: a step that every call of

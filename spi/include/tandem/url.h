@@ -50,6 +50,10 @@ class Url {
   // The value of `key`. Given a method, "SayHello.key" and "sayHello.key" come first.
   std::optional<std::string_view> Get(std::string_view key, std::string_view method = {}) const;
 
+  Url& SetScheme(std::string_view scheme);
+  Url& SetUser(std::string_view username, std::string_view password);
+  Url& SetHost(std::string_view host);
+  Url& SetPath(std::string_view path);
   Url& SetPort(uint16_t port);
   Url& Set(std::string_view key, std::string_view value);
   Url& Erase(std::string_view key);

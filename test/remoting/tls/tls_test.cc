@@ -74,7 +74,7 @@ absl::Status TellIdentities(ServerCall& call, const Note& request, Note& reply) 
 // An authority, and two applications that trust it.
 struct World {
   explicit World(std::string protocol = "dubbo") : scheme(std::move(protocol)) {
-    client.extensions().Register<Filter>("never-ran", never_ran);
+    REQUIRE(client.extensions().Register<Filter>("never-ran", never_ran).ok());
   }
 
   // Each writes files and returns the keys that name them.

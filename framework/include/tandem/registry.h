@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tandem/url.h"
+
+namespace tandem {
+
+// An application's connection to one registry. It is told what should be so, and keeps it so
+// through outages: only Sync() and Close() wait for the registry.
+//
+// Listeners run one at a time on a thread of the session, never inside a call to it and under none
+// of its locks. They may take and drop leases. Each is told the first value and every change, and
+// nothing while the registry is away.
+//
+// Owner: shared by the application, which calls Close(), and its consumers. Threads: any.
+class RegistrySession {
+ public:
+  // Dropping it undoes what it was given for, without waiting, so a listener that is already
+  // running may finish afterwards. It may outlive the session.
+  using Lease = std::shared_ptr<void>;
+  // An entry that has not changed should stay the same object, which spares the consumer its work.
+  using Providers = std::vector<std::shared_ptr<const Url>>;
+
+  virtual ~RegistrySession() = default;
+
+  // Lists a provider under its `interface=`.
+  virtual Lease Register(const Url& provider) = 0;
+
+  // Follows all providers of the consumer's `interface=`, whatever their group and version.
+  virtual Lease Subscribe(const Url& consumer, std::function<void(const Providers&)> listener) = 0;
+
+  // Follows a rule, such as "shop.tag-router". Its text is null while there is none.
+  virtual Lease WatchRule(std::string_view name,
+                          std::function<void(const std::optional<std::string>&)> listener) = 0;
+
+  // Waits, for a bounded time, until the leases taken and dropped so far have had their effect, and
+  // also those that listeners take meanwhile. After an error the session goes on trying.
+  virtual absl::Status Sync() = 0;
+
+  virtual bool connected() const = 0;
+
+  // Withdraws what is still registered. No listener runs after this returns, and later calls do
+  // nothing.
+  virtual void Close() = 0;
+};
+
+// The extension point behind the scheme of a registry's address. Threads: any.
+class Registry {
+ public:
+  static constexpr std::string_view kExtensionKey = "registry";
+
+  virtual ~Registry() = default;
+
+  // Fails only for a bad `url`, and does not wait for the registry. `application=` in it names
+  // the application, and `backup=` lists any further servers.
+  virtual absl::StatusOr<std::shared_ptr<RegistrySession>> Connect(const Url& url) = 0;
+};
+
+}  // namespace tandem
