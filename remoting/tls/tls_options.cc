@@ -92,7 +92,7 @@ absl::StatusOr<std::optional<TlsOptions>> TlsOptions::Read(const Url& url, Side 
     }
     if (options.server_name.empty()) options.server_name = url.host();
     effective["ssl.server-name"] = options.server_name;
-    options.offers_http2 = url.scheme() == "tri";
+    options.offers_http2 = url.scheme() == "tri" || url.scheme() == "grpc";
   }
   TANDEM_RETURN_IF_ERROR(reader.status());
   if (!enabled) return std::nullopt;

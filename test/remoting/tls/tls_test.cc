@@ -382,8 +382,8 @@ TEST_CASE("a provider negotiates only what is safe, and says when it closes") {
   CHECK(curl.EndsCleanly());
 }
 
-TEST_CASE("a consumer names the host, and offers h2 only for tri://") {
-  World world(EVERY_SCHEME());
+TEST_CASE("a consumer names the host, and offers h2 unless it is on dubbo://") {
+  World world(GENERATE("dubbo", "tri", "grpc"));
   const RawListener listener;
   world.port = listener.port();
   const std::string name = GENERATE("", "localhost");
@@ -392,8 +392,8 @@ TEST_CASE("a consumer names the host, and offers h2 only for tri://") {
   TlsPeer peer = TlsPeer::Accept(listener, world.localhost);
   REQUIRE(peer.established());
   CHECK(peer.server_name() == name);
-  CHECK(peer.offered_alpn() == (world.scheme == "tri" ? "\x02h2" : ""));
-  if (world.scheme == "tri") {
+  CHECK(peer.offered_alpn() == (world.scheme == "dubbo" ? "" : "\x02h2"));
+  if (world.scheme != "dubbo") {
     echo.Say({}, [](const Outcome& /*reply*/) {});
     // HPACK's numbers for `:method POST` and `:scheme https`.
     std::string heard;
