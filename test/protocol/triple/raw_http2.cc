@@ -71,6 +71,10 @@ std::string GoawayBytes(uint32_t last_stream) {
   return FrameBytes(NGHTTP2_GOAWAY, 0, 0, BigEndian(last_stream) + BigEndian(NGHTTP2_NO_ERROR));
 }
 
+std::string SettingBytes(uint16_t id, uint32_t value) {
+  return FrameBytes(NGHTTP2_SETTINGS, 0, 0, BigEndian(id).substr(2) + BigEndian(value));
+}
+
 std::string WindowBytes(uint32_t stream, uint32_t increment) {
   return FrameBytes(NGHTTP2_WINDOW_UPDATE, 0, stream, BigEndian(increment));
 }
@@ -99,8 +103,7 @@ RawHttp2 RawHttp2::Answer(RawSocket socket) {
 }
 
 void RawHttp2::Greet(uint32_t window) {
-  const std::string setting = BigEndian(NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE).substr(2);
-  Write(FrameBytes(NGHTTP2_SETTINGS, 0, 0, setting + BigEndian(window)) + WindowBytes(0, 1 << 30));
+  Write(SettingBytes(NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, window) + WindowBytes(0, 1 << 30));
   Await(NGHTTP2_SETTINGS);
   Write(FrameBytes(NGHTTP2_SETTINGS, NGHTTP2_FLAG_ACK, 0, ""));
 }

@@ -39,6 +39,7 @@ std::string HeadersBytes(uint32_t stream, const Fields& fields, bool last = fals
 std::string DataBytes(uint32_t stream, std::string_view data, bool last = false);
 std::string ResetBytes(uint32_t stream, uint32_t code);
 std::string GoawayBytes(uint32_t last_stream);
+std::string SettingBytes(uint16_t id, uint32_t value);
 std::string WindowBytes(uint32_t stream, uint32_t increment);
 // The five bytes that gRPC puts before a message.
 std::string MessagePrefix(uint32_t size, bool compressed = false);

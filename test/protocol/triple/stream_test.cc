@@ -486,6 +486,31 @@ TEST_CASE("a full pool refuses a stream, which never ran") {
   CHECK_OK(BlockingTour(flow, 1).status);
 }
 
+TEST_CASE("a stream that holds the only thread is still read behind a full backlog") {
+  constexpr int kCalls = 60;
+  TriplePeers peers;
+  peers.Export(NewBlockingFlow(), "threads=1&queues=-1");
+  const auto never_ran = NeverRanFilter::AddTo(peers.client);
+  const auto flow = peers.Refer<FlowConsumer>("reference.filter=never-ran");
+  const auto holder = flow.Chat();
+  holder.Write(Note());
+  REQUIRE(holder.Read());
+
+  // 32 of these fill the backlog. Any that end in the same read as the last of those get in too.
+  Outcomes outcomes;
+  for (int i = 0; i < kCalls; ++i) flow.Say(Bulky(1 << 20), outcomes.Callback());
+  CHECK_THAT(MessageOf(outcomes.Await(1).at(0)), Has("waiting for a thread"));
+
+  holder.Write(MakeNote("still read"));
+  CHECK(holder.Read().value_or(Note()).text() == "still read");
+  CHECK_OK(holder.Finish());
+  const std::vector<Outcome> all = outcomes.Await(kCalls);
+  const int served = CountOf(all, StatusCode::kOk);
+  CHECK(served >= 32);
+  CHECK(CountOf(all, StatusCode::kResourceExhausted) == kCalls - served);
+  CHECK(never_ran->count == kCalls - served);
+}
+
 TEST_CASE("a stop lets an open stream go on until it ends") {
   const std::shared_ptr<Provider> provider = NewFlow(GENERATE("blocking", "coroutine"));
   TriplePeers peers;

@@ -7,6 +7,7 @@
 
 #include "absl/strings/cord.h"
 #include "test/protocol/triple/fixture.h"
+#include "test/protocol/triple/raw_http2.h"
 
 namespace tandem::test {
 namespace {
@@ -210,12 +211,13 @@ TEST_CASE("each side compresses as its URL says, unless the call says otherwise"
 TEST_CASE("a one-way call returns before its handler ends, and runs though its caller has left") {
   const auto provider = std::make_shared<TestProvider>();
   TriplePeers peers;
-  peers.Export(provider, "threads=1&queues=10&dispatcher=message");
+  peers.Export(provider, "threads=1&queues=10&dispatcher=message&iothreads=1");
   const EchoConsumer echo = peers.Refer("return=false");
   for (int i = 0; i < 3; ++i) CHECK(Must(echo.Hold(MakeNote("unheard"))).text().empty());
   REQUIRE(provider->barrier.AwaitArrivals(1));
   CHECK_OK(peers.client.Shutdown());
-  CHECK(Eventually([&] { return peers.on_server->disconnected == 1; }));
+  // `disconnected` waits for the calls. By this answer the only I/O thread has seen the close.
+  RawHttp2::Dial(peers.port).Sync();
   provider->barrier.Open();
   CHECK_OK(peers.server.Shutdown());
   CHECK(provider->barrier.arrivals() == 3);

@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 #include <stdexcept>
+#include <stop_token>
+#include <system_error>
 #include <vector>
 
 #include "test/protocol/triple/fixture.h"
@@ -43,6 +45,12 @@ std::string Reply(uint32_t stream, std::string_view messages) {
          HeadersBytes(stream, {{"grpc-status", "0"}}, /*last=*/true);
 }
 
+// What a client says first. Unlike RawHttp2::Dial(), it acknowledges nothing.
+std::string Preface() {
+  return NGHTTP2_CLIENT_MAGIC + SettingBytes(NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, 1 << 30) +
+         WindowBytes(0, 1 << 30);
+}
+
 // As "8 too large".
 std::string Verdict(RawHttp2& peer, uint32_t stream) {
   Http2Frame end = peer.AwaitEnd(stream);
@@ -79,6 +87,55 @@ TEST_CASE("a stopping provider says GOAWAY twice, and serves what comes in betwe
   open.Send(Note());
   CHECK(Verdict(peer, 1) == "0 ");
   CHECK(peer.socket().ReadToEnd().empty());
+  CHECK_OK(stopped.get());
+}
+
+TEST_CASE("a stream that comes in one read with the answer to the goodbye does not run") {
+  std::atomic<int> runs{0};
+  TriplePeers peers;
+  peers.Export(std::make_shared<TestProvider>([&](ServerCall&, const Note&, Note&) {
+                 ++runs;
+                 return absl::OkStatus();
+               }),
+               "dispatcher=direct");
+  std::future<absl::Status> stopped;
+  RawHttp2 peer = RawHttp2::Dial(peers.port);
+  peer.Write(Opening(1, "Echo/Say"));
+  peer.Sync();
+  stopped = std::async(std::launch::async, [&] { return peers.server.Shutdown(); });
+  peer.Write(FrameBytes(NGHTTP2_PING, NGHTTP2_FLAG_ACK, 0, peer.Await(NGHTTP2_PING).payload) +
+             Request(3, "Echo/Say"));
+  CHECK(peer.Await(NGHTTP2_GOAWAY).Number() == 1);
+  peer.Write(DataBytes(1, Framed(Note()), /*last=*/true));
+  CHECK(Verdict(peer, 1) == "0 ");
+  CHECK_OK(stopped.get());
+  CHECK(runs == 1);
+}
+
+bool Listens(int port) {
+  try {
+    RawSocket::Connect(port);
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
+TEST_CASE("a shared port says GOAWAY to a client whose first bytes it had yet to read") {
+  const auto provider = std::make_shared<TestProvider>();
+  const std::string query = "iothreads=1&dispatcher=direct";
+  TriplePeers peers;
+  peers.Export(provider, query);
+  Must(peers.server.Export(provider, Cat("dubbo://127.0.0.1:", peers.port, "?", query)));
+  // The only I/O thread is held until the stop has begun.
+  peers.Refer().Hold(Note(), Outcomes().Callback());
+  REQUIRE(provider->barrier.AwaitArrivals(1));
+  const RawSocket late = RawSocket::Connect(peers.port);
+  late.Write(Preface());
+  auto stopped = std::async(std::launch::async, [&] { return peers.server.Shutdown(); });
+  CHECK(Eventually([&] { return !Listens(peers.port); }));
+  provider->barrier.Open();
+  CHECK_THAT(late.ReadToEnd(), Has(GoawayBytes(kHighestStream)));
   CHECK_OK(stopped.get());
 }
 
@@ -218,6 +275,79 @@ TEST_CASE("a call that is refused every time fails in the end, without having ru
   CHECK(stage.never_ran->count == 1);
 }
 
+TEST_CASE("calls beyond the provider's streams wait in order, and can give up or move") {
+  Staged stage;
+  const EchoConsumer echo = stage.Refer("outbox=10000");
+  RawHttp2 first = stage.Accept();
+  first.Write(SettingBytes(NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, 1));
+  first.Sync();
+  Outcomes outcomes;
+  echo.Say(Note(), outcomes.Callback());
+  first.AwaitEnd(1);
+
+  // A call that waits counts against `outbox`, until it is cancelled.
+  const std::stop_source stop;
+  Outcomes cancelled;
+  echo.Say(Bulky(9000), CallOptions().SetCancellation(stop.get_token()), cancelled.Callback());
+  CHECK(first.Sync().empty());
+  CHECK_THAT(MessageOf(echo.Say(Bulky(2000))), Has("outbox=10000"));
+  stop.request_stop();
+  CHECK(CodeOf(cancelled.Await(1).at(0)) == StatusCode::kCancelled);
+  CHECK(first.Sync().empty());
+
+  for (const int number : {1, 2}) echo.Say(Bulky(2000, number), outcomes.Callback());
+  CHECK(first.Sync().empty());
+  first.Write(Reply(1, Framed(Note())));
+  CHECK((first.AwaitEnd(3).payload == Framed(Bulky(2000, 1))));
+
+  // The last call does not wait for the stream that is still open there.
+  first.Write(GoawayBytes(kHighestStream));
+  RawHttp2 second = stage.Accept();
+  CHECK((second.AwaitEnd(1).payload == Framed(Bulky(2000, 2))));
+  second.Write(Reply(1, Framed(Note())));
+  first.Write(Reply(3, Framed(Note())));
+  CHECK(CountOf(outcomes.Await(3), StatusCode::kOk) == 3);
+}
+
+// Gives a call that never ran one more try.
+class RetryFilter final : public Filter {
+ public:
+  void Invoke(const Url& /*url*/, Invocation& call, Invoker& next, Completion done) override {
+    next.Invoke(call, [&call, &next, done = std::move(done)](absl::Status status) mutable {
+      if (!static_cast<ClientCall&>(call).never_ran()) return done(std::move(status));
+      next.Invoke(call, std::move(done));
+    });
+  }
+};
+
+TEST_CASE("a refused stream can start on another connection, unless a message has gone") {
+  Staged stage;
+  REQUIRE_OK(
+      stage.peers.client.extensions().Register<Filter>("retry", std::make_shared<RetryFilter>()));
+  const auto flow = stage.Refer<FlowConsumer>("reference.filter=retry");
+  const auto chat = flow.Chat();
+  RawHttp2 full = stage.Accept();
+  full.Await(NGHTTP2_HEADERS);
+  const std::string refusal = HeadersBytes(
+      1, {{":status", "200"}, {"grpc-status", "8"}, {"tandem-refused", "1"}}, /*last=*/true);
+  SECTION("before the first message") {
+    full.Write(GoawayBytes(1) + refusal);
+    RawHttp2 other = stage.Accept();
+    CHECK(other.Await(NGHTTP2_HEADERS).fields[":path"] == "/tandem.test.Flow/Chat");
+    CHECK(chat.Write(MakeNote("here")));
+    other.Write(Reply(1, other.Await(NGHTTP2_DATA).payload));
+    CHECK(chat.Read().value_or(Note()).text() == "here");
+    CHECK_OK(chat.Finish());
+  }
+  SECTION("after it") {
+    chat.Write(Note());
+    full.Await(NGHTTP2_DATA);
+    full.Write(refusal);
+    CHECK_THAT(MessageOf(chat.Finish()), Has("cannot start again"));
+    for (const Http2Frame& frame : full.Sync()) CHECK(frame.type != NGHTTP2_HEADERS);
+  }
+}
+
 // Keepalive
 
 TEST_CASE("a consumer with a heartbeat pings while idle, and gives up on silence") {
@@ -347,6 +477,22 @@ TEST_CASE("a flood of resets or pings closes that connection, and says why") {
   const std::string answers = heard.get();
   if (resets) CHECK_THAT(answers, Has(BigEndian(NGHTTP2_ENHANCE_YOUR_CALM) + "the peer sent more"));
   CHECK(guarded.runs == 0);
+  CHECK(guarded.ServesOthers());
+}
+
+TEST_CASE("a peer that opens streams and reads none of the refusals is disconnected") {
+  Guarded guarded;
+  // Until the peer acknowledges the limit of streams, each one beyond it gets a reset.
+  const RawSocket deaf = RawSocket::Connect(guarded.peers.port);
+  deaf.Write(Preface() + Request(1, "Echo/Say", MakeNote("", 8'000'000)));
+  deaf.Read(1000);  // The rest of this reply fills the socket.
+  uint32_t stream = 3;
+  for (int batch = 0; batch < 2000 && guarded.peers.on_server->disconnected == 0; ++batch) {
+    std::string bytes;
+    for (int i = 0; i < 500; ++i, stream += 2) bytes += Opening(stream, "Echo/Say");
+    if (deaf.Offer(bytes, kHang) < bytes.size()) break;
+  }
+  CHECK(guarded.peers.on_server->AwaitError("opens streams faster than it reads their answers"));
   CHECK(guarded.ServesOthers());
 }
 
