@@ -1,0 +1,93 @@
+#pragma once
+
+// The tests on text and on addresses that the kinds of rule share. All are value types.
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "framework/cluster/rules/regex.h"
+#include "framework/cluster/rules/rule_reader.h"
+#include "framework/cluster/rules/yaml.h"
+#include "tandem/url.h"
+
+namespace tandem {
+
+// Each '*' in `pattern` stands for any text.
+bool MatchesWildcard(std::string_view pattern, std::string_view text);
+
+// A map with one of `exact`, `prefix`, `regex`, `wildcard`, `empty` and `noempty`.
+class TextMatcher {
+ public:
+  static TextMatcher Read(const YamlNode& node, RuleReader& reader);
+
+  bool Matches(std::optional<std::string_view> text) const;
+
+ private:
+  enum class Kind : uint8_t { kNothing, kExact, kPrefix, kRegex, kWildcard, kEmpty, kNotEmpty };
+
+  Kind kind_ = Kind::kNothing;
+  std::string operand_;
+  Regex regex_;
+};
+
+// A test of one URL parameter.
+struct ParameterMatcher {
+  // A list of maps with `key` and `value`.
+  static std::vector<ParameterMatcher> ReadList(const YamlNode& node, RuleReader& reader);
+
+  std::string key;
+  TextMatcher value;
+};
+
+// An address, taken apart once for all the sets that it is looked up in.
+struct RuleAddress {
+  explicit RuleAddress(const Url& url);
+  // Without a port, which is how consumers go, it matches whatever the port in a rule.
+  explicit RuleAddress(std::string_view name);
+
+  std::string host;  // in one spelling
+  std::string port;
+  std::array<uint8_t, 16> ip{};
+  int ip_size = 0;  // 4, 16, or 0 for a name, which is never resolved
+};
+
+// Hosts, wildcards, ranges and networks, each with or without a port.
+class AddressSet {
+ public:
+  // A list of them.
+  static AddressSet ReadList(const YamlNode& node, RuleReader& reader);
+  // A map with one of `cidr`, `wildcard` and `exact`.
+  static AddressSet ReadMatcher(const YamlNode& node, RuleReader& reader);
+
+  bool empty() const { return !everyone_ && ports_by_host_.empty() && groups_.empty(); }
+  bool has_everyone() const { return everyone_; }
+  bool Contains(const RuleAddress& address) const;
+
+ private:
+  // Addresses whose every byte lies between those of `low` and `high`, or else a wildcard.
+  struct Group {
+    bool ReadNetwork(std::string_view text);
+    bool ReadRanges(std::string_view text);
+    bool HasHost(const RuleAddress& address) const;
+
+    int ip_size = 0;
+    std::array<uint8_t, 16> low{};
+    std::array<uint8_t, 16> high{};
+    std::string wildcard;
+    std::string port;
+  };
+
+  void Add(const YamlNode& node, RuleReader& reader);
+
+  bool everyone_ = false;
+  std::map<std::string, std::vector<std::string>, std::less<>> ports_by_host_;
+  std::vector<Group> groups_;
+};
+
+}  // namespace tandem

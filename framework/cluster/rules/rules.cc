@@ -1,0 +1,269 @@
+// Rules, and the RuleWatch that keeps them current.
+
+#include "framework/cluster/rules/rules.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "framework/cluster/rules/condition_router.h"
+#include "framework/cluster/rules/configurator.h"
+#include "framework/cluster/rules/rule_reader.h"
+#include "framework/cluster/rules/rule_watch.h"
+#include "framework/cluster/rules/tag_router.h"
+#include "framework/cluster/rules/yaml.h"
+#include "spi/base/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr size_t kMaxApplications = 256;
+constexpr size_t kMaxApplicationBytes = 255;
+
+// In the order in which they apply.
+enum class Role : uint8_t {
+  kTags,
+  kServiceConditions,
+  kProviderConditions,
+  kConsumerConditions,
+  kApplicationConfigurator,
+  kServiceConfigurator,
+};
+
+// Which rule: what it does here, and the application or the rule key that it is named after.
+using RuleId = std::pair<Role, std::string>;
+
+std::string NameOf(const RuleId& id) {
+  if (id.first == Role::kTags) return id.second + ".tag-router";
+  return id.second +
+         (id.first < Role::kApplicationConfigurator ? ".condition-router" : ".configurators");
+}
+
+bool IsOfProviders(const RuleId& id) {
+  return id.first == Role::kTags || id.first == Role::kProviderConditions;
+}
+
+// A provider chooses its application's name, which must not lead to some other node.
+bool CanNameRule(std::string_view application) {
+  return application.size() <= kMaxApplicationBytes &&
+         std::ranges::none_of(application,
+                              [](char c) { return c == '/' || absl::ascii_iscntrl(c); });
+}
+
+// At most one is set.
+struct ParsedRule {
+  bool operator==(const ParsedRule&) const = default;
+
+  std::shared_ptr<const TagRule> tags;
+  std::shared_ptr<const Router> conditions;
+  std::shared_ptr<const Configurator> configurator;
+};
+
+}  // namespace
+
+Rules Rules::Default() { return {{NewTagRouter({})}, {}}; }
+
+Url Rules::ConfigureSelf(const Url& self) const {
+  Url configured = self;
+  for (const auto& configurator : configurators) configurator->ConfigureSelf(configured);
+  return configured;
+}
+
+Url Rules::ConfigureProvider(const Url& self, Url provider) const {
+  for (const auto& configurator : configurators) configurator->ConfigureProvider(self, provider);
+  return provider;
+}
+
+// Shared with a notice while that runs. The session is never called under `mu_`.
+class RuleWatch::State : public std::enable_shared_from_this<State> {
+ public:
+  State(std::shared_ptr<RegistrySession> session, Url self, Side side, std::shared_ptr<Logger> log,
+        Listener listener)
+      : session_(std::move(session)),
+        self_(std::move(self)),
+        side_(side),
+        application_(self_.Get("application").value_or("")),
+        log_(std::move(log)),
+        listener_(std::move(listener)) {}
+
+  void Start() {
+    const bool consumer = side_ == Side::kConsumer;
+    Follow({Role::kServiceConfigurator, RuleKeyOf(self_)});
+    if (consumer) Follow({Role::kServiceConditions, RuleKeyOf(self_)});
+    if (application_.empty()) return;
+    Follow({Role::kApplicationConfigurator, application_});
+    if (consumer) Follow({Role::kConsumerConditions, application_});
+  }
+
+  void SetProviderApplications(const std::set<std::string>& applications) {
+    if (side_ != Side::kConsumer) return;
+    std::set<RuleId> wanted;
+    size_t count = 0;
+    for (const std::string& application : applications) {
+      if (application.empty()) continue;
+      if (!CanNameRule(application)) {
+        log_->WarnNoisy("the application ", Quote(application), " cannot have rules: its name has ",
+                        "a '/', a control character or more than ", kMaxApplicationBytes, " bytes");
+        continue;
+      }
+      if (++count > kMaxApplications) {
+        log_->WarnNoisy(Quote(RuleKeyOf(self_)), " has providers in ", applications.size(),
+                        " applications; the rules of only ", kMaxApplications, " are followed");
+        break;
+      }
+      wanted.emplace(Role::kTags, application);
+      // The consumer's own application's conditions apply already, and to every provider.
+      if (application != application_) wanted.emplace(Role::kProviderConditions, application);
+    }
+    UnfollowAllBut(wanted);
+    for (const RuleId& id : wanted) Follow(id);
+  }
+
+ private:
+  struct Slot {
+    bool followed = false;
+    RegistrySession::Lease lease;
+    std::optional<std::string> text;  // the last one seen, good or not
+    ParsedRule rule;
+  };
+
+  void Follow(const RuleId& id) {
+    {
+      const std::lock_guard lock(mu_);
+      if (std::exchange(slots_[id].followed, true)) return;
+    }
+    RegistrySession::Lease lease = session_->WatchRule(
+        NameOf(id), [weak = weak_from_this(), id](const std::optional<std::string>& text) {
+          if (const std::shared_ptr<State> state = weak.lock()) state->OnNotice(id, text);
+        });
+    const std::lock_guard lock(mu_);
+    const auto slot = slots_.find(id);
+    if (slot != slots_.end() && slot->second.followed) slot->second.lease.swap(lease);
+  }
+
+  // The rule of an application that has left concerns no provider. It is kept while there is room,
+  // so that it holds from the first call when the application returns.
+  void UnfollowAllBut(const std::set<RuleId>& wanted) {
+    std::vector<RegistrySession::Lease> dropped;
+    const std::lock_guard lock(mu_);
+    size_t kept = 0;
+    for (auto each = slots_.begin(); each != slots_.end();) {
+      auto& [id, slot] = *each;
+      bool keep = true;
+      if (IsOfProviders(id) && !wanted.contains(id)) {
+        slot.followed = false;
+        if (slot.lease) dropped.push_back(std::move(slot.lease));
+        keep = slot.rule != ParsedRule() && ++kept <= kMaxApplications;
+      }
+      each = keep ? std::next(each) : slots_.erase(each);
+    }
+  }
+
+  // Notices come one at a time, so the listener gets their results in order.
+  void OnNotice(const RuleId& id, const std::optional<std::string>& text) {
+    {
+      const std::lock_guard lock(mu_);
+      const auto slot = slots_.find(id);
+      if (slot == slots_.end()) return;
+      if (slot->second.text == text && !IsForgotten(id)) return;
+      slot->second.text = text;
+    }
+    RuleReader reader;
+    const absl::StatusOr<ParsedRule> rule = text ? Parse(id, *text, reader) : ParsedRule();
+    if (!rule.ok()) {
+      log_->Log(LogLevel::kError, "the rule ", Quote(NameOf(id)),
+                " is refused, and any earlier version stays in force: ", rule.status().message());
+      return;
+    }
+    for (const std::string& warning : reader.warnings()) {
+      log_->Log(LogLevel::kWarning, "the rule ", Quote(NameOf(id)), ", ", warning);
+    }
+    Rules rules;
+    {
+      const std::lock_guard lock(mu_);
+      const auto slot = slots_.find(id);
+      if (slot == slots_.end()) return;
+      slot->second.rule = *rule;
+      if (*rule == ParsedRule() && !published_.contains(id)) return;
+      rules = Publish();
+    }
+    log_->Log(LogLevel::kInfo, "the rule ", Quote(NameOf(id)),
+              *rule == ParsedRule() ? " no longer applies" : " is in force");
+    listener_(rules);
+  }
+
+  absl::StatusOr<ParsedRule> Parse(const RuleId& id, std::string_view text,
+                                   RuleReader& reader) const {
+    const absl::StatusOr<YamlNode> root = YamlNode::Parse(text);
+    if (!root.ok()) return root.status();
+    ParsedRule rule;
+    if (root->null()) return rule;
+    if (root->kind != YamlNode::Kind::kMap) {
+      reader.Fail(*root, "it must be a YAML map; override:// and route:// URLs are not supported");
+    } else if (!reader.Flag((*root)["enabled"], true)) {
+      return rule;
+    } else if (id.first == Role::kTags) {
+      rule.tags = ReadTagRule(*root, reader);
+    } else if (id.first < Role::kApplicationConfigurator) {
+      rule.conditions = ReadConditionRouter(*root, IsOfProviders(id) ? id.second : "", reader);
+    } else {
+      rule.configurator = Configurator::Read(*root, self_, side_, reader);
+    }
+    if (!reader.status().ok()) return reader.status();
+    return rule;
+  }
+
+  // Under `mu_`. Whether the listener still has a rule that made room for others here.
+  bool IsForgotten(const RuleId& id) const {
+    return published_.contains(id) && slots_.at(id).rule == ParsedRule();
+  }
+
+  // Under `mu_`.
+  Rules Publish() {
+    Rules rules;
+    rules.routers.emplace_back();
+    TagRules tags;
+    published_.clear();
+    for (const auto& [id, slot] : slots_) {
+      if (slot.rule.tags) tags.emplace(id.second, slot.rule.tags);
+      if (slot.rule.conditions) rules.routers.push_back(slot.rule.conditions);
+      if (slot.rule.configurator) rules.configurators.push_back(slot.rule.configurator);
+      if (slot.rule != ParsedRule()) published_.insert(id);
+    }
+    rules.routers.front() = NewTagRouter(std::move(tags));
+    return rules;
+  }
+
+  const std::shared_ptr<RegistrySession> session_;
+  const Url self_;
+  const Side side_;
+  const std::string application_;
+  const std::shared_ptr<Logger> log_;
+  const Listener listener_;
+
+  std::mutex mu_;
+  std::map<RuleId, Slot> slots_;  // guarded by mu_
+  std::set<RuleId> published_;    // guarded by mu_; the rules that the listener has
+};
+
+RuleWatch::RuleWatch(std::shared_ptr<RegistrySession> session, const Url& self, Side side,
+                     std::shared_ptr<Logger> log, Listener listener)
+    : state_(std::make_shared<State>(std::move(session), self, side, std::move(log),
+                                     std::move(listener))) {
+  state_->Start();
+}
+
+void RuleWatch::SetProviderApplications(const std::set<std::string>& applications) {
+  state_->SetProviderApplications(applications);
+}
+
+}  // namespace tandem

@@ -1,0 +1,10 @@
+#include "framework/cluster/rules/yaml.h"
+
+namespace tandem {
+
+absl::StatusOr<YamlNode> YamlNode::Parse(std::string_view /*text*/) {
+  return absl::UnimplementedError(
+      "Tandem was built without yaml; install yaml-cpp's headers and build with -Dyaml=enabled");
+}
+
+}  // namespace tandem
