@@ -1,0 +1,4 @@
+if yaml_dep.found()
+  test('rules', executable('rules_test', 'rules_test.cc',
+    dependencies: test_dep, override_options: test_options), suite: 'concurrency', timeout: 120)
+endif
