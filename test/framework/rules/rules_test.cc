@@ -546,7 +546,7 @@ TEST_CASE("a rule that does not parse is reported, and the old one stays until i
         {"conditions: []\n---\nconditions: []", "more than one document"},
         {",", "not one YAML document"},
         {"#" + std::string(300'000, ' '), "the limit is 262144"},
-        {std::string(10'000, '['), "deeper than the limit of 16"},
+        {std::string(250'000, '['), "deeper than the limit of 16"},
         {aliases, "limit of 20000 keys and values"},
         {"a: &a " + std::string(9000, 'x') + "\nb: [" + Repeat("*a,", 30) + "]", "expands beyond"},
         {"a: &a [*a]", "inside its own anchor"}}},
