@@ -31,9 +31,6 @@ class Catalog final : public shop::v1::CatalogCoProvider {
   }
 };
 
-template <class Consumer>
-concept CanUpload = requires { &Consumer::Upload; };
-
 TEST_CASE("each service of a file in a subfolder serves its imported and nested messages") {
   Application app("generator");
   const auto orders = Connect<shop::v1::OrdersConsumer>(app, std::make_shared<Orders>());
@@ -48,7 +45,7 @@ TEST_CASE("each service of a file in a subfolder serves its imported and nested 
 
   // Two streaming rpcs stand before this one.
   CHECK(Must(catalog.First({})).name() == "tools");
-  STATIC_REQUIRE_FALSE(CanUpload<shop::v1::CatalogConsumer>);
+  CHECK_THAT(MessageOf(catalog.Upload().Finish()), Has("use tri://"));
 }
 
 TEST_CASE("a service without rpcs can be exported and found") {
