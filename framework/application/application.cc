@@ -1,6 +1,7 @@
 #include "tandem/application.h"
 
 #include <csignal>
+#include <latch>
 #include <new>
 #include <optional>
 #include <utility>
@@ -68,6 +69,10 @@ absl::StatusOr<Stub> Application::MakeStub(const google::protobuf::ServiceDescri
   return Stub(std::move(reference));
 }
 
+absl::Status Application::Online() { return runtime_->Online(); }
+
+absl::Status Application::Offline() { return runtime_->Offline(); }
+
 absl::Status Application::Run() {
   if (runtime_->inherited()) return InheritedAcrossFork();
   if (!MayAwaitStop()) {
@@ -77,7 +82,16 @@ absl::Status Application::Run() {
   const std::shared_ptr<Runtime> runtime = runtime_;
   const ThreadSet thread;
   TANDEM_ASSIGN_OR_RETURN(const auto loop, EventLoop::Start(thread, "signals", 1));
-  loop->Post([&] { loop->Adopt(std::make_shared<StopSignals>(*loop, *runtime)); });
+  std::latch watching(1);
+  loop->Post([&] {
+    loop->Adopt(std::make_shared<StopSignals>(*loop, *runtime));
+    watching.count_down();
+  });
+  watching.wait();  // once registered, the process must not die of a signal
+  if (const absl::Status online = runtime->Online();
+      !online.ok() && !absl::IsFailedPrecondition(online)) {
+    runtime->log().Log(LogLevel::kWarning, "not registered yet: ", online.message());
+  }
   absl::Status outcome = runtime->AwaitStop();
   loop->Stop();
   thread.Join(kNever);

@@ -7,7 +7,13 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
 #include "framework/application/url_keys.h"
+#include "framework/cluster/address_list.h"
+#include "framework/cluster/builtins.h"
+#include "framework/cluster/directory.h"
+#include "framework/registry/public_url.h"
+#include "framework/registry/zookeeper/zookeeper_registry.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/filter_chain.h"
 #include "protocol/call/token.h"
@@ -25,6 +31,10 @@ namespace {
 // What idle threads get to exit in, when the stop has used up its time.
 constexpr absl::Duration kJoinGrace = absl::Milliseconds(500);
 
+// A consumer that has only just learnt of this provider has no connection yet.
+constexpr absl::Duration kConnectGrace = absl::Milliseconds(500);
+constexpr absl::Duration kStragglerCheck = absl::Milliseconds(10);
+
 absl::Status ShutDown() { return absl::FailedPreconditionError("the application has shut down"); }
 
 }  // namespace
@@ -36,6 +46,9 @@ Runtime::Runtime(ApplicationOptions options)
       transporter_(extensions_, threads_, pools_, options_.channel_handler, log_),
       ports_(transporter_, options_.shutdown_wait),
       servants_(pools_->spare(), log_),
+      scheduler_(std::make_shared<Scheduler>(threads_)),
+      sessions_(extensions_, options_.name, options_.registry),
+      registrar_(sessions_, log_),
       extensions_loaded_(RegisterExtensions()) {}
 
 absl::Status Runtime::RegisterExtensions() {
@@ -56,6 +69,17 @@ absl::Status Runtime::RegisterExtensions() {
   const std::shared_ptr<Protocol> triple = MakeTripleProtocol(transporter_, ports_, options_.name);
   TANDEM_RETURN_IF_ERROR(extensions_.Register<Protocol>("tri", triple));
   TANDEM_RETURN_IF_ERROR(extensions_.Register<Protocol>("grpc", triple));
+#endif
+
+  TANDEM_RETURN_IF_ERROR(RegisterBuiltinClusters(extensions_));
+  TANDEM_RETURN_IF_ERROR(RegisterBuiltinBalancers(extensions_));
+#if TANDEM_HAS_ZOOKEEPER && 0
+  const auto make_stub = [this](const auto& service, std::string_view url) -> absl::StatusOr<Stub> {
+    TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Reference> reference, Refer(service, url));
+    return Stub(std::move(reference));
+  };
+  TANDEM_RETURN_IF_ERROR(
+      extensions_.Register<Registry>("zookeeper", MakeZooKeeperRegistry(make_stub, log_)));
 #endif
 
   const char* libraries = secure_getenv("TANDEM_EXTENSIONS");
@@ -100,16 +124,22 @@ absl::StatusOr<std::pair<uint64_t, Url>> Runtime::Export(const std::shared_ptr<P
   TANDEM_ASSIGN_OR_RETURN(std::unique_ptr<Exporter> exporter, protocol->Export(url, service));
 
   Url bound = exporter->url();
-  const std::lock_guard lock(mu_);
+  TANDEM_ASSIGN_OR_RETURN(auto listing, registrar_.Prepare(bound, service->descriptor()));
+
+  std::unique_lock lock(mu_);
   if (stopping_) return ShutDown();
+  const uint64_t id = ++exports_made_;
+  exports_.emplace(id, std::move(exporter));
+  lock.unlock();
   log_->Log(LogLevel::kInfo, "serving ", service->descriptor().full_name(), " at ",
             bound.ToRedactedString());
-  exports_.emplace(++exports_made_, std::move(exporter));
-  return std::pair(exports_made_, std::move(bound));
+  registrar_.Add(id, std::move(listing));
+  return std::pair(id, std::move(bound));
 }
 
 void Runtime::Unexport(uint64_t id) {
   if (inherited()) return;
+  registrar_.Remove(id);
   std::unique_lock lock(mu_);
   const auto exporter = exports_.extract(id);
   lock.unlock();
@@ -118,30 +148,70 @@ void Runtime::Unexport(uint64_t id) {
 absl::StatusOr<std::shared_ptr<Reference>> Runtime::Refer(
     const google::protobuf::ServiceDescriptor& service, std::string_view url_text) {
   TANDEM_RETURN_IF_ERROR(CheckUsable());
-  TANDEM_ASSIGN_OR_RETURN(const Url given, Url::Parse(url_text));
-  const Url url = WithoutProviderPool(given);
-  WarnOfMisspelledKeys(url, service, *log_);
-  TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions_.Adaptive<Protocol>(url));
-  TANDEM_ASSIGN_OR_RETURN(const Filters filters,
-                          ActivateFilters(extensions_, url, Side::kConsumer));
-  std::vector<absl::Duration> timeouts;
-  for (int i = 0; i < service.method_count(); ++i) {
-    TANDEM_ASSIGN_OR_RETURN(const MethodSettings method,
-                            MethodSettings::Read(url, *service.method(i)));
-    timeouts.push_back(method.timeout);
-  }
-  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Invoker> invoker, protocol->Refer(url, service));
-  std::shared_ptr<Reference> reference =
-      Reference::Create({.service = &service,
-                         .timeouts = std::move(timeouts),
-                         .invoker = ChainFilters(filters, url, std::move(invoker), log_),
-                         .has_filters = !filters.empty(),
-                         .spare = pools_->spare(),
-                         .log = log_});
+  TANDEM_ASSIGN_OR_RETURN(std::vector<Url> addresses, ParseAddressList(url_text));
+  for (Url& address : addresses) address = WithoutProviderPool(address);
+  WarnOfMisspelledKeys(CommonSettings(addresses), service, *log_);
+  const Url& first = addresses.front();
+  const bool plain =
+      addresses.size() == 1 && !sessions_.IsRegistry(first) && !Policy::IsAskedFor(first, service);
+  TANDEM_ASSIGN_OR_RETURN(Reference::Parts parts, plain ? ReferDirectly(service, first)
+                                                        : ReferToCluster(service, addresses));
+  std::shared_ptr<Reference> reference = Reference::Create(std::move(parts));
   const std::lock_guard lock(mu_);
   if (stopping_) return ShutDown();
   references_.Set(reference.get(), reference);
   return reference;
+}
+
+absl::StatusOr<Reference::Parts> Runtime::ReferDirectly(
+    const google::protobuf::ServiceDescriptor& service, const Url& url) {
+  TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions_.Adaptive<Protocol>(url));
+  TANDEM_ASSIGN_OR_RETURN(const Filters filters,
+                          ActivateFilters(extensions_, url, Side::kConsumer));
+  auto timeouts = std::make_shared<Timeouts>(service.method_count());
+  for (int i = 0; i < service.method_count(); ++i) {
+    TANDEM_ASSIGN_OR_RETURN(const MethodSettings method,
+                            MethodSettings::Read(url, *service.method(i)));
+    timeouts->Set(i, method.timeout);
+  }
+  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Invoker> invoker, protocol->Refer(url, service));
+  return Reference::Parts{.service = &service,
+                          .timeouts = std::move(timeouts),
+                          .invoker = ChainFilters(filters, url, std::move(invoker), log_),
+                          .keeps_request = !filters.empty(),
+                          .spare = pools_->spare(),
+                          .log = log_};
+}
+
+absl::StatusOr<Reference::Parts> Runtime::ReferToCluster(
+    const google::protobuf::ServiceDescriptor& service, const std::vector<Url>& addresses) {
+  const Directory::Tools tools{extensions_, scheduler_, pools_->spare(), log_};
+  std::shared_ptr<Directory> directory;
+  if (sessions_.IsRegistry(addresses.front())) {
+    TANDEM_ASSIGN_OR_RETURN(const Sessions::Discovery parts, sessions_.Divide(addresses));
+    TANDEM_ASSIGN_OR_RETURN(Url self, ConsumerListing(parts.consumer, service, parts.registry));
+    TANDEM_ASSIGN_OR_RETURN(const auto session, sessions_.Open(parts.registry));
+    TANDEM_ASSIGN_OR_RETURN(directory, Directory::OfRegistry(tools, service, std::move(self),
+                                                             session, parts.registry.Address()));
+  } else {
+    TANDEM_ASSIGN_OR_RETURN(
+        directory, Directory::OfAddresses(tools, service, CommonSettings(addresses), addresses));
+  }
+  return Reference::Parts{.service = &service,
+                          .timeouts = directory->timeouts(),
+                          .invoker = directory,
+                          .keeps_request = true,
+                          .spare = pools_->spare(),
+                          .log = log_};
+}
+
+absl::Status Runtime::Online() {
+  TANDEM_RETURN_IF_ERROR(CheckUsable());
+  return registrar_.Online();
+}
+
+absl::Status Runtime::Offline() {
+  return inherited() ? InheritedAcrossFork() : registrar_.Offline();
 }
 
 void Runtime::BeginStop() {
@@ -166,6 +236,7 @@ absl::Status Runtime::AwaitStop() {
 }
 
 void Runtime::Stop() {
+  ServeStragglers();
   const Deadline deadline = After(options_.shutdown_wait);
   absl::Status outcome = Drain(deadline);
   transporter_.StopLoops();
@@ -184,6 +255,17 @@ void Runtime::Stop() {
   const std::lock_guard lock(mu_);
   stop_outcome_ = std::move(outcome);
   stopped_.notify_all();
+}
+
+// Consumers hear late of a provider's leaving. They close their connections once they have.
+void Runtime::ServeStragglers() {
+  const std::optional<Deadline> heard_by = registrar_.Retire();
+  if (!heard_by) return;
+  const Deadline connected_by = After(kConnectGrace);
+  while (Clock::now() < *heard_by &&
+         (Clock::now() < connected_by || transporter_.ServersHaveConnections())) {
+    absl::SleepFor(kStragglerCheck);
+  }
 }
 
 // Providers go first, because their handlers and OnStop() may still need the consumers.
@@ -205,6 +287,8 @@ absl::Status Runtime::Drain(Deadline deadline) {
   for (const auto& reference : references) {
     note(reference->AwaitFinished(deadline), "calls of a consumer had not finished");
   }
+  sessions_.Close();
+  scheduler_->Close();
   note(transporter_.CloseClients(deadline), "connections had not closed");
   return outcome;
 }

@@ -8,9 +8,13 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include "framework/cluster/scheduler.h"
 #include "framework/consumer/reference.h"
 #include "framework/provider/servants.h"
+#include "framework/registry/registrar.h"
+#include "framework/registry/sessions.h"
 #include "protocol/service/ports.h"
 #include "remoting/transporter.h"
 #include "spi/base/fork.h"
@@ -33,6 +37,9 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   absl::StatusOr<std::shared_ptr<Reference>> Refer(
       const google::protobuf::ServiceDescriptor& service, std::string_view url_text);
 
+  absl::Status Online();
+  absl::Status Offline();
+
   // Begins the stop on a thread of its own, unless it has begun.
   void BeginStop();
   // Waits for a stop to begin and end.
@@ -40,6 +47,7 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
 
   ExtensionRegistry& extensions() { return extensions_; }
   Transporter& transporter() { return transporter_; }
+  Logger& log() const { return *log_; }
   bool inherited() const { return process_.inherited(); }
   // Waits for the threads that consumers which outlived the stop have caused since.
   void JoinLateThreads() const;
@@ -48,7 +56,12 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   absl::Status RegisterExtensions();
   absl::Status CheckUsable();
   absl::StatusOr<std::optional<int>> InboxCapacity(const Url& url) const;
+  absl::StatusOr<Reference::Parts> ReferDirectly(const google::protobuf::ServiceDescriptor& service,
+                                                 const Url& url);
+  absl::StatusOr<Reference::Parts> ReferToCluster(
+      const google::protobuf::ServiceDescriptor& service, const std::vector<Url>& addresses);
   void Stop();
+  void ServeStragglers();
   absl::Status Drain(Deadline deadline);
 
   const ApplicationOptions options_;
@@ -61,6 +74,9 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   Transporter transporter_;
   Ports ports_;
   Servants servants_;
+  const std::shared_ptr<Scheduler> scheduler_;
+  Sessions sessions_;
+  Registrar registrar_;
   const absl::Status extensions_loaded_;
 
   std::mutex mu_;  // guards the rest

@@ -79,8 +79,8 @@ class Reference::AsyncCall final : public Call {
              Inbox::Current() != nullptr ? Inbox::Current()->Pin() : nullptr),
         reference_(std::move(reference)),
         receiver_(std::move(receiver)) {
-    // A filter may pass the call on, or look at the request, after the caller has let go of it.
-    if (!reference_->parts_.has_filters) return;
+    // A filter or a cluster may pass the call on after the caller has let go of the request.
+    if (!reference_->parts_.keeps_request) return;
     request_copy_.reset(request.New());
     request_copy_->CopyFrom(request);
     request_ = request_copy_.get();
@@ -158,7 +158,7 @@ void Reference::Describe(Call& call, int method, const CallOptions& options) con
   }
   const Deadline now = Clock::now();
   call.timeout_ =
-      std::max(options.timeout_.value_or(parts_.timeouts[method]), absl::ZeroDuration());
+      std::max(options.timeout_.value_or(parts_.timeouts->Get(method)), absl::ZeroDuration());
   call.deadline_ = After(call.timeout_, now);
   if (not_after < call.deadline_) {
     call.deadline_ = not_after;

@@ -4,9 +4,9 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
-#include <vector>
 
 #include "absl/status/statusor.h"
+#include "framework/consumer/timeouts.h"
 #include "spi/base/clock.h"
 #include "spi/base/fork.h"
 #include "spi/log/logger.h"
@@ -28,9 +28,9 @@ class Reference : public std::enable_shared_from_this<Reference> {
 
   struct Parts {
     const google::protobuf::ServiceDescriptor* service;
-    std::vector<absl::Duration> timeouts;  // by method index
+    std::shared_ptr<const Timeouts> timeouts;
     std::shared_ptr<Invoker> invoker;
-    bool has_filters;
+    bool keeps_request;  // whether `invoker` may look at it after Invoke() has returned
     std::shared_ptr<Executor> spare;
     std::shared_ptr<Logger> log;
   };

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "framework/cluster/load_report.h"
 #include "protocol/call/guard.h"
 #include "spi/base/exception.h"
 #include "spi/pool/task.h"
@@ -110,6 +111,7 @@ void Servant::Invoke(Invocation& call, Completion done) {
                      }));
   }
   if (!started_.ok()) return done(started_);
+  ReportLoad(call);
   RunGuarded(*log_, call.method(),
              [&] { provider_->TandemInvoke(static_cast<ServerCall&>(call), std::move(done)); });
 }

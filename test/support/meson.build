@@ -10,10 +10,12 @@ test_dep = declare_dependency(
 echo_proto = custom_target(input: 'echo.proto', command: tandem_protoc,
   output: ['echo.pb.h', 'echo.pb.cc', 'echo.tandem.h', 'echo.tandem.cc'])
 
+echo_library = static_library('echo', 'echo.cc', echo_proto,
+  include_directories: private_includes, dependencies: tandem_dep, override_options: test_options)
+
 # The same with echo.h, for tests that make real calls.
 echo_dep = declare_dependency(
-  link_with: static_library('echo', 'echo.cc', echo_proto,
-    include_directories: private_includes, dependencies: tandem_dep, override_options: test_options),
+  link_with: echo_library,
   sources: [echo_proto[0], echo_proto[2]],
   dependencies: test_dep)
 

@@ -221,6 +221,13 @@ AddressSet AddressSet::ReadMatcher(const YamlNode& node, RuleReader& reader) {
   return set;
 }
 
+AddressSet AddressSet::Network(std::string_view text) {
+  AddressSet set;
+  Group group;
+  if (text.find('/') != kNone && group.ReadNetwork(text)) set.groups_.push_back(std::move(group));
+  return set;
+}
+
 bool AddressSet::Contains(const RuleAddress& address) const {
   if (everyone_) return true;
   const auto has_port = [&](const std::string& port) {

@@ -65,6 +65,9 @@ class AddressSet {
   // A map with one of `cidr`, `wildcard` and `exact`.
   static AddressSet ReadMatcher(const YamlNode& node, RuleReader& reader);
 
+  // As "10.0.0.0/8". Empty if `text` is anything else.
+  static AddressSet Network(std::string_view text);
+
   bool empty() const { return !everyone_ && ports_by_host_.empty() && groups_.empty(); }
   bool has_everyone() const { return everyone_; }
   bool Contains(const RuleAddress& address) const;

@@ -1,0 +1,74 @@
+#include "framework/cluster/address_list.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+
+// Where the ';' or ',' stands that a second scheme follows.
+size_t FindNextUrl(std::string_view text) {
+  for (size_t mark = text.find("://"); mark != kNone; mark = text.find("://", mark + 1)) {
+    size_t start = mark;
+    while (start > 0 && absl::ascii_isalnum(text[start - 1])) --start;
+    while (start > 0 && absl::ascii_isspace(text[start - 1])) --start;
+    if (start > 0 && (text[start - 1] == ';' || text[start - 1] == ',')) return start - 1;
+  }
+  return kNone;
+}
+
+absl::Status AddEachHost(std::string_view text, std::vector<Url>& urls) {
+  const size_t scheme_end = text.find("://");
+  const size_t user_end = text.substr(0, text.find('=', text.find('?'))).rfind('@');
+  const size_t begin = user_end != kNone ? user_end + 1 : scheme_end + 3;
+  const size_t end = std::min(text.find_first_of("/?", begin), text.size());
+  if (scheme_end == kNone || text.substr(begin, end - begin).find(',') == kNone) {
+    TANDEM_ASSIGN_OR_RETURN(urls.emplace_back(), Url::Parse(text));
+    return absl::OkStatus();
+  }
+  for (const absl::string_view host :
+       absl::StrSplit(AbslView(text.substr(begin, end - begin)), ',', absl::SkipWhitespace())) {
+    TANDEM_ASSIGN_OR_RETURN(
+        urls.emplace_back(),
+        Url::Parse(Cat(text.substr(0, begin), absl::StripAsciiWhitespace(host), text.substr(end))));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Url>> ParseAddressList(std::string_view text) {
+  if (text.size() > Url::kMaxLength) return Url::Parse(text).status();
+  std::vector<Url> urls;
+  for (size_t end = 0; end != kNone; text.remove_prefix(end == kNone ? 0 : end + 1)) {
+    end = FindNextUrl(text);
+    TANDEM_RETURN_IF_ERROR(AddEachHost(text.substr(0, end), urls));
+  }
+  if (urls.empty()) return absl::InvalidArgumentError("the URL's list of addresses is empty");
+  return urls;
+}
+
+Url CommonSettings(const std::vector<Url>& addresses) {
+  Url common;
+  common.SetScheme("consumer").SetPath(addresses.front().path());
+  for (const Url& url : addresses) {
+    for (const auto& [key, value] : url.parameters()) {
+      if (!common.Get(key)) common.Set(key, value);
+    }
+  }
+  for (const std::string_view key :
+       {"token", "weight", "warmup", "timestamp", "dubbo.tag", "enabled", "disabled"}) {
+    const auto agrees = [&](const Url& url) { return url.Get(key) == common.Get(key); };
+    if (!std::ranges::all_of(addresses, agrees)) common.Erase(key);
+  }
+  return common;
+}
+
+}  // namespace tandem

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tandem/url.h"
+
+namespace tandem {
+
+// Reads a URL that may have several addresses, in either of two forms. The result is never empty.
+//
+//   dubbo://a:1,b:2/path?key=value            each gets the rest of the URL
+//   dubbo://a:1?weight=1;tri://b:2?weight=3   whole URLs, with ';' or ',' between them
+absl::StatusOr<std::vector<Url>> ParseAddressList(std::string_view text);
+
+// The settings of a consumer of `addresses`: those of any of them, but for the ones that describe a
+// single provider. Where they disagree, the first counts.
+Url CommonSettings(const std::vector<Url>& addresses);
+
+}  // namespace tandem

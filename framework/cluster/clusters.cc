@@ -1,0 +1,146 @@
+#include <memory>
+#include <utility>
+
+#include "framework/cluster/builtins.h"
+#include "framework/cluster/directory.h"
+#include "framework/cluster/race.h"
+#include "framework/cluster/retry_rule.h"
+#include "protocol/call/guard.h"
+#include "spi/base/status_macros.h"
+
+namespace tandem {
+namespace {
+
+using Call = std::shared_ptr<RoutedCall>;
+
+// Makes one attempt after another for as long as `rule` allows, then calls `then(call, outcome)`.
+template <class Then>
+void SendTo(const Member& member, const Call& call, RetryRule rule, Then then) {
+  call->Send(member, [call, rule, then = std::move(then)](absl::Status outcome) mutable {
+    const Member* next =
+        outcome.ok() ? nullptr : rule.Next(*call, outcome, call->call().never_ran());
+    next != nullptr ? SendTo(*next, call, rule, std::move(then)) : then(call, std::move(outcome));
+  });
+}
+
+template <class Then>
+void Try(const Call& call, RetryRule rule, Then then) {
+  const Member* first = rule.First(*call);
+  if (first != nullptr) return SendTo(*first, call, rule, std::move(then));
+  call->call().set_never_ran(true);
+  then(call, call->Nobody());
+}
+
+constexpr auto kEnd = [](const Call& call, absl::Status outcome) { call->End(std::move(outcome)); };
+
+Logger& LogOf(const Call& call) { return *call->directory().tools().log; }
+
+void Failover(Call call) {
+  const MethodPolicy& policy = call->method_policy();
+  if (policy.backup_delay > absl::ZeroDuration()) return CallWithBackup(std::move(call));
+  Try(call, RetryRule(policy.retries), kEnd);
+}
+
+void Failfast(Call call) { Try(call, RetryRule(0), kEnd); }
+
+void Available(Call call) { Try(call, RetryRule(0, &RoutedCall::ChooseFirst), kEnd); }
+
+void Failsafe(Call routed) {
+  Try(routed, RetryRule(0), [](const Call& call, absl::Status outcome) {
+    if (!IsOutage(outcome, call->call().never_ran())) return call->End(std::move(outcome));
+    LogOf(call).WarnNoisy("failsafe ignores a failed call of ", call->method().full_name(), ": ",
+                          outcome.ToString());
+    call->call().reply().Clear();
+    call->End(absl::OkStatus());
+  });
+}
+
+// A call whose caller has been told that all is well, and that is sent again now and then.
+class Failback : public std::enable_shared_from_this<Failback> {
+ public:
+  static void Invoke(Call routed) {
+    Try(routed, RetryRule(0), [](const Call& call, absl::Status outcome) {
+      ClientCall& original = call->call();
+      if (!IsOutage(outcome, original.never_ran())) return call->End(std::move(outcome));
+      original.reply().Clear();
+      std::make_shared<Failback>(call)->OnFailure(outcome, original.never_ran());
+      call->End(absl::OkStatus());
+    });
+  }
+
+  explicit Failback(Call call)
+      : call_(std::move(call)),
+        copy_(call_->Detach()),
+        timeout_(copy_.timeout()),
+        retries_(call_->url().Get("retries", call_->method().name())
+                     ? call_->method_policy().retries
+                     : kDefaultRetries),
+        admitted_(call_->directory().failback_tasks()++ < call_->policy().failback_tasks) {
+    copy_.SetCancellation({});
+  }
+
+  ~Failback() {
+    --call_->directory().failback_tasks();
+    if (failure_.ok()) return;
+    LogOf(call_).WarnNoisy("failback gives up a call of ", call_->method().full_name(),
+                           admitted_ ? "" : ", as failbacktasks= are waiting already", ": ",
+                           failure_.ToString());
+  }
+
+ private:
+  static constexpr int kDefaultRetries = 3;
+
+  void OnFailure(const absl::Status& outcome, bool never_ran) {
+    failure_ = outcome;
+    const bool safe = never_ran || call_->method_policy().idempotent;
+    if (!IsOutage(outcome, never_ran) || !safe || !admitted_ || retries_-- == 0) return;
+    call_->directory().tools().scheduler->RunAfter(
+        call_->policy().failback_period, [self = shared_from_this()] {
+          RunGuarded(LogOf(self->call_), self->call_->method(), [&] { self->Retry(); });
+        });
+  }
+
+  void Retry() {
+    copy_.SetTimeout(timeout_, After(timeout_));
+    call_->ForgetTried();
+    Try(call_, RetryRule(0), [self = shared_from_this()](const Call&, absl::Status outcome) {
+      self->failure_ = outcome;
+      if (!outcome.ok()) self->OnFailure(outcome, self->copy_.never_ran());
+    });
+  }
+
+  const Call call_;
+  CallCopy& copy_;
+  const absl::Duration timeout_;
+  int retries_;
+  const bool admitted_;
+  absl::Status failure_;
+};
+
+class BuiltinCluster final : public Cluster {
+ public:
+  explicit BuiltinCluster(void (*invoke)(Call)) : invoke_(invoke) {}
+
+  void Invoke(std::shared_ptr<ClusterCall> call) override {
+    invoke_(std::static_pointer_cast<RoutedCall>(std::move(call)));
+  }
+
+ private:
+  void (*const invoke_)(Call);
+};
+
+}  // namespace
+
+absl::Status RegisterBuiltinClusters(ExtensionRegistry& registry) {
+  constexpr std::pair<std::string_view, void (*)(Call)> kClusters[] = {
+      {"failover", Failover},         {"failfast", Failfast},  {"failsafe", Failsafe},
+      {"failback", Failback::Invoke}, {"forking", CallForked}, {"broadcast", CallEveryone},
+      {"available", Available}};
+  for (const auto& [name, invoke] : kClusters) {
+    TANDEM_RETURN_IF_ERROR(
+        registry.Register<Cluster>(name, std::make_shared<BuiltinCluster>(invoke)));
+  }
+  return registry.SetDefault<Cluster>("failover");
+}
+
+}  // namespace tandem

@@ -1,0 +1,115 @@
+#include "framework/cluster/dialer.h"
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "protocol/call/filter_chain.h"
+#include "protocol/java/mapping.h"
+#include "protocol/service/service_key.h"
+#include "spi/base/status_macros.h"
+#include "spi/url/parameter_reader.h"
+#include "tandem/protocol.h"
+
+namespace tandem {
+namespace {
+
+// Whether `list` is "*", or has `value` between its commas. In a version, "0.0.0" means none.
+bool Lists(std::string_view list, std::string_view value) {
+  const auto normal = [](std::string_view text) { return text == "0.0.0" ? "" : text; };
+  for (const absl::string_view spaced : absl::StrSplit(AbslView(list), ',')) {
+    const std::string_view item = StdView(absl::StripAsciiWhitespace(spaced));
+    if (item == "*" || normal(item) == normal(value)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool Dialer::Speaks(const Url& consumer, const std::string& scheme) const {
+  if (const auto wanted = consumer.Get("protocol")) {
+    if (!Lists(*wanted, scheme) && !(scheme == "tri" && Lists(*wanted, "grpc"))) return false;
+  } else if (scheme != "dubbo") {
+    // Java's objects travel only on dubbo://.
+    if (&service_ == GenericService() || java::ServiceMapping::IsDeclared(service_)) return false;
+  }
+  return scheme == "dubbo" || (scheme != "inproc" && extensions_.Get<Protocol>(scheme).ok());
+}
+
+bool Dialer::Suits(const Url& consumer, const Url& provider) const {
+  return Lists(consumer.Get("group").value_or(""), provider.Get("group").value_or("")) &&
+         Lists(consumer.Get("version").value_or(""), provider.Get("version").value_or("")) &&
+         Speaks(consumer, provider.scheme());
+}
+
+Url Dialer::WithDefaultsOf(const Url& provider, Url consumer) const {
+  if (source_ == Source::kConsumer) return consumer;
+  for (int i = 0; i < service_.method_count(); ++i) {
+    const google::protobuf::MethodDescriptor& method = *service_.method(i);
+    const auto adopt = [&](std::string_view key, std::string_view value) {
+      if (!consumer.Get(key, method.name())) consumer.Set(Cat(method.name(), ".", key), value);
+    };
+    ParameterReader reader(provider, method.name());
+    const absl::Duration timeout = reader.Millis("timeout", absl::ZeroDuration());
+    if (timeout > absl::ZeroDuration() && !method.client_streaming() &&
+        !method.server_streaming()) {
+      adopt("timeout", Cat(absl::ToInt64Milliseconds(timeout)));
+    }
+    const std::string balance = reader.Text("loadbalance");
+    if (!balance.empty() && extensions_.Get<LoadBalance>(balance).ok()) {
+      adopt("loadbalance", balance);
+    }
+  }
+  return consumer;
+}
+
+Url Dialer::DialUrl(const Url& consumer, const Url& provider) const {
+  Url url = WithDefaultsOf(provider, consumer);
+  url.SetScheme(provider.scheme()).SetHost(provider.host()).SetPath(provider.path());
+  if (provider.has_port()) url.SetPort(provider.port());
+  if (source_ == Source::kConsumer) {
+    for (const auto& [key, value] : provider.parameters()) url.Set(key, value);
+    return url;
+  }
+  url.Erase("group").Erase("version");
+  for (const std::string_view key : {"group", "version", "token"}) {
+    if (const auto value = provider.Get(key)) url.Set(key, *value);
+  }
+  constexpr std::pair<std::string_view, std::string_view> kDemands[] = {
+      {"proxy", "nativestub"}, {"serialization", "protobuf"}, {"ssl-enabled", "true"}};
+  for (const auto& [key, value] : kDemands) {
+    if (provider.Get(key) == value && !url.Get(key)) url.Set(key, value);
+  }
+  return url;
+}
+
+absl::StatusOr<std::shared_ptr<Line>> Dialer::Dial(const Url& url) const {
+  TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions_.Adaptive<Protocol>(url));
+  TANDEM_ASSIGN_OR_RETURN(const Filters filters,
+                          ActivateFilters(extensions_, url, Side::kConsumer));
+  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Invoker> invoker,
+                          protocol->Refer(Url(url).Set("check", "false"), service_));
+  return std::make_shared<Line>(url, ChainFilters(filters, url, std::move(invoker), log_),
+                                service_.method_count(), log_);
+}
+
+absl::Status Dialer::Check(const Line& line) const {
+  TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions_.Adaptive<Protocol>(line.url()));
+  return protocol->Refer(Url(line.url()).Set("check", "true"), service_).status();
+}
+
+absl::Status Dialer::Validate(const Url& consumer) const {
+  if (source_ == Source::kConsumer) return absl::OkStatus();
+  Url url = consumer;
+  url.SetHost("127.0.0.1").SetPort(1).Set("lazy", "true").Erase("group").Erase("version");
+  const std::string_view wanted = consumer.Get("protocol").value_or("*");
+  for (const absl::string_view spaced : absl::StrSplit(AbslView(wanted), ',')) {
+    const std::string_view scheme = StdView(absl::StripAsciiWhitespace(spaced));
+    TANDEM_RETURN_IF_ERROR(Dial(url.SetScheme(scheme == "*" ? "dubbo" : scheme)).status());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tandem

@@ -1,0 +1,295 @@
+#include "framework/cluster/directory.h"
+
+#include <algorithm>
+#include <set>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/time/clock.h"
+#include "framework/cluster/routed_call.h"
+#include "framework/registry/public_url.h"
+#include "protocol/call/consumer_rules.h"
+#include "protocol/call/guard.h"
+#include "protocol/service/service_key.h"
+#include "spi/base/status_macros.h"
+#include "spi/url/parameter_reader.h"
+
+namespace tandem {
+namespace {
+
+// How often weights are renewed during a warm-up, and stale providers are looked at.
+constexpr absl::Duration kTick = absl::Milliseconds(500);
+// What `check=true` gives all the providers to connect in, so that the first calls are balanced.
+constexpr absl::Duration kHeadStart = absl::Milliseconds(200);
+constexpr size_t kMostChecked = 8;
+
+bool IsEnabled(const Url& provider) {
+  ParameterReader reader(provider);
+  return reader.Bool("enabled", true) && !reader.Bool("disabled", false);
+}
+
+bool IsUp(const std::shared_ptr<const Upstream>& member) {
+  return member->line()->invoker().available();
+}
+
+}  // namespace
+
+Directory::Directory(Tools tools, const google::protobuf::ServiceDescriptor& service, Url self,
+                     Dialer::Source source)
+    : tools_(std::move(tools)),
+      service_(service),
+      self_(std::move(self)),
+      dialer_(service, source, tools_.extensions, tools_.log),
+      timeouts_(std::make_shared<Timeouts>(service.method_count())) {}
+
+absl::StatusOr<std::shared_ptr<Directory>> Directory::OfAddresses(
+    Tools tools, const google::protobuf::ServiceDescriptor& service, Url self,
+    const std::vector<Url>& addresses) {
+  TANDEM_ASSIGN_OR_RETURN(const Startup startup, ReadStartup(self));
+  const std::shared_ptr<Directory> directory(
+      new Directory(std::move(tools), service, std::move(self), Dialer::Source::kConsumer));
+  {
+    const std::lock_guard lock(directory->update_mu_);
+    State first;
+    for (const Url& url : addresses) first.entries.push_back({std::make_shared<Url>(url)});
+    TANDEM_RETURN_IF_ERROR(directory->Complete(first, /*strict=*/true));
+    directory->state_ = std::move(first);
+    directory->Publish();
+  }
+  if (startup == Startup::kCheck) TANDEM_RETURN_IF_ERROR(directory->Check());
+  return directory;
+}
+
+absl::StatusOr<std::shared_ptr<Directory>> Directory::OfRegistry(
+    Tools tools, const google::protobuf::ServiceDescriptor& service, Url self,
+    const std::shared_ptr<RegistrySession>& session, std::string registry) {
+  TANDEM_ASSIGN_OR_RETURN(const Startup startup, ReadStartup(self));
+  const std::shared_ptr<Directory> directory(
+      new Directory(std::move(tools), service, std::move(self), Dialer::Source::kRegistry));
+  TANDEM_RETURN_IF_ERROR(directory->dialer_.Validate(directory->self_));
+  {
+    const std::lock_guard lock(directory->update_mu_);
+    directory->registry_ = std::move(registry);
+    State first;
+    TANDEM_RETURN_IF_ERROR(directory->Complete(first, /*strict=*/true));
+    directory->state_ = std::move(first);
+    directory->Publish();
+
+    const std::weak_ptr<Directory> weak = directory;
+    directory->rule_watch_.emplace(session, directory->self_, Side::kConsumer,
+                                   directory->tools_.log, [weak](const Rules& rules) {
+                                     if (const auto alive = weak.lock()) alive->OnRules(rules);
+                                   });
+    directory->subscription_ =
+        session->Subscribe(PublicUrl(directory->self_).Erase("token"), [weak](const auto& all) {
+          if (const auto alive = weak.lock()) alive->OnProviders(all);
+        });
+  }
+  const absl::Status synced = CheckMayBlock("Refer", "").ok() ? session->Sync() : absl::OkStatus();
+  if (startup != Startup::kCheck) return directory;
+  if (!synced.ok() && directory->roster()->members().empty()) return ExplainCheck(synced);
+  TANDEM_RETURN_IF_ERROR(directory->Check());
+  return directory;
+}
+
+absl::Status Directory::Check() const {
+  TANDEM_RETURN_IF_ERROR(CheckMayBlock("Refer", "set check=false"));
+  const std::shared_ptr<const Roster> first = roster();
+  std::vector<std::shared_ptr<const Upstream>> members = first->members();
+  if (members.empty()) return ExplainCheck(first->nobody());
+  const Deadline enough = After(kHeadStart);
+  while (!std::ranges::all_of(members, IsUp) && Clock::now() < enough) {
+    absl::SleepFor(absl::Milliseconds(1));
+  }
+  absl::Status outcome;
+  for (size_t asked = 0; asked < kMostChecked && !members.empty(); ++asked) {
+    auto next = std::ranges::find_if(members, IsUp);
+    if (next == members.end()) next = members.begin();
+    const absl::Status answer = dialer_.Check(*(*next)->line());
+    if (answer.ok()) return answer;
+    outcome.Update(answer);
+    members.erase(next);
+  }
+  return outcome;
+}
+
+std::shared_ptr<const Roster> Directory::roster() const {
+  const std::lock_guard lock(roster_mu_);
+  return roster_;
+}
+
+void Directory::Invoke(Invocation& call, Completion done) {
+  RunGuarded(*tools_.log, call.method(), [&] {
+    RoutedCall::Start(shared_from_this(), static_cast<ClientCall&>(call), std::move(done));
+  });
+}
+
+void Directory::OnProviders(const RegistrySession::Providers& all) {
+  const std::lock_guard lock(update_mu_);
+  listed_ = all.size();
+  absl::flat_hash_map<const Url*, std::shared_ptr<const Upstream>> known;
+  known.reserve(state_.entries.size());
+  for (const Entry& entry : state_.entries) known.emplace(entry.listed.get(), entry.upstream);
+
+  State next{.rules = state_.rules, .entries = {}, .policy = nullptr};
+  std::set<std::string> applications;
+  for (const std::shared_ptr<const Url>& provider : all) {
+    const auto found = known.find(provider.get());
+    if (found == known.end() && !dialer_.Suits(self_, *provider)) continue;
+    next.entries.push_back({provider, found != known.end() ? found->second : nullptr});
+    if (const auto name = provider->Get("application")) applications.insert(std::string(*name));
+  }
+
+  if (next.entries.empty() && !state_.entries.empty() && state_.policy->empty_protection) {
+    if (std::exchange(stale_, true)) return;
+    tools_.log->Log(LogLevel::kWarning, Nobody().message(), "; the ", state_.entries.size(),
+                    " known so far are stale, and stay in use while they answer");
+    for (Entry& entry : state_.entries) entry.last_up = Clock::now();
+    return ScheduleTick();
+  }
+  if (const absl::Status completed = Complete(next, /*strict=*/false); !completed.ok()) {
+    return tools_.log->WarnNoisy("the providers of ", service_.full_name(),
+                                 " stay as they were: ", completed.message());
+  }
+  stale_ = false;
+  state_ = std::move(next);
+  rule_watch_->SetProviderApplications(applications);
+  Publish();
+}
+
+void Directory::OnRules(const Rules& rules) {
+  const std::lock_guard lock(update_mu_);
+  State next{.rules = rules, .entries = state_.entries, .policy = nullptr};
+  if (rules.configurators != state_.rules.configurators) {
+    for (Entry& entry : next.entries) entry.upstream = nullptr;
+  }
+  absl::Status usable = dialer_.Validate(rules.ConfigureSelf(self_));
+  if (usable.ok()) usable = Complete(next, /*strict=*/false);
+  if (!usable.ok()) {
+    tools_.log->Log(LogLevel::kError, "the configurators of ", service_.full_name(),
+                    " stay as they were: ", usable.message());
+    next = state_;
+    next.rules.routers = rules.routers;
+    if (!Complete(next, /*strict=*/false).ok()) return;
+  }
+  state_ = std::move(next);
+  Publish();
+}
+
+// Gives `next` its policy, and an upstream to each entry that lacks one. Unless `strict`, a
+// provider that cannot be dialled is reported and left out.
+absl::Status Directory::Complete(State& next, bool strict) const {
+  const Url self = next.rules.ConfigureSelf(self_);
+  TANDEM_ASSIGN_OR_RETURN(
+      next.policy,
+      Policy::Read(
+          next.entries.empty() ? self : dialer_.WithDefaultsOf(*next.entries[0].listed, self),
+          service_, tools_.extensions, next.rules.routers));
+
+  using Place = std::tuple<std::string_view, std::string_view, int>;
+  const auto place = [](const Url& url) { return Place(url.scheme(), url.host(), url.port()); };
+  absl::flat_hash_map<Place, const Upstream*> former;
+  former.reserve(state_.entries.size());
+  for (const Entry& entry : state_.entries) {
+    if (entry.upstream != nullptr) former.emplace(place(*entry.listed), entry.upstream.get());
+  }
+
+  for (Entry& entry : next.entries) {
+    if (entry.upstream != nullptr) continue;
+    Url url = next.rules.ConfigureProvider(self_, *entry.listed);
+    if (!IsEnabled(url)) continue;
+    const auto found = former.find(place(url));
+    absl::StatusOr<std::shared_ptr<Line>> line = LineFor(
+        dialer_.DialUrl(self, url), found != former.end() ? found->second->line() : nullptr);
+    if (line.ok()) {
+      entry.upstream = std::make_shared<Upstream>(std::move(url), service_, *std::move(line));
+    } else if (strict) {
+      return line.status();
+    } else {
+      tools_.log->WarnNoisy("the provider of ", service_.full_name(), " at ", url.Address(),
+                            " is left out: ", line.status().message());
+    }
+  }
+  return absl::OkStatus();
+}
+
+// A provider that is listed anew while it looks down has restarted, and deserves a fresh start.
+absl::StatusOr<std::shared_ptr<Line>> Directory::LineFor(
+    const Url& dial, const std::shared_ptr<Line>& former) const {
+  const bool reusable = former != nullptr && former->url() == dial &&
+                        former->invoker().available() && !former->set_aside();
+  return reusable ? former : dialer_.Dial(dial);
+}
+
+void Directory::Publish() {
+  std::vector<std::shared_ptr<const Upstream>> members;
+  members.reserve(state_.entries.size());
+  for (const Entry& entry : state_.entries) {
+    if (entry.upstream != nullptr) members.push_back(entry.upstream);
+  }
+  for (int i = 0; i < service_.method_count(); ++i) {
+    timeouts_->Set(i, state_.policy->methods[i].timeout);
+  }
+  published_warmth_ = Warmth();
+  if (stale_ || published_warmth_ < 0) ScheduleTick();
+
+  auto roster = std::make_shared<const Roster>(state_.policy, std::move(members), Nobody());
+  const std::lock_guard lock(roster_mu_);
+  roster_.swap(roster);
+}
+
+// Rises as providers warm up, and is zero once all have.
+int64_t Directory::Warmth() const {
+  int64_t warmth = 0;
+  for (const Entry& entry : state_.entries) {
+    if (entry.upstream != nullptr) warmth += entry.upstream->WarmthPercent() - 100;
+  }
+  return warmth;
+}
+
+void Directory::ScheduleTick() {
+  if (std::exchange(ticking_, true)) return;
+  tools_.scheduler->RunAfter(kTick, [weak = weak_from_this()] {
+    if (const auto alive = weak.lock()) alive->Tick();
+  });
+}
+
+void Directory::Tick() {
+  const std::lock_guard lock(update_mu_);
+  ticking_ = false;
+  const size_t before = state_.entries.size();
+  if (stale_) DropTheDead();
+  if (state_.entries.size() != before || Warmth() != published_warmth_) return Publish();
+  if (stale_ || published_warmth_ < 0) ScheduleTick();
+}
+
+void Directory::DropTheDead() {
+  const Deadline now = Clock::now();
+  for (Entry& entry : state_.entries) {
+    if (entry.upstream != nullptr && IsUp(entry.upstream)) entry.last_up = now;
+  }
+  std::erase_if(state_.entries, [&](const Entry& entry) {
+    return now >= After(state_.policy->stale_timeout, entry.last_up);
+  });
+  stale_ = !state_.entries.empty();
+}
+
+absl::Status Directory::Nobody() const {
+  ServiceKey key = ServiceKey::Of(self_, service_);
+  key.path = key.interface;
+  std::string why = Cat("the registry at ", registry_, " ");
+  if (!state_.entries.empty() && !stale_) {
+    why = Cat("all ", state_.entries.size(), " are disabled or unusable");
+  } else if (!listed_) {
+    why += "has not answered yet";
+  } else if (*listed_ == 0) {
+    why += "lists none";
+  } else {
+    why += Cat("lists ", *listed_, ", but none with this group=, version= and protocol=");
+  }
+  return absl::UnavailableError(Cat("no provider of ", key.ToString(), ": ", why));
+}
+
+}  // namespace tandem

@@ -1,0 +1,86 @@
+#include "framework/cluster/policy.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "google/protobuf/descriptor.pb.h"
+#include "protocol/call/consumer_rules.h"
+#include "spi/base/status_macros.h"
+#include "spi/url/parameter_reader.h"
+
+namespace tandem {
+namespace {
+
+constexpr int kMostAttempts = 100;
+constexpr int kMillion = 1'000'000;
+
+absl::StatusOr<MethodPolicy> ReadMethod(const Url& url,
+                                        const google::protobuf::MethodDescriptor& method,
+                                        const ExtensionRegistry& extensions) {
+  MethodPolicy policy;
+  TANDEM_ASSIGN_OR_RETURN(policy.cluster, extensions.Adaptive<Cluster>(url, method.name()));
+  TANDEM_ASSIGN_OR_RETURN(policy.balance, extensions.Adaptive<LoadBalance>(url, method.name()));
+  TANDEM_RETURN_IF_ERROR(policy.balance->NewPicker(url, method, {}).status());
+  TANDEM_ASSIGN_OR_RETURN(const MethodSettings settings, MethodSettings::Read(url, method));
+  policy.timeout = settings.timeout;
+
+  ParameterReader reader(url, method.name());
+  // In Java -1 is a common way to say none.
+  policy.retries = std::max<int64_t>(reader.Int("retries", 2, -1, kMostAttempts), 0);
+  policy.idempotent =
+      reader.Bool("idempotent", method.options().idempotency_level() !=
+                                    google::protobuf::MethodOptions::IDEMPOTENCY_UNKNOWN);
+  policy.backup_delay = reader.Millis("backup.delay", absl::ZeroDuration(), 0);
+  policy.forks = std::max<int64_t>(reader.Int("forks", 2, -1, kMillion), 0);
+  policy.asks_for_load = reader.Text("loadbalance") == "adaptive";
+  TANDEM_RETURN_IF_ERROR(reader.status());
+
+  // A stream's messages are not kept, so it has one provider, whatever the cluster.
+  if (method.client_streaming() || method.server_streaming()) {
+    TANDEM_ASSIGN_OR_RETURN(policy.cluster, extensions.Get<Cluster>("failover"));
+    policy.idempotent = false;
+  }
+  if (!policy.idempotent) policy.backup_delay = absl::ZeroDuration();
+  return policy;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Policy>> Policy::Read(
+    Url url, const google::protobuf::ServiceDescriptor& service,
+    const ExtensionRegistry& extensions, std::vector<std::shared_ptr<const Router>> routers) {
+  auto policy = std::make_shared<Policy>();
+  for (int i = 0; i < service.method_count(); ++i) {
+    TANDEM_ASSIGN_OR_RETURN(policy->methods.emplace_back(),
+                            ReadMethod(url, *service.method(i), extensions));
+  }
+  TANDEM_ASSIGN_OR_RETURN(
+      const auto own_routers,
+      extensions.Activate<Router>(url, Side::kConsumer, url.Get("router").value_or("")));
+  policy->routers = std::move(routers);
+  policy->routers.insert(policy->routers.end(), own_routers.begin(), own_routers.end());
+
+  ParameterReader reader(url);
+  policy->retry_percent = reader.Int("retry.budget", 20, 1, 100 * kMostAttempts);
+  policy->retry_burst = reader.Int("retry.burst", 1000, 1, kMillion);
+  policy->failback_tasks = reader.Int("failbacktasks", 100, 1, kMillion);
+  policy->failback_period = reader.Millis("failback.period", absl::Seconds(5));
+  policy->empty_protection = reader.Bool("enable-empty-protection", true);
+  policy->stale_timeout = reader.Millis("stale.timeout", absl::Seconds(10));
+  TANDEM_RETURN_IF_ERROR(reader.status());
+  policy->url = std::move(url);
+  return policy;
+}
+
+bool Policy::IsAskedFor(const Url& url, const google::protobuf::ServiceDescriptor& service) {
+  for (int i = 0; i < service.method_count(); ++i) {
+    for (const std::string_view key : {"cluster", "loadbalance", "router", "idempotent"}) {
+      if (url.Get(key, service.method(i)->name())) return true;
+    }
+    if (url.Get("retries", service.method(i)->name()).value_or("0") != "0") return true;
+  }
+  return false;
+}
+
+}  // namespace tandem

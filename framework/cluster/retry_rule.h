@@ -1,0 +1,33 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "framework/cluster/routed_call.h"
+
+namespace tandem {
+
+// Whether an attempt failed for want of a provider's answer, and not by one.
+bool IsOutage(const absl::Status& outcome, bool never_ran);
+
+// Decides where one call goes after a failed attempt. It is sent again only if it surely did not
+// run, or if its method is idempotent.
+class RetryRule {
+ public:
+  // A call that found no provider where it was sent moves on this often without it counting.
+  static constexpr int kMostMoves = 8;
+
+  using Choose = const Member* (RoutedCall::*)();
+
+  explicit RetryRule(int retries, Choose choose = &RoutedCall::Choose)
+      : retries_(retries), choose_(choose) {}
+
+  const Member* First(RoutedCall& call) const { return (call.*choose_)(); }
+  // Null if the call must end with `outcome`.
+  const Member* Next(RoutedCall& call, const absl::Status& outcome, bool never_ran);
+
+ private:
+  int moves_ = kMostMoves;
+  int retries_;
+  Choose choose_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "framework/cluster/policy.h"
+#include "framework/cluster/upstream.h"
+#include "spi/base/short_mutex.h"
+
+namespace tandem {
+
+// The members that the routers leave for some calls, and their balancer.
+struct Group {
+  std::vector<const Member*> members;
+  std::unique_ptr<Picker> picker;
+};
+
+// A consumer's providers and policy at one moment. It routes each kind of call once, and remembers
+// the result; a change makes a new roster.
+// Owner: shared by the directory and the calls that were routed by it. Threads: any.
+class Roster {
+ public:
+  // The remembered groups are dropped when they hold this many members between them.
+  static constexpr size_t kMostRemembered = size_t{1} << 18;
+
+  // `nobody` is what a call fails with if `members` is empty.
+  Roster(std::shared_ptr<const Policy> policy, std::vector<std::shared_ptr<const Upstream>> members,
+         absl::Status nobody);
+
+  const std::shared_ptr<const Policy>& policy() const { return policy_; }
+  const std::vector<std::shared_ptr<const Upstream>>& members() const { return members_; }
+  const absl::Status& nobody() const { return nobody_; }
+
+  // The members of the result live as long as the roster.
+  absl::StatusOr<std::shared_ptr<const Group>> GroupFor(const ClientCall& call) const;
+
+ private:
+  struct MethodGroups {
+    // That of the calls from which no router takes anything, found without the lock.
+    std::atomic<const Group*> usual{nullptr};
+    std::shared_ptr<const Group> usual_owner;
+    absl::flat_hash_map<std::string, std::shared_ptr<const Group>> others;
+  };
+
+  std::string KeyOf(const ClientCall& call) const;
+  absl::StatusOr<std::shared_ptr<const Group>> Route(const ClientCall& call) const;
+
+  const std::shared_ptr<const Policy> policy_;
+  const std::vector<std::shared_ptr<const Upstream>> members_;
+  const absl::Status nobody_;
+
+  mutable ShortMutex mu_;                     // guards the rest
+  mutable std::vector<MethodGroups> groups_;  // by method index
+  mutable size_t remembered_ = 0;
+};
+
+}  // namespace tandem

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "absl/functional/any_invocable.h"
+#include "spi/base/clock.h"
+#include "spi/base/thread_set.h"
+
+namespace tandem {
+
+// Runs the delayed work of an application's clusters, on a thread that starts with the first.
+// Owner: shared by the application, its consumers and that thread. Threads: any.
+class Scheduler : public std::enable_shared_from_this<Scheduler> {
+ public:
+  using Work = absl::AnyInvocable<void()>;
+
+  explicit Scheduler(ThreadSet threads) : threads_(std::move(threads)) {}
+
+  // `work` must neither block nor throw.
+  void RunAfter(absl::Duration delay, Work work);
+
+  // Drops the work that is waiting, and any that comes later.
+  void Close();
+
+ private:
+  void Run();
+
+  const ThreadSet threads_;
+
+  std::mutex mu_;  // guards the rest
+  std::condition_variable sooner_;
+  std::multimap<Deadline, Work> waiting_;
+  bool started_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace tandem

@@ -1,0 +1,125 @@
+#include "framework/cluster/upstream.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "spi/url/parameter_reader.h"
+
+namespace tandem {
+namespace {
+
+constexpr int64_t kMaxInt = std::numeric_limits<int32_t>::max();
+constexpr int kDefaultWeight = 100;
+constexpr int kHighestWeight = 1'000'000;
+constexpr absl::Duration kDefaultWarmUp = absl::Minutes(10);
+
+// What an outcome says of the provider's health. A full pool says nothing: setting busy providers
+// aside would overload the rest. Nor does a failure to connect, which available() reflects.
+enum class Sign : uint8_t { kNone, kGood, kBad };
+
+Sign SignOf(const absl::Status& outcome, bool never_ran) {
+  if (never_ran) return absl::IsUnimplemented(outcome) ? Sign::kBad : Sign::kNone;
+  switch (outcome.code()) {
+    case absl::StatusCode::kUnavailable:
+    case absl::StatusCode::kDeadlineExceeded:
+    case absl::StatusCode::kInternal:
+    case absl::StatusCode::kDataLoss:
+      return Sign::kBad;
+    case absl::StatusCode::kCancelled:
+      return Sign::kNone;
+    default:
+      return Sign::kGood;
+  }
+}
+
+}  // namespace
+
+Line::Line(Url url, std::shared_ptr<Invoker> invoker, int methods, std::shared_ptr<Logger> log)
+    : url_(std::move(url)), invoker_(std::move(invoker)), log_(std::move(log)), methods_(methods) {}
+
+absl::Duration Line::latency(int method) const {
+  const MethodFigures& figures = methods_[method];
+  if (Clock::now() > After(kLatencyMemory, figures.measured_at.load(kRelaxed))) return {};
+  return absl::Nanoseconds(figures.latency_ns.load(kRelaxed));
+}
+
+std::optional<int> Line::load() const {
+  const int percent = load_.load(kRelaxed);
+  return percent >= 0 ? std::optional(percent) : std::nullopt;
+}
+
+Deadline Line::Begin(const ClientCall& attempt) {
+  methods_[attempt.method().index()].active.fetch_add(1, kRelaxed);
+  const Deadline now = Clock::now();
+  if (failing() && now >= next_probe_.load(kRelaxed)) {
+    const int doublings = std::min(probes_.fetch_add(1, kRelaxed) + 1, 8);
+    next_probe_.store(After(std::min(kFirstPause * (1 << doublings), kLastPause), now), kRelaxed);
+  }
+  return now;
+}
+
+void Line::End(const ClientCall& attempt, const absl::Status& outcome, Deadline began) {
+  MethodFigures& figures = methods_[attempt.method().index()];
+  figures.active.fetch_sub(1, kRelaxed);
+  const Deadline now = Clock::now();
+  const Sign sign = SignOf(outcome, attempt.never_ran());
+  if (sign == Sign::kGood) NoteSuccess();
+  if (sign == Sign::kBad) NoteFailure(outcome, now);
+
+  // A provider that fails at once must not look fast.
+  const bool telling = outcome.ok() || (sign == Sign::kBad && absl::IsDeadlineExceeded(outcome));
+  if (!telling || attempt.stream() != nullptr) return;
+  const int64_t sample = std::chrono::nanoseconds(now - began).count();
+  const bool fresh = now <= After(kLatencyMemory, figures.measured_at.load(kRelaxed));
+  const int64_t average = fresh ? figures.latency_ns.load(kRelaxed) : 0;
+  figures.latency_ns.store(average == 0 ? sample : average + (sample - average) / 4, kRelaxed);
+  figures.measured_at.store(now, kRelaxed);
+}
+
+void Line::NoteFailure(const absl::Status& outcome, Deadline now) {
+  if (failing() || failures_.fetch_add(1, kRelaxed) + 1 != kMostFailures) return;
+  probes_.store(0, kRelaxed);
+  next_probe_.store(After(kFirstPause, now), kRelaxed);
+  log_->WarnNoisy(url_.Address(), " is set aside after ", kMostFailures,
+                  " failures in a row, the last of them: ", outcome.ToString());
+}
+
+void Line::NoteSuccess() {
+  if (failures_.load(kRelaxed) == 0 || failures_.exchange(0, kRelaxed) < kMostFailures) return;
+  log_->Log(LogLevel::kInfo, url_.Address(), " answers again");
+}
+
+// A value that cannot be read counts as absent: a provider's slip should not take it out of use.
+Upstream::Upstream(Url url, const google::protobuf::ServiceDescriptor& service,
+                   std::shared_ptr<Line> line)
+    : url_(std::move(url)), line_(std::move(line)) {
+  for (int i = 0; i < service.method_count(); ++i) {
+    ParameterReader reader(url_, service.method(i)->name());
+    const int64_t weight = reader.Int("weight", kDefaultWeight, -kMaxInt, kMaxInt);
+    weights_.push_back(std::clamp<int64_t>(weight, 0, kHighestWeight));
+  }
+  ParameterReader reader(url_);
+  const absl::Time started =
+      absl::FromUnixMillis(reader.Int("timestamp", 0, 0, std::numeric_limits<int64_t>::max()));
+  const absl::Duration warm_up = reader.Millis("warmup", kDefaultWarmUp, 0);
+  // A provider whose clock is ahead has only just started.
+  const absl::Duration left = std::min(started + warm_up - absl::Now(), warm_up);
+  if (left <= absl::ZeroDuration()) return;
+  warm_at_ = After(left);
+  warm_up_ = absl::ToChronoNanoseconds(warm_up);
+}
+
+int Upstream::WarmthPercent() const {
+  if (warm_up_ == Clock::duration::zero()) return 100;
+  const Clock::duration left = std::max(warm_at_ - Clock::now(), Clock::duration::zero());
+  return 100 * (warm_up_ - left) / warm_up_;
+}
+
+int Upstream::Weight(const google::protobuf::MethodDescriptor& method) const {
+  const int full = weights_[method.index()];
+  return std::max(full * WarmthPercent() / 100, std::min(full, 1));
+}
+
+}  // namespace tandem

@@ -1,0 +1,138 @@
+#include "framework/registry/registrar.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "framework/cluster/rules/rule_watch.h"
+#include "framework/registry/public_url.h"
+#include "protocol/call/consumer_rules.h"
+#include "spi/base/status_macros.h"
+#include "spi/url/parameter_reader.h"
+
+namespace tandem {
+
+// One export's entry, as the configurators for providers have changed it.
+class Registrar::Listing : public std::enable_shared_from_this<Listing> {
+ public:
+  Listing(std::shared_ptr<RegistrySession> session, Url url, std::shared_ptr<Logger> log)
+      : session_(std::move(session)), own_(url), log_(std::move(log)), shown_(std::move(url)) {}
+
+  void WatchRules() {
+    rules_.emplace(session_, own_, Side::kProvider, log_,
+                   [weak = weak_from_this()](const Rules& rules) {
+                     if (const auto alive = weak.lock()) alive->Configure(rules);
+                   });
+  }
+
+  void Show(bool shown) {
+    const std::lock_guard lock(mu_);
+    if (shown == (lease_ != nullptr)) return;
+    lease_ = shown ? session_->Register(shown_) : nullptr;
+    log_->Log(LogLevel::kInfo, shown ? "registering " : "unregistering ", own_.scheme(), "://",
+              own_.Address(), "/", own_.path());
+  }
+
+ private:
+  // The new lease comes before the old one goes, so that the export is never unlisted.
+  void Configure(const Rules& rules) {
+    Url url = PublicUrl(rules.ConfigureSelf(own_));
+    const std::lock_guard lock(mu_);
+    if (url == shown_) return;
+    shown_ = std::move(url);
+    if (lease_ != nullptr) lease_ = session_->Register(shown_);
+  }
+
+  const std::shared_ptr<RegistrySession> session_;
+  const Url own_;
+  const std::shared_ptr<Logger> log_;
+  std::optional<RuleWatch> rules_;
+
+  std::mutex mu_;  // guards the rest
+  Url shown_;
+  RegistrySession::Lease lease_;
+};
+
+absl::StatusOr<std::shared_ptr<Registrar::Listing>> Registrar::Prepare(
+    const Url& bound, const google::protobuf::ServiceDescriptor& service) {
+  ParameterReader reader(bound);
+  const bool wanted = reader.Bool("register", true) && bound.scheme() != "inproc";
+  reader.Int("weight", 0, 0, 1'000'000);
+  reader.Millis("warmup", absl::ZeroDuration(), 0);
+  TANDEM_RETURN_IF_ERROR(reader.status());
+  if (!wanted) return nullptr;
+  TANDEM_ASSIGN_OR_RETURN(const std::optional<Url> registry, sessions_.own());
+  if (!registry) return nullptr;
+
+  // Java applies a change of addresses up to five seconds late.
+  ParameterReader registry_reader(*registry);
+  const absl::Duration lag = registry_reader.Millis("shutdown.lag", absl::Seconds(7), 0);
+  TANDEM_RETURN_IF_ERROR(registry_reader.status());
+  TANDEM_ASSIGN_OR_RETURN(Url url, ProviderListing(bound, service, *registry));
+  TANDEM_ASSIGN_OR_RETURN(const auto session, sessions_.Open(*registry));
+  auto listing = std::make_shared<Listing>(session, std::move(url), log_);
+  listing->WatchRules();
+  const std::lock_guard lock(mu_);
+  session_ = session;
+  lag_ = lag;
+  return listing;
+}
+
+void Registrar::Add(uint64_t id, std::shared_ptr<Listing> listing) {
+  if (listing == nullptr) return;
+  const std::lock_guard lock(mu_);
+  listing->Show(online_);
+  if (online_) unlisted_at_ = kNever;
+  listings_.emplace(id, std::move(listing));
+}
+
+void Registrar::Remove(uint64_t id) {
+  const std::lock_guard lock(mu_);
+  if (const auto removed = listings_.extract(id)) removed.mapped()->Show(false);
+}
+
+absl::Status Registrar::Online() { return Switch(true); }
+
+absl::Status Registrar::Offline() { return Switch(false); }
+
+absl::Status Registrar::Switch(bool online) {
+  TANDEM_RETURN_IF_ERROR(CheckMayBlock(online ? "Online" : "Offline", "use another thread"));
+  std::unique_lock lock(mu_);
+  if (online && retired_) return absl::FailedPreconditionError("the application has shut down");
+  wants_online_ = online;
+  const std::shared_ptr<RegistrySession> session = session_;
+  absl::Status synced;
+  if (online && session != nullptr) {
+    // The rules come first: one may keep this provider out of use.
+    lock.unlock();
+    synced = session->Sync();
+    lock.lock();
+    if (!wants_online_) return synced;
+  }
+  online_ = online;
+  for (const auto& [id, listing] : listings_) listing->Show(online);
+  if (online && !listings_.empty()) unlisted_at_ = kNever;
+  if (session == nullptr || !synced.ok()) return synced;
+
+  lock.unlock();
+  TANDEM_RETURN_IF_ERROR(session->Sync());
+  lock.lock();
+  if (!online_ && unlisted_at_ == kNever) unlisted_at_ = Clock::now();
+  return absl::OkStatus();
+}
+
+std::optional<Deadline> Registrar::Retire() {
+  std::unique_lock lock(mu_);
+  retired_ = true;
+  wants_online_ = online_ = false;
+  const bool listed = unlisted_at_ == kNever;
+  lock.unlock();
+  if (const absl::Status gone = listed ? Offline() : absl::OkStatus(); !gone.ok()) {
+    log_->Log(LogLevel::kWarning, "stopping while still registered: ", gone.message());
+    return std::nullopt;
+  }
+  lock.lock();
+  if (!unlisted_at_) return std::nullopt;
+  return After(lag_, std::min(*unlisted_at_, Clock::now()));
+}
+
+}  // namespace tandem

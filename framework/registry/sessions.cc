@@ -1,0 +1,118 @@
+#include "framework/registry/sessions.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "framework/cluster/address_list.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::string_view kPrefix = "registry.";
+// No service has these, so they need no prefix.
+constexpr std::string_view kRegistryKeys[] = {"backup",   "file",    "file-cache",
+                                              "password", "session", "username"};
+
+}  // namespace
+
+Sessions::Sessions(const ExtensionRegistry& extensions, std::string application,
+                   const std::string& address)
+    : extensions_(extensions), application_(std::move(application)), own_(ReadOwn(address)) {}
+
+absl::StatusOr<std::optional<Url>> Sessions::ReadOwn(const std::string& address) const {
+  const char* variable = secure_getenv("DUBBO_REGISTRY_ADDRESS");
+  const absl::string_view given = absl::StripAsciiWhitespace(variable != nullptr ? variable : "");
+  const absl::string_view text = given.empty() ? absl::StripAsciiWhitespace(address) : given;
+  if (text.empty() || absl::EqualsIgnoreCase(text, "N/A")) return std::nullopt;
+  const absl::StatusOr<std::vector<Url>> servers = ParseAddressList(StdView(text));
+  if (servers.ok()) return Join(*servers);
+  return absl::InvalidArgumentError(
+      Cat(given.empty() ? "ApplicationOptions::registry: " : "DUBBO_REGISTRY_ADDRESS: ",
+          servers.status().message()));
+}
+
+Url Sessions::Join(const std::vector<Url>& servers) const {
+  Url url = servers.front();
+  std::vector<std::string> backups;
+  for (size_t i = 1; i < servers.size(); ++i) {
+    const std::string address = servers[i].Address();
+    backups.push_back(servers[i].has_port() ? address : address.substr(0, address.rfind(':')));
+  }
+  if (const auto more = url.Get("backup")) backups.emplace_back(*more);
+  if (!backups.empty()) url.Set("backup", absl::StrJoin(backups, ","));
+  if (!url.Get("application")) url.Set("application", application_);
+  return url;
+}
+
+bool Sessions::IsRegistry(const Url& url) const {
+  return url.scheme() == "registry" || extensions_.Get<Registry>(url.scheme()).ok();
+}
+
+absl::StatusOr<Sessions::Discovery> Sessions::Divide(const std::vector<Url>& servers) const {
+  const Url given = Join(servers);
+  Discovery parts;
+  if (given.scheme() == "registry") {
+    TANDEM_RETURN_IF_ERROR(own_.status());
+    if (!*own_ || !given.host().empty()) {
+      return absl::InvalidArgumentError(
+          "registry:// takes no address: it stands for the application's registry, which "
+          "ApplicationOptions::registry or DUBBO_REGISTRY_ADDRESS must name");
+    }
+    parts.registry = **own_;
+  } else if (own_.ok() && *own_ && (*own_)->scheme() == given.scheme() &&
+             (*own_)->Address() == given.Address()) {
+    parts.registry = **own_;
+  } else {
+    parts.registry.SetScheme(given.scheme()).SetHost(given.host());
+    if (given.has_port()) parts.registry.SetPort(given.port());
+    parts.registry.Set("application", application_);
+  }
+  if (!given.username().empty()) parts.registry.SetUser(given.username(), given.password());
+
+  parts.consumer.SetPath(given.path());
+  for (const auto& [key, value] : given.parameters()) {
+    if (key.starts_with(kPrefix)) {
+      parts.registry.Set(key.substr(kPrefix.size()), value);
+    } else {
+      (std::ranges::count(kRegistryKeys, key) > 0 ? parts.registry : parts.consumer)
+          .Set(key, value);
+    }
+  }
+  return parts;
+}
+
+absl::StatusOr<std::shared_ptr<RegistrySession>> Sessions::Open(const Url& registry) {
+  if (registry.Get("application").value_or("").empty()) {
+    return absl::InvalidArgumentError("an application that uses a registry needs a name");
+  }
+  const std::string key = registry.ToString();
+  std::unique_lock lock(mu_);
+  if (const auto found = open_.find(key); found != open_.end()) return found->second;
+  lock.unlock();
+  TANDEM_ASSIGN_OR_RETURN(const auto kind, extensions_.Get<Registry>(registry.scheme()));
+  TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<RegistrySession> made, kind->Connect(registry));
+  lock.lock();
+  const std::shared_ptr<RegistrySession> kept =
+      closed_ ? nullptr : open_.try_emplace(key, made).first->second;
+  lock.unlock();
+  if (kept != made) made->Close();
+  if (kept == nullptr) return absl::FailedPreconditionError("the application has shut down");
+  return kept;
+}
+
+void Sessions::Close() {
+  std::unique_lock lock(mu_);
+  closed_ = true;
+  const auto open = std::exchange(open_, {});
+  lock.unlock();
+  for (const auto& [key, session] : open) session->Close();
+}
+
+}  // namespace tandem

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tandem/extension.h"
+#include "tandem/registry.h"
+
+namespace tandem {
+
+// The registries that one application uses, each through one session.
+// Owner: the application. Threads: any.
+class Sessions {
+ public:
+  // `address` is that of the application's own registry, if it has one.
+  Sessions(const ExtensionRegistry& extensions, std::string application,
+           const std::string& address);
+
+  // The application's own registry: DUBBO_REGISTRY_ADDRESS, or else the constructor's `address`.
+  const absl::StatusOr<std::optional<Url>>& own() const { return own_; }
+
+  // Whether a consumer's URL names a registry rather than a provider.
+  bool IsRegistry(const Url& url) const;
+
+  struct Discovery {
+    Url registry;
+    Url consumer;  // its path and parameters
+  };
+  // Divides a consumer's URL, given as one for each server, between the registry and the consumer.
+  absl::StatusOr<Discovery> Divide(const std::vector<Url>& servers) const;
+
+  absl::StatusOr<std::shared_ptr<RegistrySession>> Open(const Url& registry);
+  void Close();
+
+ private:
+  absl::StatusOr<std::optional<Url>> ReadOwn(const std::string& address) const;
+  Url Join(const std::vector<Url>& servers) const;
+
+  const ExtensionRegistry& extensions_;
+  const std::string application_;
+  const absl::StatusOr<std::optional<Url>> own_;
+
+  std::mutex mu_;  // guards the rest
+  std::map<std::string, std::shared_ptr<RegistrySession>> open_;
+  bool closed_ = false;
+};
+
+}  // namespace tandem

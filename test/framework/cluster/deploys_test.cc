@@ -1,0 +1,437 @@
+// Applications that find each other through a real ZooKeeper.
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+#include <future>
+#include <iterator>
+#include <optional>
+#include <set>
+
+#include "absl/strings/str_replace.h"
+#include "test/framework/cluster/fleet.h"
+#include "test/support/tcp_proxy.h"
+#include "test/support/zookeeper_server.h"
+
+namespace tandem::test {
+namespace {
+
+constexpr std::string_view kInterface = "org.tandem.test.Echo";
+
+ZooKeeperServer& SharedServer() {
+  static ZooKeeperServer server;
+  return server;
+}
+
+// A corner of the shared ZooKeeper, and a consumer's application that uses it.
+struct Site {
+  explicit Site(std::string_view query = "shutdown.lag=0")
+      : root([] {
+          static int made = 0;
+          return Cat("site", ++made);
+        }()),
+        registry(Cat(SharedServer().url(), "?file-cache=false&timeout=60000&group=", root, "&",
+                     query)) {}
+
+  std::unique_ptr<Node> Start(const std::string& name, const std::string& url = AnyPort()) const {
+    auto node = std::make_unique<Node>(name, url, registry);
+    REQUIRE_OK(node->app.Online());
+    return node;
+  }
+  absl::StatusOr<EchoConsumer> Refer(std::string_view query = {}) {
+    return client.Refer<EchoConsumer>(Cat("registry://?", kPatient, query));
+  }
+
+  std::string folder() const { return Cat("/", root, "/", kInterface, "/providers"); }
+  std::vector<std::string> Listed() const { return zookeeper.Children(folder()); }
+  // Lists a provider as Java would, at interface level only.
+  void List(const std::string& url) const {
+    zookeeper.SetEphemeral(
+        Cat(folder(), "/",
+            absl::StrReplaceAll(
+                url, {{":", "%3A"}, {"/", "%2F"}, {"?", "%3F"}, {"=", "%3D"}, {"&", "%26"}})));
+  }
+  void SetRule(std::string_view name, const std::string& text) const {
+    zookeeper.Set(RulePath(name), text);
+  }
+  std::string RulePath(std::string_view name) const {
+    return Cat("/", root, "/config/dubbo/", name);
+  }
+
+  const std::string root;
+  const std::string registry;
+  const ZooKeeperClient zookeeper{SharedServer()};
+  LogBook log;
+  Application client{log.Options("client", registry)};
+};
+
+std::string NodeProgram() {
+  const char* path = secure_getenv("CLUSTER_NODE");
+  REQUIRE(path != nullptr);
+  return path;
+}
+
+TEST_CASE("an export is listed only while its application is online") {
+  Site site;
+  Node a("a", AnyPort(), site.registry);
+  CHECK_OK(a.app.Export(a.provider, AnyPort("register=false")));
+  CHECK_OK(a.app.Export(a.provider, "inproc://here"));
+  CHECK(site.Listed().empty());
+  CHECK_THAT(MessageOf(site.Refer()),
+             Has("no provider of org.tandem.test.Echo") && Has("lists none"));
+  const EchoConsumer early = Must(site.Refer("check=false"));
+  CHECK(early.Say({}).status().code() == absl::StatusCode::kUnavailable);
+
+  auto running = std::async(std::launch::async, [&] { return a.app.Run(); });
+  CHECK(Reaches(early, "a"));
+  CHECK(site.Listed().size() == 1);
+
+  const auto b = site.Start("b", "tri://127.0.0.1:0");
+  CHECK(Reaches(early, "ab"));
+  CHECK_OK(a.app.Offline());
+  CHECK(site.Listed().size() == 1);
+  CHECK(Reaches(early, "b"));
+  CHECK_OK(Must(site.client.Refer<EchoConsumer>(At(a.exported, kPatient))).Say({}));
+  CHECK_OK(a.app.Online());
+  CHECK(Reaches(early, "ab"));
+
+  const Exported later = Must(a.app.Export(a.provider, AnyPort()));
+  CHECK(Eventually([&] { return site.Listed().size() == 3; }));
+  later.Unexport();
+  CHECK(Eventually([&] { return site.Listed().size() == 2; }));
+  CHECK_OK(a.app.Shutdown());
+  CHECK_OK(running.get());
+  CHECK(site.Listed().size() == 1);
+  CHECK_THAT(MessageOf(a.app.Online()), Has("shut down"));
+}
+
+TEST_CASE("a consumer takes the providers of its group, version and protocol") {
+  Site site;
+  const auto a = site.Start("a");
+  const auto b = site.Start("b", "tri://127.0.0.1:0?group=g&version=1&token=true");
+  const auto c = site.Start("c", AnyPort("group=h&version=2&token=true"));
+  site.List("rest://127.0.0.1:1/x?side=provider");
+  site.List(Cat("inproc://here/", kInterface, "?side=provider"));
+  CHECK(Reaches(Must(site.Refer()), "a"));
+  CHECK(Reaches(Must(site.Refer("group=g&version=1")), "b"));
+  CHECK(Reaches(Must(site.Refer("group=g,h&version=*")), "bc"));
+  CHECK(Reaches(Must(site.Refer("group=*&version=*&protocol=dubbo")), "ac"));
+  CHECK(Reaches(Must(site.Refer("group=*&version=*&migration.step=FORCE_APPLICATION")), "abc"));
+  CHECK_THAT(MessageOf(site.Refer("group=g")), Has("none with this group="));
+  CHECK_THAT(MessageOf(site.Refer("group=x&check=false&threads=ten")), Has("threads=ten"));
+
+  Application plain(Quiet());
+  CHECK_THAT(MessageOf(plain.Refer<EchoConsumer>("registry://")), Has("DUBBO_REGISTRY_ADDRESS"));
+  CHECK(Reaches(Must(plain.Refer<EchoConsumer>(
+                    Cat("zookeeper://127.0.0.1:1,", SharedServer().address(), "?", kPatient,
+                        "file-cache=false&registry.timeout=60000&registry.group=", site.root))),
+                "a"));
+}
+
+TEST_CASE("pools and secrets do not pass through the registry") {
+  Site site;
+  const auto a = site.Start("a", AnyPort("threads=7&Say.queues=3&db.password=hunter2&zone=east"));
+  const EchoConsumer echo = Must(site.Refer("api.secret=hunter2&token=hunter2&threads=2"));
+  const std::string listed = site.Listed().at(0);
+  CHECK_THAT(listed, Has("zone%3Deast") && !Has("threads") && !Has("queues") && !Has("hunter2"));
+  const std::string consumers = Cat("/", site.root, "/", kInterface, "/consumers");
+  CHECK_THAT(site.zookeeper.Children(consumers).at(0), Has("client") && !Has("hunter2"));
+
+  Node b("b", AnyPort("group=java"));
+  site.List(Cat("dubbo://", b.address(), "/", kInterface,
+                "?group=java&threads=1200&threadpool=custom&threadname=theirs&dispatcher=custom"
+                "&reference.filter=custom&loadbalance=custom&weight=heavy&side=provider"));
+  std::promise<std::string> thread;
+  Must(site.Refer("group=java")).Say({}, [&](const Outcome& outcome) {
+    thread.set_value(outcome.ok() ? ThisThreadName() : outcome.status().ToString());
+  });
+  CHECK_THAT(thread.get_future().get(), Has("consumer"));
+}
+
+TEST_CASE("a provider's timeout holds for consumers that have none") {
+  Site site;
+  const auto a = site.Start("a", AnyPort("timeout=70000"));
+  std::atomic<int64_t> seconds_left = 0;
+  a->behaviour = [&](ServerCall& call) {
+    seconds_left = absl::ToInt64Seconds(call.TimeLeft());
+    return absl::OkStatus();
+  };
+  CHECK_OK(Must(site.client.Refer<EchoConsumer>("registry://")).Say({}));
+  CHECK(seconds_left > 60);
+  CHECK_OK(Must(site.Refer("timeout=50000")).Say({}));
+  CHECK(seconds_left <= 50);
+}
+
+TEST_CASE("rolling restarts under load fail no call") {
+  const std::string url = BOTH_PROTOCOLS() + "://127.0.0.1:";
+  // With no lag the stop outruns the registry, and only the goodbye protects the calls.
+  Site site(GENERATE(as<std::string>(), "shutdown.lag=0", "shutdown.lag=60000"));
+  CAPTURE(url, site.registry);
+  std::unique_ptr<Node> nodes[] = {site.Start("a", url + "0"), site.Start("b", url + "0")};
+  Load load(Must(site.Refer("retries=0")));
+  for (int restart = 0; restart < (site.registry.ends_with("=0") ? 20 : 4); ++restart) {
+    std::unique_ptr<Node>& node = nodes[restart % 2];
+    const int port = restart % 4 < 2 ? node->exported.url().port() : 0;
+    CHECK_OK(node->app.Shutdown());
+    node = site.Start(node->name, Cat(url, port));
+    REQUIRE(Eventually([&] { return node->calls > 10; }));
+  }
+  CHECK(load.Stop() == std::vector<std::string>());
+  CHECK_OK(site.client.Shutdown());
+}
+
+TEST_CASE("a long call finishes after its provider has left the registry") {
+  Site site("shutdown.lag=60000");
+  const auto a = site.Start("a", BOTH_PROTOCOLS() + "://127.0.0.1:0");
+  const EchoConsumer echo = Must(site.Refer("retries=0"));
+  Outcomes outcomes;
+  echo.Hold(MakeNote("long"), outcomes.Callback());
+  REQUIRE(a->provider->barrier.AwaitArrivals(1));
+  const auto b = site.Start("b");
+  auto stopped = std::async(std::launch::async, [&] { return a->app.Shutdown(); });
+  CHECK(Reaches(echo, "b"));
+  a->provider->barrier.Open();
+  CHECK(Must(outcomes.Await(1).at(0)).text() == "long");
+  CHECK_OK(stopped.get());
+  CHECK_OK(site.client.Shutdown());
+}
+
+TEST_CASE("a stopping provider serves a consumer that has not heard yet") {
+  Site site("shutdown.lag=60000");
+  const auto a = site.Start("a");
+  std::optional<EchoConsumer> deaf =
+      Must(site.client.Refer<EchoConsumer>(At(a->exported, kPatient)));
+  auto stopped = std::async(std::launch::async, [&] { return a->app.Shutdown(); });
+  CHECK(Eventually([&] { return site.Listed().empty(); }));
+  CHECK(stopped.wait_for(std::chrono::seconds(1)) == std::future_status::timeout);
+  CHECK(Spread(*deaf, 5) == Tally{{"a", 5}});
+  deaf.reset();
+  CHECK(stopped.wait_for(kHang / 2) == std::future_status::ready);
+}
+
+TEST_CASE("after kill -9, idempotent calls all succeed and others never run twice") {
+  const std::string url = BOTH_PROTOCOLS() + "://127.0.0.1:0";
+  const bool idempotent = GENERATE(true, false);
+  CAPTURE(url, idempotent);
+  Site site;
+  const std::string journal = SharedServer().folder() / site.root;
+  std::vector<std::unique_ptr<Subprocess>> nodes;
+  for (int i = 0; i < 2; ++i) {
+    nodes.push_back(Must(Subprocess::Start({NodeProgram(), url, Cat(journal, i)},
+                                           {"DUBBO_REGISTRY_ADDRESS=" + site.registry})));
+    REQUIRE_OK(nodes.back()->ReadLine());
+  }
+  const auto ran = [&](int node) {
+    std::ifstream file(Cat(journal, node));
+    return std::vector<int64_t>(std::istream_iterator<int64_t>(file), {});
+  };
+  const EchoConsumer echo = Must(site.Refer(idempotent ? "idempotent=true" : ""));
+  Load load(echo);
+  REQUIRE(Eventually([&] { return ran(0).size() > 100; }));
+  // While it is frozen, the calls that reach it stay in flight.
+  nodes[0]->Signal(SIGSTOP);
+  Outcomes caught;
+  for (int i = 1; i <= 40; ++i) echo.Say(MakeNote("", -i), caught.Callback());
+  nodes[0]->Signal(SIGKILL);
+  const int answered = CountOf(caught.Await(40), absl::StatusCode::kOk);
+  const size_t before = ran(1).size();
+  REQUIRE(Eventually([&] { return ran(1).size() > before + 100; }));
+  const std::vector<std::string> failures = load.Stop();
+
+  if (idempotent) {
+    CHECK(failures == std::vector<std::string>());
+    CHECK(answered == 40);
+  } else {
+    std::multiset<int64_t> numbers;
+    for (const int node : {0, 1})
+      std::ranges::copy(ran(node), std::inserter(numbers, numbers.end()));
+    CHECK(std::ranges::adjacent_find(numbers) == numbers.end());
+    CHECK(answered < 40);
+    CHECK(failures.size() <= 10);  // what the load has in flight
+  }
+}
+
+TEST_CASE("providers that vanish from the registry are kept while they answer") {
+  Site site;
+  Node a("a", AnyPort());
+  TcpProxy proxy(a.exported.url().port());
+  site.List(Cat("dubbo://127.0.0.1:", proxy.port(), "/", kInterface, "?side=provider"));
+  const EchoConsumer kept = Must(site.Refer("stale.timeout=500"));
+  const EchoConsumer trusting = Must(site.Refer("enable-empty-protection=false"));
+
+  site.zookeeper.Delete(site.folder());
+  CHECK(site.log.Await("stale"));
+  CHECK(Eventually([&] { return !trusting.Say({}).ok(); }));
+  for (int i = 0; i < 12; ++i) {
+    CHECK_OK(kept.Say({}));
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+
+  SECTION("until others are listed") {
+    const auto b = site.Start("b");
+    CHECK(Reaches(kept, "b"));
+    CHECK(Eventually([&] { return a.watch->connected == a.watch->disconnected; }));
+  }
+  SECTION("and dropped when they stop") {
+    CHECK_OK(a.app.Shutdown());
+    CHECK(Eventually([&] { return MessageOf(kept.Say({})).starts_with("no provider of"); }));
+    // A link that still redialled would be back within this time.
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    const int dials = proxy.connections();
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    CHECK(proxy.connections() == dials);
+  }
+}
+
+TEST_CASE("after its session expires a provider is listed again, unless it went offline") {
+  Site site;
+  const auto a = site.Start("a");
+  const int64_t session = site.zookeeper.Owner(Cat(site.folder(), "/", site.Listed().at(0)));
+  const bool offline = GENERATE(false, true);
+  if (offline) CHECK_OK(a->app.Offline());
+  SharedServer().Expire(session);
+  if (!offline) {
+    CHECK(Eventually([&] {
+      const std::vector<std::string> listed = site.Listed();
+      const int64_t owner =
+          listed.empty() ? 0 : site.zookeeper.Owner(Cat(site.folder(), "/", listed[0]));
+      return owner != 0 && owner != session;
+    }));
+    return;
+  }
+  // Its consumer's node shows when the new session has caught up.
+  const EchoConsumer own = Must(a->app.Refer<EchoConsumer>("registry://?check=false"));
+  const std::string consumers = Cat("/", site.root, "/", kInterface, "/consumers");
+  CHECK(Eventually([&] {
+    const std::vector<std::string> nodes = site.zookeeper.Children(consumers);
+    const int64_t owner = nodes.empty() ? 0 : site.zookeeper.Owner(Cat(consumers, "/", nodes[0]));
+    return owner != 0 && owner != session;
+  }));
+  CHECK(site.Listed().empty());
+}
+
+TEST_CASE("calls go on while the registry is away, and a new consumer starts from the cache") {
+  Site site(
+      Cat("shutdown.lag=0&file-cache=true&file=", (SharedServer().folder() / "cache").string()));
+  const auto a = site.Start("a");
+  const EchoConsumer echo = Must(site.Refer());
+  {
+    Application earlier(site.log.Options("client", site.registry));
+    CHECK_OK(earlier.Refer<EchoConsumer>(Cat("registry://?", kPatient)));
+  }
+  SharedServer().Stop();
+  CHECK(Spread(echo, 20) == Tally{{"a", 20}});
+  {
+    Application later(site.log.Options("client", site.registry + "&timeout=300"));
+    const auto cached = later.Refer<EchoConsumer>(Cat("registry://?", kPatient));
+    CHECK_OK(cached.ok() ? cached->Say({}).status() : cached.status());
+  }
+  Node b("b", AnyPort(), site.registry + "&timeout=300");
+  CHECK(!b.app.Online().ok());
+  SharedServer().Start();
+  CHECK(Reaches(echo, "ab"));
+}
+
+TEST_CASE("rules in the registry steer calls at once, and leave connections alone") {
+  Site site;
+  const auto a = site.Start("a", AnyPort("zone=east"));
+  const auto b = site.Start("b", AnyPort("zone=west"));
+  const EchoConsumer echo = Must(site.Refer("loadbalance=roundrobin"));
+  REQUIRE(Reaches(echo, "ab"));
+  const std::string key = Cat(kInterface, "::");
+  const auto configure = [&](std::string_view item) {
+    site.SetRule(
+        key + ".configurators",
+        Cat("configVersion: v3.0\nscope: service\nkey: ", kInterface, "\nconfigs:\n- ", item));
+  };
+
+  SECTION("conditions") {
+    site.SetRule(key + ".condition-router", "conditions: ['method = say => zone = west']");
+    CHECK(Reaches(echo, "b"));
+    site.SetRule(key + ".condition-router", "conditions: [");
+    CHECK(site.log.Await("stays in force"));
+    CHECK(Spread(echo, 10) == Tally{{"b", 10}});
+    site.zookeeper.Delete(site.RulePath(key + ".condition-router"));
+    CHECK(Reaches(echo, "ab"));
+  }
+  SECTION("tags, from the first call of a new consumer") {
+    site.SetRule("shop.tag-router", Cat("tags: [{name: gray, addresses: ['", a->address(), "']}]"));
+    CHECK(Reaches(echo, "b"));
+    CHECK(Reaches(echo, "a", CallOptions().Attach("dubbo.tag", "gray")));
+    CHECK(Spread(Must(site.Refer()), 20) == Tally{{"b", 20}});
+  }
+  SECTION("configurators of the consumer") {
+    configure("{side: consumer, parameters: {timeout: 50}}");
+    std::atomic<bool> hurried = false;
+    a->behaviour = b->behaviour = [&](ServerCall& call) {
+      hurried = call.TimeLeft() <= absl::Milliseconds(50);
+      return absl::OkStatus();
+    };
+    CHECK(Eventually([&] { return !echo.Say({}).ok() || hurried; }));
+    configure(Cat("{side: consumer, providerAddresses: ['", a->address(),
+                  "'], parameters: {weight: 300}}"));
+    CHECK(Eventually([&] { return Spread(echo, 40) == Tally{{"a", 30}, {"b", 10}}; }));
+    configure("{side: consumer, parameters: {loadbalance: best}}");
+    CHECK(site.log.Await("stay as they were"));
+    CHECK(Spread(echo, 40) == Tally{{"a", 30}, {"b", 10}});
+    CHECK_OK(site.client.Shutdown());
+    CHECK_OK(a->app.Shutdown());
+    CHECK_OK(b->app.Shutdown());
+  }
+  SECTION("configurators of the provider") {
+    configure(
+        Cat("{side: provider, addresses: ['", a->address(), "'], parameters: {weight: 300}}"));
+    CHECK(Eventually([&] { return Spread(echo, 40) == Tally{{"a", 30}, {"b", 10}}; }));
+    CHECK(Eventually([&] { return site.Listed().size() == 2; }));
+  }
+  CHECK((a->watch->connected == 1 && b->watch->connected == 1));
+}
+
+TEST_CASE("a provider on [::1] is registered and found") {
+  Site site;
+  const auto a = site.Start("a", BOTH_PROTOCOLS() + "://[::1]:0");
+  CHECK(Reaches(Must(site.Refer("migration.step=FORCE_INTERFACE")), "a"));
+  CHECK(Reaches(Must(site.Refer("migration.step=FORCE_APPLICATION")), "a"));
+}
+
+// What a node prints in a network namespace whose first interface stands for Docker's bridge.
+std::string Advertised(const std::string& url, std::vector<std::string> environment = {}) {
+  environment.emplace_back("DUBBO_REGISTRY_ADDRESS=print://10.9.0.1:2181?shutdown.lag=0");
+  const auto node = Must(Subprocess::Start({"unshare", "--map-root-user", "--net", "sh", "-ec", R"(
+        PATH=$PATH:/sbin
+        ip link set lo up
+        ip link add docker0 type veth peer name eth0
+        ip address add 172.17.0.1/16 dev docker0
+        ip address add 10.9.0.5/24 dev eth0
+        ip link set docker0 up
+        ip link set eth0 up
+        exec "$0" "$1")",
+                                            NodeProgram(), url},
+                                           std::move(environment)));
+  return Must(node->ReadLine());
+}
+
+TEST_CASE("the advertised address routes to the registry, unless it is chosen") {
+  const std::string any = "dubbo://0.0.0.0:20880";
+  CHECK(Advertised(any) == "10.9.0.5:20880 listens on 0.0.0.0:20880");
+  CHECK(Advertised("tri://[::]:20880") == "10.9.0.5:20880 listens on [::]:20880");
+  CHECK_THAT(Advertised("dubbo://172.17.0.1:20880"), Has("172.17.0.1:20880 listens"));
+  CHECK_THAT(Advertised(any + "?advertise.network=docker0"), Has("172.17.0.1:20880 listens on 0."));
+  CHECK_THAT(Advertised(any + "?advertise.network=172.16.0.0/12"), Has("172.17.0.1:20880 listens"));
+  CHECK_THAT(Advertised(any + "?advertise.host=fd00::5&advertise.port=1"),
+             Has("[fd00::5]:1 listens"));
+  CHECK(Advertised(any + "?advertise.host=other",
+                   {"DUBBO_IP_TO_REGISTRY= 10.1.2.3 ", "DUBBO_PORT_TO_REGISTRY=31000"}) ==
+        "10.1.2.3:31000 listens on 0.0.0.0:20880");
+  CHECK_THAT(Advertised(any, {"DUBBO_PORT_TO_REGISTRY=1", "DUBBO_DUBBO_PORT_TO_REGISTRY=2"}),
+             Has("10.9.0.5:2 listens"));
+
+  CHECK_THAT(Advertised(any + "?advertise.network=wlan0"), Has("eth0 10.9.0.5"));
+  CHECK_THAT(Advertised(any, {"DUBBO_IP_TO_REGISTRY=0.0.0.0"}),
+             Has("DUBBO_IP_TO_REGISTRY=0.0.0.0"));
+  CHECK_THAT(Advertised(any, {"DUBBO_PORT_TO_REGISTRY=x"}), Has("DUBBO_PORT_TO_REGISTRY=x"));
+}
+
+}  // namespace
+}  // namespace tandem::test
