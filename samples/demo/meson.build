@@ -11,13 +11,16 @@ demo_programs = [
   greeter_consumer,
   executable('slow_provider', 'slow_provider.cc', dependencies: slow_dep),
   executable('burst', 'burst.cc', dependencies: slow_dep),
+  executable('traffic', 'traffic.cc', dependencies: slow_dep),
 ]
 alias_target('demo-programs', demo_programs)
 
 if get_option('tests')
-  test('demo', find_program('demo.sh'),
-    args: meson.project_build_root() / 'samples',
-    depends: demo_programs,
-    suite: 'samples',
-    timeout: 120)
+  foreach name, script : {'demo': 'demo.sh', 'demo-cluster': 'cluster.sh'}
+    test(name, find_program(script),
+      args: meson.project_build_root() / 'samples',
+      depends: demo_programs,
+      suite: 'samples',
+      timeout: 180)
+  endforeach
 endif

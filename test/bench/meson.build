@@ -37,7 +37,16 @@ foreach peer, peer_dep : bench_peers
 endforeach
 alias_target('bench-programs', bench_programs)
 
+if zookeeper_dep.found()
+  cluster_bench = executable('cluster',
+    'cluster.cc', '../support/subprocess.cc', '../support/zookeeper_server.cc', echo_proto[2],
+    dependencies: [bench_dep, tandem_dep, zookeeper_dep])
+  alias_target('bench-cluster', cluster_bench)
+endif
+
 if get_option('tests')
+  test('bench-cluster', cluster_bench, args: '20', suite: 'project', timeout: 180)
+
   # Every form of every peer echoes correctly. Speed is not judged.
   test('bench', python,
     args: [
