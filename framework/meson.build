@@ -24,5 +24,8 @@ sources += files(
   'registry/registrar.cc',
   'registry/sessions.cc',
 )
+subdir('admin')
 subdir('cluster/rules')
+subdir('config')
+subdir('trace')
 subdir('registry/zookeeper')

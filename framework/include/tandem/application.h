@@ -13,6 +13,7 @@
 #include "tandem/extension.h"
 #include "tandem/logging.h"
 #include "tandem/provider.h"
+#include "tandem/span.h"
 #include "tandem/stub.h"
 #include "tandem/url.h"
 
@@ -20,6 +21,7 @@ namespace tandem {
 
 class Runtime;
 
+// The configuration file and the environment replace what these say.
 struct ApplicationOptions {
   // Providers see it as the caller's name.
   std::string name = {};
@@ -31,8 +33,16 @@ struct ApplicationOptions {
   // Observes every connection of the application.
   std::shared_ptr<ChannelHandler> channel_handler = nullptr;
   // Where exports are registered, and what `registry://` stands for in Refer(), such as
-  // "zookeeper://10.0.0.1:2181". DUBBO_REGISTRY_ADDRESS in the environment replaces it.
+  // "zookeeper://10.0.0.1:2181".
   std::string registry = {};
+  // A YAML or .properties file with Dubbo's keys. TANDEM_CONFIG in the environment replaces it.
+  std::string config = {};
+  // Where the admin port listens, such as "127.0.0.1:22222". Empty for none.
+  std::string admin = {};
+  // What its callers must show. An admin port that is not on loopback needs one.
+  std::string admin_token = {};
+  // Is told of every call on both sides.
+  SpanSink span_sink = nullptr;
 };
 
 // A handle on one export. Dropping it does not unexport, and it may outlive the application.
@@ -89,8 +99,18 @@ class Application {
   absl::Status Online();
   absl::Status Offline();
 
+  // Reads the configuration again and applies the difference. After an error nothing has changed.
+  absl::Status Refresh();
+
+  // Changes a running pool, as in SetPool("provider:20880", "threads=400&queues=50"), and loses no
+  // call. The change outranks the configuration until a key is given without a value.
+  absl::Status SetPool(std::string_view name, std::string_view settings);
+
+  // The admin port's "host:port", with the port that was really bound. Empty if there is none.
+  std::string admin_address() const;
+
   // Goes online, waits for SIGINT, SIGTERM or Shutdown(), and returns the outcome of the graceful
-  // stop.
+  // stop. Meanwhile SIGHUP calls Refresh().
   absl::Status Run();
 
   // Stops gracefully: unregisters, tells peers, serves stragglers, drains, closes and joins.

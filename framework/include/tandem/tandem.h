@@ -19,6 +19,7 @@
 #include "tandem/registry.h"
 #include "tandem/responder.h"
 #include "tandem/serialization.h"
+#include "tandem/span.h"
 #include "tandem/streams.h"
 #include "tandem/url.h"
 // IWYU pragma: end_exports

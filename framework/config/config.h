@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "google/protobuf/descriptor.h"
+#include "tandem/url.h"
+
+namespace tandem {
+
+struct Setting {
+  std::string value;
+  std::string origin;  // as "app.yaml:12" or "DUBBO_PROTOCOL_THREADS"
+
+  bool operator==(const Setting&) const = default;
+};
+using Settings = std::map<std::string, Setting, std::less<>>;
+
+// What the configuration file and the environment say, checked. A value type.
+class Config {
+ public:
+  // Says nothing.
+  Config();
+
+  // Reads the file at `path`, unless that is empty, and then the environment, which is stronger.
+  static absl::StatusOr<Config> Load(const std::string& path);
+
+  // The application's own settings, over those that its code gives in `own`. The keys are "name",
+  // "registry" (a whole URL), "shutdown.wait" (milliseconds), "admin" (host:port) and
+  // "admin.token". One that is missing or empty means none.
+  Settings ForApplication(Settings own) const;
+
+  // The URL parameters that replace those of an export at `url`, a method's as "Method.key". The
+  // keys "host" and "port" stand for where it listens.
+  Settings ForExport(const Url& url, const google::protobuf::ServiceDescriptor& service) const;
+  // The same for a consumer. The key "url" stands for its addresses.
+  Settings ForRefer(const Url& url, const google::protobuf::ServiceDescriptor& service) const;
+
+  // What was read and has no effect, a line each.
+  std::vector<std::string> warnings() const;
+
+ private:
+  struct Contents;
+  std::shared_ptr<const Contents> contents_;
+};
+
+}  // namespace tandem

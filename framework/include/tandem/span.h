@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "tandem/call.h"
+#include "tandem/url.h"
+
+namespace tandem {
+
+// One side of one call that has ended, in the terms of W3C Trace Context. The ids are in lower-case
+// hex. What it refers to lives until the sink returns.
+struct Span {
+  const Invocation& call;  // its method and attachments
+  Side side;
+  std::string_view peer;
+  std::string_view trace_id;
+  std::string_view span_id;
+  std::string_view parent_id;  // empty at the root of a trace
+  bool sampled;
+  absl::Time start;
+  absl::Duration duration;
+  const absl::Status& status;
+};
+
+// Runs on the thread that ends the call, before the reply goes on, so it must not block. Several
+// may run at once.
+using SpanSink = std::function<void(const Span&)>;
+
+}  // namespace tandem

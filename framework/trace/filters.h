@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/status.h"
+#include "spi/base/thread_set.h"
+#include "spi/log/logger.h"
+#include "tandem/extension.h"
+#include "tandem/span.h"
+
+namespace tandem {
+
+// The filters that make a span of every call on both sides, and hand it to `sink`.
+absl::Status RegisterSpanFilters(ExtensionRegistry& registry, SpanSink sink);
+
+// The filter behind a provider's `accesslog=`.
+// Owner: the application. Threads: any.
+class AccessLogs {
+ public:
+  static std::shared_ptr<AccessLogs> Create(ThreadSet threads, std::shared_ptr<Logger> log);
+
+  virtual ~AccessLogs() = default;
+
+  virtual absl::Status RegisterIn(ExtensionRegistry& registry) = 0;
+  // Before an export at `url` serves, and again at each refresh: opens the file that it names, if
+  // any, or opens it anew if it has been moved away.
+  virtual absl::Status Open(const Url& url) = 0;
+  // Writes what is waiting, and lets the thread end.
+  virtual void Close() = 0;
+};
+
+}  // namespace tandem

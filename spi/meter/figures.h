@@ -1,0 +1,91 @@
+#pragma once
+
+// What has been counted, as plain values.
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "tandem/url.h"
+
+namespace tandem {
+
+struct Histogram {
+  static constexpr std::array<int64_t, 20> kBoundsMicros = {
+      10,      25,        50,        100,       250,        500,       1'000,
+      2'500,   5'000,     10'000,    25'000,    50'000,     100'000,   250'000,
+      500'000, 1'000'000, 2'500'000, 5'000'000, 10'000'000, 30'000'000};
+
+  // Each holds the samples up to its bound that no earlier one does. The last has no bound.
+  std::array<uint64_t, kBoundsMicros.size() + 1> counts{};
+  absl::Duration sum;
+};
+
+// All of it comes from this process's own exports and consumers, and none from a peer.
+struct MethodName {
+  Side side = Side::kProvider;
+  std::string service;  // "group/interface:version"
+  std::string group;
+  std::string version;
+  std::string method;  // as Java spells it
+  std::string pool;    // where a provider runs it; empty on an I/O thread, and for a consumer
+
+  auto operator<=>(const MethodName&) const = default;
+};
+
+// Totals since the application began. A method that has been on several pools has one for each.
+struct MethodFigures {
+  static constexpr int kCodes = static_cast<int>(absl::StatusCode::kUnauthenticated) + 1;
+
+  MethodName name;
+  uint64_t in_progress = 0;
+  std::array<uint64_t, kCodes> ended{};  // the calls that began, by status code
+  // A provider's calls that never began: turned away by a pool, past their deadline when their
+  // turn came, or unreadable.
+  uint64_t refused = 0;
+  uint64_t expired = 0;
+  uint64_t unreadable = 0;
+  Histogram wait;  // from arrival to a thread; a provider's only
+  Histogram run;   // from there to the reply; for a consumer, the whole call
+  absl::Duration last_run;
+  absl::Duration shortest_run;
+  absl::Duration longest_run;
+};
+
+struct RunningCall {
+  MethodName name;
+  absl::Duration age;
+  int thread = 0;  // the kernel's id of the thread that it holds, or 0 if it holds none
+};
+
+// A spell in which a pool refused calls, and who had its threads at the last look.
+struct Exhaustion {
+  struct Holder {
+    MethodName name;
+    int threads = 0;
+    absl::Duration oldest;
+  };
+
+  std::string pool;
+  absl::Time first;
+  absl::Time last;
+  std::vector<Holder> holders;  // the one with the most threads first
+};
+
+struct PoolFigures {
+  std::string name;
+  Side side = Side::kProvider;
+  Url::Parameters settings;  // threadpool, threads, corethreads, queues, alive, threadname and more
+  Url::Parameters live;      // those of them that were changed while it ran
+  int busy = 0;              // threads inside a task
+  int threads = 0;           // busy or idle; a pool that borrows its threads has no idle ones
+  int most_threads = 0;      // the highest that `busy` has been
+  int waiting = 0;
+  uint64_t completed = 0;
+  uint64_t refused = 0;
+};
+
+}  // namespace tandem
