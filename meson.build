@@ -35,7 +35,10 @@ yaml_dep = dependency('yaml-cpp', include_type: 'system', required: get_option('
 zookeeper_dep = cxx.find_library('zookeeper_mt', has_headers: 'zookeeper/zookeeper.h',
   required: get_option('zookeeper').require(json_dep.found(),
     error_message: 'zookeeper:// needs the feature json'))
-private_deps += [yaml_dep, zookeeper_dep]
+prometheus_dep = dependency('prometheus-cpp-core', include_type: 'system',
+  required: get_option('admin').require(json_dep.found() and nghttp2_dep.found(),
+    error_message: 'the admin port needs the features json and triple'))
+private_deps += [yaml_dep, zookeeper_dep, prometheus_dep]
 feature_args = [
   '-DTANDEM_HAS_TRIPLE=@0@'.format(nghttp2_dep.found().to_int()),
   '-DTANDEM_HAS_ZOOKEEPER=@0@'.format(zookeeper_dep.found().to_int()),
