@@ -27,13 +27,17 @@ import java.io.*;
 import java.net.InetSocketAddress;
 import org.apache.zookeeper.server.*;
 
-public class Launcher {
+public class Launcher extends ZooKeeperServer {
+  Launcher(File data) throws IOException {
+    super(data, data, 250);
+  }
+
   public static void main(String[] arguments) throws Exception {
-    File data = new File(arguments[0]);
-    ZooKeeperServer server = new ZooKeeperServer(data, data, 250);
+    Launcher server = new Launcher(new File(arguments[0]));
     server.setMaxSessionTimeout(60000);
     InetSocketAddress address = new InetSocketAddress(arguments[1], Integer.parseInt(arguments[2]));
     ServerCnxnFactory.createFactory(address, 0).startup(server);
+    new ContainerManager(server.getZKDatabase(), server.firstProcessor, 1000, 60000).start();
     System.out.println("ready");
     BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
     for (String session; (session = input.readLine()) != null; System.out.println("expired")) {
@@ -47,6 +51,28 @@ public class Launcher {
 void Require(bool condition, const std::string& failure) {
   if (!condition) throw std::runtime_error("ZooKeeper: " + failure);
 }
+
+std::string MakeFolder() {
+  std::string folder = std::filesystem::temp_directory_path() / "tandem-zookeeper-XXXXXX";
+  Require(mkdtemp(folder.data()) != nullptr, "cannot make " + folder);
+  return folder;
+}
+
+// Keeps the registry's cache of this process, and of its children, out of the home folder.
+class CacheHome {
+ public:
+  CacheHome() : folder_(MakeFolder()) { setenv("XDG_CACHE_HOME", folder_.c_str(), 1); }
+  ~CacheHome() {
+    std::error_code ignored;
+    if (getpid() == process_) std::filesystem::remove_all(folder_, ignored);
+  }
+
+ private:
+  const pid_t process_ = getpid();
+  const std::string folder_;
+};
+
+const CacheHome kCacheHome;  // before main(), while there is one thread
 
 void Expect(Subprocess& jvm, const std::string& wanted) {
   const absl::StatusOr<std::string> line = jvm.ReadLine();
@@ -80,10 +106,7 @@ void Reserve(int socket, Address& address) {
 
 }  // namespace
 
-ZooKeeperServer::ZooKeeperServer(std::string host) : host_(std::move(host)) {
-  std::string folder = std::filesystem::temp_directory_path() / "tandem-zookeeper-XXXXXX";
-  Require(mkdtemp(folder.data()) != nullptr, "cannot make " + folder);
-  folder_ = folder;
+ZooKeeperServer::ZooKeeperServer(std::string host) : host_(std::move(host)), folder_(MakeFolder()) {
   std::ofstream(folder_ / "Launcher.java") << kLauncher;
 
   if (host_ == "::1") {

@@ -1,7 +1,8 @@
 #pragma once
 
 // A real ZooKeeper on loopback, and a client that shares no code with the product. What should
-// never happen throws std::runtime_error, which fails the test.
+// never happen throws std::runtime_error, which fails the test. A program that links this has
+// XDG_CACHE_HOME set to a temporary folder.
 
 #include <cstdint>
 #include <filesystem>
@@ -14,7 +15,8 @@
 
 namespace tandem::test {
 
-// Runs from construction on, and allows sessions of 0.5 to 60 s. The JVM ends with the test.
+// Runs from construction on, and allows sessions of 0.5 to 60 s. It collects empty containers every
+// second. The JVM ends with the test.
 // Owner: the test. Threads: one at a time.
 class ZooKeeperServer {
  public:
@@ -43,7 +45,7 @@ class ZooKeeperServer {
 
  private:
   const std::string host_;
-  std::filesystem::path folder_;
+  const std::filesystem::path folder_;
   int reservation_ = -1;  // a socket that is bound to the port and never listens
   int port_ = 0;
   std::unique_ptr<Subprocess> jvm_;

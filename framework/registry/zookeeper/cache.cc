@@ -1,0 +1,200 @@
+#include "framework/registry/zookeeper/cache.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+#include <string_view>
+
+#include "spi/base/clock.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+
+namespace tandem::zookeeper {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kVersion = 1;
+constexpr off_t kMaxBytes = off_t{256} * 1024 * 1024;
+
+absl::Status NotAFile() { return absl::FailedPreconditionError("it is not a regular file"); }
+
+absl::StatusOr<std::string> ReadAll(int fd) {
+  struct stat about{};
+  if (fstat(fd, &about) != 0 || !S_ISREG(about.st_mode)) return NotAFile();
+  if (about.st_size > kMaxBytes) return absl::DataLossError("it is larger than 256 MiB");
+  std::string text(static_cast<size_t>(about.st_size), '\0');
+  for (size_t done = 0; done < text.size();) {
+    const ssize_t size = read(fd, &text[done], text.size() - done);
+    if (size < 0 && errno == EINTR) continue;
+    if (size <= 0) return absl::DataLossError("it cannot be read to its end");
+    done += static_cast<size_t>(size);
+  }
+  return text;
+}
+
+bool WriteAll(int fd, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t size = write(fd, text.data(), text.size());
+    if (size < 0 && errno != EINTR) return false;
+    if (size > 0) text.remove_prefix(static_cast<size_t>(size));
+  }
+  return fsync(fd) == 0;
+}
+
+// A reader sees the old file or the new one, even after a crash. Tokens make it private.
+absl::Status ReplaceFile(const std::string& path, std::string_view text) {
+  struct stat about{};
+  if (stat(path.c_str(), &about) == 0 && !S_ISREG(about.st_mode)) return NotAFile();
+  for (size_t end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
+    mkdir(path.substr(0, end).c_str(), 0700);
+  }
+  std::string temporary = path + ".XXXXXX";
+  const int fd = mkostemp(temporary.data(), O_CLOEXEC);
+  if (fd < 0) return absl::ErrnoToStatus(errno, "cannot create it");
+  absl::Status status;
+  if (!WriteAll(fd, text) || std::rename(temporary.c_str(), path.c_str()) != 0) {
+    status = absl::ErrnoToStatus(errno, "cannot write it");
+    unlink(temporary.c_str());
+  }
+  close(fd);
+  return status;
+}
+
+}  // namespace
+
+Cache::~Cache() {
+  {
+    const std::lock_guard lock(mu_);
+    stopping_ = true;
+    wake_.notify_all();
+  }
+  writer_.Join(kNever);
+}
+
+absl::StatusOr<Cache::Content> Cache::Read() const {
+  const int fd = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (fd < 0 && errno == ENOENT) return Content();
+  if (fd < 0) return absl::ErrnoToStatus(errno, "cannot open it");
+  const absl::StatusOr<std::string> text = ReadAll(fd);
+  close(fd);
+  TANDEM_RETURN_IF_ERROR(text.status());
+
+  const absl::Status corrupt = absl::DataLossError("it is corrupt");
+  Json file = Json::parse(*text, nullptr, /*allow_exceptions=*/false);
+  if (!file.is_object() || !file["version"].is_number_integer()) return corrupt;
+  if (file["version"] != kVersion) {
+    return absl::FailedPreconditionError(
+        Cat("it has version ", file["version"].dump(), ", and this Tandem reads ", kVersion));
+  }
+  if (!file["providers"].is_object() || !file["rules"].is_object()) return corrupt;
+  Content content;
+  for (const auto& [key, urls] : file["providers"].items()) {
+    if (!urls.is_array()) return corrupt;
+    for (const Json& entry : urls) {
+      absl::StatusOr<Url> url = entry.is_string() ? Url::Parse(entry.get<std::string>()) : corrupt;
+      if (!url.ok()) return corrupt;
+      content.providers[key].push_back(std::make_shared<const Url>(*std::move(url)));
+    }
+  }
+  for (const auto& [name, rule] : file["rules"].items()) {
+    if (!rule.is_string() && !rule.is_null()) return corrupt;
+    content.rules[name] = rule.is_null() ? Rule() : Rule(rule.get<std::string>());
+  }
+  return content;
+}
+
+absl::Status Cache::Write(const Content& content) const {
+  Json file = {{"version", kVersion}, {"providers", Json::object()}, {"rules", Json::object()}};
+  for (const auto& [key, providers] : content.providers) {
+    Json& urls = file["providers"][key] = Json::array();
+    for (const auto& url : providers) {
+      if (std::string text = url->ToString(); text.size() <= Url::kMaxLength) {
+        urls.push_back(std::move(text));
+      }
+    }
+  }
+  for (const auto& [name, rule] : content.rules) file["rules"][name] = rule ? Json(*rule) : Json();
+  return ReplaceFile(path_, file.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+void Cache::Load() {
+  std::call_once(loaded_, [&] {
+    absl::StatusOr<Content> stored = Read();
+    if (!stored.ok()) {
+      return log_.Log(LogLevel::kWarning, "ignoring the registry's cache ", Quote(path_), ": ",
+                      stored.status().message());
+    }
+    // What has come from the registry meanwhile stays.
+    const std::lock_guard lock(mu_);
+    content_.providers.merge(stored->providers);
+    content_.rules.merge(stored->rules);
+  });
+}
+
+std::optional<RegistrySession::Providers> Cache::FindProviders(const std::string& key) {
+  if (path_.empty()) return std::nullopt;
+  Load();
+  const std::lock_guard lock(mu_);
+  const auto found = content_.providers.find(key);
+  if (found == content_.providers.end()) return std::nullopt;
+  return found->second;
+}
+
+std::optional<Cache::Rule> Cache::FindRule(const std::string& name) {
+  if (path_.empty()) return std::nullopt;
+  Load();
+  const std::lock_guard lock(mu_);
+  const auto found = content_.rules.find(name);
+  if (found == content_.rules.end()) return std::nullopt;
+  return std::make_optional(found->second);
+}
+
+void Cache::KeepProviders(const std::string& key, RegistrySession::Providers providers) {
+  // A registry that is failing may empty its lists first, and no list is worse than an old one.
+  if (path_.empty() || providers.empty()) return;
+  const std::lock_guard lock(mu_);
+  content_.providers[key] = std::move(providers);
+  MarkChanged();
+}
+
+void Cache::KeepRule(const std::string& name, Rule rule) {
+  if (path_.empty()) return;
+  const std::lock_guard lock(mu_);
+  content_.rules[name] = std::move(rule);
+  MarkChanged();
+}
+
+void Cache::MarkChanged() {
+  changed_ = true;
+  wake_.notify_all();
+  if (!has_writer_) has_writer_ = writer_.Start([this] { WriteChanges(); }).ok();
+}
+
+void Cache::WriteChanges() {
+  NameThisThread("zk-cache", 1);
+  Load();
+  bool failing = false;
+  std::unique_lock lock(mu_);
+  while (true) {
+    wake_.wait(lock, [&] { return changed_ || stopping_; });
+    if (!std::exchange(changed_, false)) return;
+    const Content content = content_;
+    lock.unlock();
+    const absl::Status written = Write(content);
+    if (!std::exchange(failing, !written.ok()) && failing) {
+      log_.Log(LogLevel::kWarning, "cannot keep the registry's cache ", Quote(path_), ": ",
+               written.message(), "; set file= or file-cache=false");
+    }
+    lock.lock();
+    wake_.wait_for(lock, std::chrono::seconds(1), [&] { return stopping_; });
+  }
+}
+
+}  // namespace tandem::zookeeper

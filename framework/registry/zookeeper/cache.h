@@ -1,0 +1,64 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "spi/base/thread_set.h"
+#include "spi/log/logger.h"
+#include "tandem/registry.h"
+
+namespace tandem::zookeeper {
+
+// The last provider lists and rules, in a file, for a start while the registry is away. A thread of
+// its own writes it, at most once a second. The file is first read when it is first needed.
+// Owner: the Reconciler. Threads: the session's.
+class Cache {
+ public:
+  using Rule = std::optional<std::string>;
+
+  // With an empty `path` it keeps nothing.
+  Cache(std::string path, Logger& log) : path_(std::move(path)), log_(log) {}
+  Cache(const Cache&) = delete;
+  Cache& operator=(const Cache&) = delete;
+  // Writes what is left.
+  ~Cache();
+
+  std::optional<RegistrySession::Providers> FindProviders(const std::string& key);
+  std::optional<Rule> FindRule(const std::string& name);
+
+  void KeepProviders(const std::string& key, RegistrySession::Providers providers);
+  void KeepRule(const std::string& name, Rule rule);
+
+ private:
+  struct Content {
+    std::map<std::string, RegistrySession::Providers> providers;
+    std::map<std::string, Rule> rules;
+  };
+
+  void Load();
+  absl::StatusOr<Content> Read() const;
+  absl::Status Write(const Content& content) const;
+  void MarkChanged();
+  void WriteChanges();
+
+  const std::string path_;
+  Logger& log_;
+  std::once_flag loaded_;
+  ThreadSet writer_;
+  bool has_writer_ = false;
+
+  std::mutex mu_;
+  std::condition_variable wake_;
+  Content content_;        // guarded by mu_
+  bool changed_ = false;   // guarded by mu_
+  bool stopping_ = false;  // guarded by mu_
+};
+
+}  // namespace tandem::zookeeper

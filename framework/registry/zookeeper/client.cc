@@ -1,0 +1,296 @@
+#include "framework/registry/zookeeper/client.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/socket.h>
+#include <zookeeper/zookeeper.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <mutex>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "spi/base/text.h"
+#include "spi/base/thread_set.h"
+
+namespace tandem::zookeeper {
+namespace {
+
+// A server answers a request beyond its jute.maxbuffer, 1 MiB, by closing the connection.
+constexpr size_t kMaxWriteBytes = 1'000'000;
+
+absl::Status StatusOf(int code) {
+  switch (code) {
+    case ZOK:
+      return absl::OkStatus();
+    case ZNONODE:
+      return absl::NotFoundError("no such node");
+    case ZNODEEXISTS:
+      return absl::AlreadyExistsError("the node exists");
+    case ZBADVERSION:
+      return absl::AbortedError("the node has changed");
+    case ZNOAUTH:
+    case ZINVALIDACL:
+      return absl::PermissionDeniedError("not allowed; check the registry's username and password");
+    case ZCONNECTIONLOSS:
+    case ZOPERATIONTIMEOUT:
+    case ZSESSIONEXPIRED:
+    case ZSESSIONMOVED:
+    case ZINVALIDSTATE:
+    case ZAUTHFAILED:
+    case ZCLOSING:
+    case ZTHROTTLEDOP:
+      return absl::UnavailableError(zerror(code));
+    default:
+      return absl::FailedPreconditionError(zerror(code));
+  }
+}
+
+}  // namespace
+
+// Requests that are awaited together. Completions run on the C client's thread.
+struct Client::Batch {
+  struct Slot {
+    Batch* batch = nullptr;
+    Reply* reply = nullptr;
+  };
+
+  Batch(Wakeup& to_wake, size_t size) : wakeup(to_wake), replies(size), left(size) {
+    for (Reply& reply : replies) slots.push_back({.batch = this, .reply = &reply});
+  }
+
+  static void Finish(const void* context, int code, const Stat* stat, Reply reply = {}) {
+    reply.status = StatusOf(code);
+    if (code == ZOK && stat != nullptr) {
+      reply.version = stat->version;
+      reply.owner = stat->ephemeralOwner;
+    }
+    const Slot& slot = *static_cast<const Slot*>(context);
+    Wakeup& wakeup = slot.batch->wakeup;
+    const std::lock_guard lock(wakeup.mu);
+    *slot.reply = std::move(reply);
+    if (--slot.batch->left == 0) wakeup.changed.notify_all();
+  }
+
+  static void OnData(int code, const char* data, int size, const Stat* stat, const void* slot) {
+    Reply reply;
+    if (code == ZOK && size > 0) reply.data.assign(data, static_cast<size_t>(size));
+    Finish(slot, code, stat, std::move(reply));
+  }
+  static void OnChildren(int code, const String_vector* names, const void* slot) {
+    Reply reply;
+    if (code == ZOK && names != nullptr && names->count > 0) {
+      reply.children.assign(names->data, names->data + names->count);
+    }
+    Finish(slot, code, nullptr, std::move(reply));
+  }
+  static void OnStat(int code, const Stat* stat, const void* slot) { Finish(slot, code, stat); }
+  static void OnDone(int code, const void* slot) { Finish(slot, code, nullptr); }
+  static void OnCreated(int code, const char* /*path*/, const void* slot) { OnDone(code, slot); }
+  static void OnCreated2(int code, const char* /*path*/, const Stat* /*stat*/, const void* slot) {
+    OnDone(code, slot);
+  }
+
+  Wakeup& wakeup;
+  std::vector<Reply> replies;  // guarded by wakeup.mu
+  size_t left;                 // guarded by wakeup.mu
+  std::vector<Slot> slots;
+  std::array<zoo_op_result_t, 2> results{};  // of a transaction
+};
+
+struct Client::Handle {
+  static void OnEvent(zhandle_t* /*zk*/, int type, int state, const char* path, void* context) {
+    Handle& self = *static_cast<Handle*>(context);
+    self.wakeup->Raise([&] {
+      if (type != ZOO_SESSION_EVENT) return self.changes.push_back(path);
+      const bool was = std::exchange(self.state.connected, state == ZOO_CONNECTED_STATE);
+      if (self.state.connected && !was) ++self.state.connections;
+      if (state == ZOO_EXPIRED_SESSION_STATE || state == ZOO_AUTH_FAILED_STATE) {
+        self.state.ended = true;
+      }
+    });
+  }
+
+  std::shared_ptr<Wakeup> wakeup;
+  zhandle_t* zk = nullptr;
+  const ACL_vector* acl = &ZOO_OPEN_ACL_UNSAFE;
+  // Doubles each time it runs out, so that a slow server is still usable.
+  std::chrono::seconds patience{2};
+  // The C client may still complete these.
+  std::vector<std::unique_ptr<Batch>> abandoned;
+
+  State state;                       // guarded by wakeup->mu
+  std::vector<std::string> changes;  // guarded by wakeup->mu
+};
+
+absl::StatusOr<std::unique_ptr<Client>> Client::Open(const std::string& addresses,
+                                                     const std::string& digest,
+                                                     absl::Duration session,
+                                                     std::shared_ptr<Wakeup> wakeup) {
+  auto handle = std::make_unique<Handle>();
+  handle->wakeup = std::move(wakeup);
+
+  // The C client's two threads take the name of the one that starts them.
+  std::array<char, 16> own_name{};
+  pthread_getname_np(pthread_self(), own_name.data(), own_name.size());
+  NameThisThread("zk-client", 1);
+  handle->zk = zookeeper_init2(addresses.c_str(), Handle::OnEvent,
+                               static_cast<int>(absl::ToInt64Milliseconds(session)), nullptr,
+                               handle.get(), 0, [](const char* /*log_line*/) {});
+  const int error = errno;
+  pthread_setname_np(pthread_self(), own_name.data());
+  if (handle->zk == nullptr) return absl::ErrnoToStatus(error, "cannot start its client");
+
+  zoo_set_servers_resolution_delay(handle->zk, -1);
+  if (!digest.empty()) {
+    handle->acl = &ZOO_CREATOR_ALL_ACL;
+    zoo_add_auth(handle->zk, "digest", digest.data(), static_cast<int>(digest.size()), nullptr,
+                 nullptr);
+  }
+  return std::unique_ptr<Client>(new Client(std::move(handle)));
+}
+
+Client::Client(std::unique_ptr<Handle> handle) : handle_(std::move(handle)) {}
+
+Client::~Client() { zookeeper_close(handle_->zk); }
+
+Client::State Client::state() const {
+  const std::lock_guard lock(handle_->wakeup->mu);
+  return handle_->state;
+}
+
+int64_t Client::session() const { return zoo_client_id(handle_->zk)->client_id; }
+
+absl::Duration Client::session_timeout() const {
+  return absl::Milliseconds(zoo_recv_timeout(handle_->zk));
+}
+
+// The C client neither sets the flag nor gives out its socket, so this finds it by its peer.
+void Client::SetCloseOnExec() const {
+  sockaddr_storage server{};
+  socklen_t server_size = sizeof(server);
+  auto* address = reinterpret_cast<sockaddr*>(&server);
+  if (zookeeper_get_connected_host(handle_->zk, address, &server_size) == nullptr) return;
+  DIR* files = opendir("/proc/self/fd");
+  if (files == nullptr) return;
+  while (const dirent* file = readdir(files)) {
+    int fd = -1;
+    sockaddr_storage peer{};
+    socklen_t size = sizeof(peer);
+    if (absl::SimpleAtoi(file->d_name, &fd) &&
+        getpeername(fd, reinterpret_cast<sockaddr*>(&peer), &size) == 0 && size == server_size &&
+        std::memcmp(&peer, address, size) == 0) {
+      fcntl(fd, F_SETFD, FD_CLOEXEC);
+    }
+  }
+  closedir(files);
+}
+
+std::vector<std::string> Client::TakeChanges() {
+  const std::lock_guard lock(handle_->wakeup->mu);
+  return std::exchange(handle_->changes, {});
+}
+
+std::vector<Client::Reply> Client::Await(std::unique_ptr<Batch> batch) {
+  Wakeup& wakeup = *handle_->wakeup;
+  std::unique_lock lock(wakeup.mu);
+  for (size_t before = SIZE_MAX; batch->left < before && batch->left > 0 && !wakeup.closing;) {
+    before = batch->left;
+    wakeup.changed.wait_for(lock, handle_->patience, [&] {
+      return batch->left == 0 || wakeup.closing || !handle_->state.connected;
+    });
+  }
+  std::erase_if(handle_->abandoned, [](const auto& earlier) { return earlier->left == 0; });
+  if (batch->left == 0) return std::move(batch->replies);
+
+  if (handle_->state.connected) {
+    handle_->patience = std::min(2 * handle_->patience, std::chrono::seconds(60));
+  }
+  std::vector<Reply> replies(batch->replies.size());
+  for (Reply& reply : replies) reply.status = absl::UnavailableError("no answer");
+  handle_->abandoned.push_back(std::move(batch));
+  return replies;
+}
+
+std::vector<Client::Reply> Client::Read(std::span<const Query> queries) {
+  if (queries.empty()) return {};
+  auto batch = std::make_unique<Batch>(*handle_->wakeup, queries.size());
+  for (size_t i = 0; i < queries.size(); ++i) {
+    const char* path = queries[i].path.c_str();
+    const int watch = queries[i].watch ? 1 : 0;
+    const Batch::Slot* slot = &batch->slots[i];
+    int code = ZOK;
+    switch (queries[i].kind) {
+      case Query::Kind::kData:
+        code = zoo_aget(handle_->zk, path, watch, Batch::OnData, slot);
+        break;
+      case Query::Kind::kChildren:
+        code = zoo_aget_children(handle_->zk, path, watch, Batch::OnChildren, slot);
+        break;
+      case Query::Kind::kExists:
+        code = zoo_aexists(handle_->zk, path, watch, Batch::OnStat, slot);
+        break;
+    }
+    if (code != ZOK) Batch::OnDone(code, slot);
+  }
+  return Await(std::move(batch));
+}
+
+Client::Reply Client::Read(const Query& query) {
+  return std::move(Read(std::span(&query, 1)).front());
+}
+
+template <class Send>
+absl::Status Client::Write(const std::string& path, const std::string& data, Send send) {
+  if (const size_t size = path.size() + data.size(); size > kMaxWriteBytes) {
+    return absl::InvalidArgumentError(
+        Cat("it has ", size, " bytes; the limit is ", kMaxWriteBytes));
+  }
+  auto batch = std::make_unique<Batch>(*handle_->wakeup, 1);
+  if (const int code = send(batch->slots.data()); code != ZOK) return StatusOf(code);
+  return Await(std::move(batch)).front().status;
+}
+
+absl::Status Client::Create(const std::string& path, const std::string& data, Mode mode) {
+  return Write(path, data, [&](const Batch::Slot* slot) {
+    const int size = static_cast<int>(data.size());
+    if (mode == Mode::kContainer) {
+      return zoo_acreate2(handle_->zk, path.c_str(), data.data(), size, handle_->acl, ZOO_CONTAINER,
+                          Batch::OnCreated2, slot);
+    }
+    return zoo_acreate(handle_->zk, path.c_str(), data.data(), size, handle_->acl,
+                       mode == Mode::kEphemeral ? ZOO_EPHEMERAL : ZOO_PERSISTENT, Batch::OnCreated,
+                       slot);
+  });
+}
+
+absl::Status Client::Set(const std::string& path, const std::string& data, int32_t version) {
+  return Write(path, data, [&](const Batch::Slot* slot) {
+    return zoo_aset(handle_->zk, path.c_str(), data.data(), static_cast<int>(data.size()), version,
+                    Batch::OnStat, slot);
+  });
+}
+
+absl::Status Client::Delete(const std::string& path, int32_t version) {
+  return Write(path, "", [&](const Batch::Slot* slot) {
+    return zoo_adelete(handle_->zk, path.c_str(), version, Batch::OnDone, slot);
+  });
+}
+
+absl::Status Client::Replace(const std::string& path, const std::string& data, int32_t version) {
+  return Write(path, data, [&](const Batch::Slot* slot) {
+    std::array<zoo_op_t, 2> steps{};
+    zoo_delete_op_init(&steps.front(), path.c_str(), version);
+    zoo_create_op_init(&steps.back(), path.c_str(), data.data(), static_cast<int>(data.size()),
+                       handle_->acl, ZOO_EPHEMERAL, nullptr, 0);
+    return zoo_amulti(handle_->zk, static_cast<int>(steps.size()), steps.data(),
+                      slot->batch->results.data(), Batch::OnDone, slot);
+  });
+}
+
+}  // namespace tandem::zookeeper

@@ -1,0 +1,146 @@
+#include "framework/registry/zookeeper/link.h"
+
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "spi/base/text.h"
+#include "spi/base/thread_set.h"
+
+namespace tandem::zookeeper {
+namespace {
+
+// The addresses as the C client takes them, and the error of the first server that has none.
+using Addresses = std::pair<std::string, absl::Status>;
+
+Addresses LookUp(const std::vector<Settings::Server>& servers, int flags) {
+  std::set<std::string> all;
+  absl::Status error;
+  for (const Settings::Server& server : servers) {
+    addrinfo hints{};
+    hints.ai_flags = flags;
+    hints.ai_socktype = SOCK_STREAM;
+    addrinfo* found = nullptr;
+    if (const int code = getaddrinfo(server.host.c_str(), nullptr, &hints, &found); code != 0) {
+      error.Update(absl::UnavailableError(
+          Cat("cannot resolve ", Quote(server.host), ": ", gai_strerror(code))));
+      continue;
+    }
+    for (const addrinfo* one = found; one != nullptr; one = one->ai_next) {
+      std::array<char, NI_MAXHOST> host{};
+      if (getnameinfo(one->ai_addr, one->ai_addrlen, host.data(), host.size(), nullptr, 0,
+                      NI_NUMERICHOST) == 0) {
+        all.insert(Cat(host.data(), ":", server.port));
+      }
+    }
+    freeaddrinfo(found);
+  }
+  return {absl::StrJoin(all, ","), error};
+}
+
+absl::Status NoConnection() { return absl::UnavailableError("no connection"); }
+
+}  // namespace
+
+struct Link::Lookup {
+  bool done = false;  // guarded by Wakeup::mu, and final once set
+  Addresses addresses;
+};
+
+Link::Link(const Settings& settings, std::shared_ptr<Wakeup> wakeup, Logger& log)
+    : settings_(settings), wakeup_(std::move(wakeup)), log_(log), why_away_(NoConnection()) {
+  if (auto [list, error] = LookUp(settings_.servers, AI_NUMERICHOST); error.ok()) {
+    addresses_ = std::move(list);
+    next_lookup_ = kNever;
+  }
+}
+
+Deadline Link::Tend() {
+  if (client_ != nullptr) NoteState();
+  if (connected_) return kNever;
+  Resolve();
+  if (client_ != nullptr && Clock::now() >= give_up_) {
+    // Besides expiry, this gets past a server that is silent or has lost its data.
+    if (connections_ == 0) Complain(NoConnection());
+    client_.reset();
+  }
+  if (client_ == nullptr && !addresses_.empty() && Clock::now() >= next_dial_) Dial();
+
+  const Deadline lookup = lookup_ == nullptr ? next_lookup_ : kNever;
+  if (client_ != nullptr) return std::min(lookup, give_up_);
+  return addresses_.empty() ? lookup : std::min(lookup, next_dial_);
+}
+
+void Link::NoteState() {
+  const Client::State state = client_->state();
+  const bool was_connected = std::exchange(connected_, state.connected && !state.ended);
+  if (state.ended) {
+    log_.Log(LogLevel::kWarning, settings_.name, " has ended the session; starting a new one");
+    complained_ = true;
+    client_.reset();
+  } else if (connected_ && std::exchange(connections_, state.connections) != state.connections) {
+    client_->SetCloseOnExec();
+    session_timeout_ = client_->session_timeout();
+    fruitless_dials_ = 0;
+    lookups_.Reset();
+    why_away_ = NoConnection();
+    log_.Log(std::exchange(complained_, false) ? LogLevel::kInfo : LogLevel::kDebug,
+             "connected to ", settings_.name);
+  } else if (was_connected && !connected_) {
+    give_up_ = After(session_timeout_);
+    Complain(absl::UnavailableError("the connection was lost"));
+  }
+}
+
+void Link::Resolve() {
+  if (lookup_ == nullptr) {
+    if (Clock::now() < next_lookup_) return;
+    lookup_ = std::make_shared<Lookup>();
+    const auto finish = [lookup = lookup_, wakeup = wakeup_](Addresses addresses) {
+      wakeup->Raise([&] { *lookup = {.done = true, .addresses = std::move(addresses)}; });
+    };
+    const absl::Status started = ThreadSet().Start([finish, servers = settings_.servers] {
+      NameThisThread("zk-resolve", 1);
+      finish(LookUp(servers, 0));
+    });
+    if (!started.ok()) finish({"", started});
+    return;
+  }
+  if (const std::lock_guard lock(wakeup_->mu); !lookup_->done) return;
+  const auto [list, error] = std::exchange(lookup_, nullptr)->addresses;
+  lookups_.Fail();
+  next_lookup_ = lookups_.at();
+  if (list.empty()) {
+    Complain(error);
+  } else if (list != addresses_) {
+    if (!error.ok()) log_.Log(LogLevel::kWarning, settings_.name, ": ", error.message());
+    addresses_ = list;
+    why_away_ = NoConnection();
+    client_.reset();
+  }
+}
+
+void Link::Dial() {
+  next_dial_ = After(absl::Milliseconds(250));
+  auto client = Client::Open(addresses_, settings_.digest, settings_.session, wakeup_);
+  if (!client.ok()) return Complain(client.status());
+  client_ = *std::move(client);
+  connections_ = 0;
+  // Each client shuffles the servers, and would wait most of a session for one that is silent.
+  give_up_ = After(absl::Seconds(2 + std::min(fruitless_dials_++, 8)));
+}
+
+void Link::Complain(absl::Status why) {
+  why_away_ = std::move(why);
+  if (std::exchange(complained_, true)) return;
+  log_.Log(LogLevel::kWarning, settings_.name, " is away: ", why_away_.message());
+}
+
+}  // namespace tandem::zookeeper

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "framework/registry/zookeeper/client.h"
+#include "framework/registry/zookeeper/settings.h"
+#include "framework/registry/zookeeper/wakeup.h"
+#include "spi/base/clock.h"
+#include "spi/log/logger.h"
+
+namespace tandem::zookeeper {
+
+// Keeps a Client connected. It resolves the servers' names while there is no connection, and starts
+// a new session when the old one has expired or must have.
+// Owner: the Reconciler. Threads: the session's.
+class Link {
+ public:
+  Link(const Settings& settings, std::shared_ptr<Wakeup> wakeup, Logger& log);
+
+  // Does what is due without waiting for the network, and returns when more will be.
+  Deadline Tend();
+
+  // As of the last Tend(). Null unless connected.
+  Client* client() const { return connected_ ? client_.get() : nullptr; }
+  const absl::Status& why_away() const { return why_away_; }
+
+ private:
+  struct Lookup;
+
+  void NoteState();
+  void Resolve();
+  void Dial();
+  void Complain(absl::Status why);
+
+  const Settings& settings_;
+  const std::shared_ptr<Wakeup> wakeup_;
+  Logger& log_;
+
+  std::string addresses_;
+  std::shared_ptr<Lookup> lookup_;  // shared with its thread, which nothing waits for
+  Deadline next_lookup_;
+  Backoff lookups_;
+
+  std::unique_ptr<Client> client_;
+  bool connected_ = false;
+  int connections_ = 0;  // of `client_`
+  int fruitless_dials_ = 0;
+  absl::Duration session_timeout_;
+  Deadline give_up_;  // on `client_`, while it is not connected
+  Deadline next_dial_;
+
+  absl::Status why_away_;
+  bool complained_ = false;
+};
+
+}  // namespace tandem::zookeeper

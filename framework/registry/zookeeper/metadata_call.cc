@@ -1,0 +1,121 @@
+#include "framework/registry/zookeeper/metadata_call.h"
+
+#include <mutex>
+#include <utility>
+
+#include "framework/registry/zookeeper/metadata.pb.h"
+#include "protocol/hessian/reader.h"
+#include "protocol/hessian/writer.h"
+#include "protocol/java/mapping.h"
+#include "protocol/java/message_reader.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+
+namespace tandem::zookeeper {
+namespace {
+
+const google::protobuf::ServiceDescriptor& ServiceNamed(const char* name) {
+  return *wire::Request::descriptor()->file()->FindServiceByName(name);
+}
+
+absl::StatusOr<Metadata> ToMetadata(const absl::StatusOr<wire::Document>& document) {
+  if (!document.ok()) return document.status();
+  // This is how version 2 says that it does not know the revision.
+  if (document->services().empty()) return absl::NotFoundError("the answer has no services");
+  Metadata metadata;
+  for (const auto& [key, service] : document->services()) {
+    metadata.push_back({.name = service.name(),
+                        .group = service.group(),
+                        .version = service.version(),
+                        .protocol = service.protocol(),
+                        .path = service.path(),
+                        .port = service.port(),
+                        .parameters = {service.params().begin(), service.params().end()}});
+  }
+  return metadata;
+}
+
+wire::WrappedRequest Wrap(const std::string& revision) {
+  wire::WrappedRequest request;
+  request.set_serialization("hessian4");  // Triple's name for hessian2
+  hessian::Writer(*request.add_arguments()).WriteString(revision);
+  request.add_types("java.lang.String");
+  return request;
+}
+
+absl::StatusOr<wire::Document> Unwrap(const absl::StatusOr<wire::WrappedReply>& reply) {
+  if (!reply.ok()) return reply.status();
+  TANDEM_ASSIGN_OR_RETURN(const auto mapping, java::ServiceMapping::Of(ServiceNamed("MetadataV1")));
+  hessian::Reader in(reply->value());
+  wire::Document document;
+  TANDEM_RETURN_IF_ERROR(java::ReadValues(in, mapping->method(0).result, document));
+  return document;
+}
+
+Url ServiceUrl(const std::string& application, const Instance& instance) {
+  Url url;
+  url.SetScheme(instance.metadata_protocol)
+      .SetHost(instance.host)
+      .SetPort(static_cast<uint16_t>(instance.metadata_port))
+      .Set("group", application)
+      .Set("lazy", "true")
+      .Set("reconnect", "false");
+  if (instance.metadata_v2) {
+    return url.SetPath("org.apache.dubbo.metadata.MetadataServiceV2").Set("version", "2.0.0");
+  }
+  return url.Set("interface", "org.apache.dubbo.metadata.MetadataService").Set("version", "1.0.0");
+}
+
+}  // namespace
+
+struct MetadataCall::Shared {
+  void Finish(absl::StatusOr<Metadata> result) {
+    if (!result.ok()) {
+      result = absl::UnavailableError(
+          Cat("MetadataService at ", address, ": ", result.status().message()));
+    }
+    wakeup->Raise([&] { outcome = std::move(result); });
+  }
+
+  std::shared_ptr<Wakeup> wakeup;
+  std::string address;
+  std::optional<absl::StatusOr<Metadata>> outcome;  // guarded by wakeup->mu
+};
+
+MetadataCall::MetadataCall(const MakeStub& make_stub, const std::string& application,
+                           const Instance& instance, absl::Duration timeout,
+                           std::shared_ptr<Wakeup> wakeup)
+    : shared_(std::make_shared<Shared>()) {
+  const Url url = ServiceUrl(application, instance);
+  shared_->wakeup = std::move(wakeup);
+  shared_->address = url.Address();
+  const bool wrapped = url.scheme() == "tri" && !instance.metadata_v2;
+  const char* plain = instance.metadata_v2 ? "MetadataV2" : "MetadataV1";
+  const absl::StatusOr<Stub> stub =
+      make_stub(ServiceNamed(wrapped ? "WrappedMetadataV1" : plain), url.ToString());
+  if (!stub.ok()) {
+    shared_->Finish(stub.status());
+    return;
+  }
+
+  CallOptions options;
+  options.SetTimeout(timeout).SetCancellation(stop_.get_token());
+  if (wrapped) {
+    stub->Call<wire::WrappedReply>(
+        0, Wrap(instance.revision), options,
+        [shared = shared_](const auto& reply) { shared->Finish(ToMetadata(Unwrap(reply))); });
+  } else {
+    wire::Request request;
+    request.set_revision(instance.revision);
+    stub->Call<wire::Document>(0, request, options, [shared = shared_](const auto& reply) {
+      shared->Finish(ToMetadata(reply));
+    });
+  }
+}
+
+std::optional<absl::StatusOr<Metadata>> MetadataCall::TakeOutcome() {
+  const std::lock_guard lock(shared_->wakeup->mu);
+  return std::exchange(shared_->outcome, std::nullopt);
+}
+
+}  // namespace tandem::zookeeper

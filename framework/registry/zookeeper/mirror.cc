@@ -1,0 +1,126 @@
+#include "framework/registry/zookeeper/mirror.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "framework/registry/zookeeper/layout.h"
+#include "spi/base/text.h"
+
+namespace tandem::zookeeper {
+
+using Kind = Client::Query::Kind;
+
+Mirror::Held Mirror::Hold(WeakMap<std::string, Node>& nodes, Client::Query query) {
+  Held node = nodes.Find(query.path);
+  if (node != nullptr) return node;
+  node = std::make_shared<Node>();
+  node->query = std::move(query);
+  nodes.Set(node->query.path, node);
+  MarkStale(node);
+  return node;
+}
+
+Mirror::Held Mirror::Children(const std::string& path) {
+  Held node = Hold(children_, {.kind = Kind::kChildren, .path = path, .watch = true});
+  node->await_creation_ = true;
+  return node;
+}
+
+Mirror::Held Mirror::Data(const std::string& path) {
+  Held node = DataOfChild(path);
+  if (!std::exchange(node->await_creation_, true)) MarkStale(node);
+  return node;
+}
+
+Mirror::Held Mirror::DataOfChild(const std::string& path) {
+  return Hold(data_, {.kind = Kind::kData, .path = path, .watch = true});
+}
+
+void Mirror::MarkStale(const Held& node) {
+  if (node != nullptr && !std::exchange(node->queued_, true)) stale_.push_back(node);
+}
+
+void Mirror::MarkStale(const std::string& path) {
+  MarkStale(data_.Find(path));
+  MarkStale(children_.Find(path));
+}
+
+void Mirror::MarkAllStale() {
+  for (const Held& node : data_.Living()) MarkStale(node);
+  for (const Held& node : children_.Living()) MarkStale(node);
+}
+
+absl::Status Mirror::Refresh(Client& client) {
+  std::vector<Held> nodes;
+  std::vector<Client::Query> queries;
+  for (const std::weak_ptr<Node>& weak : std::exchange(stale_, {})) {
+    const Held node = weak.lock();
+    if (node == nullptr) continue;
+    node->queued_ = false;
+    nodes.push_back(node);
+    queries.push_back(node->query);
+  }
+
+  absl::Status outcome;
+  while (!nodes.empty()) {
+    std::vector<Client::Reply> replies = client.Read(queries);
+    const std::vector<Client::Query> asked = std::exchange(queries, {});
+    const std::vector<Held> answered = std::exchange(nodes, {});
+    for (size_t i = 0; i < answered.size(); ++i) {
+      const Held& node = answered[i];
+      const absl::Status& status = replies[i].status;
+      const bool probed = asked[i].kind == Kind::kExists;
+      if (absl::IsUnavailable(status)) {
+        outcome.Update(status);
+        MarkStale(node);
+      } else if (probed && status.ok()) {  // it has just appeared
+        nodes.push_back(node);
+        queries.push_back(node->query);
+      } else if (!probed && absl::IsNotFound(status) && node->await_creation_) {
+        nodes.push_back(node);
+        queries.push_back({.kind = Kind::kExists, .path = node->query.path, .watch = true});
+      } else {
+        Take(node, std::move(replies[i]));
+      }
+    }
+  }
+  return outcome;
+}
+
+void Mirror::Take(const Held& node, Client::Reply reply) {
+  if (reply.status.ok() || absl::IsNotFound(reply.status)) {
+    ++node->generation;
+    node->exists = reply.status.ok();
+    node->content = std::move(reply);
+    node->refusal = absl::OkStatus();
+    node->retry_.Reset();
+    return;
+  }
+  node->refusal = {reply.status.code(),
+                   Cat("cannot read ", QuotePath(node->query.path), ": ", reply.status.message())};
+  if (node->retry_.failures() == 0) {
+    log_.WarnNoisy("ZooKeeper: ", node->refusal.message());
+    refused_.push_back(node);
+  }
+  node->retry_.Fail();
+}
+
+void Mirror::RetryRefused() {
+  for (const std::weak_ptr<Node>& weak : std::exchange(refused_, {})) {
+    const Held node = weak.lock();
+    if (node == nullptr || node->refusal.ok()) continue;
+    refused_.push_back(node);
+    if (node->retry_.due()) MarkStale(node);
+  }
+}
+
+Deadline Mirror::due() const {
+  Deadline first = kNever;
+  for (const std::weak_ptr<Node>& weak : refused_) {
+    const Held node = weak.lock();
+    if (node != nullptr && !node->refusal.ok()) first = std::min(first, node->retry_.at());
+  }
+  return first;
+}
+
+}  // namespace tandem::zookeeper

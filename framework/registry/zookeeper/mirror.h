@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "framework/registry/zookeeper/client.h"
+#include "framework/registry/zookeeper/wakeup.h"
+#include "spi/base/clock.h"
+#include "spi/base/weak_map.h"
+#include "spi/log/logger.h"
+
+namespace tandem::zookeeper {
+
+// Local copies of the nodes that somebody holds, kept current by watches. A failed read leaves a
+// copy as it was. Owner: the Reconciler. Threads: the session's.
+class Mirror {
+ public:
+  struct Node {
+    // Whether a first read has succeeded or been refused.
+    bool tried() const { return generation > 0 || !refusal.ok(); }
+
+    Client::Query query;
+    uint64_t generation = 0;  // counts the successful reads
+    bool exists = false;
+    Client::Reply content;
+    absl::Status refusal;  // of the last read
+
+   private:
+    friend class Mirror;
+
+    bool await_creation_ = false;
+    bool queued_ = false;
+    Backoff retry_;
+  };
+  // Shared by those who follow the same path.
+  using Held = std::shared_ptr<Node>;
+
+  explicit Mirror(Logger& log) : log_(log) {}
+
+  Held Children(const std::string& path);
+  Held Data(const std::string& path);
+  // For a child that comes and goes. Once missing it is not watched, because such a watch would
+  // stay for the rest of the session; call MarkStale() when its parent lists it again.
+  Held DataOfChild(const std::string& path);
+
+  void MarkStale(const Held& node);
+  void MarkStale(const std::string& path);
+  void MarkAllStale();
+
+  // Reads what is new or stale, all at once. Fails only if the server does not answer.
+  absl::Status Refresh(Client& client);
+
+  // A refused read leaves no watch. This marks those stale whose turn has come, at due().
+  void RetryRefused();
+  Deadline due() const;
+
+ private:
+  Held Hold(WeakMap<std::string, Node>& nodes, Client::Query query);
+  void Take(const Held& node, Client::Reply reply);
+
+  Logger& log_;
+  WeakMap<std::string, Node> data_;
+  WeakMap<std::string, Node> children_;
+  std::vector<std::weak_ptr<Node>> stale_;
+  std::vector<std::weak_ptr<Node>> refused_;
+};
+
+}  // namespace tandem::zookeeper
