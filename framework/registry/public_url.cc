@@ -18,8 +18,8 @@ namespace {
 
 // Each also stands for the keys that have it before or after a dot.
 constexpr std::string_view kLocalWords[] = {
-    "accepts", "advertise",  "dispatcher", "filter",   "heartbeat", "iothreads", "outbox",
-    "port",    "reflection", "register",   "registry", "router",    "ssl"};
+    "accepts", "accesslog", "advertise",  "dispatcher", "filter",   "heartbeat", "iothreads",
+    "outbox",  "port",      "reflection", "register",   "registry", "router",    "ssl"};
 
 bool IsLocal(std::string_view key) {
   const std::string_view first = key.substr(0, key.find('.'));
@@ -27,7 +27,8 @@ bool IsLocal(std::string_view key) {
   const auto is_one_of = [](const auto& words, std::string_view word) {
     return std::ranges::count(words, word) > 0;
   };
-  return is_one_of(kLocalWords, first) || last == "filter" || is_one_of(kPoolKeys, last);
+  return is_one_of(kLocalWords, first) || last == "filter" || last == "accesslog" ||
+         is_one_of(kPoolKeys, last);
 }
 
 bool IsSecret(const std::string& key, const std::string& value) {

@@ -2,7 +2,11 @@
 
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 #include "protocol/call/guard.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
 
 namespace tandem {
 namespace {
@@ -28,13 +32,27 @@ class FilterLink final : public Invoker {
   const std::shared_ptr<Logger> log_;
 };
 
+// These built-in filters take their call for a ServerCall.
+absl::Status CheckSuitsConsumer(std::string_view list) {
+  for (const absl::string_view item : absl::StrSplit(AbslView(list), ',')) {
+    const absl::string_view name = absl::StripAsciiWhitespace(item);
+    if (name == "accesslog" || name == "provider-span") {
+      return absl::InvalidArgumentError(
+          Cat("filter=", name, " is for providers only; name it in service.filter"));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Filters> ActivateFilters(const ExtensionRegistry& extensions, const Url& url,
                                         Side side) {
   // Dubbo's configuration calls the list `filter`, and its URLs say which side it is for.
-  const auto list = url.Get(side == Side::kProvider ? "service.filter" : "reference.filter");
-  return extensions.Activate<Filter>(url, side, list.value_or(url.Get("filter").value_or("")));
+  const auto own = url.Get(side == Side::kProvider ? "service.filter" : "reference.filter");
+  const std::string_view list = own.value_or(url.Get("filter").value_or(""));
+  if (side == Side::kConsumer) TANDEM_RETURN_IF_ERROR(CheckSuitsConsumer(list));
+  return extensions.Activate<Filter>(url, side, list);
 }
 
 std::shared_ptr<Invoker> ChainFilters(const Filters& filters, const Url& url,

@@ -22,9 +22,9 @@ constexpr std::string_view kIdentityKeys[] = {
 // These choose code, files or credentials, wherever they stand among a key's parts. Some mean
 // something only to Java, whose consumers would find them in what a provider registers.
 constexpr std::string_view kTrustWords[] = {
-    "auth",     "authenticator", "class", "extension", "extensions", "file",
-    "filter",   "listener",      "local", "mock",      "password",   "register",
-    "registry", "router",        "ssl",   "stub",      "token",      "username",
+    "accesslog", "auth",     "authenticator", "class", "extension", "extensions", "file",
+    "filter",    "listener", "local",         "mock",  "password",  "register",   "registry",
+    "router",    "ssl",      "stub",          "token", "username",
 };
 
 bool IsReserved(std::string_view key) {

@@ -489,7 +489,8 @@ configs:
 TEST_CASE("a rule cannot choose code, trust or identity") {
   const std::string key =
       GENERATE("ssl-enabled", "ssl.ca", "SSL.verify", "service.filter", "filter", "router",
-               "registry", "extensions", "token", "group", "sayHello.mock", "dynamic", "a=b");
+               "registry", "extensions", "token", "group", "sayHello.mock", "dynamic", "a=b",
+               "accesslog", "sayHello.accesslog");
   Party party(Side::kProvider);
   party.Put(kConfigs,
             Cat("configs: [{side: provider, parameters: {", key, ": hunter2, weight: 5}}]"));
