@@ -22,12 +22,16 @@ namespace tandem::zookeeper {
 namespace {
 
 // A server answers a request beyond its jute.maxbuffer, 1 MiB, by closing the connection.
-constexpr size_t kMaxWriteBytes = 1'000'000;
+constexpr size_t kMaxRequestBytes = 1'000'000;
+constexpr int kTooLarge = 1;  // beside the C client's errors, which are negative
 
 absl::Status StatusOf(int code) {
   switch (code) {
     case ZOK:
       return absl::OkStatus();
+    case kTooLarge:
+      return absl::InvalidArgumentError(
+          Cat("too large; the limit is ", kMaxRequestBytes, " bytes"));
     case ZNONODE:
       return absl::NotFoundError("no such node");
     case ZNODEEXISTS:
@@ -224,6 +228,10 @@ std::vector<Client::Reply> Client::Read(std::span<const Query> queries) {
     const char* path = queries[i].path.c_str();
     const int watch = queries[i].watch ? 1 : 0;
     const Batch::Slot* slot = &batch->slots[i];
+    if (queries[i].path.size() > kMaxRequestBytes) {
+      Batch::OnDone(kTooLarge, slot);
+      continue;
+    }
     int code = ZOK;
     switch (queries[i].kind) {
       case Query::Kind::kData:
@@ -247,10 +255,7 @@ Client::Reply Client::Read(const Query& query) {
 
 template <class Send>
 absl::Status Client::Write(const std::string& path, const std::string& data, Send send) {
-  if (const size_t size = path.size() + data.size(); size > kMaxWriteBytes) {
-    return absl::InvalidArgumentError(
-        Cat("it has ", size, " bytes; the limit is ", kMaxWriteBytes));
-  }
+  if (path.size() + data.size() > kMaxRequestBytes) return StatusOf(kTooLarge);
   auto batch = std::make_unique<Batch>(*handle_->wakeup, 1);
   if (const int code = send(batch->slots.data()); code != ZOK) return StatusOf(code);
   return Await(std::move(batch)).front().status;

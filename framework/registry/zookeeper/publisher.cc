@@ -156,7 +156,8 @@ absl::Status Publisher::Apply(Client& client) {
     const bool complained = std::exchange(claim.complained, !settled.ok());
     if (settled.ok()) continue;
     failed = true;
-    const absl::Status why = Cannot("write", claim.path, settled);
+    const absl::Status why =
+        claim.node->refusal.ok() ? Cannot("write", claim.path, settled) : settled;
     if (!complained) log_.Log(LogLevel::kWarning, settings_.name, ": ", why.message());
     if (claim.kind != Claim::Kind::kConsumer) refusal.Update(why);
   }
@@ -186,7 +187,7 @@ absl::Status Publisher::Settle(Client& client, Claim& claim) {
 
 absl::Status Publisher::Write(Client& client, Claim& claim) {
   const Mirror::Node& node = *claim.node;
-  if (!node.refusal.ok()) return {node.refusal.code(), "it cannot be read"};
+  if (!node.refusal.ok()) return node.refusal;
   const Client::Reply& now = node.content;
   const std::string& path = claim.path;
   // The copy is read again at once, so that no later step acts on what was there before.
