@@ -33,16 +33,14 @@ const CHANGE_MS = 30000;  // a change may have to wait for the registry
 const WINDOW_MS = 10000;  // what the methods' rates and latencies cover
 const HISTORY_MS = 300000;  // what the charts cover, and how long an exhaustion stays on top
 const REFUSING_MS = 2500;  // a pool counts as exhausted for this long after a refusal
-const CHARTED_POOLS = 100;  // the other pools keep no history
+const MOST_ROWS = 200;  // of any list; the pools beyond them keep no history
 
-/** @type {Status} */
-let latest;
-/** @type {{at: number, methods: Map<string, Method>}[]} The polls of the last WINDOW_MS. */
-let recent = [];
-/** @type {Track[]} The most interesting first. */
-let tracks = [];
-/** @type {Map<string, number>} The lengths of the lists that the reader has made longer. */
-const lengths = new Map();
+let /** @type {Status} */ latest;
+let /** @type {{at: number, methods: Map<string, Method>}[]} */ recent = [];  // within WINDOW_MS
+let /** @type {Track[]} */ tracks = [];  // the most interesting first
+const /** @type {Map<string, number>} */ lengths = new Map();  // of lists that were made longer
+let firstPoll = 0;
+let toastTimer = 0;
 let token = sessionStorage.getItem('token') ?? '';
 
 // ---- Words and numbers
@@ -51,8 +49,7 @@ const sum = (/** @type {number[]} */ values) => values.reduce((a, b) => a + b, 0
 const whole = (/** @type {number} */ n) => Math.round(n).toLocaleString('en');
 const brief = (/** @type {number} */ n) =>
   Number.isNaN(n) ? '–' : n >= 100 ? whole(n) : String(Number(n.toPrecision(2)));
-const plural = (/** @type {number} */ n, /** @type {string} */ noun) =>
-  `${whole(n)} ${noun}${n === 1 ? '' : 's'}`;
+const plural = (n = 0, noun = '') => `${whole(n)} ${noun}${n === 1 ? '' : 's'}`;
 const clock = (/** @type {number} */ ms) => new Date(ms).toLocaleTimeString('en-GB');
 const shellWord = (/** @type {string} */ word) =>
   /^[\w.:/-]+$/.test(word) ? word : `'${word.replaceAll('\'', '\'\\\'\'')}'`;
@@ -70,15 +67,16 @@ function duration(ms) {
 
 const methodKey = (/** @type {Method} */ m) => [m.side, m.service, m.method, m.pool].join('\n');
 const isRefusing = (/** @type {Track} */ t) => latest.time_ms - t.refusedAt < REFUSING_MS;
+const refusedLately = (/** @type {Track} */ t) => latest.time_ms - t.refusedAt < HISTORY_MS;
 const isFull = (/** @type {Track} */ t) => t.pool.busy >= Number(t.pool.settings.threads);
 
-/** The samples that `now` has gained. @param {Histogram} now @param {Histogram} [then] */
+/** @param {Histogram} now @param {Histogram} [then] @returns The samples between the two. */
 function gained(now, then) {
   const counts = now.counts.map((count, i) => count - (then?.counts[i] ?? 0));
   return {counts, count: sum(counts), ms: now.sum_ms - (then?.sum_ms ?? 0)};
 }
 
-/** The mean, and the bucket of the 99th percentile. @param {ReturnType<gained>} samples */
+/** @param {ReturnType<gained>} samples @returns The mean, and the 99th percentile's bucket. */
 function latency({counts, count, ms}) {
   if (count <= 0) return ['–', '–'];
   let seen = 0;
@@ -87,15 +85,14 @@ function latency({counts, count, ms}) {
   return [duration(ms / count), p99];
 }
 
-/** Makes `status` the latest, and adds it to the history. @param {Status} status */
+/** @param {Status} status Becomes the latest, and joins the history. */
 function record(status) {
   const at = status.time_ms;
   const same = latest?.pid === status.pid && latest.uptime_ms <= status.uptime_ms;
-  if (!same || at < latest.time_ms) [recent, tracks] = [[], []];
+  if (!same || at < latest.time_ms) [recent, tracks, firstPoll] = [[], [], at];
   latest = status;
   const last = recent.at(-1);
-  /** @type {Map<string, {count: number, ms: number}>} */
-  const waits = new Map();
+  const waits = /** @type {Map<string, {count: number, ms: number}>} */ (new Map());
   for (const method of last ? status.methods : []) {
     const {count, ms} = gained(method.wait, last?.methods.get(methodKey(method))?.wait);
     const total = waits.get(method.pool) ?? {count: 0, ms: 0};
@@ -120,26 +117,21 @@ function record(status) {
     return {...track, pool};
   });
   // Coarse ranks, so that pools do not trade places at every poll.
-  const rank = (/** @type {Track} */ t) => [
-    isRefusing(t), at - t.refusedAt < HISTORY_MS, isFull(t), t.pool.side === 'provider',
-    t.pool.waiting > 0, at - t.activeAt < 60000, true].indexOf(true);
+  const rank = (/** @type {Track} */ t) => [isRefusing(t), refusedLately(t), isFull(t),
+    t.pool.side === 'provider', at - t.activeAt < 60000, true].indexOf(true);
   tracks.sort((a, b) => rank(a) - rank(b) || (a.pool.name < b.pool.name ? -1 : 1));
-  const charted = new Set(matching(tracks, (t) => t.pool.name).slice(0, CHARTED_POOLS));
-  tracks.slice(CHARTED_POOLS).forEach((t) => charted.has(t) || (t.points = t.points.slice(-1)));
+  const sought = new Set(matching(tracks, (t) => t.pool.name).slice(0, MOST_ROWS));
+  for (const t of tracks.slice(MOST_ROWS)) if (!sought.has(t)) t.points = t.points.slice(-1);
   recent.push({at, methods: new Map(status.methods.map((m) => [methodKey(m), m]))});
   while (recent.length > 2 && at - recent[1].at >= WINDOW_MS) recent.shift();
 }
 
-/** Who has the pool's threads now, the biggest first. @param {Pool} pool */
-function holdersOf(pool) {
-  /** @type {Map<string, Holder>} */
-  const holders = new Map();
-  for (const call of latest.running.filter((c) => c.pool === pool.name && c.thread !== 0)) {
-    const key = `${call.service}\n${call.method}`;
-    const holder = holders.get(key) ?? {...call, threads: 0, oldest_ms: call.age_ms};
-    holders.set(key, {...holder, threads: holder.threads + 1});
-  }
-  return [...holders.values()].sort((a, b) => b.threads - a.threads);
+/** @param {Pool} pool @returns {Holder | undefined} The method with most of its threads now. */
+function holderOf(pool) {
+  const calls = latest.running.filter((call) => call.pool === pool.name && call.thread !== 0);
+  return calls.map((call) => ({...call, oldest_ms: call.age_ms,
+    threads: calls.filter((c) => c.service === call.service && c.method === call.method).length,
+  })).sort((a, b) => b.threads - a.threads)[0];
 }
 
 // ---- Elements
@@ -189,20 +181,18 @@ function patch(parent, wanted) {
     return old;
   });
   spare.forEach((old) => old.remove());
-  nodes.forEach((node, i) => {
-    if (parent.childNodes[i] !== node) parent.insertBefore(node, parent.childNodes[i] ?? null);
-  });
+  const now = parent.childNodes;
+  nodes.forEach((node, i) => now[i] === node || parent.insertBefore(node, now[i] ?? null));
 }
 
 const show = (/** @type {string} */ id, /** @type {Child[]} */ ...children) =>
   patch(byId(id), [...h('div', {}, ...children).childNodes]);
-const badge = (/** @type {string} */ tone, /** @type {string} */ text) =>
-  h(`span.badge.${tone}`, {}, text);
+const badge = (tone = '', text = '') => h(`span.badge.${tone}`, {}, text);
 const nameOf = (/** @type {Named} */ {method, service}) =>
   h('span', {}, h('b', {}, method), ' ', h('small', {}, service));
 const filterText = () => /** @type {HTMLInputElement} */ (byId('filter')).value.trim();
 const empty = (/** @type {string} */ text) => h('p.empty', {}, text);
-const unmatched = (/** @type {string} */ text) => filterText() ? 'Nothing matches the filter.' : text;
+const unmatched = (/** @type {string} */ text) => filterText() ? 'Nothing matches.' : text;
 
 /** @template T @param {T[]} items @param {(item: T) => string} text */
 function matching(items, text) {
@@ -211,13 +201,12 @@ function matching(items, text) {
 }
 
 /**
- * The start of a list, and a button for more of it.
  * @template T @param {string} list @param {T[]} items @param {number} length
- * @returns {[T[], Child]}
+ * @returns {[T[], Child]} The start of the list, and a button for more of it.
  */
 function bounded(list, items, length) {
   const shown = items.slice(0, lengths.get(list) ?? length);
-  const next = Math.min(items.length, shown.length * 4, 200);
+  const next = Math.min(items.length, shown.length * 4, MOST_ROWS);
   const text = `${whole(shown.length)} of ${whole(items.length)}`;
   const data = {'data-action': 'more', 'data-name': list, 'data-length': String(next)};
   if (next > shown.length) return [shown, h('button.more', data, `${text} · show more`)];
@@ -241,8 +230,7 @@ function table(list, heads, items, cells, none, length = 8) {
 
 // ---- Views
 
-const chartSpan = () => Math.max(30000, ...tracks.slice(0, CHARTED_POOLS).map(
-  (track) => latest.time_ms - track.points[0].at));
+const chartSpan = () => Math.min(Math.max(latest.time_ms - firstPoll, 30000), HISTORY_MS);
 
 /**
  * @param {string} title @param {Point[]} points @param {keyof Point} field @param {string} tone
@@ -251,12 +239,10 @@ const chartSpan = () => Math.max(30000, ...tracks.slice(0, CHARTED_POOLS).map(
 function chart(title, points, field, tone, format, limit) {
   const most = (/** @type {keyof Point} */ key) => Math.max(0, ...points.map((p) => p[key] || 0));
   const top = Math.max(most(field), limit ? most(limit) : 0, 1);
-  const span = chartSpan();
-  const x = (/** @type {Point} */ p) => (100 - (latest.time_ms - p.at) * 100 / span).toFixed(2);
+  const x = (/** @type {Point} */ p) => 100 - (latest.time_ms - p.at) * 100 / chartSpan();
   // A line breaks where the process did not answer.
   const path = (/** @type {keyof Point} */ key, closed = false) => {
-    /** @type {Point[][]} */
-    const runs = [];
+    const runs = /** @type {Point[][]} */ ([]);
     points.filter((p) => p[key] >= 0).forEach((p, i, all) => {
       if (i === 0 || p.at - all[i - 1].at > SILENCE_MS) runs.push([]);
       runs[runs.length - 1].push(p);
@@ -298,7 +284,7 @@ function poolView(track) {
 const finding = (tone, title, text, remedy) => h(`div.finding.${tone}`, {'data-key': title},
   h('div', {}, h('h3', {}, title), h('p', {}, ...text)), remedy);
 
-/** A pool that is refusing calls, is full, or refused some lately. @param {Track} track */
+/** @param {Track} track Of a pool that is refusing calls, is full, or refused some lately. */
 function poolFinding(track) {
   const {pool, points} = track;
   const refusing = isRefusing(track);
@@ -306,7 +292,7 @@ function poolFinding(track) {
   // The list of running calls is cut short, so the record knows better who holds a large pool.
   const recorded = latest.exhaustions.find((e) => e.pool === pool.name)?.holders[0];
   const whollyListed = latest.running.length === latest.running_total && isFull(track);
-  const holder = over || (refusing && !whollyListed) ? recorded : holdersOf(pool)[0] ?? recorded;
+  const holder = over || (refusing && !whollyListed) ? recorded : holderOf(pool) ?? recorded;
   const threads = holder && (over ? `held ${plural(holder.threads, 'thread')}` :
     `holds ${whole(holder.threads)} of ${plural(Number(pool.settings.threads), 'thread')}`);
   const who = holder ? [h('b', {}, holder.method), ` of ${holder.service} ${threads}, the oldest ` +
@@ -343,11 +329,9 @@ function findingsView() {
     }),
     ...latest.notes.map((note) => finding('warn', 'Configuration', [note])),
   ];
-  const past = tracks.filter((t) =>
-    !isRefusing(t) && !isFull(t) && latest.time_ms - t.refusedAt < HISTORY_MS).map(poolFinding);
+  const past = tracks.filter((t) => refusedLately(t) && !isRefusing(t) && !isFull(t));
   if (all.length === 0) all.push(finding('good', 'Every pool has room', []));
-  const [shown, more] = bounded('findings', [...all, ...past], 5);
-  return [...shown, more];
+  return bounded('findings', [...all, ...past.map(poolFinding)], 5).flat();
 }
 
 function methodsView() {
@@ -401,25 +385,21 @@ function settingsView() {
       Object.entries(pool.live).map(([key, value]) => ({key, value, origin: 'live change'}))})),
     ...latest.exports.map((e) => ({kind: 'export', ...e})),
     ...latest.consumers.map((c) => ({kind: 'consumer', ...c})),
-  ].map((g) => ({...g, settings: matching(g.settings, (s) => `${g.service}\n${s.key}\n${s.origin}`)}));
+  ].map((g) => ({...g, settings: matching(g.settings, (s) => `${g.service} ${s.key}`)}));
   const [shown, more] = bounded('settings', groups.filter((g) => g.settings.length > 0), 12);
   return [...shown.map((g) => {
     const key = `${g.kind} ${g.service} ${g.address}`;
-    const set = g.settings.filter((s) => s.origin !== 'default');
+    g.settings.sort((a, b) => Number(a.origin === 'default') - Number(b.origin === 'default'));
     return h('details', {'data-key': key, ...(g.address ? {} : {open: ''})},
       h('summary', {}, h('b', {}, g.service), badge('plain', g.kind), h('small', {}, g.address)),
-      ...table(key, ['Key', 'Value', 'From'],
-        [...set, ...g.settings.filter((s) => s.origin === 'default')], (s) => [
-          h('code', {}, s.key), h('code', {}, s.value),
-          s.origin === 'default' ? h('span.soft', {}, s.origin) : s.origin], '', 40));
+      ...table(key, ['Key', 'Value', 'From'], g.settings, (s) => [h('code', {}, s.key),
+        h('code', {}, s.value), h(s.origin === 'default' ? 'span.soft' : 'span', {}, s.origin),
+      ], '', 40));
   }), more, shown.length === 0 && empty(unmatched('Nothing is set.'))];
 }
 
-function render() {
-  const s = latest;
-  const focused = document.activeElement;
-  const callText = (/** @type {Named & {pool: string}} */ c) =>
-    [c.service, c.method, c.pool].join('\n');
+function render(s = latest) {
+  const focused = /** @type {HTMLElement | null} */ (document.activeElement);
   document.title = `${tracks.some(isRefusing) ? 'Exhausted · ' : ''}${s.application} · Tandem`;
   byId('main').hidden = false;
   byId('toggle').dataset.action = s.online ? 'offline' : 'online';
@@ -437,14 +417,14 @@ function render() {
   show('methods', ...methodsView());
   show('running-total', s.running_total > 0 && `${plural(s.running_total, 'call')}, oldest first`);
   show('running', ...table('running', ['Method', 'Pool', '#Thread', '#Age'],
-    matching(s.running, callText),
+    matching(s.running, (c) => `${c.service} ${c.method} ${c.pool}`),
     (c) => [nameOf(c), c.pool, c.thread ? String(c.thread) : 'none', duration(c.age_ms)],
     unmatched('No call is running at this moment.'), 5));
   show('exhaustions', ...table('exhaustions', ['Pool', 'Held by', '#Began', '#Lasted'],
     s.exhaustions, (e) => [e.pool,
       h('div', {}, ...e.holders.map((holder) => h('div', {}, nameOf(holder), h('p.soft', {},
         `${plural(holder.threads, 'thread')}, the oldest for ${duration(holder.oldest_ms)}`)))),
-      s.time_ms - e.first_ms < 864e5 ? clock(e.first_ms) : `${duration(s.time_ms - e.first_ms)} ago`,
+      h('span', {title: clock(e.first_ms)}, `${duration(s.time_ms - e.first_ms)} ago`),
       e.last_ms - e.first_ms < 1000 ? '< 1 s' : duration(e.last_ms - e.first_ms)],
     'No pool has refused a call.', 4));
   show('consumers', ...consumersView());
@@ -460,9 +440,7 @@ function render() {
     'No registry is in use.'));
   show('settings', ...settingsView());
   // A node that changed places has lost the focus.
-  if (focused instanceof HTMLElement && focused !== document.activeElement) {
-    focused.focus({preventScroll: true});
-  }
+  if (focused !== document.activeElement) focused?.focus({preventScroll: true});
 }
 
 // ---- Talking to the process
@@ -470,14 +448,17 @@ function render() {
 const dialog = (/** @type {string} */ id) => /** @type {HTMLDialogElement} */ (byId(id));
 const field = (/** @type {string} */ name) =>
   /** @type {HTMLInputElement} */ (document.querySelector(`dialog [name=${name}]`));
-const reason = (/** @type {unknown} */ error) => error instanceof Error ? error.message : '';
+const reason = (/** @type {any} */ error) => error.name === 'AbortError' ? '' : error.message;
 
 /** @param {string} path @param {object} [body] Makes it a POST. */
-const request = (path, body) => fetch(path, {
-  method: body ? 'POST' : 'GET', body: JSON.stringify(body), cache: 'no-store',
-  headers: {'Content-Type': 'application/json', ...(token && {Authorization: `Bearer ${token}`})},
-  signal: AbortSignal.timeout(body ? CHANGE_MS : SILENCE_MS),
-});
+function request(path, body) {
+  const timeout = new AbortController();
+  setTimeout(() => timeout.abort(), body ? CHANGE_MS : SILENCE_MS);
+  return fetch(path, {
+    method: body ? 'POST' : 'GET', body: JSON.stringify(body), signal: timeout.signal,
+    headers: {'Content-Type': 'application/json', ...(token && {Authorization: `Bearer ${token}`})},
+  });
+}
 
 /**
  * Shows a dialog until it is cancelled or `submit` succeeds, and says whether that did.
@@ -496,12 +477,12 @@ function ask(id, submit, complaint = '') {
     }, (why) => box.open ? error.textContent = why : toast('bad', why));
   };
   box.returnValue = '';
-  if (!box.open) box.showModal();
+  box.showModal();
   return new Promise((resolve) =>
     box.addEventListener('close', () => resolve(box.returnValue === 'done'), {once: true}));
 }
 
-/** @param {Element} control @param {() => Promise<void>} work @param {(why: string) => void} fail */
+/** @param {Element} control @param {() => Promise<void>} work @param {(why: string) => *} fail */
 async function whileBusy(control, work, fail = (why) => toast('bad', why)) {
   if (control.hasAttribute('aria-busy')) return;
   control.setAttribute('aria-busy', 'true');
@@ -514,7 +495,6 @@ const askToken = () => ask('token', (form) => {
   form.reset();
 }, token && 'That token was not accepted.');
 
-let toastTimer = 0;
 /** @param {string} tone @param {string} text */
 function toast(tone, text) {
   byId('toast').className = tone;
@@ -523,7 +503,7 @@ function toast(tone, text) {
   toastTimer = setTimeout(() => show('toast'), tone === 'bad' ? 20000 : 4000);
 }
 
-/** Throws the process's objection. @param {string} path @param {object} body @param {string} done */
+/** @param {string} path @param {object} body @param {string} done @throws If it is not made. */
 async function change(path, body, done) {
   const send = () => request(path, body).catch(() => {
     throw new Error('The process did not answer. The change may or may not have been made.');
@@ -534,7 +514,7 @@ async function change(path, body, done) {
   toast('good', done);
 }
 
-/** The form is filled once, here, and no poll touches it. @param {string} name */
+/** @param {string} name A pool's. The form is filled once, here, and no poll touches it. */
 function resize(name) {
   const pool = latest.pools.find((p) => p.name === name);
   if (!pool) return;
@@ -568,14 +548,14 @@ const actions = {
     whileBusy(button, () => change('api/refresh', {}, 'The configuration is up to date.')),
   online: (button) => whileBusy(button, () => change('api/online', {}, 'The process is online.')),
   offline: () => ask('offline', () => change('api/offline', {}, 'The process is offline.')),
-  token: () => askToken().then((given) => given && poll()),
+  token: async () => await askToken() && poll(),
   more: (button) => {
     lengths.set(button.dataset.name ?? '', Number(button.dataset.length));
     render();
   },
 };
 
-/** Says why the figures stand still. @param {string} state @param {Child[]} why */
+/** @param {string} state @param {Child[]} why The reason that the figures stand still. */
 function freeze(state, ...why) {
   document.title = `${state} · ${latest?.application ?? 'Tandem'}`;
   byId('main').classList.add('frozen');
@@ -593,16 +573,14 @@ async function poll() {
       return;
     }
     const body = await response.json();
-    if (response.ok) {
-      record(body);
-      render();
-      byId('main').classList.remove('frozen');
-      show('trouble');
-    } else {
-      freeze('No status', h('b', {}, `The process answers: ${body.error}.`));
-    }
+    if (!response.ok) throw new Error(body.error);
+    record(body);
+    render();
+    byId('main').classList.remove('frozen');
+    show('trouble');
   } catch (error) {
-    freeze('Not answering', h('b', {title: reason(error)}, 'The process is not answering.'));
+    const why = reason(error) || `silent for ${duration(SILENCE_MS)}`;
+    freeze('Not answering', h('b', {}, 'The process is not answering'), ` (${why}).`);
   }
   setTimeout(poll, POLL_MS);
 }
