@@ -40,6 +40,7 @@ let /** @type {{at: number, methods: Map<string, Method>}[]} */ recent = [];  //
 let /** @type {Track[]} */ tracks = [];  // the most interesting first
 const /** @type {Map<string, number>} */ lengths = new Map();  // of lists that were made longer
 let firstPoll = 0;
+let pollTimer = 0;
 let toastTimer = 0;
 let token = sessionStorage.getItem('token') ?? '';
 
@@ -281,7 +282,7 @@ function poolView(track) {
 }
 
 /** @param {string} tone @param {string} title @param {Child[]} text @param {Child} [remedy] */
-const finding = (tone, title, text, remedy) => h(`div.finding.${tone}`, {'data-key': title},
+const finding = (tone, title, text, remedy) => h(`div.finding.${tone}`, {},
   h('div', {}, h('h3', {}, title), h('p', {}, ...text)), remedy);
 
 /** @param {Track} track Of a pool that is refusing calls, is full, or refused some lately. */
@@ -409,7 +410,9 @@ function render(s = latest) {
     s.online ? badge('good', 'online') : badge('warn', 'offline'));
   show('process', `pid ${s.pid} · up ${duration(s.uptime_ms)}`);
   show('findings', ...findingsView());
-  const [pools, more] = bounded('pools', matching(tracks, (t) => t.pool.name), 3);
+  const notable = tracks.filter((t) => t.pool.side === 'provider' || refusedLately(t) || isFull(t));
+  const [pools, more] = bounded('pools', matching(tracks, (t) => t.pool.name),
+    Math.min(Math.max(notable.length, 2), 6));
   show('span', `the last ${duration(chartSpan())}`);
   show('pools', ...pools.map(poolView), more, pools.length === 0 &&
     h('div.card', {}, empty(unmatched('Pools come with the first export or consumer.'))));
@@ -582,7 +585,8 @@ async function poll() {
     const why = reason(error) || `silent for ${duration(SILENCE_MS)}`;
     freeze('Not answering', h('b', {}, 'The process is not answering'), ` (${why}).`);
   }
-  setTimeout(poll, POLL_MS);
+  clearTimeout(pollTimer);
+  pollTimer = setTimeout(poll, POLL_MS);
 }
 
 document.addEventListener('click', ({target}) => {
