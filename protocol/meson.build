@@ -18,6 +18,7 @@ sources += files(
   'inproc/inproc_protocol.cc',
   'service/endpoint.cc',
   'service/export_table.cc',
+  'service/pool_plan.cc',
   'service/ports.cc',
   'service/service_key.cc',
 )

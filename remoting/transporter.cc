@@ -46,6 +46,7 @@ Transporter::Transporter(const ExtensionRegistry& extensions, ThreadSet threads,
       pools_(std::move(pools)),
       observer_(std::move(observer)),
       log_(std::move(log)),
+      meters_(std::make_shared<Meters>(log_)),
       executors_(extensions, pools_->spare()) {}
 
 std::shared_ptr<LoopGroup> Transporter::GroupFor(const ChannelSettings& settings) {
@@ -112,7 +113,7 @@ absl::StatusOr<std::shared_ptr<AllChannelHandler>> Transporter::NewClientHandler
   }
   TANDEM_ASSIGN_OR_RETURN(
       std::shared_ptr<Executor> pool,
-      executors_.Acquire(key, settings.pool, url, {{Cat("consumer:", name), "consumer"}}));
+      executors_.Acquire({key, settings.pool, url, {{Cat("consumer:", name), "consumer"}}}));
   return NewHandler(settings.channel, std::move(pool));
 }
 
@@ -149,11 +150,22 @@ absl::StatusOr<std::shared_ptr<Client>> Transporter::Connect(const Url& url, int
   return client;
 }
 
-bool Transporter::ServersHaveConnections() {
+std::map<std::string, size_t> Transporter::ServerConnections() {
   std::unique_lock lock(mu_);
   const std::vector<std::shared_ptr<Server>> servers = servers_.Living();
   lock.unlock();
-  return std::ranges::any_of(servers, &Server::has_connections);
+  std::map<std::string, size_t> counts;
+  for (const auto& server : servers) counts[server->address()] += server->connections();
+  return counts;
+}
+
+size_t Transporter::ClientConnections() {
+  std::unique_lock lock(mu_);
+  const std::vector<std::shared_ptr<Client>> clients = clients_.Living();
+  lock.unlock();
+  size_t count = 0;
+  for (const auto& client : clients) count += client->connections();
+  return count;
 }
 
 size_t Transporter::DrainServers(Deadline deadline) {

@@ -14,6 +14,7 @@
 #include "remoting/transport/server.h"
 #include "spi/base/gate.h"
 #include "spi/base/weak_map.h"
+#include "spi/meter/meters.h"
 #include "spi/pool/builtin_pools.h"
 #include "spi/pool/executor_repository.h"
 #include "tandem/extension.h"
@@ -45,7 +46,9 @@ class Transporter {
   // DrainServers() waits for the calls that have come through this.
   const std::shared_ptr<Turnstile>& local_calls() const { return local_calls_; }
 
-  bool ServersHaveConnections();
+  // How many are open, for servers by their address.
+  std::map<std::string, size_t> ServerConnections();
+  size_t ClientConnections();
 
   // The steps of a stop, in order. The first two return how many servers, or connections, were
   // still open at the deadline.
@@ -55,6 +58,7 @@ class Transporter {
 
   const ExtensionRegistry& extensions() const { return extensions_; }
   ExecutorRepository& executors() { return executors_; }
+  Meters& meters() const { return *meters_; }
   const std::shared_ptr<Logger>& log() const { return log_; }
 
  private:
@@ -70,6 +74,7 @@ class Transporter {
   const std::shared_ptr<BuiltinPools> pools_;
   const std::shared_ptr<ChannelHandler> observer_;
   const std::shared_ptr<Logger> log_;
+  const std::shared_ptr<Meters> meters_;
   ExecutorRepository executors_;
   Gate running_servers_;
   const std::shared_ptr<Turnstile> local_calls_ =

@@ -46,7 +46,7 @@ Runtime::Runtime(ApplicationOptions options)
       transporter_(extensions_, threads_, pools_, options_.channel_handler, log_),
       ports_(transporter_, options_.shutdown_wait),
       servants_(pools_->spare(), log_),
-      scheduler_(std::make_shared<Scheduler>(threads_)),
+      scheduler_(std::make_shared<Scheduler>(threads_, pools_->spare())),
       sessions_(extensions_, options_.name, options_.registry),
       registrar_(sessions_, log_),
       extensions_loaded_(RegisterExtensions()) {}
@@ -73,7 +73,7 @@ absl::Status Runtime::RegisterExtensions() {
 
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinClusters(extensions_));
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinBalancers(extensions_));
-#if TANDEM_HAS_ZOOKEEPER && 0
+#if TANDEM_HAS_ZOOKEEPER
   const auto make_stub = [this](const auto& service, std::string_view url) -> absl::StatusOr<Stub> {
     TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Reference> reference, Refer(service, url));
     return Stub(std::move(reference));
@@ -150,7 +150,8 @@ absl::StatusOr<std::shared_ptr<Reference>> Runtime::Refer(
   TANDEM_RETURN_IF_ERROR(CheckUsable());
   TANDEM_ASSIGN_OR_RETURN(std::vector<Url> addresses, ParseAddressList(url_text));
   for (Url& address : addresses) address = WithoutProviderPool(address);
-  WarnOfMisspelledKeys(CommonSettings(addresses), service, *log_);
+  TANDEM_ASSIGN_OR_RETURN(const Url common, CommonSettings(addresses));
+  WarnOfMisspelledKeys(common, service, *log_);
   const Url& first = addresses.front();
   const bool plain =
       addresses.size() == 1 && !sessions_.IsRegistry(first) && !Policy::IsAskedFor(first, service);
@@ -195,7 +196,7 @@ absl::StatusOr<Reference::Parts> Runtime::ReferToCluster(
                                                              session, parts.registry.Address()));
   } else {
     TANDEM_ASSIGN_OR_RETURN(
-        directory, Directory::OfAddresses(tools, service, CommonSettings(addresses), addresses));
+        directory, Directory::OfAddresses(tools, service, *CommonSettings(addresses), addresses));
   }
   return Reference::Parts{.service = &service,
                           .timeouts = directory->timeouts(),
@@ -263,7 +264,9 @@ void Runtime::ServeStragglers() {
   if (!heard_by) return;
   const Deadline connected_by = After(kConnectGrace);
   while (Clock::now() < *heard_by &&
-         (Clock::now() < connected_by || transporter_.ServersHaveConnections())) {
+         (Clock::now() < connected_by ||
+          std::ranges::any_of(transporter_.ServerConnections(),
+                              [](const auto& port) { return port.second > 0; }))) {
     absl::SleepFor(kStragglerCheck);
   }
 }

@@ -12,6 +12,8 @@ namespace tandem {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
+constexpr std::string_view kCallKeys[] = {"cluster", "forks",  "idempotent", "loadbalance",
+                                          "retries", "router", "timeout"};
 
 // Where the ';' or ',' stands that a second scheme follows.
 size_t FindNextUrl(std::string_view text) {
@@ -55,12 +57,18 @@ absl::StatusOr<std::vector<Url>> ParseAddressList(std::string_view text) {
   return urls;
 }
 
-Url CommonSettings(const std::vector<Url>& addresses) {
+absl::StatusOr<Url> CommonSettings(const std::vector<Url>& addresses) {
   Url common;
   common.SetScheme("consumer").SetPath(addresses.front().path());
   for (const Url& url : addresses) {
     for (const auto& [key, value] : url.parameters()) {
       if (!common.Get(key)) common.Set(key, value);
+      if (common.Get(key) != value &&
+          std::ranges::count(kCallKeys, std::string_view(key).substr(key.rfind('.') + 1)) > 0) {
+        return absl::InvalidArgumentError(
+            Cat(key, "= holds for the whole list of addresses, but is given as both ",
+                QuoteIfNeeded(*common.Get(key)), " and ", QuoteIfNeeded(value)));
+      }
     }
   }
   for (const std::string_view key :

@@ -15,7 +15,7 @@ namespace tandem {
 absl::StatusOr<std::vector<Url>> ParseAddressList(std::string_view text);
 
 // The settings of a consumer of `addresses`: those of any of them, but for the ones that describe a
-// single provider. Where they disagree, the first counts.
-Url CommonSettings(const std::vector<Url>& addresses);
+// single provider. Where they disagree the first counts, but they must agree on how calls are made.
+absl::StatusOr<Url> CommonSettings(const std::vector<Url>& addresses);
 
 }  // namespace tandem

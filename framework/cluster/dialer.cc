@@ -73,6 +73,11 @@ Url Dialer::DialUrl(const Url& consumer, const Url& provider) const {
     for (const auto& [key, value] : provider.parameters()) url.Set(key, value);
     return url;
   }
+  // Under its proto name, Java's generated provider on tri:// ignores group and version.
+  if (provider.scheme() == "tri" && provider.Get("proxy") == "nativestub" &&
+      provider.path() == service_.full_name()) {
+    url.SetPath(provider.Get("interface").value_or(provider.path()));
+  }
   url.Erase("group").Erase("version");
   for (const std::string_view key : {"group", "version", "token"}) {
     if (const auto value = provider.Get(key)) url.Set(key, *value);

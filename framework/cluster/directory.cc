@@ -268,7 +268,8 @@ void Directory::Tick() {
 void Directory::DropTheDead() {
   const Deadline now = Clock::now();
   for (Entry& entry : state_.entries) {
-    if (entry.upstream != nullptr && IsUp(entry.upstream)) entry.last_up = now;
+    if (entry.upstream == nullptr || entry.upstream->line()->failing()) continue;
+    if (IsUp(entry.upstream)) entry.last_up = now;
   }
   std::erase_if(state_.entries, [&](const Entry& entry) {
     return now >= After(state_.policy->stale_timeout, entry.last_up);
@@ -277,8 +278,6 @@ void Directory::DropTheDead() {
 }
 
 absl::Status Directory::Nobody() const {
-  ServiceKey key = ServiceKey::Of(self_, service_);
-  key.path = key.interface;
   std::string why = Cat("the registry at ", registry_, " ");
   if (!state_.entries.empty() && !stale_) {
     why = Cat("all ", state_.entries.size(), " are disabled or unusable");
@@ -289,7 +288,8 @@ absl::Status Directory::Nobody() const {
   } else {
     why += Cat("lists ", *listed_, ", but none with this group=, version= and protocol=");
   }
-  return absl::UnavailableError(Cat("no provider of ", key.ToString(), ": ", why));
+  return absl::UnavailableError(
+      Cat("no provider of ", ServiceKey::Of(self_, service_).ListedName(), ": ", why));
 }
 
 }  // namespace tandem

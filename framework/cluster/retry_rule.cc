@@ -11,7 +11,8 @@ bool IsOutage(const absl::Status& outcome, bool never_ran) {
 }
 
 const Member* RetryRule::Next(RoutedCall& call, const absl::Status& outcome, bool never_ran) {
-  if (!IsOutage(outcome, never_ran) || absl::IsDeadlineExceeded(outcome)) return nullptr;
+  // Java's refusals on tri:// have the codes of ours, but do not prove that the call never ran.
+  if (!IsOutage(outcome, /*never_ran=*/true) || absl::IsDeadlineExceeded(outcome)) return nullptr;
   if (!never_ran && !call.method_policy().idempotent) return nullptr;
   const ClientCall& sent = call.call();
   if (sent.TimeLeft() == absl::ZeroDuration() || sent.cancellation().stop_requested()) {

@@ -1,5 +1,7 @@
 #include "framework/cluster/scheduler.h"
 
+#include "spi/pool/task.h"
+
 namespace tandem {
 
 void Scheduler::RunAfter(absl::Duration delay, Work work) {
@@ -29,8 +31,7 @@ void Scheduler::Run() {
     } else {
       auto next = waiting_.extract(waiting_.begin());
       lock.unlock();
-      next.mapped()();
-      next = {};
+      SubmitOne(*executor_, MakeTask(std::move(next.mapped())));
       lock.lock();
     }
   }

@@ -9,18 +9,21 @@
 #include "absl/functional/any_invocable.h"
 #include "spi/base/clock.h"
 #include "spi/base/thread_set.h"
+#include "tandem/executor.h"
 
 namespace tandem {
 
-// Runs the delayed work of an application's clusters, on a thread that starts with the first.
+// Holds the delayed work of an application's clusters. A thread that starts with the first hands
+// each to `executor` when it is due, as it may reach a user's code.
 // Owner: shared by the application, its consumers and that thread. Threads: any.
 class Scheduler : public std::enable_shared_from_this<Scheduler> {
  public:
   using Work = absl::AnyInvocable<void()>;
 
-  explicit Scheduler(ThreadSet threads) : threads_(std::move(threads)) {}
+  Scheduler(ThreadSet threads, std::shared_ptr<Executor> executor)
+      : threads_(std::move(threads)), executor_(std::move(executor)) {}
 
-  // `work` must neither block nor throw.
+  // `work` must not throw.
   void RunAfter(absl::Duration delay, Work work);
 
   // Drops the work that is waiting, and any that comes later.
@@ -30,6 +33,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   void Run();
 
   const ThreadSet threads_;
+  const std::shared_ptr<Executor> executor_;
 
   std::mutex mu_;  // guards the rest
   std::condition_variable sooner_;

@@ -16,18 +16,24 @@ constexpr int kHighestWeight = 1'000'000;
 constexpr absl::Duration kDefaultWarmUp = absl::Minutes(10);
 
 // What an outcome says of the provider's health. A full pool says nothing: setting busy providers
-// aside would overload the rest. Nor does a failure to connect, which available() reflects.
+// aside would overload the rest. Nor does a failure to connect, if available() reflects it.
 enum class Sign : uint8_t { kNone, kGood, kBad };
 
-Sign SignOf(const absl::Status& outcome, bool never_ran) {
-  if (never_ran) return absl::IsUnimplemented(outcome) ? Sign::kBad : Sign::kNone;
+Sign SignOf(const absl::Status& outcome, const ClientCall& attempt, const Invoker& invoker) {
+  if (attempt.never_ran() && !absl::IsUnimplemented(outcome)) {
+    const bool unreachable = absl::IsUnavailable(outcome) || (absl::IsDeadlineExceeded(outcome) &&
+                                                              attempt.timeout() > absl::Duration());
+    return unreachable && invoker.available() ? Sign::kBad : Sign::kNone;
+  }
   switch (outcome.code()) {
     case absl::StatusCode::kUnavailable:
     case absl::StatusCode::kDeadlineExceeded:
     case absl::StatusCode::kInternal:
     case absl::StatusCode::kDataLoss:
+    case absl::StatusCode::kUnimplemented:
       return Sign::kBad;
     case absl::StatusCode::kCancelled:
+    case absl::StatusCode::kResourceExhausted:
       return Sign::kNone;
     default:
       return Sign::kGood;
@@ -64,16 +70,20 @@ void Line::End(const ClientCall& attempt, const absl::Status& outcome, Deadline 
   MethodFigures& figures = methods_[attempt.method().index()];
   figures.active.fetch_sub(1, kRelaxed);
   const Deadline now = Clock::now();
-  const Sign sign = SignOf(outcome, attempt.never_ran());
+  const Sign sign = SignOf(outcome, attempt, *invoker_);
   if (sign == Sign::kGood) NoteSuccess();
   if (sign == Sign::kBad) NoteFailure(outcome, now);
 
-  // A provider that fails at once must not look fast.
-  const bool telling = outcome.ok() || (sign == Sign::kBad && absl::IsDeadlineExceeded(outcome));
-  if (!telling || attempt.stream() != nullptr) return;
-  const int64_t sample = std::chrono::nanoseconds(now - began).count();
+  if (attempt.stream() != nullptr) return;
   const bool fresh = now <= After(kLatencyMemory, figures.measured_at.load(kRelaxed));
   const int64_t average = fresh ? figures.latency_ns.load(kRelaxed) : 0;
+  int64_t sample = std::chrono::nanoseconds(now - began).count();
+  if (absl::IsCancelled(outcome)) {
+    sample = std::max(sample, average);
+  } else if (sign != Sign::kGood || absl::IsUnknown(outcome)) {
+    // A provider that fails at once must not look fast.
+    sample = std::min(2 * std::max(sample, average), absl::ToInt64Nanoseconds(kLatencyMemory));
+  }
   figures.latency_ns.store(average == 0 ? sample : average + (sample - average) / 4, kRelaxed);
   figures.measured_at.store(now, kRelaxed);
 }

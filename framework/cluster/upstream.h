@@ -33,6 +33,7 @@ class Line {
   const Url& url() const { return url_; }
   Invoker& invoker() const { return *invoker_; }
 
+  bool failing() const { return failures_.load(kRelaxed) >= kMostFailures; }
   bool set_aside() const { return failing() && Clock::now() < next_probe_.load(kRelaxed); }
   int active(int method) const { return methods_[method].active.load(kRelaxed); }
   absl::Duration latency(int method) const;
@@ -53,7 +54,6 @@ class Line {
     std::atomic<Deadline> measured_at{Deadline()};
   };
 
-  bool failing() const { return failures_.load(kRelaxed) >= kMostFailures; }
   void NoteFailure(const absl::Status& outcome, Deadline now);
   void NoteSuccess();
 

@@ -125,8 +125,10 @@ std::optional<Deadline> Registrar::Retire() {
   retired_ = true;
   wants_online_ = online_ = false;
   const bool listed = unlisted_at_ == kNever;
+  const std::shared_ptr<RegistrySession> session = session_;
   lock.unlock();
-  if (const absl::Status gone = listed ? Offline() : absl::OkStatus(); !gone.ok()) {
+  const absl::Status gone = listed ? Offline() : absl::OkStatus();
+  if (!gone.ok() && !session->connected()) {
     log_->Log(LogLevel::kWarning, "stopping while still registered: ", gone.message());
     return std::nullopt;
   }

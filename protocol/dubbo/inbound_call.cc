@@ -18,10 +18,10 @@ constexpr size_t kExpectedReply = 320;
 
 InboundCall::InboundCall(Connection& connection, const FrameHeader& header,
                          const Serialization& serialization)
-    : connection_(connection.shared_from_this()),
+    : ServedCall(connection.last_activity()),
+      connection_(connection.shared_from_this()),
       header_(header),
-      serialization_(serialization),
-      arrival_(connection.last_activity()) {
+      serialization_(serialization) {
   info = {.id = header.id, .bytes = FrameHeader::kSize + header.body_size, .is_request = true};
   peer_ = connection.remote_address();
   peer_identities_ = connection.peer_identities();
@@ -117,7 +117,10 @@ absl::Status InboundCall::Echo() {
 }
 
 void InboundCall::Run() noexcept {
-  if (const absl::Status parsed = Parse(); !parsed.ok()) return Reject(parsed);
+  if (const absl::Status parsed = Parse(); !parsed.ok()) {
+    if (route_ != nullptr) route_->meter->NoteUnreadable();
+    return Reject(parsed);
+  }
   Serve(endpoint_->service());
 }
 
@@ -180,6 +183,7 @@ void InboundCall::Reply(const absl::Status& status,
 }
 
 void InboundCall::Refuse(const absl::Status& why) noexcept {
+  route_->meter->NoteRefused();
   Fail(ReplyStatus::kPoolExhausted, why);
 }
 

@@ -49,7 +49,6 @@ class InboundCall final : public Message, public ServedCall {
   const std::shared_ptr<Connection> connection_;
   const FrameHeader header_;
   const Serialization& serialization_;
-  const Deadline arrival_;
   Bytes body_;
 
   std::unique_ptr<ObjectReader> reader_;  // stands at the arguments until Parse()

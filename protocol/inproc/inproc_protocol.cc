@@ -8,6 +8,7 @@
 #include "protocol/call/pending_invocation.h"
 #include "protocol/service/export_table.h"
 #include "protocol/service/served_call.h"
+#include "protocol/service/table_exporter.h"
 #include "remoting/exchange/exchange.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -62,7 +63,8 @@ class LocalRequest final : public Runnable, public ServedCall {
   LocalRequest(std::shared_ptr<LocalExchange> exchange, uint64_t id,
                std::shared_ptr<const Namesakes> namesakes, Service& service,
                std::string application, Gate::Pass running)
-      : running_(std::move(running)),
+      : ServedCall(Clock::now()),
+        running_(std::move(running)),
         exchange_(std::move(exchange)),
         id_(id),
         namesakes_(std::move(namesakes)),
@@ -85,6 +87,7 @@ class LocalRequest final : public Runnable, public ServedCall {
   bool is_request() const noexcept override { return true; }
   void Run() noexcept override { Serve(service_); }
   void Refuse(const absl::Status& why) noexcept override {
+    meter_->NoteRefused();
     status_ = why;
     refused_ = true;
   }
@@ -173,21 +176,6 @@ class InprocInvoker final : public Invoker {
   const std::shared_ptr<const Turnstile> running_;
 };
 
-class InprocExporter final : public Exporter {
- public:
-  InprocExporter(Url url, std::shared_ptr<ExportTable> table,
-                 std::shared_ptr<const Endpoint> endpoint)
-      : url_(std::move(url)), table_(std::move(table)), endpoint_(std::move(endpoint)) {}
-  ~InprocExporter() override { table_->Remove(*endpoint_); }
-
-  const Url& url() const override { return url_; }
-
- private:
-  const Url url_;
-  const std::shared_ptr<ExportTable> table_;
-  const std::shared_ptr<const Endpoint> endpoint_;
-};
-
 class InprocProtocol final : public Protocol {
  public:
   InprocProtocol(Transporter& transporter, std::string application)
@@ -197,13 +185,9 @@ class InprocProtocol final : public Protocol {
                                                    std::shared_ptr<Service> service) override {
     TANDEM_ASSIGN_OR_RETURN(const ChannelSettings settings,
                             ChannelSettings::Read(url, Side::kProvider, transporter_.extensions()));
-    std::shared_ptr<ExportTable> table = TableAt(url);
-    TANDEM_RETURN_IF_ERROR(table->Check(ServiceKey::Of(url, service->descriptor())));
-    TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<const Endpoint> endpoint,
-                            Endpoint::Create(url, std::move(service), {.name = url.host()},
-                                             settings.plan, transporter_));
-    TANDEM_RETURN_IF_ERROR(table->Add(endpoint));
-    return std::make_unique<InprocExporter>(url, std::move(table), std::move(endpoint));
+    auto exporter = std::make_unique<TableExporter>(url, TableAt(url), settings.plan, transporter_);
+    TANDEM_RETURN_IF_ERROR(exporter->Serve(url, std::move(service)));
+    return exporter;
   }
 
   absl::StatusOr<std::shared_ptr<Invoker>> Refer(

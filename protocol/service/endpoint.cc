@@ -6,87 +6,15 @@
 #include "absl/strings/str_join.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/java/type_name.h"
-#include "spi/base/cpu.h"
+#include "protocol/service/pool_plan.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "spi/url/parameter_reader.h"
 
 namespace tandem {
-namespace {
-
-// Decides which pool a service, or one of its methods, runs on.
-class PoolChooser {
- public:
-  PoolChooser(const Url& url, const PoolSite& site, const ServiceKey& key, const DispatchPlan& plan,
-              Transporter& transporter)
-      : url_(url), site_(site), key_(key), plan_(plan), transporter_(transporter) {}
-
-  absl::StatusOr<std::shared_ptr<Executor>> ForService() const {
-    TANDEM_ASSIGN_OR_RETURN(const bool shares, Shares(""));
-    if (!shares) return Acquire(key_.ToString(), "", {ServiceName()});
-    return Acquire(
-        "", "", {{Prefix(), site_.port > 0 ? Cat("pool", site_.port) : "inproc"}, ServiceName()});
-  }
-
-  // Null if the method has no pool of its own.
-  absl::StatusOr<std::shared_ptr<Executor>> ForMethod(std::string_view method) const {
-    const auto is_set = [&](std::string_view key) {
-      return url_.Get(Cat(method, ".", key)) || url_.Get(Cat(LowerFirst(method), ".", key));
-    };
-    TANDEM_ASSIGN_OR_RETURN(const bool shares, Shares(method));
-    if (std::ranges::none_of(kPoolKeys, is_set) && (shares || !is_set("share.threadpool"))) {
-      return nullptr;
-    }
-    if (plan_.mailbox) {
-      return absl::InvalidArgumentError(Cat(method,
-                                            " cannot have pool settings of its own: under "
-                                            "dispatcher=mailbox all methods share one inbox"));
-    }
-    const std::string scope = Cat(key_.ToString(), "/", method);
-    return Acquire(scope, method, {{Cat(Prefix(), "/", scope), std::string(method)}});
-  }
-
- private:
-  std::string Prefix() const {
-    return site_.port > 0 ? Cat("provider:", site_.port) : Cat("provider:inproc:", site_.name);
-  }
-
-  PoolName ServiceName() const {
-    return {Cat(Prefix(), "/", key_.ToString()), key_.path.substr(key_.path.rfind('.') + 1)};
-  }
-
-  // "port" is a consumer's word, and means the same here as "true".
-  absl::StatusOr<bool> Shares(std::string_view method) const {
-    ParameterReader reader(url_, method);
-    const bool shares =
-        reader.Choice("share.threadpool", "true", {"false", "port", "true"}) != "false";
-    TANDEM_RETURN_IF_ERROR(reader.status());
-    return shares;
-  }
-
-  absl::StatusOr<std::shared_ptr<Executor>> Acquire(const std::string& scope,
-                                                    std::string_view method,
-                                                    const std::vector<PoolName>& names) const {
-    PoolSettings defaults{.type = transporter_.extensions().DefaultName<ThreadPool>()};
-    if (plan_.mailbox) defaults.threads = std::max(2, UsableCores());
-    TANDEM_ASSIGN_OR_RETURN(PoolSettings settings, PoolSettings::Read(url_, defaults, method));
-    if (plan_.mailbox) settings.queues = 0;  // It sizes the inbox instead.
-    return transporter_.executors().Acquire(
-        {Side::kProvider, site_.port, Cat(site_.name, " ", scope)}, settings, url_, names);
-  }
-
-  const Url& url_;
-  const PoolSite& site_;
-  const ServiceKey& key_;
-  const DispatchPlan& plan_;
-  Transporter& transporter_;
-};
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
                                                                  std::shared_ptr<Service> service,
-                                                                 const PoolSite& site,
                                                                  const DispatchPlan& plan,
                                                                  Transporter& transporter) {
   const google::protobuf::ServiceDescriptor& descriptor = service->descriptor();
@@ -106,20 +34,28 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
   if (!mapping.ok() && java::ServiceMapping::IsDeclared(descriptor)) return mapping.status();
   self->mapping_ = std::move(mapping).value_or(nullptr);
 
-  const PoolChooser pools(url, site, self->key_, plan, transporter);
-  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Executor> pool, pools.ForService());
+  TANDEM_ASSIGN_OR_RETURN(const PoolPlan pools,
+                          PoolPlan::Of(url, descriptor, transporter.extensions()));
+  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<ManagedExecutor> pool,
+                          transporter.executors().Acquire(pools.service));
+  const bool pooled = plan.request == RunOn::kPool || plan.mailbox;
   self->port_pool_ = pool;
   google::protobuf::MessageFactory& factory =
       *google::protobuf::MessageFactory::generated_factory();
   for (int i = 0; i < descriptor.method_count(); ++i) {
     const google::protobuf::MethodDescriptor& method = *descriptor.method(i);
-    TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Executor> own, pools.ForMethod(method.name()));
+    std::shared_ptr<ManagedExecutor> own;
+    if (pools.methods[i]) {
+      TANDEM_ASSIGN_OR_RETURN(own, transporter.executors().Acquire(*pools.methods[i]));
+    }
+    MethodName name = self->key_.NameOf(method, Side::kProvider);
+    if (pooled) name.pool = (own != nullptr ? own : pool)->name();
     self->routes_.push_back({&method, factory.GetPrototype(method.input_type()),
                              factory.GetPrototype(method.output_type()),
                              java::Descriptor(JavaClassName(*method.input_type())),
                              JavaClassName(*method.output_type()),
-                             self->mapping_ ? &self->mapping_->method(i) : nullptr,
-                             std::move(own)});
+                             self->mapping_ ? &self->mapping_->method(i) : nullptr, std::move(own),
+                             transporter.meters().For(name)});
   }
 
   TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<Executor> executor,
@@ -127,7 +63,7 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
   self->service_ = std::move(service);
   for (Route& route : self->routes_) {
     if (route.executor == nullptr) route.executor = executor;
-    if (plan.request != RunOn::kPool && !plan.mailbox) route.executor = nullptr;
+    if (!pooled) route.executor = nullptr;
   }
   self->IndexRoutes();
   return self;

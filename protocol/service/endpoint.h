@@ -26,12 +26,7 @@ struct Route {
   std::string reply_class;
   const java::MethodMapping* java = nullptr;  // null if Java could not hold its messages
   std::shared_ptr<Executor> executor;         // null if the dispatcher keeps requests off the pool
-};
-
-// Where an endpoint's pools belong: a port, or the name of an inproc:// address.
-struct PoolSite {
-  int port = 0;
-  std::string name = {};
+  std::shared_ptr<MethodMeter> meter;
 };
 
 // One service as it is exported at one address: its names, and the pool of each method.
@@ -41,7 +36,6 @@ class Endpoint {
   // Finds or makes the pools and starts the service.
   static absl::StatusOr<std::shared_ptr<const Endpoint>> Create(const Url& url,
                                                                 std::shared_ptr<Service> service,
-                                                                const PoolSite& site,
                                                                 const DispatchPlan& plan,
                                                                 Transporter& transporter);
 

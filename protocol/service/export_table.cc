@@ -85,6 +85,15 @@ void ExportTable::Remove(const Endpoint& endpoint) {
   AnnounceChange(std::move(lock));
 }
 
+void ExportTable::Replace(const Endpoint& old, const std::shared_ptr<const Endpoint>& with) {
+  const std::lock_guard lock(mu_);
+  for (const std::string& name : old.names()) {
+    auto next = std::make_shared<Namesakes>(*by_name_.at(name));
+    std::ranges::replace_if(*next, [&](const auto& each) { return each.get() == &old; }, with);
+    by_name_[name] = std::move(next);
+  }
+}
+
 void ExportTable::AnnounceChange(std::unique_lock<std::shared_mutex> lock) {
   const std::stop_source change = std::exchange(next_change_, {});
   lock.unlock();

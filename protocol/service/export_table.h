@@ -36,6 +36,8 @@ class ExportTable {
   absl::Status Check(const ServiceKey& key) const;
   absl::Status Add(const std::shared_ptr<const Endpoint>& endpoint);
   void Remove(const Endpoint& endpoint);
+  // Both have the same key and names.
+  void Replace(const Endpoint& old, const std::shared_ptr<const Endpoint>& with);
 
   // A snapshot, which keeps its services from stopping. Null if no service has that name.
   std::shared_ptr<const Namesakes> Find(std::string_view name) const;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "protocol/service/table_exporter.h"
 #include "remoting/transport/sniffer.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -51,31 +52,21 @@ class Ports::Doors {
   std::array<Door, 2> doors_;
 };
 
-class Ports::PortExporter final : public Exporter {
+class Ports::PortExporter final : public TableExporter {
  public:
-  PortExporter(Ports& ports, Port& port, ExportTable& table, Url url)
-      : ports_(ports), port_(port), table_(table), url_(std::move(url)) {
-    url_.SetPort(port.number);
-  }
+  PortExporter(Ports& ports, Port& port, Family family, Url url)
+      : TableExporter(url.SetPort(port.number), port.doors->table(family), port.settings.plan,
+                      ports.transporter_),
+        ports_(ports),
+        port_(port) {}
   ~PortExporter() override {
-    if (endpoint_ != nullptr) table_.Remove(*endpoint_);
+    Withdraw();
     ports_.Release(port_);
-  }
-
-  const Url& url() const override { return url_; }
-
-  absl::Status Add(std::shared_ptr<const Endpoint> endpoint) {
-    TANDEM_RETURN_IF_ERROR(table_.Add(endpoint));
-    endpoint_ = std::move(endpoint);
-    return absl::OkStatus();
   }
 
  private:
   Ports& ports_;
   Port& port_;
-  ExportTable& table_;
-  Url url_;
-  std::shared_ptr<const Endpoint> endpoint_;
 };
 
 // The port is bound first, since pools are named after it, but accepts last: a consumer that is
@@ -87,15 +78,10 @@ absl::StatusOr<std::unique_ptr<Exporter>> Ports::Export(const Url& url, int defa
   TANDEM_ASSIGN_OR_RETURN(const ChannelSettings settings,
                           ChannelSettings::Read(url, Side::kProvider, transporter_.extensions()));
   TANDEM_ASSIGN_OR_RETURN(Port* const port, Acquire(url, default_port, settings));
-  ExportTable& table = *port->doors->table(family);
-  auto exporter = std::make_unique<PortExporter>(*this, *port, table, url);
-  TANDEM_RETURN_IF_ERROR(table.Check(ServiceKey::Of(url, service->descriptor())));
-  TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<const Endpoint> endpoint,
-                          Endpoint::Create(exporter->url(), std::move(service), {port->number},
-                                           settings.plan, transporter_));
-  TANDEM_RETURN_IF_ERROR(exporter->Add(endpoint));
+  auto exporter = std::make_unique<PortExporter>(*this, *port, family, url);
+  TANDEM_RETURN_IF_ERROR(exporter->Serve(exporter->url(), std::move(service)));
   port->doors->Open(family, make_codec);
-  TANDEM_RETURN_IF_ERROR(EnsureServing(*port, *endpoint));
+  TANDEM_RETURN_IF_ERROR(EnsureServing(*port, exporter->endpoint()));
   return exporter;
 }
 

@@ -71,6 +71,19 @@ std::string ServiceKey::ToString() const {
   return Cat(group, group.empty() ? "" : "/", path, version.empty() ? "" : ":", version);
 }
 
+std::string ServiceKey::ListedName() const {
+  return ServiceKey{interface, interface, group, version}.ToString();
+}
+
+MethodName ServiceKey::NameOf(const google::protobuf::MethodDescriptor& method, Side side) const {
+  return {.side = side,
+          .service = ListedName(),
+          .group = group,
+          .version = version,
+          .method = LowerFirst(method.name()),
+          .pool = {}};
+}
+
 bool CallsGeneratedStub(const Url& url) {
   const bool is_grpc = url.scheme() == "tri" || url.scheme() == "grpc";
   return url.Get("proxy") == "nativestub" || (is_grpc && !url.Get("interface"));

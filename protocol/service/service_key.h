@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "google/protobuf/descriptor.h"
+#include "spi/meter/figures.h"
 #include "tandem/url.h"
 
 namespace tandem {
@@ -19,6 +20,10 @@ struct ServiceKey {
 
   // "group/path:version", without the parts that are empty.
   std::string ToString() const;
+  // The same with the interface for the path, as a registry and Dubbo's metrics have it.
+  std::string ListedName() const;
+  // What a method's calls are counted under.
+  MethodName NameOf(const google::protobuf::MethodDescriptor& method, Side side) const;
 
   std::string interface;
   std::string path;

@@ -26,7 +26,8 @@ absl::Status ParseJson(std::string_view body, google::protobuf::Message& request
                                         " in JSON: ", OneLine(std::string(parsed.message()), 300)));
 }
 
-InboundCall::InboundCall(Parts parts) : parts_(std::move(parts)) {
+InboundCall::InboundCall(Parts parts)
+    : ServedCall(parts.connection->last_activity()), parts_(std::move(parts)) {
   info = {.id = parts_.id, .bytes = parts_.body.size(), .is_request = true};
   peer_ = parts_.connection->remote_address();
   peer_identities_ = parts_.connection->peer_identities();
@@ -43,10 +44,15 @@ InboundCall::InboundCall(Parts parts) : parts_(std::move(parts)) {
 }
 
 void InboundCall::Run() noexcept {
-  if (cancellation_.stop_requested()) return Answer(absl::CancelledError("the caller has gone"));
+  MethodMeter& meter = *parts_.target.route->meter;
+  if (cancellation_.stop_requested()) {
+    meter.NoteExpired(Clock::now() - arrival_);
+    return Answer(absl::CancelledError("the caller has gone"));
+  }
   if (const absl::Status parsed = Parse(); !parsed.ok()) {
     parts_.connection->handler().log().WarnNoisy("a call from ", peer_,
                                                  " failed: ", parsed.message());
+    meter.NoteUnreadable();
     return Answer(parsed);
   }
   Serve(parts_.target.endpoint->service());
@@ -100,6 +106,7 @@ void InboundCall::Answer(const absl::Status& status) {
 }
 
 void InboundCall::Refuse(const absl::Status& why) noexcept {
+  parts_.target.route->meter->NoteRefused();
   Answer(why);
   (parts_.head->is_grpc() ? response_.trailers : response_.headers).emplace_back(kRefusedKey, "1");
 }

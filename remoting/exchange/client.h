@@ -30,6 +30,7 @@ class Client {
   }
 
   bool available() const { return std::ranges::any_of(links_, &Link::available); }
+  size_t connections() const { return std::ranges::count_if(links_, &Link::connected); }
 
   void Connect() {
     for (const auto& link : links_) link->Connect();

@@ -40,7 +40,11 @@ class Server final : public Connection::Owner,
   // no call is running and all are silent, or at the deadline, it closes their connections.
   void Drain(Deadline deadline);
 
-  bool has_connections() { return !Connections().empty(); }
+  const std::string& address() const { return address_; }
+  size_t connections() {
+    const std::lock_guard lock(mu_);
+    return connections_.size();
+  }
 
  private:
   Server() = default;

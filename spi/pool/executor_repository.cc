@@ -3,142 +3,110 @@
 #include <condition_variable>
 #include <map>
 #include <mutex>
-#include <set>
 #include <utility>
 
-#include "spi/base/exception.h"
+#include "absl/strings/str_join.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
-#include "spi/pool/task.h"
 
 namespace tandem {
 
 struct ExecutorRepository::Table {
   using Key = std::pair<PoolKey, std::string>;  // with the settings' fingerprint
 
-  PoolName ClaimName(const std::vector<PoolName>& candidates) {
+  static Key KeyOf(const PoolWish& wish) { return {wish.key, wish.settings.Fingerprint()}; }
+
+  PoolName ClaimName(const std::vector<PoolName>& candidates, const Key& key) {
     for (const PoolName& candidate : candidates) {
-      if (names.insert(candidate.name).second) return candidate;
+      if (names.emplace(candidate.name, key).second) return candidate;
     }
     for (int number = 2;; ++number) {
       PoolName numbered = candidates.back();
       numbered.name += Cat("#", number);
-      if (names.insert(numbered.name).second) return numbered;
+      if (names.emplace(numbered.name, key).second) return numbered;
     }
   }
 
-  void Strike(const Key& key, const std::string& name) {
+  void Strike(const std::string& name) {
     const std::lock_guard lock(mu);
-    pools.erase(key);
-    names.erase(name);
+    pools.erase(names.extract(name).mapped());
     changed.notify_all();
   }
 
   std::mutex mu;  // guards the rest
   std::condition_variable changed;
   // An entry that has expired belongs to a pool that is being made or closed.
-  std::map<Key, std::weak_ptr<Executor>> pools;
-  std::set<std::string> names;
+  std::map<Key, std::weak_ptr<ManagedExecutor>> pools;
+  std::map<std::string, Key, std::less<>> names;
 };
-
-// A pool as its users hold it. It makes any executor keep the promises of the built-in ones: work
-// that may not be lost survives a refusal, and the last user never waits for the destructor.
-class ManagedExecutor final : public Executor {
- public:
-  using Table = ExecutorRepository::Table;
-
-  ManagedExecutor(std::shared_ptr<ThreadPool> maker, std::unique_ptr<Executor> inner,
-                  std::shared_ptr<Executor> spare, std::shared_ptr<Table> table, Table::Key key,
-                  std::string name)
-      : maker_(std::move(maker)),
-        inner_(std::move(inner)),
-        spare_(std::move(spare)),
-        table_(std::move(table)),
-        key_(std::move(key)),
-        name_(std::move(name)) {}
-
-  ~ManagedExecutor() override {
-    table_->Strike(key_, name_);
-    // The task keeps what the executor may still use: its maker, and the spare for what it drops.
-    SubmitOne(*spare_, MakeTask([inner = std::move(inner_), maker = maker_,
-                                 spare = spare_]() mutable { inner.reset(); }));
-  }
-
-  void Submit(std::span<Task> tasks) override {
-    for (Task& task : tasks) task.spare_ = spare_.get();
-    try {
-      inner_->Submit(tasks);
-    } catch (...) {
-      const absl::Status why =
-          absl::UnavailableError(Cat("pool ", name_, " threw: ", DescribeCurrentException()));
-      for (Task& task : tasks) task.Refuse(why);
-    }
-  }
-
- private:
-  const std::shared_ptr<ThreadPool> maker_;
-  std::unique_ptr<Executor> inner_;
-  const std::shared_ptr<Executor> spare_;
-  const std::shared_ptr<Table> table_;
-  const Table::Key key_;
-  const std::string name_;
-};
-
-namespace {
-
-absl::StatusOr<std::unique_ptr<Executor>> Create(ThreadPool& maker, const PoolName& name,
-                                                 PoolSettings settings, const Url& url) {
-  if (settings.thread_name.empty()) settings.thread_name = name.thread_name;
-  const std::string subject = Cat("threadpool=", settings.type);
-  try {
-    TANDEM_ASSIGN_OR_RETURN(std::unique_ptr<Executor> executor,
-                            maker.CreateExecutor(name.name, settings.Apply(url)));
-    if (executor == nullptr) return absl::InternalError(Cat(subject, " made no executor"));
-    return executor;
-  } catch (...) {
-    return absl::InternalError(Cat(subject, " threw: ", DescribeCurrentException()));
-  }
-}
-
-}  // namespace
 
 ExecutorRepository::ExecutorRepository(const ExtensionRegistry& extensions,
                                        std::shared_ptr<Executor> spare)
     : extensions_(extensions), spare_(std::move(spare)), table_(std::make_shared<Table>()) {}
 
-absl::StatusOr<std::shared_ptr<Executor>> ExecutorRepository::Acquire(
-    const PoolKey& key, const PoolSettings& settings, const Url& url,
-    const std::vector<PoolName>& names) {
-  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<ThreadPool> maker,
-                          extensions_.Get<ThreadPool>(settings.type));
-  const Table::Key full_key(key, settings.Fingerprint());
-
+absl::StatusOr<std::shared_ptr<ManagedExecutor>> ExecutorRepository::Acquire(const PoolWish& wish) {
+  const Table::Key key = Table::KeyOf(wish);
   std::unique_lock lock(table_->mu);
   while (true) {
-    const auto [entry, ours] = table_->pools.try_emplace(full_key);
+    const auto [entry, ours] = table_->pools.try_emplace(key);
     if (ours) break;
-    if (std::shared_ptr<Executor> pool = entry->second.lock()) return pool;
+    if (std::shared_ptr<ManagedExecutor> pool = entry->second.lock()) return pool;
     table_->changed.wait(lock);
   }
-  const PoolName name = table_->ClaimName(names);
+  const PoolName name = table_->ClaimName(wish.names, key);
   lock.unlock();
 
-  absl::StatusOr<std::unique_ptr<Executor>> inner = Create(*maker, name, settings, url);
-  if (!inner.ok()) {
-    table_->Strike(full_key, name.name);
-    return inner.status();
-  }
-  auto pool = std::make_shared<ManagedExecutor>(std::move(maker), *std::move(inner), spare_, table_,
-                                                full_key, name.name);
+  auto pool = std::make_shared<ManagedExecutor>(
+      name.name, name.thread_name, wish.key.side, spare_,
+      [table = table_, struck = name.name] { table->Strike(struck); });
+  TANDEM_RETURN_IF_ERROR(pool->Configure(wish.settings.Apply(wish.url), extensions_));
   lock.lock();
-  table_->pools[full_key] = pool;
+  table_->pools[key] = pool;
   table_->changed.notify_all();
   return pool;
 }
 
-std::vector<std::string> ExecutorRepository::Names() const {
+std::shared_ptr<ManagedExecutor> ExecutorRepository::Find(const PoolWish& wish) const {
+  const Table::Key key = Table::KeyOf(wish);
   const std::lock_guard lock(table_->mu);
-  return {table_->names.begin(), table_->names.end()};
+  const auto found = table_->pools.find(key);
+  return found != table_->pools.end() ? found->second.lock() : nullptr;
+}
+
+absl::Status ExecutorRepository::Retune(const PoolWish& from, const PoolWish& to) {
+  const std::shared_ptr<ManagedExecutor> pool = Find(from);
+  if (pool == nullptr) return absl::OkStatus();
+  const Table::Key key = Table::KeyOf(to);
+  std::unique_lock lock(table_->mu);
+  if (!table_->pools.try_emplace(key).second) return absl::OkStatus();
+  lock.unlock();
+  absl::Status configured = pool->Configure(to.settings.Apply(to.url), extensions_);
+  lock.lock();
+  if (configured.ok()) table_->pools[key] = pool;
+  table_->pools.erase(configured.ok() ? std::exchange(table_->names.at(pool->name()), key) : key);
+  table_->changed.notify_all();
+  return configured;
+}
+
+absl::Status ExecutorRepository::Override(std::string_view name, const Url::Parameters& changes) {
+  constexpr size_t kMostListed = 20;
+  std::vector<std::string> others;
+  for (const auto& pool : Open()) {
+    if (pool->name() == name) return pool->Override(changes, extensions_);
+    if (others.size() < kMostListed) others.push_back(pool->name());
+  }
+  return absl::NotFoundError(
+      Cat("there is no pool ", Quote(name),
+          others.empty() ? "" : "; there are: ", absl::StrJoin(others, ", ")));
+}
+
+std::vector<std::shared_ptr<ManagedExecutor>> ExecutorRepository::Open() const {
+  std::vector<std::shared_ptr<ManagedExecutor>> open;
+  const std::lock_guard lock(table_->mu);
+  for (const auto& [name, key] : table_->names) {
+    if (auto pool = table_->pools.at(key).lock()) open.push_back(std::move(pool));
+  }
+  return open;
 }
 
 }  // namespace tandem

@@ -3,9 +3,11 @@
 #include <compare>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "spi/pool/managed_executor.h"
 #include "spi/pool/pool_settings.h"
 #include "tandem/executor.h"
 #include "tandem/extension.h"
@@ -31,6 +33,14 @@ struct PoolName {
   std::string thread_name;  // unless the settings give one
 };
 
+// The pool that a port, a service, a method or a client asks for.
+struct PoolWish {
+  PoolKey key;
+  PoolSettings settings;
+  Url url;  // for a user's ThreadPool
+  std::vector<PoolName> names;
+};
+
 // Holds an application's pools. Each is made exactly once, however many threads ask for it at the
 // same time, and closed when its last user lets go, which may happen on any thread.
 // Owner: the application. Pools may outlive it. Threads: any.
@@ -39,18 +49,22 @@ class ExecutorRepository {
   // `spare` takes the work that a user's executor turns down, and destroys closed executors.
   ExecutorRepository(const ExtensionRegistry& extensions, std::shared_ptr<Executor> spare);
 
-  // The pool for `key` and `settings`. A new one takes the first of `names` that is free, or else
-  // the last with a number added.
-  absl::StatusOr<std::shared_ptr<Executor>> Acquire(const PoolKey& key,
-                                                    const PoolSettings& settings, const Url& url,
-                                                    const std::vector<PoolName>& names);
+  // The pool with that key and those settings. A new one takes the first of the names that is free,
+  // or else the last with a number added.
+  absl::StatusOr<std::shared_ptr<ManagedExecutor>> Acquire(const PoolWish& wish);
+  // Null if there is none.
+  std::shared_ptr<ManagedExecutor> Find(const PoolWish& wish) const;
 
-  // The names of the open pools, sorted.
-  std::vector<std::string> Names() const;
+  // Turns the pool of one wish into that of another, unless the first has none or the second has.
+  absl::Status Retune(const PoolWish& from, const PoolWish& to);
+  // As ManagedExecutor::Override(). The pool still answers to the wish that it was made for.
+  absl::Status Override(std::string_view name, const Url::Parameters& changes);
+
+  // In the order of their names.
+  std::vector<std::shared_ptr<ManagedExecutor>> Open() const;
 
  private:
   struct Table;
-  friend class ManagedExecutor;
 
   const ExtensionRegistry& extensions_;
   const std::shared_ptr<Executor> spare_;

@@ -1,12 +1,14 @@
 #include "spi/pool/pool_executor.h"
-#include "spi/base/short_mutex.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <deque>
 #include <mutex>
 #include <utility>
 #include <vector>
+
+#include "spi/base/short_mutex.h"
 
 namespace tandem {
 namespace {
@@ -22,14 +24,43 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   Queue(std::string name, PoolSettings settings, std::shared_ptr<Reservoir> reservoir,
         std::shared_ptr<Logger> log)
       : name_(std::move(name)),
-        settings_(std::move(settings)),
-        reservoir_(std::move(reservoir)),
-        log_(std::move(log)) {
-    reservoir_->Join(settings_);
+        log_(std::move(log)),
+        limit_(settings.threads),
+        settings_(std::make_shared<PoolSettings>(std::move(settings))),
+        reservoir_(std::move(reservoir)) {
+    reservoir_->Join(*settings_);
   }
-  ~Queue() { reservoir_->Leave(settings_); }
+  ~Queue() { reservoir_->Leave(*settings_); }
 
-  const PoolSettings& settings() const override { return settings_; }
+  std::shared_ptr<const PoolSettings> settings() override {
+    const Lock lock(mu_);
+    return settings_;
+  }
+
+  // A call for a thread that is out may go unanswered, so a new one is made.
+  void Become(Queue& unused) {
+    Lock lock(mu_);
+    settings_.swap(unused.settings_);
+    reservoir_.swap(unused.reservoir_);
+    limit_.store(settings_->threads);
+    promised_ = requests_.size();
+    call_ = Call::kNone;
+    CallForThread(lock);
+  }
+
+  PoolFigures Figures() {
+    PoolFigures figures;
+    Lock lock(mu_);
+    figures.busy = workers_;
+    figures.most_threads = most_workers_;
+    figures.waiting = static_cast<int>(requests_.size() + events_.size());
+    figures.completed = completed_;
+    figures.refused = refused_;
+    const std::shared_ptr<Reservoir> reservoir = reservoir_;
+    lock.unlock();
+    figures.threads = reservoir->own_threads().value_or(0);
+    return figures;
+  }
 
   void Submit(std::span<Task> tasks) {
     Lock lock(mu_);
@@ -38,12 +69,14 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     CallForThread(lock);
   }
 
-  void Serve(ThreadProbe& probe) override {
+  void Serve(const Reservoir& lender, ThreadProbe& probe) override {
     Lock lock(mu_);
     call_ = Call::kNone;
     ++workers_;
-    for (int served = 0; HasWork(); ++served) {
-      if (served >= kTasksPerTurn && reservoir_->contended()) break;
+    for (int served = 0; HasWork() && workers_ <= limit_ && &lender == reservoir_.get(); ++served) {
+      if (served >= kTasksPerTurn && lender.contended()) break;
+      most_workers_ = std::max(most_workers_, workers_);
+      if (events_.empty() && promised_ > 0) --promised_;
       std::deque<Task>& queue = events_.empty() ? requests_ : events_;
       Task task = std::move(queue.front());
       queue.pop_front();
@@ -63,13 +96,13 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   enum class Call : uint8_t { kNone, kOut, kFailed };
 
   bool HasWork() const { return !events_.empty() || !requests_.empty(); }
-  bool AllInsideRequests() const { return running_.load() >= settings_.threads; }
+  bool AllInsideRequests() const { return running_.load() >= limit_; }
 
   // The slot is taken only here, after the wake-up of the next thread. That wake-up often costs
   // this thread its core, and a chain of such threads would otherwise look like a full pool.
   void Run(Task& task, ThreadProbe& probe) {
     const bool is_request = task.is_request();
-    if (is_request && running_.fetch_add(1) + 1 >= settings_.threads) {
+    if (is_request && running_.fetch_add(1) + 1 >= limit_) {
       Lock lock(mu_);
       if (AllInsideRequests()) RefuseOverflow(lock, "");
     }
@@ -82,11 +115,12 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
 
   // Releases the lock.
   void CallForThread(Lock& lock) {
-    if (call_ == Call::kOut || !HasWork() || workers_ >= settings_.threads) return lock.unlock();
+    if (call_ == Call::kOut || !HasWork() || workers_ >= limit_) return lock.unlock();
     const bool retry = std::exchange(call_, Call::kOut) == Call::kFailed;
     const uint64_t number = ++calls_;
+    const std::shared_ptr<Reservoir> reservoir = reservoir_;
     lock.unlock();
-    const absl::Status lent = retry ? reservoir_->Retry() : reservoir_->Lend(shared_from_this());
+    const absl::Status lent = retry ? reservoir->Retry() : reservoir->Lend(shared_from_this());
     if (lent.ok()) return;
     lock.lock();
     if (call_ != Call::kOut || calls_ != number) return lock.unlock();
@@ -97,19 +131,18 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   // Refuses the newest requests, which leaves the queue to those that have waited. Releases the
   // lock. `shortage` says why the pool is full below its limit, if it is.
   void RefuseOverflow(Lock& lock, std::string_view shortage) {
-    if (settings_.queues == PoolSettings::kUnboundedQueue ||
-        std::cmp_less_equal(requests_.size(), settings_.queues)) {
-      return lock.unlock();
-    }
-    const auto first = requests_.begin() + settings_.queues;
+    if (settings_->queues == PoolSettings::kUnboundedQueue) return lock.unlock();
+    const size_t room = std::max<size_t>(settings_->queues, promised_);
+    if (requests_.size() <= room) return lock.unlock();
+    const auto first = requests_.begin() + room;
     std::vector<Task> refused(std::make_move_iterator(first),
                               std::make_move_iterator(requests_.end()));
     requests_.erase(first, requests_.end());
     refused_ += refused.size();
     const absl::Status why = absl::ResourceExhaustedError(Cat(
-        "Thread pool is EXHAUSTED! Pool ", name_, " (threadpool=", settings_.type, "): ", workers_,
-        " of threads=", settings_.threads, " busy, ", requests_.size(), " of queues=",
-        settings_.queues, " waiting, ", completed_, " completed, ", refused_, " refused. ",
+        "Thread pool is EXHAUSTED! Pool ", name_, " (threadpool=", settings_->type, "): ", workers_,
+        " of threads=", settings_->threads, " busy, ", requests_.size(), " of queues=",
+        settings_->queues, " waiting, ", completed_, " completed, ", refused_, " refused. ",
         shortage.empty() ? "Raise threads= to run more calls at once, or queues= to let more wait."
                          : Cat("Raise the process's limits: ", shortage)));
     lock.unlock();
@@ -118,16 +151,19 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   }
 
   const std::string name_;
-  const PoolSettings settings_;
-  const std::shared_ptr<Reservoir> reservoir_;
   const std::shared_ptr<Logger> log_;
 
+  std::atomic<int> limit_;       // `threads`, for reading without the lock
   std::atomic<int> running_{0};  // threads inside a request
 
   ShortMutex mu_;  // guards the rest
+  std::shared_ptr<const PoolSettings> settings_;
+  std::shared_ptr<Reservoir> reservoir_;
   std::deque<Task> requests_;
   std::deque<Task> events_;
+  size_t promised_ = 0;  // the first requests, which were waiting when the settings changed
   int workers_ = 0;
+  int most_workers_ = 0;
   Call call_ = Call::kNone;
   uint64_t calls_ = 0;
   uint64_t completed_ = 0;
@@ -140,5 +176,9 @@ PoolExecutor::PoolExecutor(std::string name, PoolSettings settings,
                                      std::move(log))) {}
 
 void PoolExecutor::Submit(std::span<Task> tasks) { queue_->Submit(tasks); }
+
+void PoolExecutor::Become(PoolExecutor& unused) { queue_->Become(*unused.queue_); }
+
+PoolFigures PoolExecutor::Figures() const { return queue_->Figures(); }
 
 }  // namespace tandem

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "spi/log/logger.h"
+#include "spi/meter/figures.h"
 #include "spi/pool/pool_settings.h"
 #include "spi/pool/reservoir.h"
 #include "tandem/executor.h"
@@ -25,6 +26,13 @@ class PoolExecutor final : public Executor {
                std::shared_ptr<Logger> log);
 
   void Submit(std::span<Task> tasks) override;
+
+  // Takes the settings and the reservoir of `unused`, which is left with the old ones. No task is
+  // lost: those that run finish, and those that wait keep their place even in a shorter queue.
+  void Become(PoolExecutor& unused);
+
+  // Only the counts.
+  PoolFigures Figures() const;
 
  private:
   class Queue;

@@ -41,6 +41,11 @@ void Reservoir::Leave(const PoolSettings& pool) {
   core_threads_ -= pool.core_threads;
 }
 
+std::optional<int> Reservoir::own_threads() {
+  const std::lock_guard lock(mu_);
+  return cores_ ? std::nullopt : std::optional(threads_);
+}
+
 void Reservoir::Close() {
   Lock lock(mu_);
   closed_ = true;
@@ -112,13 +117,13 @@ void Reservoir::Work(const WorkerPtr& worker) {
   absl::Duration alive;
   do {
     const std::shared_ptr<Borrower> borrower = std::move(worker->borrower);
-    const PoolSettings& settings = borrower->settings();
-    if (name != settings.thread_name) {
-      name = settings.thread_name;
+    const std::shared_ptr<const PoolSettings> settings = borrower->settings();
+    if (name != settings->thread_name) {
+      name = settings->thread_name;
       NameThisThread(name, worker->number);
     }
-    alive = settings.alive;
-    borrower->Serve(worker->probe);
+    alive = settings->alive;
+    borrower->Serve(*this, worker->probe);
   } while (AwaitBorrower(worker, alive));
 }
 

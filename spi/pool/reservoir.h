@@ -31,9 +31,9 @@ class Reservoir : public std::enable_shared_from_this<Reservoir> {
   // A pool, as the reservoir sees it.
   class Borrower {
    public:
-    virtual const PoolSettings& settings() const = 0;
+    virtual std::shared_ptr<const PoolSettings> settings() = 0;
     // Runs tasks on the lent thread, marking each on `probe`, and returns to give it back.
-    virtual void Serve(ThreadProbe& probe) = 0;
+    virtual void Serve(const Reservoir& lender, ThreadProbe& probe) = 0;
 
    protected:
     ~Borrower() = default;
@@ -56,6 +56,9 @@ class Reservoir : public std::enable_shared_from_this<Reservoir> {
 
   // Whether a pool is waiting for a thread.
   bool contended() const { return contended_.load(std::memory_order_relaxed); }
+
+  // How many threads a private one has. Those of a shared one are no pool's.
+  std::optional<int> own_threads();
 
   // From now on a thread with nothing to do exits. Lending still works.
   void Close();

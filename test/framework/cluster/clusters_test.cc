@@ -89,6 +89,7 @@ TEST_CASE("a bad cluster setting fails Refer with what is allowed") {
   CHECK_THAT(error("router=mine"), Has("mine"));
   CHECK_THAT(error("loadbalance=consistenthash&hash.field=user"), Has("hash.field=user"));
   CHECK_THAT(error("group=none"), Has("check=false"));
+  CHECK_THAT(error("idempotent=true;dubbo://127.0.0.1:1?idempotent=false"), Has("both true and"));
 }
 
 TEST_CASE("a stopped provider costs no call, even with retries=0") {
@@ -434,6 +435,18 @@ TEST_CASE("the balancers that measure prefer the faster provider") {
   // Of two drawn from one slow provider and a fast one of nine times its weight, 1% are both slow.
   const EchoConsumer echo = fleet.Refer("", "weight=900", "weight=0&loadbalance=" + balance);
   CHECK(Spread(echo, 600)["a"] < 28);
+}
+
+TEST_CASE("shortestresponse does not take a provider that fails at once for a fast one") {
+  Fleet fleet;
+  fleet.a.fails_with = StatusCode::kUnknown;
+  CHECK(Spread(fleet.Refer("loadbalance=shortestresponse"), 300)["UNKNOWN"] < 60);
+}
+
+TEST_CASE("a request that is too large is no outage") {
+  Fleet fleet(BOTH_PROTOCOLS());
+  CHECK_THAT(MessageOf(fleet.Refer("cluster=failsafe&payload=1000").Say(Bulky(2000))),
+             Has("payload=1000"));
 }
 
 TEST_CASE("a provider reports its load to a caller that asks") {

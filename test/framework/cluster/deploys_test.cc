@@ -206,6 +206,7 @@ TEST_CASE("a stopping provider serves a consumer that has not heard yet") {
   CHECK(Eventually([&] { return site.Listed().empty(); }));
   CHECK(stopped.wait_for(std::chrono::seconds(1)) == std::future_status::timeout);
   CHECK(Spread(*deaf, 5) == Tally{{"a", 5}});
+  CHECK_OK(a->app.Refer<EchoConsumer>("dubbo://127.0.0.1:1?lazy=true"));  // as a handler might
   deaf.reset();
   CHECK(stopped.wait_for(kHang / 2) == std::future_status::ready);
 }

@@ -35,10 +35,16 @@ class Pools {
   absl::StatusOr<std::shared_ptr<Executor>> Acquire(std::string_view query, int port = 1,
                                                     const std::string& name = "worker") {
     const Url url = *Url::Parse(AnyPort(query));
-    return repository_.Acquire({Side::kProvider, port}, *PoolSettings::Read(url, {.type = "fixed"}),
-                               url, {{name, name}});
+    return repository_.Acquire({{Side::kProvider, port},
+                                *PoolSettings::Read(url, {.type = "fixed"}),
+                                url,
+                                {{name, name}}});
   }
-  Names Open() const { return repository_.Names(); }
+  Names Open() const {
+    Names names;
+    for (const auto& pool : repository_.Open()) names.push_back(pool->name());
+    return names;
+  }
 
   ExtensionRegistry extensions;
 

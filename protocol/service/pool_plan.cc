@@ -1,0 +1,101 @@
+#include "protocol/service/pool_plan.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "protocol/service/service_key.h"
+#include "spi/base/cpu.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+#include "spi/url/parameter_reader.h"
+#include "tandem/dispatcher.h"
+
+namespace tandem {
+namespace {
+
+// Decides which pool a service, or one of its methods, runs on.
+class PoolChooser {
+ public:
+  PoolChooser(const Url& url, ServiceKey key, bool mailbox, const ExtensionRegistry& extensions)
+      : url_(url),
+        local_(url.scheme() == "inproc"),
+        prefix_(local_ ? Cat("provider:inproc:", url.host()) : Cat("provider:", url.port())),
+        key_(std::move(key)),
+        mailbox_(mailbox),
+        extensions_(extensions) {}
+
+  absl::StatusOr<PoolWish> ForService() const {
+    TANDEM_ASSIGN_OR_RETURN(const bool shares, Shares(""));
+    const PoolName own = {Cat(prefix_, "/", key_.ToString()),
+                          key_.path.substr(key_.path.rfind('.') + 1)};
+    if (!shares) return Wish(key_.ToString(), "", {own});
+    return Wish("", "", {{prefix_, local_ ? "inproc" : Cat("pool", url_.port())}, own});
+  }
+
+  absl::StatusOr<std::optional<PoolWish>> ForMethod(std::string_view method) const {
+    const auto is_set = [&](std::string_view key) {
+      return url_.Get(Cat(method, ".", key)) || url_.Get(Cat(LowerFirst(method), ".", key));
+    };
+    TANDEM_ASSIGN_OR_RETURN(const bool shares, Shares(method));
+    if (std::ranges::none_of(kPoolKeys, is_set) && (shares || !is_set("share.threadpool"))) {
+      return std::nullopt;
+    }
+    if (mailbox_) {
+      return absl::InvalidArgumentError(Cat(method,
+                                            " cannot have pool settings of its own: under "
+                                            "dispatcher=mailbox all methods share one inbox"));
+    }
+    const std::string scope = Cat(key_.ToString(), "/", method);
+    return Wish(scope, method, {{Cat(prefix_, "/", scope), std::string(method)}});
+  }
+
+ private:
+  // "port" is a consumer's word, and means the same here as "true".
+  absl::StatusOr<bool> Shares(std::string_view method) const {
+    ParameterReader reader(url_, method);
+    const bool shares =
+        reader.Choice("share.threadpool", "true", {"false", "port", "true"}) != "false";
+    TANDEM_RETURN_IF_ERROR(reader.status());
+    return shares;
+  }
+
+  absl::StatusOr<PoolWish> Wish(const std::string& scope, std::string_view method,
+                                std::vector<PoolName> names) const {
+    PoolSettings defaults{.type = extensions_.DefaultName<ThreadPool>()};
+    if (mailbox_) defaults.threads = std::max(2, UsableCores());
+    TANDEM_ASSIGN_OR_RETURN(PoolSettings settings, PoolSettings::Read(url_, defaults, method));
+    TANDEM_RETURN_IF_ERROR(extensions_.Get<ThreadPool>(settings.type).status());
+    if (mailbox_) settings.queues = 0;  // It sizes the inbox instead.
+    return PoolWish{.key = {Side::kProvider, local_ ? 0 : url_.port(), Cat(prefix_, " ", scope)},
+                    .settings = std::move(settings),
+                    .url = url_,
+                    .names = std::move(names)};
+  }
+
+  const Url& url_;
+  const bool local_;
+  const std::string prefix_;
+  const ServiceKey key_;
+  const bool mailbox_;
+  const ExtensionRegistry& extensions_;
+};
+
+}  // namespace
+
+absl::StatusOr<PoolPlan> PoolPlan::Of(const Url& url,
+                                      const google::protobuf::ServiceDescriptor& service,
+                                      const ExtensionRegistry& extensions) {
+  TANDEM_ASSIGN_OR_RETURN(const auto dispatcher, extensions.Adaptive<Dispatcher>(url));
+  const PoolChooser chooser(url, ServiceKey::Of(url, service), dispatcher->Plan(url).mailbox,
+                            extensions);
+  PoolPlan plan;
+  TANDEM_ASSIGN_OR_RETURN(plan.service, chooser.ForService());
+  for (int i = 0; i < service.method_count(); ++i) {
+    TANDEM_ASSIGN_OR_RETURN(plan.methods.emplace_back(),
+                            chooser.ForMethod(service.method(i)->name()));
+  }
+  return plan;
+}
+
+}  // namespace tandem

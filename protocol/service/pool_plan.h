@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "google/protobuf/descriptor.h"
+#include "spi/pool/executor_repository.h"
+#include "tandem/extension.h"
+
+namespace tandem {
+
+// The pools that an export's URL asks for. A value type.
+struct PoolPlan {
+  // `url` has the port that was really bound.
+  static absl::StatusOr<PoolPlan> Of(const Url& url,
+                                     const google::protobuf::ServiceDescriptor& service,
+                                     const ExtensionRegistry& extensions);
+
+  PoolWish service;
+  std::vector<std::optional<PoolWish>> methods;  // by index; null without a pool of its own
+};
+
+}  // namespace tandem

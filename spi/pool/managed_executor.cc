@@ -1,0 +1,213 @@
+#include "spi/pool/managed_executor.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "spi/base/exception.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+#include "spi/pool/pool_executor.h"
+#include "spi/pool/task.h"
+
+namespace tandem {
+namespace {
+
+absl::StatusOr<std::unique_ptr<Executor>> Create(ThreadPool& maker, std::string_view name,
+                                                 const PoolSettings& settings, const Url& url) {
+  const std::string subject = Cat("threadpool=", settings.type);
+  try {
+    TANDEM_ASSIGN_OR_RETURN(std::unique_ptr<Executor> executor,
+                            maker.CreateExecutor(name, settings.Apply(url)));
+    if (executor == nullptr) return absl::InternalError(Cat(subject, " made no executor"));
+    return executor;
+  } catch (...) {
+    return absl::InternalError(Cat(subject, " threw: ", DescribeCurrentException()));
+  }
+}
+
+}  // namespace
+
+// The figures of a user's executors, which keep none that we can read, and of those that are gone.
+struct ManagedExecutor::Tally {
+  std::atomic<int> waiting{0};
+  std::atomic<int> busy{0};
+  std::atomic<int> most_busy{0};
+  std::atomic<uint64_t> completed{0};
+  std::atomic<uint64_t> refused{0};
+};
+
+// One executor. A user's may drop its queue when it is destroyed, so once it has been replaced it
+// lives until its last task has finished.
+struct ManagedExecutor::Engine {
+  struct Afterlife {
+    std::shared_ptr<Engine> replaced;
+    std::shared_ptr<Tally> tally;
+  };
+
+  ~Engine() {
+    // The task keeps what the executor may still use: its maker, and the spare for what it drops.
+    SubmitOne(*spare, MakeTask([executor = std::move(executor), maker = maker,
+                                spare = spare]() mutable { executor.reset(); }));
+  }
+
+  std::shared_ptr<ThreadPool> maker;
+  std::unique_ptr<Executor> executor;
+  PoolExecutor* builtin = nullptr;  // `executor`, if it is one of ours
+  std::shared_ptr<Executor> spare;
+  std::shared_ptr<Afterlife> afterlife;  // of a user's, until it is replaced; shared by its tasks
+};
+
+class ManagedExecutor::CountedTask final : public Runnable {
+ public:
+  CountedTask(Task task, std::shared_ptr<Engine::Afterlife> afterlife)
+      : afterlife_(std::move(afterlife)),
+        tally_(*afterlife_->tally),
+        is_request_(task.is_request()),
+        task_(std::move(task)) {
+    ++tally_.waiting;
+  }
+
+  void Run() noexcept override {
+    --tally_.waiting;
+    if (const int busy = ++tally_.busy; busy > tally_.most_busy) tally_.most_busy = busy;
+    task_.Run();
+    --tally_.busy;
+    ++tally_.completed;
+  }
+  void Refuse(const absl::Status& why) noexcept override {
+    --tally_.waiting;
+    ++tally_.refused;
+    task_.Refuse(why);
+  }
+  bool is_request() const noexcept override { return is_request_; }
+
+ private:
+  const std::shared_ptr<Engine::Afterlife> afterlife_;
+  Tally& tally_;
+  const bool is_request_;
+  Task task_;
+};
+
+ManagedExecutor::ManagedExecutor(std::string name, std::string thread_name, Side side,
+                                 std::shared_ptr<Executor> spare, std::function<void()> on_close)
+    : name_(std::move(name)),
+      thread_name_(std::move(thread_name)),
+      side_(side),
+      spare_(std::move(spare)),
+      on_close_(std::move(on_close)),
+      tally_(std::make_shared<Tally>()) {}
+
+ManagedExecutor::~ManagedExecutor() { on_close_(); }
+
+std::shared_ptr<ManagedExecutor::Engine> ManagedExecutor::engine() const {
+  const std::lock_guard lock(mu_);
+  return engine_;
+}
+
+void ManagedExecutor::Submit(std::span<Task> tasks) {
+  std::unique_lock lock(mu_);
+  const std::shared_ptr<Engine> engine = engine_;
+  const std::shared_ptr<Engine::Afterlife> afterlife = engine->afterlife;
+  lock.unlock();
+  for (Task& task : tasks) {
+    if (afterlife != nullptr)
+      task = Task(std::make_unique<CountedTask>(std::move(task), afterlife));
+    task.spare_ = spare_.get();
+  }
+  try {
+    engine->executor->Submit(tasks);
+  } catch (...) {
+    const absl::Status why =
+        absl::UnavailableError(Cat("pool ", name_, " threw: ", DescribeCurrentException()));
+    for (Task& task : tasks) task.Refuse(why);
+  }
+}
+
+absl::Status ManagedExecutor::Configure(const Url& url, const ExtensionRegistry& extensions) {
+  const std::lock_guard lock(changing_);
+  return Change(url, live_, extensions);
+}
+
+absl::Status ManagedExecutor::Override(const Url::Parameters& changes,
+                                       const ExtensionRegistry& extensions) {
+  const std::lock_guard lock(changing_);
+  Url::Parameters live = live_;
+  const auto type = changes.find("threadpool");
+  const std::string own_prefix = Cat(type != changes.end() ? type->second : settings_.type, ".");
+  for (const auto& [key, value] : changes) {
+    if (std::ranges::count(kPoolKeys, key) == 0 && !key.starts_with(own_prefix) &&
+        !(value.empty() && live.contains(key))) {
+      return absl::InvalidArgumentError(
+          Cat(Quote(key), " is no setting of a pool; those are: ",
+              absl::StrJoin(kPoolKeys, ", ", absl::StreamFormatter())));
+    }
+    live[key] = value;
+    if (value.empty()) live.erase(key);
+  }
+  return Change(base_, std::move(live), extensions);
+}
+
+absl::Status ManagedExecutor::Change(Url base, Url::Parameters live,
+                                     const ExtensionRegistry& extensions) {
+  Url url = base;
+  for (const auto& [key, value] : live) url.Set(key, value);
+  TANDEM_ASSIGN_OR_RETURN(PoolSettings settings, PoolSettings::Read(url, {}));
+  if (settings.thread_name.empty()) settings.thread_name = thread_name_;
+
+  std::shared_ptr<Engine> next;
+  if (engine_ == nullptr || settings.Fingerprint() != settings_.Fingerprint()) {
+    TANDEM_ASSIGN_OR_RETURN(auto maker, extensions.Get<ThreadPool>(settings.type));
+    TANDEM_ASSIGN_OR_RETURN(auto executor, Create(*maker, name_, settings, url));
+    next = std::make_shared<Engine>();
+    next->maker = std::move(maker);
+    next->builtin = dynamic_cast<PoolExecutor*>(executor.get());
+    next->executor = std::move(executor);
+    next->spare = spare_;
+    if (next->builtin == nullptr) {
+      next->afterlife = std::make_shared<Engine::Afterlife>(nullptr, tally_);
+    } else if (engine_ != nullptr && engine_->builtin != nullptr) {
+      // The calls that wait stay in their queue, and get the new threads.
+      engine_->builtin->Become(*std::exchange(next, nullptr)->builtin);
+    }
+  }
+
+  base_ = std::move(base);
+  std::unique_lock lock(mu_);
+  settings_ = std::move(settings);
+  live_ = std::move(live);
+  if (next == nullptr) return absl::OkStatus();
+  const std::shared_ptr<Engine> replaced = std::exchange(engine_, std::move(next));
+  lock.unlock();
+  if (replaced == nullptr) return absl::OkStatus();
+  if (const auto afterlife = std::exchange(replaced->afterlife, nullptr)) {
+    afterlife->replaced = replaced;
+  } else {
+    const PoolFigures last = replaced->builtin->Figures();
+    tally_->completed += last.completed;
+    tally_->refused += last.refused;
+  }
+  return absl::OkStatus();
+}
+
+PoolFigures ManagedExecutor::Figures() const {
+  const std::shared_ptr<Engine> current = engine();
+  PoolFigures figures = current->builtin != nullptr ? current->builtin->Figures() : PoolFigures();
+  figures.name = name_;
+  figures.side = side_;
+  figures.waiting += tally_->waiting;
+  figures.busy += tally_->busy;
+  figures.threads = std::max(figures.threads, figures.busy);
+  figures.most_threads = std::max<int>(figures.most_threads, tally_->most_busy);
+  figures.completed += tally_->completed;
+  figures.refused += tally_->refused;
+  std::unique_lock lock(mu_);
+  const PoolSettings settings = settings_;
+  figures.live = live_;
+  lock.unlock();
+  figures.settings = settings.Apply(Url()).parameters();
+  return figures;
+}
+
+}  // namespace tandem

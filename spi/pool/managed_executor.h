@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "absl/status/status.h"
+#include "spi/base/short_mutex.h"
+#include "spi/meter/figures.h"
+#include "spi/pool/pool_settings.h"
+#include "tandem/executor.h"
+#include "tandem/extension.h"
+
+namespace tandem {
+
+// A pool as its users hold it. Its size and even its type can change under them, and it makes any
+// executor keep the promises of the built-in ones: work that may not be lost survives a refusal or
+// a change, and the last user never waits for the destructor.
+// Owner: shared by its users. Threads: any.
+class ManagedExecutor final : public Executor {
+ public:
+  // `spare` takes the work that a user's executor turns down, and destroys closed executors.
+  ManagedExecutor(std::string name, std::string thread_name, Side side,
+                  std::shared_ptr<Executor> spare, std::function<void()> on_close);
+  ~ManagedExecutor() override;
+
+  // `url` has the pool's settings written out. The first call must succeed before the pool is used.
+  absl::Status Configure(const Url& url, const ExtensionRegistry& extensions);
+  // Keys that outrank those of Configure(). An empty value takes one back.
+  absl::Status Override(const Url::Parameters& changes, const ExtensionRegistry& extensions);
+
+  void Submit(std::span<Task> tasks) override;
+
+  const std::string& name() const { return name_; }
+  PoolFigures Figures() const;
+
+ private:
+  struct Tally;
+  struct Engine;
+  class CountedTask;
+
+  absl::Status Change(Url base, Url::Parameters live, const ExtensionRegistry& extensions);
+  std::shared_ptr<Engine> engine() const;
+
+  const std::string name_;
+  const std::string thread_name_;
+  const Side side_;
+  const std::shared_ptr<Executor> spare_;
+  const std::function<void()> on_close_;
+  const std::shared_ptr<Tally> tally_;
+
+  std::mutex changing_;  // lets one change run at a time, and guards `base_`
+  Url base_;
+
+  mutable ShortMutex mu_;  // guards the rest; a change may read them without it
+  std::shared_ptr<Engine> engine_;
+  PoolSettings settings_;
+  Url::Parameters live_;
+};
+
+}  // namespace tandem
