@@ -1,0 +1,8 @@
+sources += files(
+  'binding.cc',
+  'config.cc',
+  'entry.cc',
+  'file.cc',
+  'keys.cc',
+  'spring.cc',
+)

@@ -8,6 +8,7 @@
 #include <sstream>
 #include <utility>
 
+#include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "yaml-cpp/anchor.h"
 #include "yaml-cpp/emitterstyle.h"
@@ -25,7 +26,9 @@ using Kind = YamlNode::Kind;
 // is spent. Throwing is the only way to stop that parser.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  YamlNode TakeRoot() { return std::move(root_); }
+  explicit TreeBuilder(bool several) : several_(several) {}
+
+  std::vector<YamlNode> TakeRoots() { return std::move(roots_); }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
     mark_ = mark;
@@ -36,9 +39,11 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     Add(New(Kind::kNull, mark), anchor);
   }
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
     YamlNode node = New(Kind::kText, mark);
+    if (several_ && tag.size() > 1 && tag[0] == '!')
+      Fail("a value that begins with ! needs quotes");
     Count(0, value.size(), open_.size());
     node.text = value;
     Add(std::move(node), anchor);
@@ -108,8 +113,8 @@ class TreeBuilder final : public YAML::EventHandler {
     if (anchor != YAML::NullAnchor) anchors_[anchor] = node;
     if (open_.empty()) {
       if (node.null()) return;
-      if (!root_.null()) Fail("there is more than one document");
-      root_ = std::move(node);
+      if (!several_ && !roots_.empty()) Fail("there is more than one document");
+      roots_.push_back(std::move(node));
       return;
     }
     Open& parent = open_.back();
@@ -135,11 +140,13 @@ class TreeBuilder final : public YAML::EventHandler {
       return;
     }
     if (from.kind != Kind::kMap) Fail("<< must be followed by a map");
+    for (YamlNode& child : from.children) child.merged = true;
     into.children.insert(into.children.begin(), std::make_move_iterator(from.children.begin()),
                          std::make_move_iterator(from.children.end()));
   }
 
-  YamlNode root_;
+  const bool several_;
+  std::vector<YamlNode> roots_;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, YamlNode> anchors_;
   YAML::Mark mark_;
@@ -147,28 +154,39 @@ class TreeBuilder final : public YAML::EventHandler {
   size_t bytes_ = 0;
 };
 
-}  // namespace
-
-absl::StatusOr<YamlNode> YamlNode::Parse(std::string_view text) {
-  if (text.size() > kMaxBytes) {
+absl::StatusOr<std::vector<YamlNode>> ParseDocuments(std::string_view text, bool several) {
+  if (text.size() > YamlNode::kMaxBytes) {
     return absl::InvalidArgumentError(
-        Cat("it has ", text.size(), " bytes; the limit is ", kMaxBytes));
+        Cat("it has ", text.size(), " bytes; the limit is ", YamlNode::kMaxBytes));
   }
   try {
     std::istringstream input{std::string(text)};
     YAML::Parser parser(input);
-    TreeBuilder builder;
-    // Some stray characters make the parser report empty documents without end.
+    TreeBuilder builder(several);
+    // Some stray characters make the parser report empty documents without end. Where several
+    // are allowed, the limit on nodes stops that.
     for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
-      if (documents == 2) return absl::InvalidArgumentError("it is not one YAML document");
+      if (!several && documents == 2)
+        return absl::InvalidArgumentError("it is not one YAML document");
     }
-    return builder.TakeRoot();
+    return builder.TakeRoots();
   } catch (const YAML::Exception& error) {
     return absl::InvalidArgumentError(
         Cat("line ", std::max(error.mark.line, 0) + 1, ": ", OneLine(error.msg, 200)));
   } catch (const std::exception& error) {
     return absl::InvalidArgumentError(OneLine(error.what(), 200));
   }
+}
+
+}  // namespace
+
+absl::StatusOr<YamlNode> YamlNode::Parse(std::string_view text) {
+  TANDEM_ASSIGN_OR_RETURN(std::vector<YamlNode> roots, ParseDocuments(text, /*several=*/false));
+  return roots.empty() ? YamlNode() : std::move(roots.front());
+}
+
+absl::StatusOr<std::vector<YamlNode>> YamlNode::ParseAll(std::string_view text) {
+  return ParseDocuments(text, /*several=*/true);
 }
 
 }  // namespace tandem

@@ -21,6 +21,9 @@ struct YamlNode {
 
   // Text without a document gives a null node. An error begins with the line, if it has one.
   static absl::StatusOr<YamlNode> Parse(std::string_view text);
+  // Every document that is not empty, within the same limits. A tag such as `!name` is an error
+  // here, since it is likelier to be a value that lacks its quotes.
+  static absl::StatusOr<std::vector<YamlNode>> ParseAll(std::string_view text);
 
   bool null() const { return kind == Kind::kNull; }
 
@@ -41,6 +44,7 @@ struct YamlNode {
   }
 
   Kind kind = Kind::kNull;
+  bool merged = false;  // came into its map through "<<"
   int line = 1;
   std::string key;  // under which it stands in a map
   std::string text;

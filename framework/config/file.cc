@@ -1,0 +1,265 @@
+#include "framework/config/file.h"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <optional>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "framework/cluster/rules/yaml.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+
+namespace tandem::config {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+constexpr size_t kMaxFileBytes = size_t{250} * 1024;
+constexpr size_t kMaxKeyBytes = 512;
+
+using Lines = std::vector<std::string>;
+
+absl::Status Fail(std::string_view where, std::string_view why) {
+  return absl::InvalidArgumentError(Cat(where, ": ", why));
+}
+
+absl::Status CheckKeySize(std::string_view key, std::string_view where) {
+  if (key.size() <= kMaxKeyBytes) return absl::OkStatus();
+  return Fail(where, Cat("the key is longer than the limit of ", kMaxKeyBytes, " bytes"));
+}
+
+std::optional<std::string> ToUtf8(std::string bytes, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
+  std::string text(2 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  size_t unread = bytes.size();
+  size_t room = text.size();
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  if (unread > 0) return std::nullopt;
+  text.resize(text.size() - room);
+  return text;
+}
+
+absl::StatusOr<std::string> ReadBytes(const std::string& path, std::string_view name) {
+  std::error_code error;
+  const bool regular = std::filesystem::is_regular_file(path, error);
+  if (error) return absl::NotFoundError(Cat(name, ": ", error.message()));
+  if (!regular) return Fail(name, "it is not a regular file");  // a pipe could block for ever
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes(kMaxFileBytes + 1, '\0');
+  if (file) file.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  if (!file.is_open() || file.bad()) return Fail(name, std::generic_category().message(errno));
+  bytes.resize(file.gcount());
+  if (bytes.size() > kMaxFileBytes) {
+    return Fail(name, Cat("it is larger than the limit of ", kMaxFileBytes, " bytes"));
+  }
+  return bytes;
+}
+
+absl::StatusOr<Lines> ReadLines(const std::string& path, std::string_view name) {
+  TANDEM_ASSIGN_OR_RETURN(std::optional<std::string> text, ReadBytes(path, name));
+  if (text->starts_with("\xFF\xFE") || text->starts_with("\xFE\xFF")) {
+    text = ToUtf8(*text, "UTF-16");
+  }
+  if (!text || text->find('\0') != kNone) {
+    return Fail(name, "it is not text in UTF-8, or in UTF-16 with a byte order mark");
+  }
+  // Joining two files leaves a mark in the middle.
+  absl::StrReplaceAll({{"\xEF\xBB\xBF", ""}, {"\r\n", "\n"}, {"\r", "\n"}}, &*text);
+  Lines lines = absl::StrSplit(*text, '\n');
+  for (std::string& line : lines) {
+    // Text copied from a web page may be indented with no-break spaces.
+    const size_t indent = Trim(line).empty() ? line.size() : Trim(line).data() - line.data();
+    line.replace(0, indent, absl::StrReplaceAll(line.substr(0, indent), {{"\xC2\xA0", " "}}));
+  }
+  return lines;
+}
+
+absl::Status Flatten(const YamlNode& node, const std::string& key, std::string_view name,
+                     int document, Entries& entries) {
+  using Kind = YamlNode::Kind;
+  const std::string where = Cat(name, ":", node.line);
+  TANDEM_RETURN_IF_ERROR(CheckKeySize(key, where));
+  const bool is_map = node.kind == Kind::kMap;
+  const auto is_leaf = [](const YamlNode& child) { return child.children.empty(); };
+  if (!is_map && std::ranges::all_of(node.children, is_leaf)) {
+    std::string value = node.text;
+    for (const YamlNode& item : node.children) {
+      if (!item.text.empty()) value += Cat(value.empty() ? "" : ",", item.text);
+    }
+    entries.push_back({key, std::move(value), where, document, node.null()});
+    return absl::OkStatus();
+  }
+  int index = 0;
+  for (const YamlNode& child : node.children) {
+    if (child.merged && node.Find(child.key) != &child) continue;
+    const std::string part = is_map ? std::string(Trim(child.key)) : Cat("[", index++, "]");
+    const bool dot = !key.empty() && !part.starts_with('[');
+    TANDEM_RETURN_IF_ERROR(Flatten(child, Cat(key, dot ? "." : "", part), name, document, entries));
+  }
+  return absl::OkStatus();
+}
+
+// The parser's message with the line in our form, and with the cause where the parser hides it.
+absl::Status ExplainYaml(const absl::Status& status, const Lines& lines, std::string_view name) {
+  // After a second colon, the parser quotes the file.
+  const Lines parts = absl::StrSplit(status.message(), ": ");
+  size_t line = 0;
+  if (!parts[0].starts_with("line ") || !absl::SimpleAtoi(parts[0].substr(5), &line)) {
+    return absl::Status(status.code(), Cat(name, ": ", status.message()));
+  }
+  line = std::clamp<size_t>(line, 1, lines.size());
+  std::string why = parts[1];
+  const std::string& text = lines[line - 1];
+  if (text.find('\t') < text.find_first_not_of(" \t") && !Trim(text).empty()) {
+    why = "a tab indents this line; YAML takes only spaces";
+  } else if (absl::StrContains(why, "in scalar")) {
+    why = "a quote on this line or above is never closed";
+  } else if (why == "illegal map value" || why == "end of map not found") {
+    why += "; check the indentation here, and that a space follows each colon above";
+  }
+  return Fail(Cat(name, ":", line), why);
+}
+
+absl::StatusOr<Entries> ParseYaml(const Lines& lines, std::string_view name) {
+  // Without the end marker, the parser lets an open quote swallow the rest of the file.
+  const auto documents = YamlNode::ParseAll(Cat(absl::StrJoin(lines, "\n"), "\n...\n"));
+  if (!documents.ok()) return ExplainYaml(documents.status(), lines, name);
+  Entries entries;
+  int document = 0;
+  for (const YamlNode& root : *documents) {
+    if (root.kind != YamlNode::Kind::kMap) {
+      return Fail(Cat(name, ":", root.line),
+                  "YAML must have lines of \"key: value\"; \"key=value\" is for .properties files");
+    }
+    TANDEM_RETURN_IF_ERROR(Flatten(root, "", name, document++, entries));
+  }
+  return entries;
+}
+
+// Null if a \u lacks its four digits or its other half.
+std::optional<std::string> Unescape(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    std::string units;
+    for (; text.starts_with("\\u"); text.remove_prefix(6)) {
+      uint16_t unit = 0;
+      if (text.size() < 6) return std::nullopt;
+      const char* end = text.data() + 6;
+      if (std::from_chars(text.data() + 2, end, unit, 16).ptr != end) return std::nullopt;
+      units += {static_cast<char>(unit >> 8U), static_cast<char>(unit & 0xFFU)};
+    }
+    if (!units.empty()) {
+      const std::optional<std::string> decoded = ToUtf8(units, "UTF-16BE");
+      if (!decoded) return std::nullopt;
+      out += *decoded;
+      continue;
+    }
+    const bool escaped = text.front() == '\\' && text.size() > 1;
+    const char c = text[escaped ? 1 : 0];
+    const size_t control = escaped ? std::string_view("tnrf").find(c) : kNone;
+    out += control == kNone ? c : "\t\n\r\f"[control];
+    text.remove_prefix(escaped ? 2 : 1);
+  }
+  return out;
+}
+
+absl::StatusOr<Entry> ParseProperty(std::string_view line, const std::string& where, int document) {
+  size_t end = 0;
+  while (end < line.size() && line[end] != '=' && line[end] != ':' &&
+         !absl::ascii_isspace(line[end])) {
+    end = std::min(end + (line[end] == '\\' ? 2 : 1), line.size());
+  }
+  TANDEM_RETURN_IF_ERROR(CheckKeySize(line.substr(0, end), where));
+  std::string_view rest = Trim(line.substr(end));
+  if (rest.starts_with('=') || rest.starts_with(':')) rest = Trim(rest.substr(1));
+  const std::optional<std::string> key = Unescape(Trim(line.substr(0, end)));
+  const std::optional<std::string> value = Unescape(rest);
+  if (!key || !value) {
+    return Fail(where, R"(\u must begin a character such as \u00e9; write a backslash as \\)");
+  }
+  return Entry{*key, *value, where, document};
+}
+
+// Turns "key[0]", "key[1]" and so on into one entry with commas.
+absl::StatusOr<Entries> JoinItems(const Entries& entries) {
+  Entries joined;
+  std::map<std::string, size_t> lists;  // where each stands in `joined`
+  std::map<size_t, std::map<unsigned, const Entry*>> items;
+  for (const Entry& entry : entries) {
+    const size_t open = entry.key.rfind('[');
+    unsigned index = 0;
+    if (open == kNone || !entry.key.ends_with(']') ||
+        !absl::SimpleAtoi(entry.key.substr(open + 1, entry.key.size() - open - 2), &index)) {
+      joined.push_back(entry);
+      continue;
+    }
+    const std::string key = entry.key.substr(0, open);
+    const auto [list, is_new] = lists.emplace(Cat(entry.document, " ", Fold(key)), joined.size());
+    if (is_new) joined.push_back({key, "", entry.where, entry.document});
+    const Entry* earlier = std::exchange(items[list->second][index], &entry);
+    if (earlier != nullptr && earlier->value != entry.value && Fold(key).starts_with("dubbo")) {
+      return GivenTwice(*earlier, entry);
+    }
+  }
+  for (const auto& [place, list] : items) {
+    std::string& value = joined[place].value;
+    for (const auto& [index, item] : list) value += Cat(value.empty() ? "" : ",", item->value);
+  }
+  return joined;
+}
+
+bool Continues(std::string_view line) {
+  return (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1;
+}
+
+absl::StatusOr<Entries> ParseProperties(const Lines& lines, std::string_view name) {
+  Entries entries;
+  int document = 0;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const std::string where = Cat(name, ":", i + 1);
+    std::string line(Trim(lines[i]));
+    if (line == "#---" || line == "!---") ++document;
+    if (line.empty() || line.starts_with('#') || line.starts_with('!')) continue;
+    while (Continues(line)) {
+      line.pop_back();
+      if (++i < lines.size()) line += Trim(lines[i]);
+    }
+    TANDEM_ASSIGN_OR_RETURN(entries.emplace_back(), ParseProperty(line, where, document));
+  }
+  return JoinItems(entries);
+}
+
+}  // namespace
+
+absl::StatusOr<Entries> ReadFile(const std::string& path) {
+  const std::string name = OneLine(path, 400);
+  const bool yaml =
+      absl::EndsWithIgnoreCase(path, ".yaml") || absl::EndsWithIgnoreCase(path, ".yml");
+  if (!yaml && !absl::EndsWithIgnoreCase(path, ".properties")) {
+    return Fail(name, "the name of a configuration file must end in .yaml, .yml or .properties");
+  }
+  TANDEM_ASSIGN_OR_RETURN(const Lines lines, ReadLines(path, name));
+  return yaml ? ParseYaml(lines, name) : ParseProperties(lines, name);
+}
+
+bool IsUtf8(std::string_view text) { return ToUtf8(std::string(text), "UTF-8").has_value(); }
+
+}  // namespace tandem::config

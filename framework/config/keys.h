@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace tandem::config {
+
+// The part of a key after "dubbo.", as bits. Of two that set the same thing, the higher wins.
+enum Section : uint16_t {
+  kFallback = 1U << 0U,  // spring.application.name and dubbo.service.shutdown.wait
+  kApplication = 1U << 1U,
+  kRegistry = 1U << 2U,
+  kSsl = 1U << 3U,
+  kProvider = 1U << 4U,
+  kProtocol = 1U << 5U,
+  kService = 1U << 6U,
+  kConsumer = 1U << 7U,
+  kReference = 1U << 8U,
+};
+
+// What a setting goes to, as bits.
+enum Goal : uint8_t {
+  kOwn = 1U << 0U,
+  kRegistryUrl = 1U << 1U,
+  kExports = 1U << 2U,
+  kRefers = 1U << 3U,
+};
+
+enum class Type : uint8_t {
+  kText,
+  kBool,
+  kInt,
+  kMillis,
+  kChoice,
+  kHost,
+  kPort,  // -1 is Dubbo's way to ask for a free one
+  kFile,
+  kAddresses,
+  kJava,      // has no effect here
+  kSafeguard  // the same, but only its `choices` are safe to ignore
+};
+
+// A key that may stand in the given sections.
+struct Key {
+  std::string_view name;
+  unsigned sections = 0;
+  Type type = Type::kText;
+  int64_t min = 0;
+  int64_t max = INT32_MAX;
+  std::string_view choices = {};    // with ", " between
+  std::string_view parameter = {};  // what it sets, if that is not `name`
+  unsigned goals = 0;               // if not those of its section
+};
+
+// The key of `section` whose name folds to `folded`, or null.
+const Key* FindKey(Section section, std::string_view folded);
+
+// The names that have an effect in `section`, and on request the rest, sorted.
+std::vector<std::string_view> KeyNames(Section section, bool with_java);
+
+// Whether a method can have its own value of this URL parameter.
+bool IsPerMethod(std::string_view parameter);
+
+// The parts after "dubbo." that only Java reads, such as "config-center".
+std::vector<std::string_view> JavaSections();
+
+// `value` as a URL spells it. An error is what the value must be, and never quotes a secret.
+absl::StatusOr<std::string> CheckValue(const Key& key, const std::string& value);
+
+}  // namespace tandem::config
