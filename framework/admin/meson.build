@@ -1,0 +1,10 @@
+if not prometheus_dep.found()
+  sources += files('admin_absent.cc')
+  subdir_done()
+endif
+
+sources += files('admin.cc', 'guard.cc', 'http_server.cc', 'json.cc', 'metrics.cc')
+sources += custom_target(
+  input: files('page/index.html', 'page/app.js', 'page/app.css'),
+  output: 'page.cc',
+  command: [find_program('python3'), files('embed_page.py'), '@OUTPUT@', '@INPUT@'])
