@@ -85,9 +85,13 @@ absl::StatusOr<Lines> ReadLines(const std::string& path, std::string_view name) 
   absl::StrReplaceAll({{"\xEF\xBB\xBF", ""}, {"\r\n", "\n"}, {"\r", "\n"}}, &*text);
   Lines lines = absl::StrSplit(*text, '\n');
   for (std::string& line : lines) {
-    // Text copied from a web page may be indented with no-break spaces.
+    // YAML's parser minds a tab even before nothing, or before a comment.
+    if (Trim(line).empty() || Trim(line).starts_with('#')) std::ranges::replace(line, '\t', ' ');
+    // Text copied from a web page may have no-break spaces in its indentation and after a key.
     const size_t indent = Trim(line).empty() ? line.size() : Trim(line).data() - line.data();
     line.replace(0, indent, absl::StrReplaceAll(line.substr(0, indent), {{"\xC2\xA0", " "}}));
+    const size_t colon = line.find_first_of(":=");
+    if (colon != kNone && line.compare(colon, 3, ":\xC2\xA0") == 0) line.replace(colon, 3, ": ");
   }
   return lines;
 }
@@ -132,6 +136,8 @@ absl::Status ExplainYaml(const absl::Status& status, const Lines& lines, std::st
     why = "a tab indents this line; YAML takes only spaces";
   } else if (absl::StrContains(why, "in scalar")) {
     why = "a quote on this line or above is never closed";
+  } else if (why == "unknown token") {
+    why = "a key or a value begins with a character, such as ` or @, that needs quotes";
   } else if (why == "illegal map value" || why == "end of map not found") {
     why += "; check the indentation here, and that a space follows each colon above";
   }
