@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -41,6 +42,20 @@ Setting SettingOf(const Binding& binding) {
 
 void Warn(const Binding& binding, std::string_view text, Warnings& warnings) {
   warnings.emplace_back(config::Wrong(binding.entry, text).message());
+}
+
+// Equals keep their order.
+void SortWeakestFirst(Bindings& bindings) {
+  std::multimap<std::tuple<bool, bool, config::Section, bool>, Binding> sorted;
+  for (const Binding& binding : bindings) {
+    // Spring's name is only a fallback, wherever it comes from.
+    const bool dubbos = binding.section != config::kFallback || binding.parameter != "name";
+    sorted.emplace(
+        std::tuple(dubbos, binding.from_environment, binding.section, !binding.id.empty()),
+        binding);
+  }
+  bindings.clear();
+  for (auto& [strength, binding] : sorted) bindings.push_back(std::move(binding));
 }
 
 // The strongest binding of a parameter, or null.
@@ -239,7 +254,7 @@ std::set<std::string> SelectProtocols(const std::vector<ProtocolGroup>& groups, 
 std::optional<std::string> MethodName(const ServiceDescriptor& service, std::string_view name) {
   if (service.FindMethodByName(std::string(name)) != nullptr) return std::string(name);
   for (int i = 0; i < service.method_count(); ++i) {
-    const std::string method(service.method(i)->name());
+    std::string method(service.method(i)->name());
     if (Fold(method) == Fold(name)) return method;
   }
   return std::nullopt;
@@ -335,11 +350,7 @@ absl::StatusOr<Config> Config::Load(const std::string& path) {
   TANDEM_ASSIGN_OR_RETURN(const Bindings variables, config::BindEnvironment(warnings));
   bindings.insert(bindings.end(), variables.begin(), variables.end());
   KeepOneRegistry(bindings, warnings);
-  std::ranges::stable_sort(bindings, {}, [](const Binding& binding) {
-    // Spring's name is only a fallback, wherever it comes from.
-    const bool dubbos = binding.section != config::kFallback || binding.parameter != "name";
-    return std::tuple(dubbos, binding.from_environment, binding.section, !binding.id.empty());
-  });
+  SortWeakestFirst(bindings);
   TANDEM_RETURN_IF_ERROR(CompleteRegistryAddress(bindings));
   contents->protocols = GroupProtocols(bindings, warnings);
   WarnOfAdmin(bindings, warnings);

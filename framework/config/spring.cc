@@ -191,7 +191,7 @@ absl::StatusOr<std::string> Placeholders::Replace(std::string_view inside, const
   TANDEM_ASSIGN_OR_RETURN(const std::string name,
                           Expand(Trim(inside.substr(0, colon)), entry, depth));
   if (const char* variable = Variable(name)) {
-    const std::string value = variable;
+    std::string value = variable;
     TANDEM_RETURN_IF_ERROR(Spend(value.size(), entry));
     return value;
   }
