@@ -74,9 +74,10 @@ absl::StatusOr<std::string> ReadBytes(const std::string& path, std::string_view 
 }
 
 absl::StatusOr<Lines> ReadLines(const std::string& path, std::string_view name) {
-  TANDEM_ASSIGN_OR_RETURN(const std::string bytes, ReadBytes(path, name));
-  const bool utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
-  std::optional<std::string> text = utf16 ? ToUtf8(bytes, "UTF-16") : bytes;
+  const absl::StatusOr<std::string> bytes = ReadBytes(path, name);
+  if (!bytes.ok()) return bytes.status();
+  const bool utf16 = bytes->starts_with("\xFF\xFE") || bytes->starts_with("\xFE\xFF");
+  std::optional<std::string> text = utf16 ? ToUtf8(*bytes, "UTF-16") : *bytes;
   if (!text || text->find('\0') != kNone) {
     return Fail(name, "it is not text in UTF-8, or in UTF-16 with a byte order mark");
   }
