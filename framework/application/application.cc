@@ -17,21 +17,24 @@ namespace {
 // A stop waits for handlers, callbacks and the log sink, so they cannot wait for it.
 bool MayAwaitStop() { return !InsideTask() && !Logger::InsideSink(); }
 
-// Begins the stop on SIGINT or SIGTERM, for as long as its loop runs.
-class StopSignals final : public EventLoop::Resident {
+// Begins the stop on SIGINT or SIGTERM, and a refresh on SIGHUP, for as long as its loop runs.
+class Signals final : public EventLoop::Resident {
  public:
-  StopSignals(EventLoop& loop, Runtime& runtime)
+  Signals(EventLoop& loop, Runtime& runtime)
       : interrupt_(std::in_place, loop, SIGINT, [&runtime] { runtime.BeginStop(); }),
-        terminate_(std::in_place, loop, SIGTERM, [&runtime] { runtime.BeginStop(); }) {}
+        terminate_(std::in_place, loop, SIGTERM, [&runtime] { runtime.BeginStop(); }),
+        hang_up_(std::in_place, loop, SIGHUP, [&runtime] { runtime.BeginRefresh(); }) {}
 
   void Evict() override {
     interrupt_.reset();
     terminate_.reset();
+    hang_up_.reset();
   }
 
  private:
   std::optional<SignalWatch> interrupt_;
   std::optional<SignalWatch> terminate_;
+  std::optional<SignalWatch> hang_up_;
 };
 
 }  // namespace
@@ -44,7 +47,7 @@ Application::Application(std::string_view name)
     : Application(ApplicationOptions{.name = std::string(name)}) {}
 
 Application::Application(ApplicationOptions options)
-    : runtime_(std::make_shared<Runtime>(std::move(options))) {}
+    : runtime_(Runtime::Create(std::move(options))) {}
 
 Application::~Application() {
   if (runtime_->inherited()) {
@@ -73,8 +76,17 @@ absl::Status Application::Online() { return runtime_->Online(); }
 
 absl::Status Application::Offline() { return runtime_->Offline(); }
 
+absl::Status Application::Refresh() { return runtime_->Refresh(); }
+
+absl::Status Application::SetPool(std::string_view name, std::string_view settings) {
+  return runtime_->SetPool(name, settings);
+}
+
+std::string Application::admin_address() const { return runtime_->admin_address(); }
+
 absl::Status Application::Run() {
   if (runtime_->inherited()) return InheritedAcrossFork();
+  TANDEM_RETURN_IF_ERROR(runtime_->started());
   if (!MayAwaitStop()) {
     return absl::FailedPreconditionError(
         "Run() inside a handler or a callback would wait for itself");
@@ -84,7 +96,7 @@ absl::Status Application::Run() {
   TANDEM_ASSIGN_OR_RETURN(const auto loop, EventLoop::Start(thread, "signals", 1));
   std::latch watching(1);
   loop->Post([&] {
-    loop->Adopt(std::make_shared<StopSignals>(*loop, *runtime));
+    loop->Adopt(std::make_shared<Signals>(*loop, *runtime));
     watching.count_down();
   });
   watching.wait();  // once registered, the process must not die of a signal

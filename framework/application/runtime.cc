@@ -2,20 +2,11 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <limits>
-#include <string>
-#include <vector>
 
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "framework/application/url_keys.h"
-#include "framework/cluster/address_list.h"
 #include "framework/cluster/builtins.h"
-#include "framework/cluster/directory.h"
-#include "framework/registry/public_url.h"
 #include "framework/registry/zookeeper/zookeeper_registry.h"
-#include "protocol/call/consumer_rules.h"
-#include "protocol/call/filter_chain.h"
 #include "protocol/call/token.h"
 #include "protocol/dubbo/dubbo_protocol.h"
 #include "protocol/inproc/inproc_protocol.h"
@@ -23,7 +14,6 @@
 #include "protocol/triple/triple_protocol.h"
 #include "remoting/dispatch/builtin_dispatchers.h"
 #include "spi/base/status_macros.h"
-#include "spi/url/parameter_reader.h"
 
 namespace tandem {
 namespace {
@@ -35,26 +25,59 @@ constexpr absl::Duration kJoinGrace = absl::Milliseconds(500);
 constexpr absl::Duration kConnectGrace = absl::Milliseconds(500);
 constexpr absl::Duration kStragglerCheck = absl::Milliseconds(10);
 
-absl::Status ShutDown() { return absl::FailedPreconditionError("the application has shut down"); }
-
 }  // namespace
 
-Runtime::Runtime(ApplicationOptions options)
-    : options_(std::move(options)),
+Runtime::Runtime(Setup setup)
+    : setup_(std::move(setup)),
+      start_time_(absl::Now()),
       log_(std::make_shared<Logger>(options_.name, options_.log_level, options_.log_sink)),
       pools_(std::make_shared<BuiltinPools>(threads_, log_)),
       transporter_(extensions_, threads_, pools_, options_.channel_handler, log_),
       ports_(transporter_, options_.shutdown_wait),
       servants_(pools_->spare(), log_),
       scheduler_(std::make_shared<Scheduler>(threads_, pools_->spare())),
+      access_logs_(AccessLogs::Create(threads_, log_)),
       sessions_(extensions_, options_.name, options_.registry),
       registrar_(sessions_, log_),
-      extensions_loaded_(RegisterExtensions()) {}
+      exports_({transporter_, servants_, registrar_, *access_logs_, options_.shutdown_wait,
+                [this] { BeginApplyingRules(); }}),
+      references_({extensions_, scheduler_, pools_->spare(), log_}, sessions_,
+                  transporter_.meters()),
+      config_(setup_.config),
+      notes_(config_.warnings()) {}
+
+std::shared_ptr<Runtime> Runtime::Create(ApplicationOptions options) {
+  std::shared_ptr<Runtime> runtime(new Runtime(Setup::Read(std::move(options))));
+  runtime->started_ = runtime->RegisterExtensions();
+  runtime->started_.Update(runtime->setup_.status);
+  for (const std::string& note : runtime->notes_) runtime->log_->Log(LogLevel::kWarning, note);
+  if (runtime->started_.ok()) runtime->OpenAdminPort();
+  return runtime;
+}
+
+// As in Dubbo, a port that is taken does not keep the service from running.
+void Runtime::OpenAdminPort() {
+  if (options_.admin.empty()) return;
+  absl::StatusOr<std::unique_ptr<Admin>> admin =
+      Admin::Start(options_.admin, options_.admin_token, *this, log_);
+  if (admin.ok()) {
+    admin_ = *std::move(admin);
+    admin_address_ = admin_->address();
+  } else if (absl::IsAlreadyExists(admin.status()) || absl::IsUnavailable(admin.status())) {
+    log_->Log(LogLevel::kError, "there is no admin port: ", admin.status().message());
+  } else {
+    started_ = admin.status();
+  }
+}
 
 absl::Status Runtime::RegisterExtensions() {
   TANDEM_RETURN_IF_ERROR(pools_->RegisterIn(extensions_));
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinDispatchers(extensions_));
   TANDEM_RETURN_IF_ERROR(RegisterTokenFilters(extensions_));
+  TANDEM_RETURN_IF_ERROR(access_logs_->RegisterIn(extensions_));
+  if (options_.span_sink) {
+    TANDEM_RETURN_IF_ERROR(RegisterSpanFilters(extensions_, options_.span_sink));
+  }
   TANDEM_RETURN_IF_ERROR(
       extensions_.Register<Serialization>("hessian2", MakeHessian2Serialization()));
   TANDEM_RETURN_IF_ERROR(
@@ -75,7 +98,7 @@ absl::Status Runtime::RegisterExtensions() {
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinBalancers(extensions_));
 #if TANDEM_HAS_ZOOKEEPER
   const auto make_stub = [this](const auto& service, std::string_view url) -> absl::StatusOr<Stub> {
-    TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Reference> reference, Refer(service, url));
+    TANDEM_ASSIGN_OR_RETURN(auto reference, references_.Add(service, url, /*config=*/nullptr));
     return Stub(std::move(reference));
   };
   TANDEM_RETURN_IF_ERROR(
@@ -92,122 +115,41 @@ absl::Status Runtime::RegisterExtensions() {
   return absl::OkStatus();
 }
 
-absl::Status Runtime::CheckUsable() {
+absl::Status Runtime::CheckUsable(Phase latest) const {
   if (inherited()) return InheritedAcrossFork();
-  const std::lock_guard lock(mu_);
-  return stopping_ ? ShutDown() : extensions_loaded_;
-}
-
-absl::StatusOr<std::optional<int>> Runtime::InboxCapacity(const Url& url) const {
-  TANDEM_ASSIGN_OR_RETURN(const auto dispatcher, extensions_.Adaptive<Dispatcher>(url));
-  if (!dispatcher->Plan(url).mailbox) return std::nullopt;
-  TANDEM_ASSIGN_OR_RETURN(const PoolSettings settings,
-                          PoolSettings::Read(url, {.type = {}, .queues = Inbox::kDefaultCapacity}));
-  return settings.queues;
+  if (phase_ > latest) return absl::FailedPreconditionError("the application has shut down");
+  return started_;
 }
 
 absl::StatusOr<std::pair<uint64_t, Url>> Runtime::Export(const std::shared_ptr<Provider>& provider,
-                                                         std::string_view url_text) {
-  TANDEM_RETURN_IF_ERROR(CheckUsable());
+                                                         std::string_view url) {
+  TANDEM_RETURN_IF_ERROR(CheckUsable(Phase::kRunning));
   if (provider == nullptr) return absl::InvalidArgumentError("the provider is null");
-  TANDEM_ASSIGN_OR_RETURN(Url given, Url::Parse(url_text));
-  const Url url = WithRealToken(std::move(given));
-  TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions_.Adaptive<Protocol>(url));
-  TANDEM_ASSIGN_OR_RETURN(const Filters filters,
-                          ActivateFilters(extensions_, url, Side::kProvider));
-  TANDEM_ASSIGN_OR_RETURN(const std::optional<int> inbox_capacity, InboxCapacity(url));
-  TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<Servant> servant,
-                          servants_.For(provider, inbox_capacity, After(options_.shutdown_wait)));
-  const std::shared_ptr<Service> service =
-      servant->Behind(ChainFilters(filters, url, servant, log_));
-  WarnOfMisspelledKeys(url, service->descriptor(), *log_);
-  TANDEM_ASSIGN_OR_RETURN(std::unique_ptr<Exporter> exporter, protocol->Export(url, service));
-
-  Url bound = exporter->url();
-  TANDEM_ASSIGN_OR_RETURN(auto listing, registrar_.Prepare(bound, service->descriptor()));
-
-  std::unique_lock lock(mu_);
-  if (stopping_) return ShutDown();
-  const uint64_t id = ++exports_made_;
-  exports_.emplace(id, std::move(exporter));
-  lock.unlock();
-  log_->Log(LogLevel::kInfo, "serving ", service->descriptor().full_name(), " at ",
-            bound.ToRedactedString());
-  registrar_.Add(id, std::move(listing));
-  return std::pair(id, std::move(bound));
+  TANDEM_ASSIGN_OR_RETURN(const Url code, Url::Parse(url));
+  const SettingsLock::Shared shared(settings_lock_);
+  TANDEM_ASSIGN_OR_RETURN(auto made, exports_.Add(provider, code, config_));
+  if (const absl::Status usable = CheckUsable(Phase::kRunning); !usable.ok()) {
+    exports_.Remove(made.first);
+    return usable;
+  }
+  return made;
 }
 
 void Runtime::Unexport(uint64_t id) {
   if (inherited()) return;
-  registrar_.Remove(id);
-  std::unique_lock lock(mu_);
-  const auto exporter = exports_.extract(id);
-  lock.unlock();
+  const SettingsLock::Shared shared(settings_lock_);
+  exports_.Remove(id);
 }
 
 absl::StatusOr<std::shared_ptr<Reference>> Runtime::Refer(
-    const google::protobuf::ServiceDescriptor& service, std::string_view url_text) {
-  TANDEM_RETURN_IF_ERROR(CheckUsable());
-  TANDEM_ASSIGN_OR_RETURN(std::vector<Url> addresses, ParseAddressList(url_text));
-  for (Url& address : addresses) address = WithoutProviderPool(address);
-  TANDEM_ASSIGN_OR_RETURN(const Url common, CommonSettings(addresses));
-  WarnOfMisspelledKeys(common, service, *log_);
-  const Url& first = addresses.front();
-  const bool plain =
-      addresses.size() == 1 && !sessions_.IsRegistry(first) && !Policy::IsAskedFor(first, service);
-  TANDEM_ASSIGN_OR_RETURN(Reference::Parts parts, plain ? ReferDirectly(service, first)
-                                                        : ReferToCluster(service, addresses));
-  std::shared_ptr<Reference> reference = Reference::Create(std::move(parts));
-  const std::lock_guard lock(mu_);
-  if (stopping_) return ShutDown();
-  references_.Set(reference.get(), reference);
-  return reference;
-}
-
-absl::StatusOr<Reference::Parts> Runtime::ReferDirectly(
-    const google::protobuf::ServiceDescriptor& service, const Url& url) {
-  TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions_.Adaptive<Protocol>(url));
-  TANDEM_ASSIGN_OR_RETURN(const Filters filters,
-                          ActivateFilters(extensions_, url, Side::kConsumer));
-  auto timeouts = std::make_shared<Timeouts>(service.method_count());
-  for (int i = 0; i < service.method_count(); ++i) {
-    TANDEM_ASSIGN_OR_RETURN(const MethodSettings method,
-                            MethodSettings::Read(url, *service.method(i)));
-    timeouts->Set(i, method.timeout);
-  }
-  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Invoker> invoker, protocol->Refer(url, service));
-  return Reference::Parts{.service = &service,
-                          .timeouts = std::move(timeouts),
-                          .invoker = ChainFilters(filters, url, std::move(invoker), log_),
-                          .keeps_request = !filters.empty(),
-                          .spare = pools_->spare(),
-                          .log = log_};
-}
-
-absl::StatusOr<Reference::Parts> Runtime::ReferToCluster(
-    const google::protobuf::ServiceDescriptor& service, const std::vector<Url>& addresses) {
-  const Directory::Tools tools{extensions_, scheduler_, pools_->spare(), log_};
-  std::shared_ptr<Directory> directory;
-  if (sessions_.IsRegistry(addresses.front())) {
-    TANDEM_ASSIGN_OR_RETURN(const Sessions::Discovery parts, sessions_.Divide(addresses));
-    TANDEM_ASSIGN_OR_RETURN(Url self, ConsumerListing(parts.consumer, service, parts.registry));
-    TANDEM_ASSIGN_OR_RETURN(const auto session, sessions_.Open(parts.registry));
-    TANDEM_ASSIGN_OR_RETURN(directory, Directory::OfRegistry(tools, service, std::move(self),
-                                                             session, parts.registry.Address()));
-  } else {
-    TANDEM_ASSIGN_OR_RETURN(
-        directory, Directory::OfAddresses(tools, service, *CommonSettings(addresses), addresses));
-  }
-  return Reference::Parts{.service = &service,
-                          .timeouts = directory->timeouts(),
-                          .invoker = directory,
-                          .keeps_request = true,
-                          .spare = pools_->spare(),
-                          .log = log_};
+    const google::protobuf::ServiceDescriptor& service, std::string_view url) {
+  TANDEM_RETURN_IF_ERROR(CheckUsable(Phase::kStopping));
+  const SettingsLock::Shared shared(settings_lock_);
+  return references_.Add(service, url, &config_);
 }
 
 absl::Status Runtime::Online() {
-  TANDEM_RETURN_IF_ERROR(CheckUsable());
+  TANDEM_RETURN_IF_ERROR(CheckUsable(Phase::kRunning));
   return registrar_.Online();
 }
 
@@ -216,9 +158,8 @@ absl::Status Runtime::Offline() {
 }
 
 void Runtime::BeginStop() {
-  {
-    const std::lock_guard lock(mu_);
-    if (std::exchange(stopping_, true)) return;
+  if (Phase running = Phase::kRunning; !phase_.compare_exchange_strong(running, Phase::kStopping)) {
+    return;
   }
   const absl::Status started = stopper_.Start([self = shared_from_this()] {
     NameThisThread("shutdown", 1);
@@ -240,6 +181,8 @@ void Runtime::Stop() {
   ServeStragglers();
   const Deadline deadline = After(options_.shutdown_wait);
   absl::Status outcome = Drain(deadline);
+  admin_.reset();
+  access_logs_->Close();
   transporter_.StopLoops();
   pools_->Close();
   if (const size_t stuck = threads_.Join(std::max(deadline, After(kJoinGrace))); stuck > 0) {
@@ -279,13 +222,14 @@ absl::Status Runtime::Drain(Deadline deadline) {
   };
   note(transporter_.DrainServers(deadline), "ports still had calls or traffic");
 
-  std::unique_lock lock(mu_);
-  auto exports = std::exchange(exports_, {});
-  const std::vector<std::shared_ptr<Reference>> references = references_.Living();
-  lock.unlock();
-  exports.clear();
+  {
+    const SettingsLock::Shared shared(settings_lock_);  // waits for a refresh
+    exports_.Clear();
+  }
   note(servants_.AwaitStopped(deadline), "providers still had calls");
 
+  phase_ = Phase::kDrained;
+  const std::vector<std::shared_ptr<Reference>> references = references_.Close();
   for (const auto& reference : references) reference->Close();
   for (const auto& reference : references) {
     note(reference->AwaitFinished(deadline), "calls of a consumer had not finished");

@@ -1,70 +1,87 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "framework/cluster/scheduler.h"
-#include "framework/consumer/reference.h"
-#include "framework/provider/servants.h"
-#include "framework/registry/registrar.h"
-#include "framework/registry/sessions.h"
+#include "framework/admin/admin.h"
+#include "framework/application/settings_lock.h"
+#include "framework/application/setup.h"
+#include "framework/consumer/references.h"
+#include "framework/provider/exports.h"
 #include "protocol/service/ports.h"
-#include "remoting/transporter.h"
 #include "spi/base/fork.h"
-#include "spi/base/weak_map.h"
 #include "spi/pool/builtin_pools.h"
-#include "tandem/application.h"
 
 namespace tandem {
 
 // What an Application is made of.
 // Owner: the Application, and a stop that a handler began, which may outlast it. Threads: any.
-class Runtime : public std::enable_shared_from_this<Runtime> {
+class Runtime final : public Controls, public std::enable_shared_from_this<Runtime> {
  public:
-  explicit Runtime(ApplicationOptions options);
+  static std::shared_ptr<Runtime> Create(ApplicationOptions options);
 
   // The id of the export, and its URL.
   absl::StatusOr<std::pair<uint64_t, Url>> Export(const std::shared_ptr<Provider>& provider,
-                                                  std::string_view url_text);
+                                                  std::string_view url);
   void Unexport(uint64_t id);
   absl::StatusOr<std::shared_ptr<Reference>> Refer(
-      const google::protobuf::ServiceDescriptor& service, std::string_view url_text);
+      const google::protobuf::ServiceDescriptor& service, std::string_view url);
 
-  absl::Status Online();
-  absl::Status Offline();
+  Report Describe() override;
+  bool ready() override { return registrar_.online() && phase_ == Phase::kRunning; }
+  absl::Status SetPool(std::string_view name, std::string_view settings) override;
+  absl::Status Online() override;
+  absl::Status Offline() override;
+  absl::Status Refresh() override;
+  // Refreshes on another thread, and only logs the outcome.
+  void BeginRefresh();
 
   // Begins the stop on a thread of its own, unless it has begun.
   void BeginStop();
   // Waits for a stop to begin and end.
   absl::Status AwaitStop();
 
+  // Why the application is of no use, if it is not: its configuration, or an extension.
+  const absl::Status& started() const { return started_; }
+  const std::string& admin_address() const { return admin_address_; }
   ExtensionRegistry& extensions() { return extensions_; }
-  Transporter& transporter() { return transporter_; }
   Logger& log() const { return *log_; }
   bool inherited() const { return process_.inherited(); }
   // Waits for the threads that consumers which outlived the stop have caused since.
   void JoinLateThreads() const;
 
  private:
+  enum class Phase : uint8_t {
+    kRunning,
+    kStopping,  // its handlers may still make consumers
+    kDrained,
+  };
+
+  // The exports that one rule concerns hear of it one after another, and should change as one.
+  static constexpr absl::Duration kRuleSettling = absl::Milliseconds(20);
+
+  explicit Runtime(Setup setup);
+
   absl::Status RegisterExtensions();
-  absl::Status CheckUsable();
-  absl::StatusOr<std::optional<int>> InboxCapacity(const Url& url) const;
-  absl::StatusOr<Reference::Parts> ReferDirectly(const google::protobuf::ServiceDescriptor& service,
-                                                 const Url& url);
-  absl::StatusOr<Reference::Parts> ReferToCluster(
-      const google::protobuf::ServiceDescriptor& service, const std::vector<Url>& addresses);
+  void OpenAdminPort();
+  absl::Status CheckUsable(Phase latest) const;
+  absl::Status ApplyConfig(std::vector<std::string>& notes);
+  void BeginApplyingRules();
   void Stop();
   void ServeStragglers();
   absl::Status Drain(Deadline deadline);
 
-  const ApplicationOptions options_;
+  const Setup setup_;
+  const ApplicationOptions& options_ = setup_.options;
+  const absl::Time start_time_;
   const ProcessMark process_;
   const std::shared_ptr<Logger> log_;
   const ThreadSet threads_;
@@ -75,17 +92,27 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   Ports ports_;
   Servants servants_;
   const std::shared_ptr<Scheduler> scheduler_;
+  const std::shared_ptr<AccessLogs> access_logs_;
   Sessions sessions_;
   Registrar registrar_;
-  const absl::Status extensions_loaded_;
+  Exports exports_;
+  References references_;
+
+  // Set by Create().
+  absl::Status started_;
+  std::unique_ptr<Admin> admin_;  // until the stop
+  std::string admin_address_;
+
+  std::atomic<Phase> phase_{Phase::kRunning};
+
+  SettingsLock settings_lock_;
+  Config config_;  // guarded by settings_lock_
 
   std::mutex mu_;  // guards the rest
+  std::vector<std::string> notes_;
+  std::string refresh_failure_;
   std::condition_variable stopped_;
-  bool stopping_ = false;
   std::optional<absl::Status> stop_outcome_;
-  uint64_t exports_made_ = 0;
-  std::map<uint64_t, std::unique_ptr<Exporter>> exports_;
-  WeakMap<Reference*, Reference> references_;
 };
 
 }  // namespace tandem

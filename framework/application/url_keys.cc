@@ -14,6 +14,7 @@ namespace {
 // docs/parameters.md describes each of these.
 constexpr std::string_view kKnownKeys[] = {
     "accepts",
+    "accesslog",
     "advertise.host",
     "advertise.network",
     "advertise.port",

@@ -120,6 +120,12 @@ std::shared_ptr<const Roster> Directory::roster() const {
   return roster_;
 }
 
+Url::Parameters Directory::Imposed() const {
+  Url::Parameters imposed = roster()->policy()->url.parameters();
+  std::erase_if(imposed, [&](const auto& each) { return self_.Get(each.first) == each.second; });
+  return imposed;
+}
+
 void Directory::Invoke(Invocation& call, Completion done) {
   RunGuarded(*tools_.log, call.method(), [&] {
     RoutedCall::Start(shared_from_this(), static_cast<ClientCall&>(call), std::move(done));
@@ -143,7 +149,7 @@ void Directory::OnProviders(const RegistrySession::Providers& all) {
   }
 
   if (next.entries.empty() && !state_.entries.empty() && state_.policy->empty_protection) {
-    if (std::exchange(stale_, true)) return;
+    if (stale_.exchange(true)) return;
     tools_.log->Log(LogLevel::kWarning, Nobody().message(), "; the ", state_.entries.size(),
                     " known so far are stale, and stay in use while they answer");
     for (Entry& entry : state_.entries) entry.last_up = Clock::now();

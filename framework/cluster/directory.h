@@ -44,6 +44,10 @@ class Directory final : public Invoker, public std::enable_shared_from_this<Dire
   std::shared_ptr<const Roster> roster() const;
   const std::shared_ptr<Timeouts>& timeouts() const { return timeouts_; }
   const Tools& tools() const { return tools_; }
+  // Whether the providers outlive an empty list.
+  bool stale() const { return stale_; }
+  // The settings that the registry's rules and providers have given the consumer.
+  Url::Parameters Imposed() const;
   RetryBudget& budget() { return budget_; }
   std::atomic<int>& failback_tasks() { return failback_tasks_; }
 
@@ -92,8 +96,8 @@ class Directory final : public Invoker, public std::enable_shared_from_this<Dire
   std::mutex update_mu_;  // guards the rest; calls never take it
   State state_;
   std::string registry_;
-  std::optional<size_t> listed_;  // whatever their group, version and protocol
-  bool stale_ = false;            // whether the entries outlive an empty list
+  std::optional<size_t> listed_;    // whatever their group, version and protocol
+  std::atomic<bool> stale_{false};  // may be read without it
   bool ticking_ = false;
   int64_t published_warmth_ = 0;
   std::optional<RuleWatch> rule_watch_;

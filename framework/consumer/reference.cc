@@ -10,6 +10,7 @@
 #include "protocol/call/call_stream.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/guard.h"
+#include "protocol/call/trace.h"
 #include "spi/base/status_macros.h"
 #include "spi/pool/caller_executor.h"
 #include "spi/pool/inbox.h"
@@ -22,6 +23,14 @@ using google::protobuf::Message;
 
 // Whether this thread is inside Reference::Start(), where no callback may run.
 thread_local bool starting = false;
+// The trace attachments of the call whose callback this thread is running.
+thread_local const Attachments* callback_trace = nullptr;
+
+void Inherit(const Attachments& from, Attachments& into) {
+  for (const auto& [key, value] : from) {
+    if (!into.Get(key)) into.Set(key, value);
+  }
+}
 
 class StreamEnder final : public Stub::Receiver {
  public:
@@ -58,7 +67,8 @@ class Reference::Call : public ClientCall {
     reply_executor_ = std::move(reply_executor);
   }
 
-  void HandOverAttachments() {
+  void Conclude(const absl::Status& status) {
+    if (meter_ != nullptr) meter_->End(status.code(), Clock::now() - began_);
     if (keep_headers_ != nullptr) *keep_headers_ = std::move(reply_headers());
     if (keep_attachments_ != nullptr) *keep_attachments_ = std::move(reply_attachments());
   }
@@ -66,6 +76,8 @@ class Reference::Call : public ClientCall {
  protected:
   friend class Reference;
 
+  MethodMeter* meter_ = nullptr;
+  Deadline began_;
   Attachments* keep_headers_ = nullptr;
   Attachments* keep_attachments_ = nullptr;
 };
@@ -73,17 +85,23 @@ class Reference::Call : public ClientCall {
 class Reference::AsyncCall final : public Call {
  public:
   // Calls made from an inbox complete there.
-  AsyncCall(std::shared_ptr<Reference> reference, const Message& request,
-            std::unique_ptr<Stub::Receiver> receiver)
+  AsyncCall(std::shared_ptr<Reference> reference, std::shared_ptr<const Wiring> wiring,
+            const Message& request, std::unique_ptr<Stub::Receiver> receiver)
       : Call(request, receiver->reply(),
              Inbox::Current() != nullptr ? Inbox::Current()->Pin() : nullptr),
         reference_(std::move(reference)),
+        wiring_(std::move(wiring)),
         receiver_(std::move(receiver)) {
     // A filter or a cluster may pass the call on after the caller has let go of the request.
-    if (!reference_->parts_.keeps_request) return;
+    if (!wiring_->keeps_request) return;
     request_copy_.reset(request.New());
     request_copy_->CopyFrom(request);
     request_ = request_copy_.get();
+  }
+
+  // Before a filter can change them.
+  void RememberTrace() {
+    if (!attachments().empty()) trace_ = TraceAttachments(attachments());
   }
 
   // Whoever has the stream may be blocking the consumer's pool or an inbox while it waits for the
@@ -120,27 +138,42 @@ class Reference::AsyncCall final : public Call {
 
  private:
   static void Deliver(std::unique_ptr<AsyncCall> call, absl::Status status) {
-    call->HandOverAttachments();
+    call->Conclude(status);
+    const Attachments* const outer = std::exchange(callback_trace, &call->trace_);
     RunGuarded(*call->reference_->parts_.log, call->method(),
                [&] { call->receiver_->Complete(std::move(status)); });
+    callback_trace = outer;
     call->receiver_.reset();
     call->reference_->Leave();
   }
 
   const std::shared_ptr<Reference> reference_;
+  const std::shared_ptr<const Wiring> wiring_;
   std::unique_ptr<Stub::Receiver> receiver_;
+  Attachments trace_;
   std::unique_ptr<Message> request_copy_;
   std::unique_ptr<std::stop_callback<std::function<void()>>> on_cancel_;
 };
 
-std::shared_ptr<Reference> Reference::Create(Parts parts) {
+std::shared_ptr<Reference> Reference::Create(Parts parts, std::shared_ptr<const Wiring> wiring) {
   // In a forked child, closing would act on the parent's sockets and wait for its threads.
-  return {new Reference(std::move(parts)), [](Reference* reference) {
+  return {new Reference(std::move(parts), std::move(wiring)), [](Reference* reference) {
             if (!reference->process_.inherited()) delete reference;
           }};
 }
 
-void Reference::Describe(Call& call, int method, const CallOptions& options) const {
+std::shared_ptr<const Reference::Wiring> Reference::wiring() const {
+  const std::lock_guard lock(wiring_mu_);
+  return wiring_;
+}
+
+void Reference::Rewire(std::shared_ptr<const Wiring> wiring) {
+  const std::lock_guard lock(wiring_mu_);
+  wiring_.swap(wiring);
+}
+
+void Reference::Describe(Call& call, int method, const CallOptions& options,
+                         const Wiring& wiring) const {
   call.method_ = parts_.service->method(method);
   call.attachments() = options.attachments_;
   call.cancellation_ = options.cancellation_;
@@ -152,13 +185,14 @@ void Reference::Describe(Call& call, int method, const CallOptions& options) con
     const CallOptions inherited(*parent);
     not_after = std::min(not_after, inherited.not_after_);
     if (!call.cancellation_.stop_possible()) call.cancellation_ = inherited.cancellation_;
-    for (const auto& [key, value] : inherited.attachments_) {
-      if (!call.attachments().Get(key)) call.attachments().Set(key, value);
-    }
+    Inherit(inherited.attachments_, call.attachments());
+  } else if (callback_trace != nullptr) {
+    Inherit(*callback_trace, call.attachments());
   }
-  const Deadline now = Clock::now();
+  const Deadline now = call.began_ = Clock::now();
+  if (!parts_.meters.empty()) (call.meter_ = parts_.meters[method].get())->Begin();
   call.timeout_ =
-      std::max(options.timeout_.value_or(parts_.timeouts->Get(method)), absl::ZeroDuration());
+      std::max(options.timeout_.value_or(wiring.timeouts->Get(method)), absl::ZeroDuration());
   call.deadline_ = After(call.timeout_, now);
   if (not_after < call.deadline_) {
     call.deadline_ = not_after;
@@ -177,11 +211,12 @@ absl::Status Reference::CallAndWait(int method, const Message& request, const Ca
     absl::Status status;
     bool done = false;
   } caller;
+  const std::shared_ptr<const Wiring> wired = wiring();
   Call call(request, reply, caller.executor);
-  Describe(call, method, options);
+  Describe(call, method, options, *wired);
   caller.status = Enter();
   if (caller.status.ok()) {
-    parts_.invoker->Invoke(call, [&caller](absl::Status status) {
+    wired->invoker->Invoke(call, [&caller](absl::Status status) {
       auto finish = [&caller, status = std::move(status)]() mutable {
         caller.status = std::move(status);
         caller.done = true;
@@ -191,7 +226,7 @@ absl::Status Reference::CallAndWait(int method, const Message& request, const Ca
     });
     caller.executor->RunUntil(caller.done);
   }
-  call.HandOverAttachments();
+  call.Conclude(caller.status);
   Leave();
   return std::move(caller.status);
 }
@@ -207,9 +242,11 @@ void Reference::Start(int method, const Message& request, const CallOptions& opt
   }
   // The callback may destroy the consumer before this function has returned.
   const std::shared_ptr<Reference> self = shared_from_this();
-  auto owned = std::make_unique<AsyncCall>(self, request, std::move(receiver));
+  const std::shared_ptr<const Wiring> wired = wiring();
+  auto owned = std::make_unique<AsyncCall>(self, wired, request, std::move(receiver));
   AsyncCall& call = *owned;
-  Describe(call, method, options);
+  Describe(call, method, options, *wired);
+  call.RememberTrace();
   if (stream != nullptr) call.RunThrough(stream);
   absl::Status admitted = CheckInbox();
   if (admitted.ok()) admitted = AwaitRoom(call.deadline());
@@ -218,7 +255,7 @@ void Reference::Start(int method, const Message& request, const CallOptions& opt
     AsyncCall::Complete(std::move(owned), std::move(status));
   };
   const bool outer = std::exchange(starting, true);
-  admitted.ok() ? parts_.invoker->Invoke(call, std::move(done)) : done(std::move(admitted));
+  admitted.ok() ? wired->invoker->Invoke(call, std::move(done)) : done(std::move(admitted));
   starting = outer;
 }
 

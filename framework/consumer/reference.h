@@ -4,12 +4,15 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "framework/consumer/timeouts.h"
 #include "spi/base/clock.h"
 #include "spi/base/fork.h"
+#include "spi/base/short_mutex.h"
 #include "spi/log/logger.h"
+#include "spi/meter/meters.h"
 #include "tandem/executor.h"
 #include "tandem/invoker.h"
 #include "tandem/stub.h"
@@ -17,6 +20,7 @@
 namespace tandem {
 
 class CallStream;
+struct Referral;
 
 // What a consumer refers to. It puts the blocking and the callback form on one Invoker, and keeps
 // their promises whatever the filters and the protocol behind it do.
@@ -28,14 +32,26 @@ class Reference : public std::enable_shared_from_this<Reference> {
 
   struct Parts {
     const google::protobuf::ServiceDescriptor* service;
+    std::shared_ptr<Executor> spare;
+    std::shared_ptr<Logger> log;
+    // Both are empty for the framework's own calls.
+    std::vector<std::shared_ptr<MethodMeter>> meters = {};  // by method index
+    std::shared_ptr<Referral> referral = nullptr;
+  };
+
+  // What a refresh can replace. Each call keeps the one that it began on.
+  struct Wiring {
     std::shared_ptr<const Timeouts> timeouts;
     std::shared_ptr<Invoker> invoker;
     bool keeps_request;  // whether `invoker` may look at it after Invoke() has returned
-    std::shared_ptr<Executor> spare;
-    std::shared_ptr<Logger> log;
   };
 
-  static std::shared_ptr<Reference> Create(Parts parts);
+  static std::shared_ptr<Reference> Create(Parts parts, std::shared_ptr<const Wiring> wiring);
+
+  const google::protobuf::ServiceDescriptor& service() const { return *parts_.service; }
+  Referral* referral() const { return parts_.referral.get(); }
+  std::shared_ptr<const Wiring> wiring() const;
+  void Rewire(std::shared_ptr<const Wiring> wiring);
 
   absl::Status CallAndWait(int method, const google::protobuf::Message& request,
                            const CallOptions& options, google::protobuf::Message& reply);
@@ -52,9 +68,10 @@ class Reference : public std::enable_shared_from_this<Reference> {
   class Call;
   class AsyncCall;
 
-  explicit Reference(Parts parts) : parts_(std::move(parts)) {}
+  Reference(Parts parts, std::shared_ptr<const Wiring> wiring)
+      : parts_(std::move(parts)), wiring_(std::move(wiring)) {}
 
-  void Describe(Call& call, int method, const CallOptions& options) const;
+  void Describe(Call& call, int method, const CallOptions& options, const Wiring& wiring) const;
   absl::Status Enter();
   absl::Status AwaitRoom(Deadline deadline);
   void Leave();
@@ -63,6 +80,9 @@ class Reference : public std::enable_shared_from_this<Reference> {
   const ProcessMark process_;
   std::atomic<bool> closed_{false};
   std::atomic<int> unfinished_{0};
+
+  mutable ShortMutex wiring_mu_;
+  std::shared_ptr<const Wiring> wiring_;  // guarded by wiring_mu_
 
   std::mutex mu_;  // only for waiting on `unfinished_`
   std::condition_variable fewer_unfinished_;

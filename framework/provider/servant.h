@@ -31,6 +31,10 @@ class Servant final : public Invoker, public std::enable_shared_from_this<Servan
 
   std::optional<int> inbox_capacity() const { return inbox_capacity_; }
 
+  static const google::protobuf::ServiceDescriptor& DescriptorOf(const Provider& provider) {
+    return provider.TandemService();
+  }
+
   // The call whose blocking handler this thread is in, or null.
   static const ServerCall* BlockingCall();
 

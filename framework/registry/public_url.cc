@@ -12,6 +12,7 @@
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "spi/pool/pool_settings.h"
+#include "spi/url/secret.h"
 
 namespace tandem {
 namespace {
@@ -29,12 +30,6 @@ bool IsLocal(std::string_view key) {
   };
   return is_one_of(kLocalWords, first) || last == "filter" || last == "accesslog" ||
          is_one_of(kPoolKeys, last);
-}
-
-bool IsSecret(const std::string& key, const std::string& value) {
-  Url alone;
-  alone.Set(key, value);
-  return alone.ToRedactedString() != alone.ToString();
 }
 
 void Describe(Url& url, const google::protobuf::ServiceDescriptor& service, const ServiceKey& key,

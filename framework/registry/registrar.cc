@@ -15,13 +15,37 @@ namespace tandem {
 class Registrar::Listing : public std::enable_shared_from_this<Listing> {
  public:
   Listing(std::shared_ptr<RegistrySession> session, Url url, std::shared_ptr<Logger> log)
-      : session_(std::move(session)), own_(url), log_(std::move(log)), shown_(std::move(url)) {}
+      : session_(std::move(session)), log_(std::move(log)), own_(url), shown_(std::move(url)) {}
 
-  void WatchRules() {
-    rules_.emplace(session_, own_, Side::kProvider, log_,
-                   [weak = weak_from_this()](const Rules& rules) {
-                     if (const auto alive = weak.lock()) alive->Configure(rules);
+  void WatchRules(std::function<void()> on_rules) {
+    watch_.emplace(session_, Url(own_), Side::kProvider, log_,
+                   [weak = weak_from_this(), on_rules = std::move(on_rules)](const Rules& rules) {
+                     const auto alive = weak.lock();
+                     if (alive == nullptr) return;
+                     const std::lock_guard lock(alive->mu_);
+                     alive->rules_ = rules;
+                     alive->Renew();
+                     on_rules();
                    });
+  }
+
+  Url::Parameters Ruled() {
+    const std::lock_guard lock(mu_);
+    Url::Parameters ruled = rules_.ConfigureSelf(own_).parameters();
+    std::erase_if(ruled, [&](const auto& each) { return own_.Get(each.first) == each.second; });
+    return ruled;
+  }
+
+  void Rebase(const Url& from, const Url& to) {
+    const std::lock_guard lock(mu_);
+    for (const auto& [key, value] : from.parameters()) {
+      if (!to.Get(key)) own_.Erase(key);
+    }
+    for (const auto& [key, value] : to.parameters()) {
+      if (from.Get(key) != value) own_.Set(key, value);
+    }
+    if (!own_.Get("warmup")) own_.Set("warmup", "0");
+    Renew();
   }
 
   void Show(bool shown) {
@@ -34,26 +58,27 @@ class Registrar::Listing : public std::enable_shared_from_this<Listing> {
 
  private:
   // The new lease comes before the old one goes, so that the export is never unlisted.
-  void Configure(const Rules& rules) {
-    Url url = PublicUrl(rules.ConfigureSelf(own_));
-    const std::lock_guard lock(mu_);
+  void Renew() {
+    Url url = PublicUrl(rules_.ConfigureSelf(own_));
     if (url == shown_) return;
     shown_ = std::move(url);
     if (lease_ != nullptr) lease_ = session_->Register(shown_);
   }
 
   const std::shared_ptr<RegistrySession> session_;
-  const Url own_;
   const std::shared_ptr<Logger> log_;
-  std::optional<RuleWatch> rules_;
+  std::optional<RuleWatch> watch_;
 
   std::mutex mu_;  // guards the rest
+  Url own_;
+  Rules rules_;
   Url shown_;
   RegistrySession::Lease lease_;
 };
 
 absl::StatusOr<std::shared_ptr<Registrar::Listing>> Registrar::Prepare(
-    const Url& bound, const google::protobuf::ServiceDescriptor& service) {
+    const Url& bound, const google::protobuf::ServiceDescriptor& service,
+    std::function<void()> on_rules) {
   ParameterReader reader(bound);
   const bool wanted = reader.Bool("register", true) && bound.scheme() != "inproc";
   reader.Int("weight", 0, 0, 1'000'000);
@@ -70,11 +95,17 @@ absl::StatusOr<std::shared_ptr<Registrar::Listing>> Registrar::Prepare(
   TANDEM_ASSIGN_OR_RETURN(Url url, ProviderListing(bound, service, *registry));
   TANDEM_ASSIGN_OR_RETURN(const auto session, sessions_.Open(*registry));
   auto listing = std::make_shared<Listing>(session, std::move(url), log_);
-  listing->WatchRules();
+  listing->WatchRules(std::move(on_rules));
   const std::lock_guard lock(mu_);
   session_ = session;
   lag_ = lag;
   return listing;
+}
+
+Url::Parameters Registrar::RuledParameters(Listing& listing) { return listing.Ruled(); }
+
+void Registrar::Rebase(Listing& listing, const Url& from, const Url& to) {
+  listing.Rebase(PublicUrl(from), PublicUrl(to));
 }
 
 void Registrar::Add(uint64_t id, std::shared_ptr<Listing> listing) {
@@ -123,7 +154,8 @@ absl::Status Registrar::Switch(bool online) {
 std::optional<Deadline> Registrar::Retire() {
   std::unique_lock lock(mu_);
   retired_ = true;
-  wants_online_ = online_ = false;
+  wants_online_ = false;
+  online_ = false;
   const bool listed = unlisted_at_ == kNever;
   const std::shared_ptr<RegistrySession> session = session_;
   lock.unlock();

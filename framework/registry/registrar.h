@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -22,11 +24,20 @@ class Registrar {
   Registrar(Sessions& sessions, std::shared_ptr<Logger> log)
       : sessions_(sessions), log_(std::move(log)) {}
 
-  // Null for an export that is not to be listed. It is listed from Add() until Remove().
+  // Null for an export that is not to be listed. It is listed from Add() until Remove(). `on_rules`
+  // runs on the registry's thread whenever RuledParameters() may have changed.
   absl::StatusOr<std::shared_ptr<Listing>> Prepare(
-      const Url& bound, const google::protobuf::ServiceDescriptor& service);
+      const Url& bound, const google::protobuf::ServiceDescriptor& service,
+      std::function<void()> on_rules);
   void Add(uint64_t id, std::shared_ptr<Listing> listing);
   void Remove(uint64_t id);
+
+  // What the registry's configurators set for an export.
+  static Url::Parameters RuledParameters(Listing& listing);
+  // The export's URL has changed.
+  static void Rebase(Listing& listing, const Url& from, const Url& to);
+
+  bool online() const { return online_; }
 
   // These wait for the registry.
   absl::Status Online();
@@ -45,8 +56,8 @@ class Registrar {
   std::shared_ptr<RegistrySession> session_;
   absl::Duration lag_;
   std::map<uint64_t, std::shared_ptr<Listing>> listings_;
-  bool wants_online_ = false;  // ahead of `online_` while Online() waits for the rules
-  bool online_ = false;
+  bool wants_online_ = false;        // ahead of `online_` while Online() waits for the rules
+  std::atomic<bool> online_{false};  // may be read without it
   bool retired_ = false;
   // When the registry last stopped listing an export: kNever while that may still lie ahead.
   std::optional<Deadline> unlisted_at_;

@@ -1,12 +1,10 @@
 #include "framework/registry/sessions.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "framework/cluster/address_list.h"
 #include "spi/base/status_macros.h"
@@ -27,15 +25,12 @@ Sessions::Sessions(const ExtensionRegistry& extensions, std::string application,
     : extensions_(extensions), application_(std::move(application)), own_(ReadOwn(address)) {}
 
 absl::StatusOr<std::optional<Url>> Sessions::ReadOwn(const std::string& address) const {
-  const char* variable = secure_getenv("DUBBO_REGISTRY_ADDRESS");
-  const absl::string_view given = absl::StripAsciiWhitespace(variable != nullptr ? variable : "");
-  const absl::string_view text = given.empty() ? absl::StripAsciiWhitespace(address) : given;
-  if (text.empty() || absl::EqualsIgnoreCase(text, "N/A")) return std::nullopt;
+  const absl::string_view text = absl::StripAsciiWhitespace(address);
+  if (text.empty()) return std::nullopt;
   const absl::StatusOr<std::vector<Url>> servers = ParseAddressList(StdView(text));
   if (servers.ok()) return Join(*servers);
   return absl::InvalidArgumentError(
-      Cat(given.empty() ? "ApplicationOptions::registry: " : "DUBBO_REGISTRY_ADDRESS: ",
-          servers.status().message()));
+      Cat("the application's registry: ", servers.status().message()));
 }
 
 Url Sessions::Join(const std::vector<Url>& servers) const {
@@ -105,6 +100,20 @@ absl::StatusOr<std::shared_ptr<RegistrySession>> Sessions::Open(const Url& regis
   if (kept != made) made->Close();
   if (kept == nullptr) return absl::FailedPreconditionError("the application has shut down");
   return kept;
+}
+
+std::map<std::string, bool> Sessions::States() {
+  std::unique_lock lock(mu_);
+  const auto open = open_;
+  lock.unlock();
+  std::map<std::string, bool> states;
+  for (const auto& [key, session] : open) {
+    const absl::StatusOr<Url> url = Url::Parse(key);
+    if (!url.ok()) continue;
+    states.try_emplace(Cat(url->scheme(), "://", url->Address()), true).first->second &=
+        session->connected();
+  }
+  return states;
 }
 
 void Sessions::Close() {

@@ -21,7 +21,6 @@ class Sessions {
   Sessions(const ExtensionRegistry& extensions, std::string application,
            const std::string& address);
 
-  // The application's own registry: DUBBO_REGISTRY_ADDRESS, or else the constructor's `address`.
   const absl::StatusOr<std::optional<Url>>& own() const { return own_; }
 
   // Whether a consumer's URL names a registry rather than a provider.
@@ -35,6 +34,8 @@ class Sessions {
   absl::StatusOr<Discovery> Divide(const std::vector<Url>& servers) const;
 
   absl::StatusOr<std::shared_ptr<RegistrySession>> Open(const Url& registry);
+  // Whether each address is connected.
+  std::map<std::string, bool> States();
   void Close();
 
  private:

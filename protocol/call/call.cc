@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "protocol/call/trace.h"
+
 namespace tandem {
 
 absl::Duration Invocation::TimeLeft() const {
@@ -10,10 +12,8 @@ absl::Duration Invocation::TimeLeft() const {
 }
 
 CallOptions::CallOptions(const ServerCall& parent)
-    : not_after_(parent.deadline()), cancellation_(parent.cancellation()) {
-  for (const std::string_view key : {"traceparent", "tracestate", "baggage"}) {
-    if (const auto value = parent.attachments().Get(key)) attachments_.Set(key, *value);
-  }
-}
+    : not_after_(parent.deadline()),
+      attachments_(TraceAttachments(parent.attachments())),
+      cancellation_(parent.cancellation()) {}
 
 }  // namespace tandem

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "spi/base/text.h"
+#include "spi/url/secret.h"
 
 namespace tandem {
 namespace {
@@ -161,13 +162,13 @@ bool MentionsSecret(std::string_view text) {
   return std::ranges::any_of(kWords, [&](std::string_view word) { return Contains(folded, word); });
 }
 
+}  // namespace
+
 // Java nests whole URLs and parameter lists in values such as `export` and `refer`.
 bool IsSecret(std::string_view key, std::string_view value) {
   return MentionsSecret(key) || (Contains(value, "=") && MentionsSecret(value)) ||
          (Contains(value, ":") && Contains(value, "@"));
 }
-
-}  // namespace
 
 absl::StatusOr<Url> Url::Parse(std::string_view text) {
   if (text.size() > kMaxLength) {

@@ -1,0 +1,119 @@
+// The part of Runtime that an operator uses: refreshing, live pools and the report.
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_replace.h"
+#include "framework/application/runtime.h"
+#include "framework/config/layers.h"
+#include "protocol/call/consumer_rules.h"
+#include "spi/base/status_macros.h"
+#include "spi/pool/task.h"
+
+namespace tandem {
+
+absl::Status Runtime::Refresh() {
+  TANDEM_RETURN_IF_ERROR(CheckUsable(Phase::kRunning));
+  TANDEM_RETURN_IF_ERROR(CheckMayBlock("Refresh", "use another thread"));
+  if (SettingsLock::HeldByThisThread()) {
+    return absl::FailedPreconditionError(
+        "Refresh() inside Export() or Refer() would wait for itself");
+  }
+  const SettingsLock::Sole sole(settings_lock_);
+  TANDEM_RETURN_IF_ERROR(CheckUsable(Phase::kRunning));
+  std::vector<std::string> notes;
+  absl::Status applied = ApplyConfig(notes);
+
+  const std::lock_guard lock(mu_);
+  refresh_failure_ = applied.ok() ? "" : Cat("the refresh changed nothing: ", applied.message());
+  if (!applied.ok()) {
+    log_->Log(LogLevel::kError, refresh_failure_);
+    return applied;
+  }
+  for (const std::string& note : notes) {
+    if (std::ranges::count(notes_, note) == 0) log_->Log(LogLevel::kWarning, note);
+  }
+  notes_ = std::move(notes);
+  log_->Log(LogLevel::kInfo, "the configuration is refreshed");
+  return applied;
+}
+
+// Whatever may fail for a consumer comes before anything changes for a provider.
+absl::Status Runtime::ApplyConfig(std::vector<std::string>& notes) {
+  TANDEM_ASSIGN_OR_RETURN(Config config, Config::Load(setup_.config_path));
+  notes = config.warnings();
+  KeepFixed(
+      config.ForApplication(setup_.own), setup_.settings, {},
+      [](std::string_view /*key*/) { return true; }, "the application", notes);
+  TANDEM_ASSIGN_OR_RETURN(auto rewire, references_.Prepare(config, notes));
+  TANDEM_RETURN_IF_ERROR(exports_.Apply(config, notes));
+  rewire();
+  config_ = std::move(config);
+  return absl::OkStatus();
+}
+
+void Runtime::BeginRefresh() {
+  SubmitOne(*pools_->spare(), MakeTask([weak = weak_from_this()] {
+    if (const auto self = weak.lock()) self->Refresh().IgnoreError();
+  }));
+}
+
+void Runtime::BeginApplyingRules() {
+  scheduler_->RunAfter(kRuleSettling, [weak = weak_from_this()] {
+    const auto self = weak.lock();
+    if (self == nullptr) return;
+    const SettingsLock::Sole sole(self->settings_lock_);
+    if (self->phase_ == Phase::kRunning) self->exports_.ApplyRules();
+  });
+}
+
+absl::Status Runtime::SetPool(std::string_view name, std::string_view settings) {
+  TANDEM_RETURN_IF_ERROR(CheckUsable(Phase::kStopping));
+  TANDEM_ASSIGN_OR_RETURN(
+      const Url changes,
+      Url::Parse(Cat("pool://?", absl::StrReplaceAll(AbslView(settings), {{" ", "&"}}))));
+  if (changes.parameters().empty() || settings.find('=') == std::string_view::npos) {
+    return absl::InvalidArgumentError("give the pool's new settings, as in threads=400&queues=50");
+  }
+  TANDEM_RETURN_IF_ERROR(transporter_.executors().Override(name, changes.parameters()));
+  log_->Log(LogLevel::kInfo, "the pool ", name, " now has ",
+            changes.ToRedactedString().substr(sizeof("pool://")));
+  return absl::OkStatus();
+}
+
+Report Runtime::Describe() {
+  Report report;
+  report.application = options_.name;
+  report.started = start_time_;
+  report.online = ready();
+  report.stopping = phase_ != Phase::kRunning;
+  report.settings = Masked(setup_.settings);
+  {
+    const std::lock_guard lock(mu_);
+    report.notes = notes_;
+    if (!refresh_failure_.empty()) report.notes.insert(report.notes.begin(), refresh_failure_);
+  }
+  for (const auto& pool : transporter_.executors().Open()) {
+    PoolFigures& figures = report.pools.emplace_back(pool->Figures());
+    for (Url::Parameters* parameters : {&figures.settings, &figures.live}) {
+      for (const auto& [key, setting] : Masked(SettingsOf(*parameters, ""))) {
+        (*parameters)[key] = setting.value;
+      }
+    }
+  }
+  report.methods = transporter_.meters().Methods();
+  report.running = transporter_.meters().Running();
+  report.exhaustions = transporter_.meters().Exhaustions();
+  for (const auto& [address, connections] : transporter_.ServerConnections()) {
+    report.ports.push_back({address, static_cast<int>(connections)});
+  }
+  report.consumer_connections = static_cast<int>(transporter_.ClientConnections());
+  for (const auto& [address, connected] : sessions_.States()) {
+    report.registries.push_back({address, connected});
+  }
+  report.exports = exports_.Describe(report.online);
+  report.consumers = references_.Describe();
+  return report;
+}
+
+}  // namespace tandem

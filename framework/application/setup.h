@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "framework/config/config.h"
+#include "tandem/application.h"
+
+namespace tandem {
+
+// An application's options, after its configuration has had its say.
+struct Setup {
+  static Setup Read(ApplicationOptions given);
+
+  ApplicationOptions options;
+  Settings own = {};       // what the code gave, for Config::ForApplication()
+  Settings settings = {};  // what is in force
+  Config config = {};
+  std::string config_path = {};  // absolute, or empty for none
+  absl::Status status = {};      // if this is an error, the options are those that were given
+};
+
+}  // namespace tandem

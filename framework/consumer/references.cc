@@ -1,0 +1,238 @@
+#include "framework/consumer/references.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "framework/application/url_keys.h"
+#include "framework/cluster/address_list.h"
+#include "framework/config/layers.h"
+#include "framework/registry/public_url.h"
+#include "protocol/call/consumer_rules.h"
+#include "protocol/call/filter_chain.h"
+#include "protocol/service/service_key.h"
+#include "spi/base/status_macros.h"
+#include "tandem/protocol.h"
+
+namespace tandem {
+
+// What a reference was made from.
+struct Referral {
+  const std::string name;
+  const std::vector<Url> code;
+  Settings configured;
+  std::vector<Url> addresses;  // the two together
+};
+
+namespace {
+
+bool NamesTheService(std::string_view key) {
+  return key == "interface" || key == "group" || key == "version";
+}
+
+// Addresses from the configuration get the parameters and the path of those that they replace.
+absl::StatusOr<std::vector<Url>> Combine(const std::vector<Url>& code, const Settings& configured) {
+  std::vector<Url> addresses = code;
+  if (const auto url = configured.find("url"); url != configured.end()) {
+    TANDEM_ASSIGN_OR_RETURN(const Url common, CommonSettings(code));
+    TANDEM_ASSIGN_OR_RETURN(addresses, ParseAddressList(url->second.value));
+    for (Url& address : addresses) {
+      if (address.path().empty()) address.SetPath(common.path());
+      for (const auto& [key, value] : common.parameters()) {
+        if (!address.Get(key)) address.Set(key, value);
+      }
+    }
+  }
+  for (Url& address : addresses) address = Overlay(WithoutProviderPool(address), configured);
+  return addresses;
+}
+
+const Directory* DirectoryOf(const Reference::Wiring& wiring) {
+  return dynamic_cast<const Directory*>(wiring.invoker.get());
+}
+
+bool HasProviders(const Reference::Wiring& wiring) {
+  return DirectoryOf(wiring) == nullptr || !DirectoryOf(wiring)->roster()->members().empty();
+}
+
+std::string Place(const Url& url) {
+  return Cat(url.scheme(), "://", url.has_port() ? url.Address() : url.host());
+}
+
+Report::Provider DescribeProvider(const Upstream& member,
+                                  const google::protobuf::ServiceDescriptor& service) {
+  const Line& line = *member.line();
+  Report::Provider provider{.address = Place(member.url()), .state = "up"};
+  if (line.set_aside()) provider.state = "set aside";
+  if (!line.invoker().available()) provider.state = "down";
+  for (int i = 0; i < service.method_count(); ++i) {
+    provider.weight = std::max(provider.weight, member.Weight(*service.method(i)));
+    provider.active += line.active(i);
+  }
+  return provider;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Reference>> References::Add(
+    const google::protobuf::ServiceDescriptor& service, std::string_view url,
+    const Config* config) {
+  TANDEM_ASSIGN_OR_RETURN(const std::vector<Url> code, ParseAddressList(url));
+  const Settings configured = config != nullptr ? config->ForRefer(code[0], service) : Settings();
+  const absl::StatusOr<std::vector<Url>> addresses = Combine(code, configured);
+  TANDEM_RETURN_IF_ERROR(Blame(addresses.status(), configured));
+  TANDEM_ASSIGN_OR_RETURN(const Url common, CommonSettings(*addresses));
+  WarnOfMisspelledKeys(common, service, *tools_.log);
+  absl::StatusOr<Wiring> wiring = Wire(service, *addresses);
+  TANDEM_RETURN_IF_ERROR(Blame(wiring.status(), configured));
+
+  Reference::Parts parts{.service = &service, .spare = tools_.spare, .log = tools_.log};
+  if (config != nullptr) {
+    const ServiceKey key = ServiceKey::Of(common, service);
+    for (int i = 0; i < service.method_count(); ++i) {
+      parts.meters.push_back(meters_.For(key.NameOf(*service.method(i), Side::kConsumer)));
+    }
+    parts.referral = std::make_shared<Referral>(key.ListedName(), code, configured, *addresses);
+  }
+  std::shared_ptr<Reference> reference = Reference::Create(std::move(parts), *std::move(wiring));
+  const std::lock_guard lock(mu_);
+  if (closed_) return absl::FailedPreconditionError("the application has shut down");
+  references_.Set(reference.get(), reference);
+  return reference;
+}
+
+absl::StatusOr<References::Wiring> References::Wire(
+    const google::protobuf::ServiceDescriptor& service, const std::vector<Url>& addresses) const {
+  const Url& first = addresses.front();
+  std::shared_ptr<Directory> directory;
+  if (sessions_.IsRegistry(first)) {
+    TANDEM_ASSIGN_OR_RETURN(const Sessions::Discovery parts, sessions_.Divide(addresses));
+    TANDEM_ASSIGN_OR_RETURN(Url self, ConsumerListing(parts.consumer, service, parts.registry));
+    TANDEM_ASSIGN_OR_RETURN(const auto session, sessions_.Open(parts.registry));
+    TANDEM_ASSIGN_OR_RETURN(directory, Directory::OfRegistry(tools_, service, std::move(self),
+                                                             session, parts.registry.Address()));
+  } else if (addresses.size() > 1 || Policy::IsAskedFor(first, service)) {
+    TANDEM_ASSIGN_OR_RETURN(Url self, CommonSettings(addresses));
+    TANDEM_ASSIGN_OR_RETURN(directory,
+                            Directory::OfAddresses(tools_, service, std::move(self), addresses));
+  } else {
+    return WireDirectly(service, first);
+  }
+  return std::make_shared<Reference::Wiring>(directory->timeouts(), directory, true);
+}
+
+absl::StatusOr<References::Wiring> References::WireDirectly(
+    const google::protobuf::ServiceDescriptor& service, const Url& url) const {
+  TANDEM_ASSIGN_OR_RETURN(const auto protocol, tools_.extensions.Adaptive<Protocol>(url));
+  TANDEM_ASSIGN_OR_RETURN(const Filters filters,
+                          ActivateFilters(tools_.extensions, url, Side::kConsumer));
+  auto timeouts = std::make_shared<Timeouts>(service.method_count());
+  for (int i = 0; i < service.method_count(); ++i) {
+    TANDEM_ASSIGN_OR_RETURN(const MethodSettings method,
+                            MethodSettings::Read(url, *service.method(i)));
+    timeouts->Set(i, method.timeout);
+  }
+  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Invoker> invoker, protocol->Refer(url, service));
+  return std::make_shared<Reference::Wiring>(
+      std::move(timeouts), ChainFilters(filters, url, std::move(invoker), tools_.log),
+      !filters.empty());
+}
+
+std::vector<std::shared_ptr<Reference>> References::Configured() const {
+  std::unique_lock lock(mu_);
+  std::vector<std::shared_ptr<Reference>> living = references_.Living();
+  lock.unlock();
+  std::erase_if(living, [](const auto& reference) { return reference->referral() == nullptr; });
+  return living;
+}
+
+absl::StatusOr<absl::AnyInvocable<void()>> References::Prepare(const Config& config,
+                                                               std::vector<std::string>& notes) {
+  struct Change {
+    std::shared_ptr<Reference> reference;
+    Settings configured;
+    std::vector<Url> addresses;
+    Wiring wiring = nullptr;  // null if only the origins differ
+  };
+  std::vector<Change> changes;
+  for (const std::shared_ptr<Reference>& reference : Configured()) {
+    const Referral& now = *reference->referral();
+    const Settings configured =
+        KeepFixed(config.ForRefer(now.code[0], reference->service()), now.configured,
+                  now.code[0].parameters(), NamesTheService, now.name, notes);
+    absl::StatusOr<std::vector<Url>> addresses = Combine(now.code, configured);
+    TANDEM_RETURN_IF_ERROR(Blame(addresses.status(), configured));
+    changes.push_back({reference, configured, *addresses});
+    if (*addresses == now.addresses) continue;
+
+    for (Url& address : *addresses) address.Set("check", "false");
+    absl::StatusOr<Wiring> wiring = Wire(reference->service(), *addresses);
+    TANDEM_RETURN_IF_ERROR(Blame(wiring.status(), configured));
+    if (!HasProviders(**wiring) && HasProviders(*reference->wiring())) {
+      return absl::UnavailableError(
+          Cat("the change would leave ", DirectoryOf(**wiring)->roster()->nobody().message()));
+    }
+    changes.back().wiring = *std::move(wiring);
+  }
+  return [this, changes = std::move(changes)]() mutable {
+    for (Change& change : changes) {
+      Referral& referral = *change.reference->referral();
+      if (change.wiring != nullptr) {
+        change.reference->Rewire(std::move(change.wiring));
+        tools_.log->Log(LogLevel::kInfo, "now calling ", referral.name, " at ",
+                        change.addresses[0].ToRedactedString());
+      }
+      const std::lock_guard lock(mu_);
+      referral.configured = std::move(change.configured);
+      referral.addresses = std::move(change.addresses);
+    }
+  };
+}
+
+std::vector<std::shared_ptr<Reference>> References::Close() {
+  const std::lock_guard lock(mu_);
+  closed_ = true;
+  return references_.Living();
+}
+
+std::vector<Report::Consumer> References::Describe() const {
+  std::vector<Report::Consumer> all;
+  for (const std::shared_ptr<Reference>& reference : Configured()) {
+    std::unique_lock lock(mu_);
+    const Referral referral = *reference->referral();
+    lock.unlock();
+    const Wiring wiring = reference->wiring();
+    const Directory* directory = DirectoryOf(*wiring);
+
+    Report::Consumer& consumer = all.emplace_back();
+    consumer.service = referral.name;
+    consumer.address = absl::StrJoin(referral.addresses, ",",
+                                     [](std::string* out, const Url& url) { *out += Place(url); });
+    Url::Parameters defaults = {{"timeout", "1000"}, {"threadpool", "cached"}};
+    if (directory != nullptr) {
+      defaults.insert({{"cluster", "failover"}, {"loadbalance", "random"}, {"retries", "2"}});
+    }
+    Settings settings = SettingsOf(defaults, "default");
+    for (const Url& url : referral.code) {
+      settings = Merge(std::move(settings), SettingsOf(url.parameters(), "code"));
+    }
+    settings = Merge(std::move(settings), referral.configured);
+
+    if (directory == nullptr) {
+      consumer.providers.push_back({.address = consumer.address,
+                                    .state = wiring->invoker->available() ? "up" : "down",
+                                    .weight = 100});
+    } else {
+      consumer.stale = directory->stale();
+      settings = Merge(std::move(settings), SettingsOf(directory->Imposed(), "registry rule"));
+      const std::shared_ptr<const Roster> roster = directory->roster();
+      for (const auto& member : roster->members()) {
+        consumer.providers.push_back(DescribeProvider(*member, reference->service()));
+      }
+    }
+    consumer.settings = Masked(std::move(settings));
+  }
+  std::ranges::stable_sort(all, {}, &Report::Consumer::service);
+  return all;
+}
+
+}  // namespace tandem

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "framework/admin/report.h"
+#include "framework/cluster/directory.h"
+#include "framework/config/config.h"
+#include "framework/consumer/reference.h"
+#include "framework/registry/sessions.h"
+#include "spi/base/weak_map.h"
+#include "spi/meter/meters.h"
+
+namespace tandem {
+
+// Makes an application's references, and keeps track of those that are in use.
+// Owner: the application. Threads: any, but Prepare() and its result beside no configured Add().
+class References {
+ public:
+  References(Directory::Tools tools, Sessions& sessions, Meters& meters)
+      : tools_(std::move(tools)), sessions_(sessions), meters_(meters) {}
+
+  // Without a `config` the reference is for the framework itself, and is not counted or shown.
+  absl::StatusOr<std::shared_ptr<Reference>> Add(const google::protobuf::ServiceDescriptor& service,
+                                                 std::string_view url, const Config* config);
+
+  // Connects the references anew whose settings differ in `config`. The result makes their calls
+  // use that. Adds a note for each change that needs a restart.
+  absl::StatusOr<absl::AnyInvocable<void()>> Prepare(const Config& config,
+                                                     std::vector<std::string>& notes);
+
+  // Makes Add() fail from now on, and returns those in use.
+  std::vector<std::shared_ptr<Reference>> Close();
+
+  std::vector<Report::Consumer> Describe() const;
+
+ private:
+  using Wiring = std::shared_ptr<const Reference::Wiring>;
+
+  std::vector<std::shared_ptr<Reference>> Configured() const;
+  absl::StatusOr<Wiring> Wire(const google::protobuf::ServiceDescriptor& service,
+                              const std::vector<Url>& addresses) const;
+  absl::StatusOr<Wiring> WireDirectly(const google::protobuf::ServiceDescriptor& service,
+                                      const Url& url) const;
+
+  const Directory::Tools tools_;
+  Sessions& sessions_;
+  Meters& meters_;
+
+  mutable std::mutex mu_;  // guards the rest, and the layers of each referral
+  WeakMap<Reference*, Reference> references_;
+  bool closed_ = false;
+};
+
+}  // namespace tandem

@@ -1,0 +1,288 @@
+#include "framework/provider/exports.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+
+#include "framework/application/url_keys.h"
+#include "framework/config/layers.h"
+#include "protocol/call/filter_chain.h"
+#include "protocol/call/token.h"
+#include "protocol/service/pool_plan.h"
+#include "protocol/service/table_exporter.h"
+#include "spi/base/status_macros.h"
+#include "spi/url/parameter_reader.h"
+#include "tandem/dispatcher.h"
+
+namespace tandem {
+namespace {
+
+// What names a service, or belongs to its port. Each also stands for the keys that it begins.
+constexpr std::string_view kFixedKeys[] = {
+    "accepts",   "advertise", "dispatcher",  "group",   "heartbeat", "host",
+    "interface", "iothreads", "outbox",      "payload", "port",      "proxy",
+    "register",  "ssl",       "ssl-enabled", "token",   "version"};
+
+absl::StatusOr<Url> WithAddress(Url url, const Settings& configured) {
+  const auto host = configured.find("host");
+  const auto port = configured.find("port");
+  if (host != configured.end()) url.SetHost(host->second.value);
+  if (port == configured.end()) return url;
+  const Url given = Url().Set("port", port->second.value);
+  ParameterReader reader(given);
+  url.SetPort(std::max<int64_t>(reader.Int("port", 0, -1, UINT16_MAX), 0));
+  TANDEM_RETURN_IF_ERROR(reader.status());
+  return url;
+}
+
+absl::StatusOr<std::optional<int>> InboxCapacity(const Url& url,
+                                                 const ExtensionRegistry& extensions) {
+  TANDEM_ASSIGN_OR_RETURN(const auto dispatcher, extensions.Adaptive<Dispatcher>(url));
+  if (!dispatcher->Plan(url).mailbox) return std::nullopt;
+  TANDEM_ASSIGN_OR_RETURN(const PoolSettings settings,
+                          PoolSettings::Read(url, {.type = {}, .queues = Inbox::kDefaultCapacity}));
+  return settings.queues;
+}
+
+}  // namespace
+
+struct Exports::Layers {
+  Settings configured;
+  Settings ruled = {};
+  // What follows from them.
+  Url unruled = {};
+  Url url = {};
+  std::optional<PoolPlan> pools = {};  // null only under a user's protocol
+};
+
+struct Exports::Entry {
+  const google::protobuf::ServiceDescriptor& service;
+  const std::string name;
+  const Url code;
+  const std::shared_ptr<Servant> servant;
+  const std::unique_ptr<Exporter> exporter;
+  std::shared_ptr<Registrar::Listing> listing;
+  Layers layers;
+  Settings refused_rules = {};
+
+  bool IsFixed(std::string_view key) const {
+    return std::ranges::count(kFixedKeys, key.substr(0, key.find('.'))) > 0 ||
+           (key == "queues" && servant->inbox_capacity());
+  }
+};
+
+absl::StatusOr<std::shared_ptr<Service>> Exports::ServiceFor(
+    const std::shared_ptr<Servant>& servant, const Url& url) const {
+  TANDEM_ASSIGN_OR_RETURN(const Filters filters,
+                          ActivateFilters(extensions(), url, Side::kProvider));
+  TANDEM_RETURN_IF_ERROR(tools_.access_logs.Open(url));
+  return servant->Behind(ChainFilters(filters, url, servant, tools_.transporter.log()));
+}
+
+absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Provider>& provider,
+                                                      const Url& code, const Config& config) {
+  const google::protobuf::ServiceDescriptor& descriptor = Servant::DescriptorOf(*provider);
+  const Settings configured = config.ForExport(code, descriptor);
+  const auto make = [&]() -> absl::StatusOr<std::shared_ptr<Entry>> {
+    TANDEM_ASSIGN_OR_RETURN(const Url url,
+                            WithAddress(WithRealToken(Overlay(code, configured)), configured));
+    TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions().Adaptive<Protocol>(url));
+    TANDEM_ASSIGN_OR_RETURN(const std::optional<int> inbox, InboxCapacity(url, extensions()));
+    TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<Servant> servant,
+                            tools_.servants.For(provider, inbox, After(tools_.shutdown_wait)));
+    TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<Service> service, ServiceFor(servant, url));
+    WarnOfMisspelledKeys(url, descriptor, log());
+    TANDEM_ASSIGN_OR_RETURN(std::unique_ptr<Exporter> exporter, protocol->Export(url, service));
+
+    const Url bound = exporter->url();
+    Layers layers{.configured = configured, .unruled = bound, .url = bound};
+    if (auto pools = PoolPlan::Of(bound, descriptor, extensions()); pools.ok()) {
+      layers.pools = *std::move(pools);
+    }
+    TANDEM_ASSIGN_OR_RETURN(auto listing,
+                            tools_.registrar.Prepare(bound, descriptor, tools_.on_rules));
+    return std::make_shared<Entry>(descriptor, ServiceKey::Of(bound, descriptor).ListedName(), code,
+                                   servant, std::move(exporter), std::move(listing),
+                                   std::move(layers));
+  };
+  const absl::StatusOr<std::shared_ptr<Entry>> made = make();
+  TANDEM_RETURN_IF_ERROR(Blame(made.status(), configured));
+
+  const Url bound = (*made)->exporter->url();
+  log().Log(LogLevel::kInfo, "serving ", descriptor.full_name(), " at ", bound.ToRedactedString());
+  std::unique_lock lock(mu_);
+  const uint64_t id = ++made_;
+  entries_.emplace(id, *made);
+  lock.unlock();
+  tools_.registrar.Add(id, (*made)->listing);
+  return std::pair(id, bound);
+}
+
+void Exports::Remove(uint64_t id) {
+  tools_.registrar.Remove(id);
+  std::unique_lock lock(mu_);
+  const auto removed = entries_.extract(id);
+  lock.unlock();
+}
+
+void Exports::Clear() {
+  std::unique_lock lock(mu_);
+  const auto removed = std::exchange(entries_, {});
+  lock.unlock();
+}
+
+Exports::Wanted Exports::AsTheyAre() const {
+  Wanted all;
+  const std::lock_guard lock(mu_);
+  for (const auto& [id, entry] : entries_) all.emplace_back(entry, entry->layers);
+  return all;
+}
+
+absl::Status Exports::Apply(const Config& config, std::vector<std::string>& notes) {
+  Wanted wanted = AsTheyAre();
+  for (auto& [entry, layers] : wanted) {
+    Url::Parameters code = entry->code.parameters();
+    code["host"] = entry->code.host();
+    code["port"] = Cat(entry->code.port());
+    layers.configured = KeepFixed(
+        config.ForExport(entry->code, entry->service), layers.configured, code,
+        [&, &entry = entry](std::string_view key) { return entry->IsFixed(key); }, entry->name,
+        notes);
+  }
+  return Change(std::move(wanted));
+}
+
+void Exports::ApplyRules() {
+  Wanted wanted = AsTheyAre();
+  for (auto& [entry, layers] : wanted) {
+    if (entry->listing == nullptr) continue;
+    Settings ruled = SettingsOf(Registrar::RuledParameters(*entry->listing), "registry rule");
+    std::erase_if(ruled,
+                  [&, &entry = entry](const auto& each) { return entry->IsFixed(each.first); });
+    if (ruled == layers.ruled || (!ruled.empty() && ruled == entry->refused_rules)) continue;
+    Layers next = layers;
+    next.ruled = ruled;
+    if (const absl::Status usable = Plan(*entry, next); usable.ok()) {
+      layers = std::move(next);
+    } else {
+      entry->refused_rules = std::move(ruled);
+      log().Log(LogLevel::kError, entry->name, " stays as it was: ", usable.message());
+    }
+  }
+  if (const absl::Status changed = Change(std::move(wanted)); !changed.ok()) {
+    log().Log(LogLevel::kError, "the exports stay as they were: ", changed.message());
+  }
+}
+
+// Works out what follows from the layers, and finds what it can of their faults. Changes nothing.
+absl::Status Exports::Plan(const Entry& entry, Layers& layers) const {
+  const Url& bound = entry.exporter->url();
+  layers.unruled = Overlay(entry.code, layers.configured);
+  layers.unruled.SetHost(bound.host());
+  if (bound.has_port()) layers.unruled.SetPort(bound.port());
+  if (const auto token = bound.Get("token")) layers.unruled.Set("token", *token);
+  layers.url = Overlay(layers.unruled, layers.ruled);
+
+  absl::Status usable = ActivateFilters(extensions(), layers.url, Side::kProvider).status();
+  usable.Update(tools_.access_logs.Open(layers.url));
+  if (layers.pools) {
+    absl::StatusOr<PoolPlan> pools = PoolPlan::Of(layers.url, entry.service, extensions());
+    usable.Update(pools.status());
+    if (pools.ok()) layers.pools = *std::move(pools);
+  }
+  return Blame(usable, Merge(layers.configured, layers.ruled));
+}
+
+// Only a user's extension can still fail after the plan, and then the change is taken back.
+absl::Status Exports::Change(Wanted wanted) {
+  for (auto& [entry, layers] : wanted) TANDEM_RETURN_IF_ERROR(Plan(*entry, layers));
+  const Wanted before = AsTheyAre();
+  absl::Status enacted = Enact(wanted);
+  if (!enacted.ok()) Enact(before).IgnoreError();
+  return enacted;
+}
+
+absl::Status Exports::Enact(const Wanted& wanted) {
+  absl::Status outcome = RetunePools(wanted);
+  for (const auto& [entry, layers] : wanted) {
+    if (outcome.ok() && layers.url != entry->layers.url) {
+      // A user's protocol has no way to be told, so only its pools follow.
+      if (auto* exporter = dynamic_cast<TableExporter*>(entry->exporter.get())) {
+        const absl::StatusOr<std::shared_ptr<Service>> service =
+            ServiceFor(entry->servant, layers.url);
+        outcome = service.ok() ? exporter->Serve(layers.url, *service) : service.status();
+      }
+      if (outcome.ok()) {
+        log().Log(LogLevel::kInfo, "now serving ", entry->name, " at ",
+                  layers.url.ToRedactedString());
+      }
+      outcome = Blame(outcome, Merge(layers.configured, layers.ruled));
+    }
+    if (entry->listing != nullptr && layers.unruled != entry->layers.unruled) {
+      Registrar::Rebase(*entry->listing, entry->layers.unruled, layers.unruled);
+    }
+    const std::lock_guard lock(mu_);
+    entry->layers = layers;
+  }
+  return outcome;
+}
+
+// A pool that all its users would leave changes in place instead, so that it keeps its name and the
+// calls that wait in it get the new threads.
+absl::Status Exports::RetunePools(const Wanted& wanted) const {
+  ExecutorRepository& pools = tools_.transporter.executors();
+  std::set<const Executor*> still_wanted;
+  std::vector<std::pair<const PoolWish*, const PoolWish*>> moves;
+  const auto compare = [&](const PoolWish& from, const PoolWish& to) {
+    if (from.key != to.key) return;
+    if (from.settings.Fingerprint() == to.settings.Fingerprint()) {
+      still_wanted.insert(pools.Find(from).get());
+    } else {
+      moves.emplace_back(&from, &to);
+    }
+  };
+  for (const auto& [entry, layers] : wanted) {
+    if (!layers.pools) continue;
+    const PoolPlan& from = *entry->layers.pools;
+    compare(from.service, layers.pools->service);
+    for (size_t i = 0; i < from.methods.size(); ++i) {
+      if (from.methods[i] && layers.pools->methods[i]) {
+        compare(*from.methods[i], *layers.pools->methods[i]);
+      }
+    }
+  }
+  for (const auto& [from, to] : moves) {
+    if (still_wanted.insert(pools.Find(*from).get()).second) {
+      TANDEM_RETURN_IF_ERROR(pools.Retune(*from, *to));
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::vector<Report::Export> Exports::Describe(bool online) const {
+  std::vector<Report::Export> all;
+  const std::lock_guard lock(mu_);
+  for (const auto& [id, entry] : entries_) {
+    const Layers& layers = entry->layers;
+    Settings settings =
+        SettingsOf({{"dispatcher", extensions().DefaultName<Dispatcher>()}}, "default");
+    Settings live;
+    if (const auto pool =
+            layers.pools ? tools_.transporter.executors().Find(layers.pools->service) : nullptr) {
+      const PoolFigures figures = pool->Figures();
+      settings = Merge(std::move(settings), SettingsOf(figures.settings, "default"));
+      live = SettingsOf(figures.live, "live change");
+    }
+    for (const Settings& layer :
+         {SettingsOf(entry->code.parameters(), "code"), layers.configured, layers.ruled, live}) {
+      settings = Merge(std::move(settings), layer);
+    }
+    all.push_back({.service = entry->name,
+                   .address = Cat(layers.url.scheme(), "://", layers.url.Address()),
+                   .registered = online && entry->listing != nullptr,
+                   .settings = Masked(std::move(settings))});
+  }
+  return all;
+}
+
+}  // namespace tandem
