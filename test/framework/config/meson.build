@@ -2,3 +2,8 @@ if yaml_dep.found()
   test('config', executable('config_test', 'config_test.cc',
     dependencies: test_dep, override_options: test_options), timeout: 120)
 endif
+
+refresh_test = executable('refresh_test',
+  'refresh_test.cc', '../../support/subprocess.cc', '../../support/zookeeper_server.cc',
+  dependencies: wire_dep, override_options: test_options)
+test('refresh', refresh_test, suite: 'concurrency', timeout: 300)
