@@ -46,7 +46,10 @@ class Heard {
     const std::lock_guard lock(state_->mu);
     return state_->values;
   }
-  Value last() const { return all().at(all().size() - 1); }
+  Value last() const {
+    const std::lock_guard lock(state_->mu);
+    return state_->values.at(state_->values.size() - 1);
+  }
 
  private:
   struct State {
