@@ -23,6 +23,7 @@ using Json = nlohmann::json;
 constexpr int kVersion = 1;
 constexpr off_t kMaxBytes = off_t{256} * 1024 * 1024;
 
+absl::Status Corrupt() { return absl::DataLossError("it is corrupt"); }
 absl::Status NotAFile() { return absl::FailedPreconditionError("it is not a regular file"); }
 
 absl::StatusOr<std::string> ReadAll(int fd) {
@@ -86,25 +87,25 @@ absl::StatusOr<Cache::Content> Cache::Read() const {
   close(fd);
   TANDEM_RETURN_IF_ERROR(text.status());
 
-  const absl::Status corrupt = absl::DataLossError("it is corrupt");
   Json file = Json::parse(*text, nullptr, /*allow_exceptions=*/false);
-  if (!file.is_object() || !file["version"].is_number_integer()) return corrupt;
+  if (!file.is_object() || !file["version"].is_number_integer()) return Corrupt();
   if (file["version"] != kVersion) {
     return absl::FailedPreconditionError(
         Cat("it has version ", file["version"].dump(), ", and this Tandem reads ", kVersion));
   }
-  if (!file["providers"].is_object() || !file["rules"].is_object()) return corrupt;
+  if (!file["providers"].is_object() || !file["rules"].is_object()) return Corrupt();
   Content content;
   for (const auto& [key, urls] : file["providers"].items()) {
-    if (!urls.is_array()) return corrupt;
+    if (!urls.is_array()) return Corrupt();
     for (const Json& entry : urls) {
-      absl::StatusOr<Url> url = entry.is_string() ? Url::Parse(entry.get<std::string>()) : corrupt;
-      if (!url.ok()) return corrupt;
+      absl::StatusOr<Url> url =
+          entry.is_string() ? Url::Parse(entry.get<std::string>()) : Corrupt();
+      if (!url.ok()) return Corrupt();
       content.providers[key].push_back(std::make_shared<const Url>(*std::move(url)));
     }
   }
   for (const auto& [name, rule] : file["rules"].items()) {
-    if (!rule.is_string() && !rule.is_null()) return corrupt;
+    if (!rule.is_string() && !rule.is_null()) return Corrupt();
     content.rules[name] = rule.is_null() ? Rule() : Rule(rule.get<std::string>());
   }
   return content;
