@@ -1,14 +1,18 @@
 #include "framework/cli/files.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
 #include <system_error>
 
+#include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
 namespace tandem::cli {
@@ -58,6 +62,71 @@ absl::StatusOr<ScratchFolder> ScratchFolder::Create() {
 ScratchFolder::~ScratchFolder() {
   std::error_code ignored;
   if (!path_.empty()) fs::remove_all(path_, ignored);
+}
+
+absl::StatusOr<Input> Input::Open(std::string_view argument) {
+  const bool is_stdin = argument == "-";
+  if (!is_stdin && !argument.starts_with('@')) return Input("the text", -1, std::string(argument));
+  const std::string name(is_stdin ? "standard input" : argument.substr(1));
+  const int fd =
+      is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(name.c_str(), O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return FileError("cannot read", name, errno);
+  return Input(name, fd, "");
+}
+
+Input::Input(Input&& other) noexcept
+    : name_(std::move(other.name_)),
+      fd_(std::exchange(other.fd_, -1)),
+      unread_(std::move(other.unread_)),
+      at_start_(other.at_start_) {}
+
+Input::~Input() {
+  if (fd_ >= 0) close(fd_);
+}
+
+absl::Status Input::Fill() {
+  if (unread_.size() > kMaxBytes) {
+    return absl::InvalidArgumentError(
+        Cat(Quote(name_), " has more than ", kMaxBytes >> 20, " MiB in one piece"));
+  }
+  constexpr int kWaitMs = 50;
+  pollfd readable{.fd = fd_, .events = POLLIN, .revents = 0};
+  if (poll(&readable, 1, kWaitMs) <= 0) return absl::OkStatus();
+  std::array<char, 16384> buffer{};
+  const ssize_t size = read(fd_, buffer.data(), buffer.size());
+  if (size < 0 && errno != EINTR && errno != EAGAIN) return FileError("cannot read", name_, errno);
+  if (size == 0) close(std::exchange(fd_, -1));
+  if (size > 0) unread_.append(buffer.data(), size);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Input::Take(size_t size) {
+  std::string text = unread_.substr(0, size);
+  unread_.erase(0, size);
+  if (!std::exchange(at_start_, false)) return text;
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    return absl::InvalidArgumentError(Cat(Quote(name_), " is in UTF-16; save it as UTF-8"));
+  }
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+absl::StatusOr<std::string> Input::ReadAll() {
+  while (fd_ >= 0) TANDEM_RETURN_IF_ERROR(Fill());
+  return Take(unread_.size());
+}
+
+absl::StatusOr<std::optional<std::string>> Input::ReadLine(const std::stop_token& stop) {
+  size_t end = unread_.find('\n');
+  while (end == std::string::npos && fd_ >= 0 && !stop.stop_requested()) {
+    const size_t searched = unread_.size();
+    TANDEM_RETURN_IF_ERROR(Fill());
+    end = unread_.find('\n', searched);
+  }
+  if (unread_.empty() || stop.stop_requested()) return std::nullopt;
+  TANDEM_ASSIGN_OR_RETURN(std::string line, Take(std::min(end, unread_.size() - 1) + 1));
+  while (line.ends_with('\n') || line.ends_with('\r')) line.pop_back();
+  return line;
 }
 
 absl::StatusOr<std::string> ReadFile(const fs::path& path) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
+#include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -25,6 +28,37 @@ class ScratchFolder {
   explicit ScratchFolder(std::filesystem::path path) : path_(std::move(path)) {}
 
   std::filesystem::path path_;
+};
+
+// Text that a user gives, without its byte order mark. Owner: a local variable. Threads: one.
+class Input {
+ public:
+  // For a line, or for all that is read at once.
+  static constexpr size_t kMaxBytes = size_t{64} << 20;
+
+  // "-" is standard input, "@name" a file, and anything else the text itself.
+  static absl::StatusOr<Input> Open(std::string_view argument);
+
+  Input(Input&& other) noexcept;
+  Input& operator=(Input&&) = delete;
+  ~Input();
+
+  absl::StatusOr<std::string> ReadAll();
+  // Without its line break. Null at the end, and once a stop is requested.
+  absl::StatusOr<std::optional<std::string>> ReadLine(const std::stop_token& stop);
+
+ private:
+  Input(std::string name, int fd, std::string text)
+      : name_(std::move(name)), fd_(fd), unread_(std::move(text)) {}
+
+  // Waits a short while for more. Closes the file at its end.
+  absl::Status Fill();
+  absl::StatusOr<std::string> Take(size_t size);
+
+  std::string name_;
+  int fd_;  // -1 once there is no more than `unread_`
+  std::string unread_;
+  bool at_start_ = true;
 };
 
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);

@@ -22,12 +22,30 @@ importer_source = custom_target(
   output: 'importer_source.cc',
   command: [find_program('python3'), files('embed_java.py'), '@OUTPUT@', '@INPUT@'])
 
-# Optimizing CLI11 takes long and gains nothing.
-tandem_cli = executable('tandem',
-  'files.cc', 'import_java.cc', 'jdk.cc', 'main.cc', importer_source,
-  cpp_args: '-DTANDEM_VERSION="@0@"'.format(meson.project_version()),
+cli_sources = files('console.cc', 'files.cc', 'import_java.cc', 'jdk.cc', 'main.cc')
+
+# The commands that talk to a service need reflection, generic calls and Boost.Beast.
+cli_connects = nghttp2_dep.found() and json_dep.found()
+if cli_connects
+  cli_sources += files(
+    'admin_client.cc',
+    'bench.cc',
+    'call.cc',
+    'caller.cc',
+    'changes.cc',
+    'list.cc',
+    'schema.cc',
+    'target.cc',
+    'top.cc',
+  )
+endif
+
+# Optimizing CLI11 and Beast takes long and gains nothing. Calls are made by the library.
+tandem_cli = executable('tandem', cli_sources, importer_source,
+  cpp_args: feature_args + ['-DTANDEM_VERSION="@0@"'.format(meson.project_version()),
+    '-DTANDEM_CLI_CONNECTS=@0@'.format(cli_connects.to_int())],
   include_directories: private_includes,
-  dependencies: [cli11_dep, tandem_dep],
+  dependencies: [cli11_dep, tandem_dep] + private_deps,
   override_options: ['optimization=0'],
   install_rpath: '$ORIGIN' / '..' / get_option('libdir'),
   install: true)
