@@ -23,8 +23,6 @@ using google::protobuf::Message;
 
 // Whether this thread is inside Reference::Start(), where no callback may run.
 thread_local bool starting = false;
-// The trace attachments of the call whose callback this thread is running.
-thread_local const Attachments* callback_trace = nullptr;
 
 void Inherit(const Attachments& from, Attachments& into) {
   for (const auto& [key, value] : from) {
@@ -100,9 +98,7 @@ class Reference::AsyncCall final : public Call {
   }
 
   // Before a filter can change them.
-  void RememberTrace() {
-    if (!attachments().empty()) trace_ = TraceAttachments(attachments());
-  }
+  void RememberTrace() { trace_ = TraceAttachments(attachments()); }
 
   // Whoever has the stream may be blocking the consumer's pool or an inbox while it waits for the
   // end, so that comes on a spare thread. The stream may also be dropped, and with it the places
@@ -139,10 +135,9 @@ class Reference::AsyncCall final : public Call {
  private:
   static void Deliver(std::unique_ptr<AsyncCall> call, absl::Status status) {
     call->Conclude(status);
-    const Attachments* const outer = std::exchange(callback_trace, &call->trace_);
+    const TraceScope scope(std::move(call->trace_));
     RunGuarded(*call->reference_->parts_.log, call->method(),
                [&] { call->receiver_->Complete(std::move(status)); });
-    callback_trace = outer;
     call->receiver_.reset();
     call->reference_->Leave();
   }
@@ -186,8 +181,8 @@ void Reference::Describe(Call& call, int method, const CallOptions& options,
     not_after = std::min(not_after, inherited.not_after_);
     if (!call.cancellation_.stop_possible()) call.cancellation_ = inherited.cancellation_;
     Inherit(inherited.attachments_, call.attachments());
-  } else if (callback_trace != nullptr) {
-    Inherit(*callback_trace, call.attachments());
+  } else if (const Attachments* trace = TraceScope::Current()) {
+    Inherit(*trace, call.attachments());
   }
   const Deadline now = call.began_ = Clock::now();
   if (!parts_.meters.empty()) (call.meter_ = parts_.meters[method].get())->Begin();

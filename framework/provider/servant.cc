@@ -4,6 +4,7 @@
 
 #include "framework/cluster/load_report.h"
 #include "protocol/call/guard.h"
+#include "protocol/call/trace.h"
 #include "spi/base/exception.h"
 #include "spi/pool/task.h"
 
@@ -112,6 +113,7 @@ void Servant::Invoke(Invocation& call, Completion done) {
   }
   if (!started_.ok()) return done(started_);
   ReportLoad(call);
+  const TraceScope scope(TraceAttachments(call.attachments()));
   RunGuarded(*log_, call.method(),
              [&] { provider_->TandemInvoke(static_cast<ServerCall&>(call), std::move(done)); });
 }
