@@ -1,13 +1,17 @@
 #include "framework/cluster/retry_rule.h"
 
+#include "absl/strings/match.h"
 #include "framework/cluster/directory.h"
 #include "protocol/call/call_stream.h"
 
 namespace tandem {
 
 bool IsOutage(const absl::Status& outcome, bool never_ran) {
+  // A message that is too large has the code of a refusal, and its error names that setting.
+  const bool refused =
+      absl::IsResourceExhausted(outcome) && !absl::StrContains(outcome.message(), "payload=");
   return absl::IsUnavailable(outcome) || absl::IsDeadlineExceeded(outcome) ||
-         (never_ran && (absl::IsResourceExhausted(outcome) || absl::IsUnimplemented(outcome)));
+         (never_ran && (refused || absl::IsUnimplemented(outcome)));
 }
 
 const Member* RetryRule::Next(RoutedCall& call, const absl::Status& outcome, bool never_ran) {

@@ -128,6 +128,7 @@ void DubboInvoker::Invoke(Invocation& invocation, Completion done) {
   const Method& method = methods_[call.method().index()];
   PendingCallPtr pending(new MethodCall(call, std::move(done), method.form));
   pending->one_way = method.settings.one_way;
+  pending->never_ran = true;
   Link& link = client_->Pick();
   if (call.stream() != nullptr)
     return link.Complete(std::move(pending), NeedsTriple(call.method()));

@@ -130,6 +130,7 @@ void TripleInvoker::Invoke(Invocation& invocation, Completion done) {
   Link& link = client_->Pick();
   PendingCallPtr pending(new MethodCall(call, std::move(done), link.settings().payload));
   absl::Status prepared = Prepare(call, link, *pending);
+  pending->never_ran = true;
   prepared.ok() ? link.Call(std::move(pending))
                 : link.Complete(std::move(pending), std::move(prepared));
 }

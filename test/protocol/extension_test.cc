@@ -260,7 +260,7 @@ TEST_CASE("a user's protocol gets its scheme, the filters and the promises of a 
   Application app(Quiet());
   const auto provider = std::make_shared<ParkingProvider>();
   CHECK_THAT(MessageOf(app.Export(provider, "shortcut://here")),
-             Has("shortcut") && Has("dubbo, inproc"));
+             Has("shortcut") && Has("dubbo, grpc, inproc, tri"));
   REQUIRE_OK(app.extensions().Register<Protocol>("shortcut", std::make_shared<ShortcutProtocol>()));
   AddFilter(app, "c", Signing("c"));
   AddFilter(app, "p", Signing("p"));
