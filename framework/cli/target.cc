@@ -31,7 +31,7 @@ absl::Status NeedsInterface() {
 std::string FieldsOf(const google::protobuf::Descriptor& type) {
   std::vector<std::string> names;
   for (int i = 0; i < type.field_count(); ++i) names.emplace_back(type.field(i)->name());
-  return names.empty() ? "no fields" : Cat("the fields ", absl::StrJoin(names, ", "));
+  return names.empty() ? "no fields" : Cat("fields: ", absl::StrJoin(names, ", "));
 }
 
 }  // namespace
@@ -148,10 +148,11 @@ absl::StatusOr<std::unique_ptr<Message>> Target::ParseRequest(std::string_view j
     if (text.empty()) return request;
     const auto parsed = google::protobuf::util::JsonStringToMessage(text, request.get());
     if (parsed.ok()) return request;
-    const std::string why(parsed.message());
+    std::string why(parsed.message());
+    if (why.starts_with(": ")) why.erase(0, 2);  // where a field's name would stand
     return absl::InvalidArgumentError(Cat("the JSON is not a ", method_->input_type()->full_name(),
-                                          ", which has ", FieldsOf(*method_->input_type()), ": ",
-                                          OneLine(why.substr(0, why.find('\n')), 500)));
+                                          " (", FieldsOf(*method_->input_type()),
+                                          "): ", OneLine(why.substr(0, why.find('\n')), 500)));
   }
 
   auto& generic = static_cast<GenericRequest&>(*request);

@@ -151,8 +151,8 @@ class Frame {
     std::map<std::string, AdminStatus::Pool> before;
     for (const AdminStatus::Pool& pool : base.pools) before[pool.name] = pool;
     std::vector<AdminStatus::Pool> pools = now.pools;
-    std::ranges::stable_sort(pools, std::greater(), [&](const AdminStatus::Pool& pool) {
-      return std::pair(Growth(before[pool.name].refused, pool.refused), pool.busy);
+    std::ranges::sort(pools, std::greater(), [&](const AdminStatus::Pool& pool) {
+      return std::tuple(Growth(before[pool.name].refused, pool.refused), pool.busy, pool.name);
     });
     Table table({{"POOL", "name"},
                  {"TYPE", "threadpool"},
@@ -185,9 +185,9 @@ class Frame {
     std::map<decltype(key(Method())), Method> before;
     for (const Method& method : base.methods) before[key(method)] = method;
     std::vector<Method> methods = now.methods;
-    std::ranges::stable_sort(methods, std::greater(), [&](const Method& method) {
+    std::ranges::sort(methods, std::greater(), [&](const Method& method) {
       return std::tuple(method.in_progress, Growth(before[key(method)].ended, method.ended),
-                        method.ended + method.refused);
+                        method.ended + method.refused, key(method));
     });
     Table table({{"METHOD", "method"},
                  {"ACTIVE", "in_progress"},
@@ -229,7 +229,7 @@ class Frame {
       if (holder == holders.end()) holder = holders.insert(holder, {&call, 0});
       ++holder->threads;
     }
-    std::ranges::stable_sort(holders, std::greater(), &Holder::threads);
+    std::ranges::sort(holders, std::greater(), &Holder::threads);
     Table table({{"HOLDING THREADS", "method"},
                  {"THREADS", "threads"},
                  {"OLDEST", "oldest_ms"},
@@ -260,7 +260,7 @@ class Frame {
 
   void AddExhaustions(const AdminStatus& now) {
     std::vector<AdminStatus::Exhaustion> spells = now.exhaustions;
-    std::ranges::stable_sort(spells, {}, &AdminStatus::Exhaustion::ago_ms);
+    std::ranges::sort(spells, {}, &AdminStatus::Exhaustion::ago_ms);
     Table table({{"EXHAUSTED", "pool"},
                  {"AGO", "ago_ms"},
                  {"HELD BY", "method"},
