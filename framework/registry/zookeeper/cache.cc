@@ -98,9 +98,9 @@ absl::StatusOr<Cache::Content> Cache::Read() const {
   for (const auto& [key, urls] : file["providers"].items()) {
     if (!urls.is_array()) return Corrupt();
     for (const Json& entry : urls) {
-      absl::StatusOr<Url> url =
-          entry.is_string() ? Url::Parse(entry.get<std::string>()) : Corrupt();
-      if (!url.ok()) return Corrupt();
+      if (!entry.is_string()) return Corrupt();
+      absl::StatusOr<Url> url = Url::Parse(entry.get<std::string>());
+      if (!url.ok()) continue;
       content.providers[key].push_back(std::make_shared<const Url>(*std::move(url)));
     }
   }

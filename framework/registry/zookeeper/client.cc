@@ -12,9 +12,11 @@
 #include <chrono>
 #include <cstring>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "spi/base/clock.h"
 #include "spi/base/text.h"
 #include "spi/base/thread_set.h"
 
@@ -55,6 +57,18 @@ absl::Status StatusOf(int code) {
   }
 }
 
+// The C client drops credentials that it is given between two attempts to connect. The next attempt
+// follows at once, unless it has reached the end of its list.
+bool AddCredentials(zhandle_t* zk, const std::string& digest) {
+  const int size = static_cast<int>(digest.size());
+  for (int tries = 0; tries < 10; ++tries) {
+    const int code = zoo_add_auth(zk, "digest", digest.data(), size, nullptr, nullptr);
+    if (code != ZINVALIDSTATE) return code == ZOK;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return false;
+}
+
 }  // namespace
 
 // Requests that are awaited together. Completions run on the C client's thread.
@@ -73,6 +87,7 @@ struct Client::Batch {
     if (code == ZOK && stat != nullptr) {
       reply.version = stat->version;
       reply.owner = stat->ephemeralOwner;
+      reply.child_count = stat->numChildren;
     }
     const Slot& slot = *static_cast<const Slot*>(context);
     Wakeup& wakeup = slot.batch->wakeup;
@@ -116,6 +131,7 @@ struct Client::Handle {
       if (self.state.connected && !was) ++self.state.connections;
       if (state == ZOO_EXPIRED_SESSION_STATE || state == ZOO_AUTH_FAILED_STATE) {
         self.state.ended = true;
+        self.closable = After(absl::Milliseconds(100));
       }
     });
   }
@@ -130,6 +146,7 @@ struct Client::Handle {
 
   State state;                       // guarded by wakeup->mu
   std::vector<std::string> changes;  // guarded by wakeup->mu
+  Deadline closable;                 // guarded by wakeup->mu
 };
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Open(const std::string& addresses,
@@ -153,15 +170,25 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Open(const std::string& addresse
   zoo_set_servers_resolution_delay(handle->zk, -1);
   if (!digest.empty()) {
     handle->acl = &ZOO_CREATOR_ALL_ACL;
-    zoo_add_auth(handle->zk, "digest", digest.data(), static_cast<int>(digest.size()), nullptr,
-                 nullptr);
+    if (!AddCredentials(handle->zk, digest)) {
+      zookeeper_close(handle->zk);
+      return absl::UnavailableError("no connection");
+    }
   }
   return std::unique_ptr<Client>(new Client(std::move(handle)));
 }
 
 Client::Client(std::unique_ptr<Handle> handle) : handle_(std::move(handle)) {}
 
-Client::~Client() { zookeeper_close(handle_->zk); }
+// Once a session has ended, the completion thread holds the last reference to it. If that thread is
+// still awake, it can see zookeeper_close() begin and free the handle under it.
+Client::~Client() {
+  std::unique_lock lock(handle_->wakeup->mu);
+  const Deadline closable = handle_->closable;
+  lock.unlock();
+  std::this_thread::sleep_until(closable);
+  zookeeper_close(handle_->zk);
+}
 
 Client::State Client::state() const {
   const std::lock_guard lock(handle_->wakeup->mu);

@@ -37,7 +37,8 @@ class Client {
     std::string data;
     std::vector<std::string> children;
     int32_t version = 0;
-    int64_t owner = 0;  // the session of an ephemeral node
+    int64_t owner = 0;        // the session of an ephemeral node
+    int32_t child_count = 0;  // from kData and kExists
   };
 
   // The server deletes a container some time after its last child has gone.
@@ -50,7 +51,8 @@ class Client {
   };
 
   // `addresses` are numeric, since the C client would block its threads to resolve a name. Raises
-  // `wakeup` for each change of state() and each watch that fires.
+  // `wakeup` for each change of state() and each watch that fires. Fails with kUnavailable if
+  // the servers that it tried first have refused it before it could take `digest`.
   static absl::StatusOr<std::unique_ptr<Client>> Open(const std::string& addresses,
                                                       const std::string& digest,
                                                       absl::Duration session,

@@ -156,7 +156,15 @@ void Fleet::Take(const std::string& name, Revision& revision, absl::StatusOr<Met
   ++generation_;
   revision.queued = false;
   if (outcome.ok()) {
-    std::erase_if(*outcome, [](const ServiceInfo& service) { return service.protocol.empty(); });
+    std::erase_if(*outcome, [&](const ServiceInfo& service) {
+      if (IsScheme(service.protocol)) return false;
+      if (!service.protocol.empty()) {
+        around_.log.WarnNoisy(around_.settings.name, ": skipping the service ", Quote(service.name),
+                              " of ", Quote(application_), ": its protocol is ",
+                              Quote(service.protocol));
+      }
+      return true;
+    });
     revision.metadata = std::make_shared<const Metadata>(*std::move(outcome));
     return;
   }

@@ -171,6 +171,11 @@ bool IsNodeName(std::string_view name) {
          std::ranges::none_of(name, [](char c) { return c == '/' || absl::ascii_iscntrl(c); });
 }
 
+bool IsScheme(std::string_view name) {
+  const absl::StatusOr<Url> url = Url::Parse(Cat(name, "://host"));
+  return url.ok() && url->scheme().size() == name.size();
+}
+
 std::string QuotePath(std::string_view path) {
   const size_t leaf = path.rfind('/') + 1;
   const std::string name = FormDecode(path.substr(leaf));

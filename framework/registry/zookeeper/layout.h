@@ -26,6 +26,8 @@ std::string RulePath(const Settings& settings, std::string_view name);
 
 // Whether `name` can be one step of a path.
 bool IsNodeName(std::string_view name);
+// Whether `name` can be the scheme of a URL.
+bool IsScheme(std::string_view name);
 // A path for a message. Of a URL in it, only the scheme, the address and the path remain.
 std::string QuotePath(std::string_view path);
 // The names in "a, b,c".

@@ -17,6 +17,13 @@
 namespace tandem::zookeeper {
 namespace {
 
+// The C client renews all its watches in one request. Beyond 1 MiB the server closes each
+// connection on it, yet keeps the session alive. A new session sets them one by one.
+constexpr int kMostHastyConnections = 5;
+constexpr absl::Duration kHasty = absl::Seconds(5);
+// Each dial shuffles the servers, so a few refusals do not show that all are away.
+constexpr int kMostQuietRefusals = 8;
+
 // The addresses as the C client takes them, and the error of the first server that has none.
 using Addresses = std::pair<std::string, absl::Status>;
 
@@ -42,7 +49,11 @@ Addresses LookUp(const std::vector<Settings::Server>& servers, int flags) {
     }
     freeaddrinfo(found);
   }
-  return {absl::StrJoin(all, ","), error};
+  std::string list = absl::StrJoin(all, ",");
+  // The C client moves on two places after a failure. In a list of even length it would miss half
+  // the servers, and the end at which it pauses.
+  if (!all.empty() && all.size() % 2 == 0) list += Cat(",", *all.begin());
+  return {list, error};
 }
 
 absl::Status NoConnection() { return absl::UnavailableError("no connection"); }
@@ -68,7 +79,7 @@ Deadline Link::Tend() {
   Resolve();
   if (client_ != nullptr && Clock::now() >= give_up_) {
     // Besides expiry, this gets past a server that is silent or has lost its data.
-    if (connections_ == 0) Complain(NoConnection());
+    if (greeted_ == 0) Complain(NoConnection());
     client_.reset();
   }
   if (client_ == nullptr && !addresses_.empty() && Clock::now() >= next_dial_) Dial();
@@ -81,14 +92,22 @@ Deadline Link::Tend() {
 void Link::NoteState() {
   const Client::State state = client_->state();
   const bool was_connected = std::exchange(connected_, state.connected && !state.ended);
+  CountConnections(state.connections);
   if (state.ended) {
     log_.Log(LogLevel::kWarning, settings_.name, " has ended the session; starting a new one");
     complained_ = true;
     client_.reset();
-  } else if (connected_ && std::exchange(connections_, state.connections) != state.connections) {
+  } else if (!connected_ && hasty_connections_ >= kMostHastyConnections) {
+    // Without a connection the old session is not ended, so its nodes stay until they are replaced.
+    log_.Log(LogLevel::kWarning, settings_.name,
+             " keeps closing the connection; starting a new session");
+    complained_ = true;
+    client_.reset();
+  } else if (connected_ && std::exchange(greeted_, connections_) != connections_) {
     client_->SetCloseOnExec();
     session_timeout_ = client_->session_timeout();
     fruitless_dials_ = 0;
+    refused_dials_ = 0;
     lookups_.Reset();
     why_away_ = NoConnection();
     log_.Log(std::exchange(complained_, false) ? LogLevel::kInfo : LogLevel::kDebug,
@@ -97,6 +116,14 @@ void Link::NoteState() {
     give_up_ = After(session_timeout_);
     Complain(absl::UnavailableError("the connection was lost"));
   }
+}
+
+void Link::CountConnections(int connections) {
+  const int added = connections - std::exchange(connections_, connections);
+  if (Clock::now() >= hasty_until_) hasty_connections_ = 0;
+  if (added == 0) return;
+  hasty_connections_ += added;
+  hasty_until_ = After(kHasty);
 }
 
 void Link::Resolve() {
@@ -130,9 +157,12 @@ void Link::Resolve() {
 void Link::Dial() {
   next_dial_ = After(absl::Milliseconds(250));
   auto client = Client::Open(addresses_, settings_.digest, settings_.session, wakeup_);
+  if (absl::IsUnavailable(client.status()) && ++refused_dials_ <= kMostQuietRefusals) return;
   if (!client.ok()) return Complain(client.status());
   client_ = *std::move(client);
   connections_ = 0;
+  greeted_ = 0;
+  hasty_connections_ = 0;
   // Each client shuffles the servers, and would wait most of a session for one that is silent.
   give_up_ = After(absl::Seconds(2 + std::min(fruitless_dials_++, 8)));
 }

@@ -14,7 +14,7 @@
 namespace tandem::zookeeper {
 
 // Keeps a Client connected. It resolves the servers' names while there is no connection, and starts
-// a new session when the old one has expired or must have.
+// a new session when the old one has expired, must have, or cannot keep a connection.
 // Owner: the Reconciler. Threads: the session's.
 class Link {
  public:
@@ -31,6 +31,7 @@ class Link {
   struct Lookup;
 
   void NoteState();
+  void CountConnections(int connections);
   void Resolve();
   void Dial();
   void Complain(absl::Status why);
@@ -46,8 +47,12 @@ class Link {
 
   std::unique_ptr<Client> client_;
   bool connected_ = false;
-  int connections_ = 0;  // of `client_`
+  int connections_ = 0;        // of `client_`
+  int greeted_ = 0;            // the last of those that was seen alive
+  int hasty_connections_ = 0;  // in a row, each soon after the one before
+  Deadline hasty_until_;
   int fruitless_dials_ = 0;
+  int refused_dials_ = 0;
   absl::Duration session_timeout_;
   Deadline give_up_;  // on `client_`, while it is not connected
   Deadline next_dial_;

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/strings/ascii.h"
+#include "framework/registry/zookeeper/fleet.h"
 #include "framework/registry/zookeeper/layout.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -15,6 +16,9 @@ namespace tandem::zookeeper {
 namespace {
 
 using Mode = Client::Mode;
+
+// ZooKeeper gives all the names in a folder or none, which is too much for each of a large fleet.
+constexpr int kMostNamesToSweep = 500;
 
 // Another client wrote the node, or its parent, since we read it.
 bool LostRace(const absl::Status& status) {
@@ -169,6 +173,11 @@ absl::Status Publisher::Apply(Client& client) {
     failed ? retry_.Fail() : retry_.Reset();
     refusal_ = refusal;
   }
+  for (Claim& claim : claims_) {
+    if (claim.kind != Claim::Kind::kProvider || claim.held_by == 0 || claim.swept) continue;
+    if (absl::Status swept = Sweep(client, claim.path); absl::IsUnavailable(swept)) return swept;
+    claim.swept = true;
+  }
   return absl::OkStatus();
 }
 
@@ -232,6 +241,33 @@ absl::Status Publisher::Write(Client& client, Claim& claim) {
   }
   if (written.ok()) claim.held_by = client.session();
   return reread(written);
+}
+
+// Deletes what a killed process has left for the provider at `path`. Each claim does so only once,
+// so an older process that is alive after all writes its node again and keeps it.
+absl::Status Publisher::Sweep(Client& client, const std::string& path) const {
+  using Kind = Client::Query::Kind;
+  const std::string folder = ParentOf(path);
+  TANDEM_ASSIGN_OR_RETURN(Url url, FromNodeName(path.substr(folder.size() + 1)));
+  const Entry ours(std::move(url));
+  if (ours.timestamp == 0) return absl::OkStatus();
+  const Client::Reply about = client.Read({.kind = Kind::kExists, .path = folder});
+  if (about.child_count < 2 || about.child_count > kMostNamesToSweep) return about.status;
+
+  const Client::Reply names = client.Read({.kind = Kind::kChildren, .path = folder});
+  for (const std::string& name : names.children) {
+    absl::StatusOr<Url> sibling = FromNodeName(name);
+    if (!sibling.ok()) continue;
+    const Entry theirs(*std::move(sibling));
+    if (theirs.identity != ours.identity) continue;
+    if (theirs.timestamp == 0 || theirs.timestamp >= ours.timestamp) continue;
+    const std::string leftover = Cat(folder, "/", name);
+    const Client::Reply node = client.Read({.kind = Kind::kExists, .path = leftover});
+    const bool foreign = node.owner != 0 && !sessions_.contains(node.owner);
+    absl::Status status = foreign ? client.Delete(leftover, node.version) : node.status;
+    if (absl::IsUnavailable(status)) return status;
+  }
+  return names.status;
 }
 
 absl::Status Publisher::Withdraw(Client& client, const std::set<std::string>& keep) {

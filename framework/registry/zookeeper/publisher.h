@@ -56,12 +56,14 @@ class Publisher {
     Mirror::Held node = nullptr;
     int64_t held_by = 0;  // the last of our sessions to have had it
     bool complained = false;
+    bool swept = false;  // a kProvider has looked for the nodes of earlier processes
   };
 
   void Plan();
   void PlanInstances(std::vector<Claim>& claims);
   absl::Status Settle(Client& client, Claim& claim);
   absl::Status Write(Client& client, Claim& claim);
+  absl::Status Sweep(Client& client, const std::string& path) const;
   absl::Status Withdraw(Client& client, const std::set<std::string>& keep);
 
   const Settings& settings_;

@@ -16,6 +16,9 @@ namespace {
 
 using Step = Discovery::Step;
 
+// Of one mapping node. Each costs a watch.
+constexpr size_t kMostApplications = 1000;
+
 // Sorts by identity and keeps the latest of each: an earlier process may still be listed.
 template <class Pointer>
 void KeepLatest(std::vector<Pointer>& entries) {
@@ -65,6 +68,12 @@ void Subscription::FollowMapping(Fleets& fleets) {
   const auto before = std::exchange(fleets_, {});
   for (const std::string& application :
        mapping_ != nullptr ? SplitNames(mapping_->content.data) : discovery_.provided_by) {
+    if (mapping_ != nullptr && fleets_.size() == kMostApplications) {
+      around_.log.WarnNoisy(around_.settings.name, ": following only ", kMostApplications,
+                            " of the applications in the mapping of ", Quote(interface_),
+                            "; set provided-by=");
+      break;
+    }
     if (!IsNodeName(application)) {
       around_.log.WarnNoisy(around_.settings.name, ": skipping the application ",
                             Quote(application), " in the mapping of ", Quote(interface_));
@@ -124,15 +133,18 @@ RegistrySession::Providers Subscription::Merge(std::vector<const Entry*> instanc
   RegistrySession::Providers providers;
   auto instance = instances.begin();
   for (Entry* node : nodes) {
+    const Entry* chosen = node;
     for (; instance != instances.end() && (*instance)->identity <= node->identity; ++instance) {
       const int64_t started = (*instance)->timestamp;
       if ((*instance)->identity != node->identity) {
         providers.push_back((*instance)->url);
+      } else if (node->timestamp != 0 && started > node->timestamp) {
+        chosen = *instance;  // the node may be that of an earlier process
       } else if (node->timestamp == 0 && started != 0 && started != TimestampOf(*node->url)) {
         node->url = std::make_shared<const Url>(Url(*node->url).Set("timestamp", Cat(started)));
       }
     }
-    providers.push_back(node->url);
+    providers.push_back(chosen->url);
   }
   for (; instance != instances.end(); ++instance) providers.push_back((*instance)->url);
   return providers;
@@ -168,7 +180,7 @@ std::optional<RegistrySession::Providers> Subscription::TakeUpdate() {
                             : absl::OkStatus();
   if (first_attempt && !last_) return std::nullopt;
   RegistrySession::Providers providers = Merge(std::move(instances));
-  if (providers.empty() && !gaps.empty()) {
+  if (providers.empty() && (last_ ? first_attempt : !gaps.empty())) {
     obstacle_.Update(gaps.front().failure);
     return std::nullopt;
   }

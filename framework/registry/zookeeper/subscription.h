@@ -33,7 +33,7 @@ class Subscription {
   void FollowMapping(Fleets& fleets);
 
   // The list, if it has changed and can be trusted. The first waits for one attempt at everything,
-  // and none is empty while something is unknown.
+  // and is not empty while something is unknown. A later empty one waits only for first attempts.
   std::optional<RegistrySession::Providers> TakeUpdate();
   // Why there has been no list yet.
   const absl::Status& obstacle() const { return obstacle_; }

@@ -173,6 +173,70 @@ TEST_CASE("migration.step chooses between the levels, and the default is their u
   CHECK_THAT(MessageOf(member->Sync()), Has("migration.step=X is not allowed"));
 }
 
+TEST_CASE("of the entries for one provider, the one that started last counts") {
+  const JavaApplication java("Again");
+  java.Map();
+  java.Document("r1");
+  java.List("tri://127.0.0.1:1/demo.Again?timestamp=999");
+  java.Instance(1, "r1");
+  java.List("tri://127.0.0.1:2/demo.Again?from=node&timestamp=1234");
+  java.Instance(2, "r1");
+  java.List("tri://127.0.0.1:3/demo.Again?timestamp=1000");
+  java.List("tri://127.0.0.1:3/demo.Again?timestamp=999");
+  const Member member("latest");
+  const Heard<Providers> lists;
+  const Lease lease = member.Subscribe("demo.Again", lists);
+  const Providers list = lists.last();
+  REQUIRE(list.size() == 3);
+  CHECK(list[0]->Get("timestamp") == "1234");
+  CHECK(list[1]->Get("from") == "node");
+  CHECK(list[2]->Get("timestamp") == "1000");
+}
+
+TEST_CASE("an instance without metadata does not keep the last provider listed") {
+  const JavaApplication java("Last");
+  java.Map();
+  java.Document("r1");
+  java.Instance(1, "r1");
+  java.Instance(2, "missing");
+  const Member member("bereft");
+  const Heard<Providers> lists;
+  const Lease lease = member.Subscribe("demo.Last", lists);
+  CHECK(AddressesOf(lists.last()) == "127.0.0.1:1");
+  java.zk.Delete(java.Node(1));
+  CHECK(Becomes(lists, ""));
+}
+
+TEST_CASE("a service whose protocol cannot be in a URL is skipped") {
+  const JavaApplication java("Odd");
+  java.Map();
+  java.zk.Set("/dubbo/metadata/Odd/r1",
+              R"({"services":{"a":{"name":"demo.Odd","protocol":"my_proto","port":2},)"
+              R"("b":{"name":"demo.Odd","protocol":"tri"}}})");
+  java.Instance(1, "r1");
+  const Member member("even");
+  const Heard<Providers> lists;
+  const Lease lease = member.Subscribe("demo.Odd", lists);
+  CHECK(AddressesOf(lists.last()) == "127.0.0.1:1");
+  member.Finish();
+  CHECK(member.Logged("its protocol is \"my_proto\"") == 1);
+}
+
+TEST_CASE("only a thousand applications of a mapping are followed") {
+  const JavaApplication java("Crowd");
+  std::string names = "Crowd";
+  for (int i = 0; i < 1000; ++i) names += Cat(",idle", i);
+  java.zk.Set("/dubbo/mapping/demo.Crowd", names);
+  java.Document("r1");
+  java.Instance(1, "r1");
+  const Member member("crowded");
+  const Heard<Providers> lists;
+  const Lease lease = member.Subscribe("demo.Crowd", lists);
+  CHECK(AddressesOf(lists.last()) == "127.0.0.1:1");
+  member.Finish();
+  CHECK(member.Logged("following only 1000") == 1);
+}
+
 TEST_CASE("a consumer lists itself, and follows an application from before it exists") {
   const JavaApplication java("Late");
   const Member member("early");

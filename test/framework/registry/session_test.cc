@@ -192,6 +192,63 @@ TEST_CASE("two processes with one address do not fight over its node") {
   CHECK(Eventually([&] { return zk.Owner(node) == elders; }));
 }
 
+TEST_CASE("a provider deletes what a killed process left at its address, and nothing else") {
+  const ZooKeeperClient zk(SharedServer());
+  const std::string folder = "/dubbo/demo.Heir/providers";
+  const auto node = [&](int port, std::string_view more) {
+    return Cat(folder, "/tri%3A%2F%2F127.0.0.1%3A", port, "%2Fdemo.Heir%3Ftimestamp%3D", more);
+  };
+  for (const char* more : {"1", "1%26group%3Dg", "1%26version%3D2", "9"}) {
+    zk.SetEphemeral(node(1, more));
+  }
+  zk.SetEphemeral(node(2, "1"));
+  zk.Set(node(1, "2"));
+  const Member elder("heirs");
+  const Lease first = elder.Register("tri://127.0.0.1:1/demo.Heir?timestamp=5");
+  CHECK_FALSE(zk.Get(node(1, "1")));
+  CHECK(zk.Children(folder).size() == 6);
+
+  // One that is alive gets its node back for good.
+  const Member younger("heirs");
+  const Lease second = younger.Register("tri://127.0.0.1:1/demo.Heir?timestamp=6");
+  REQUIRE(Eventually([&] { return zk.Children(folder).size() == 7; }));
+  for (int i = 0; i < 5; ++i) {
+    REQUIRE_OK(younger->Sync());
+    CHECK(zk.Children(folder).size() == 7);
+  }
+}
+
+TEST_CASE("a session takes turns with both of two servers") {
+  TcpProxy one(SharedServer().port());
+  TcpProxy two(SharedServer().port());
+  const Member member("turns", Cat("backup=127.0.0.1:", two.port()), Loopback(one.port()));
+  REQUIRE_OK(member->Sync());
+  // One of them is in the list twice, and the first connection is not part of the round.
+  for (int cut = 0; cut < 3; ++cut) {
+    const int before = one.connections() + two.connections();
+    one.Cut();
+    two.Cut();
+    REQUIRE(Eventually([&] { return one.connections() + two.connections() > before; }));
+    REQUIRE_OK(member->Sync());
+  }
+  CHECK(one.connections() > 0);
+  CHECK(two.connections() > 0);
+}
+
+TEST_CASE("a session with more watches than one request can renew survives a lost connection") {
+  TcpProxy network(SharedServer().port());
+  const Member member("watchful", "session=12000", Loopback(network.port()));
+  const Heard<Rule> rules;
+  std::vector<Lease> leases = {member->WatchRule("watchful.rule", rules)};
+  for (int i = 0; i < 1100; ++i) {
+    leases.push_back(member->WatchRule(Cat(std::string(1000, 'x'), i), Heard<Rule>()));
+  }
+  REQUIRE_OK(member->Sync());
+  network.Cut();
+  ZooKeeperClient(SharedServer()).Set("/dubbo/config/dubbo/watchful.rule", "new");
+  CHECK(Eventually([&] { return rules.last() == "new"; }));
+}
+
 TEST_CASE("after its session expires, a member registers again and sees what it missed") {
   ZooKeeperServer& server = SharedServer();
   const ZooKeeperClient zk(server);
@@ -270,6 +327,24 @@ TEST_CASE("an outage changes no list, and what was asked during it happens after
   }));
   member.Finish();
   CHECK(member.Logged("is away") == 1);
+}
+
+TEST_CASE("credentials outlast servers that refuse the connection") {
+  ZooKeeperServer& server = SharedServer();
+  const RawListener nobody(/*listening=*/false);
+  const std::string query = "group=refused&username=me&password=secret";
+  server.Stop();
+  std::vector<std::unique_ptr<Member>> members;
+  for (int i = 0; i < 4; ++i) {
+    members.push_back(std::make_unique<Member>("alone", query, server.url()));
+    members.push_back(std::make_unique<Member>("backed", Cat(query, "&backup=", server.address()),
+                                               Loopback(nobody.port())));
+  }
+  server.Start();
+  for (const auto& member : members) {
+    const Lease lease = (*member)->Register(ToUrl("dubbo://127.0.0.1:1/demo.Refused"));
+    CHECK_OK((*member)->Sync());
+  }
 }
 
 TEST_CASE("a server that falls silent holds up neither Sync nor Close") {
@@ -389,6 +464,18 @@ TEST_CASE("a cache that cannot be used is reported and ignored") {
   CHECK(absl::IsUnavailable(member->Sync()));
   CHECK(Eventually([&member, &complaint = complaint] { return member.Logged(complaint) == 1; }));
   CHECK(lists.all().empty());
+}
+
+TEST_CASE("a URL that does not parse spares the rest of the cache") {
+  const std::filesystem::path file = SharedServer().folder() / "odd.json";
+  std::ofstream(file) << R"({"version": 1, "rules": {}, "providers": {"demo.Odd": )"
+                         R"(["my_proto://127.0.0.1:2/demo.Odd", "tri://127.0.0.1:1/demo.Odd"]}})";
+  const RawListener nobody(/*listening=*/false);
+  const Member member("odd", Cat("timeout=50&file-cache=true&file=", file.string()),
+                      Loopback(nobody.port()));
+  const Heard<Providers> lists;
+  const Lease subscription = member->Subscribe(ToUrl("consumer:///demo.Odd"), lists);
+  CHECK(Becomes(lists, "127.0.0.1:1"));
 }
 
 TEST_CASE("a password protects the nodes, and shows nowhere") {
