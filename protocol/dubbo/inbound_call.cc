@@ -118,7 +118,8 @@ absl::Status InboundCall::Echo() {
 
 void InboundCall::Run() noexcept {
   if (const absl::Status parsed = Parse(); !parsed.ok()) {
-    if (route_ != nullptr) route_->meter->NoteUnreadable();
+    // The route was only a guess if the group or the path turns out not to be exported.
+    if (route_ != nullptr && !absl::IsUnimplemented(parsed)) route_->meter->NoteUnreadable();
     return Reject(parsed);
   }
   Serve(endpoint_->service());
