@@ -1,4 +1,4 @@
-if not prometheus_dep.found()
+if not prometheus_dep.found() or not zookeeper_dep.found()
   subdir_done()
 endif
 
@@ -10,7 +10,8 @@ if not promtool.found()
 endif
 
 admin_test = executable('admin_test',
-  'port_test.cc', '../../support/subprocess.cc',
+  'application_test.cc', 'port_test.cc', '../../support/subprocess.cc',
+  '../../support/zookeeper_server.cc',
   dependencies: wire_dep, override_options: test_options)
 
 test('admin', admin_test, suite: 'concurrency', depends: fetched, timeout: 600,
