@@ -295,7 +295,8 @@ function poolFinding(track) {
   const whollyListed = latest.running.length === latest.running_total && isFull(track);
   const holder = over || (refusing && !whollyListed) ? recorded : holderOf(pool) ?? recorded;
   const threads = holder && (over ? `held ${plural(holder.threads, 'thread')}` :
-    `holds ${whole(holder.threads)} of ${plural(Number(pool.settings.threads), 'thread')}`);
+    `${isFull(track) ? 'holds' : 'just held'} ${whole(holder.threads)} of ` +
+    plural(Number(pool.settings.threads), 'thread'));
   const who = holder ? [h('b', {}, holder.method), ` of ${holder.service} ${threads}, the oldest ` +
     `for ${duration(holder.oldest_ms)}. `] : [!over && `${plural(pool.busy, 'thread')} busy. `];
   if (over) {

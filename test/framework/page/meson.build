@@ -1,0 +1,11 @@
+if not prometheus_dep.found()
+  subdir_done()
+endif
+
+shop_proto = custom_target(input: 'shop.proto', command: tandem_protoc,
+  output: ['shop.pb.h', 'shop.pb.cc', 'shop.tandem.h', 'shop.tandem.cc'])
+
+shop = executable('shop', 'shop.cc', shop_proto,
+  dependencies: tandem_dep, override_options: test_options)
+
+test('status-page', python, args: [files('page_test.py'), shop], timeout: 600)
