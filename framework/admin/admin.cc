@@ -182,9 +182,9 @@ class Port final : public Admin {
     const absl::StatusOr<PoolChange> change = ReadPoolChange(request.body);
     if (!change.ok()) return Failure(400, StdView(change.status().message()));
     const absl::Status outcome = controls_.SetPool(change->name, change->settings);
-    Response response = Conclude(Cat(Quote(change->settings), " for the pool ", Quote(change->name),
-                                     " from ", request.peer.ToString()),
-                                 outcome);
+    Response response = Conclude(
+        Cat("a change of the pool ", Quote(change->name), " from ", request.peer.ToString()),
+        outcome);
     if (absl::IsNotFound(outcome)) response.status = 404;
     return response;
   }

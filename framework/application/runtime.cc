@@ -39,10 +39,10 @@ Runtime::Runtime(Setup setup)
       access_logs_(AccessLogs::Create(threads_, log_)),
       sessions_(extensions_, options_.name, options_.registry),
       registrar_(sessions_, log_),
-      exports_({transporter_, servants_, registrar_, *access_logs_, options_.shutdown_wait,
-                [this] { BeginApplyingRules(); }}),
+      exports_({transporter_, servants_, registrar_, *access_logs_, setup_.config,
+                options_.shutdown_wait, [this] { BeginApplyingRules(); }}),
       references_({extensions_, scheduler_, pools_->spare(), log_}, sessions_,
-                  transporter_.meters()),
+                  transporter_.meters(), setup_.config),
       config_(setup_.config),
       notes_(config_.warnings()) {}
 

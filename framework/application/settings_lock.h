@@ -1,13 +1,17 @@
 #pragma once
 
+#include <chrono>
 #include <mutex>
 #include <shared_mutex>
+#include <thread>
+
+#include "absl/functional/function_ref.h"
 
 namespace tandem {
 
 // Whatever adds or removes an export or a reference shares this, and a change of their settings has
 // it alone. Calls never take it. A user's OnStart() runs under it and may share it again, which
-// works because glibc lets a reader pass a writer that waits. Threads: any.
+// works because a change that waits keeps nobody out. Threads: any.
 class SettingsLock {
  public:
   class Shared {
@@ -21,11 +25,20 @@ class SettingsLock {
 
   class Sole {
    public:
-    explicit Sole(SettingsLock& lock) : lock_(lock.mu_) { ++held; }
+    // Waits only while `wanted` is true, as an OnStart() that hangs must not hold up a stop.
+    Sole(SettingsLock& lock, absl::FunctionRef<bool()> wanted) : lock_(lock.mu_, std::defer_lock) {
+      while (wanted() && !lock_.try_lock()) std::this_thread::sleep_for(kPause);
+      if (lock_ && !wanted()) lock_.unlock();
+      ++held;
+    }
     ~Sole() { --held; }
 
+    explicit operator bool() const { return lock_.owns_lock(); }
+
    private:
-    const std::lock_guard<std::shared_mutex> lock_;
+    static constexpr std::chrono::milliseconds kPause{1};
+
+    std::unique_lock<std::shared_mutex> lock_;
   };
 
   static bool HeldByThisThread() { return held > 0; }

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "framework/cluster/address_list.h"
 #include "spi/base/text.h"
 #include "spi/url/secret.h"
 
@@ -29,8 +31,9 @@ Settings Merge(Settings weaker, const Settings& stronger) {
 
 Settings Masked(Settings settings) {
   for (auto& [key, setting] : settings) {
-    if (const absl::StatusOr<Url> url = Url::Parse(setting.value); url.ok() && !IsSecret(key, "")) {
-      setting.value = url->ToRedactedString();
+    if (const auto urls = ParseAddressList(setting.value); urls.ok() && !IsSecret(key, "")) {
+      setting.value = absl::StrJoin(
+          *urls, ";", [](std::string* out, const Url& url) { *out += url.ToRedactedString(); });
     } else if (IsSecret(key, setting.value)) {
       setting.value = "***";
     }

@@ -77,7 +77,12 @@ absl::StatusOr<std::shared_ptr<Reference>> References::Add(
     const google::protobuf::ServiceDescriptor& service, std::string_view url,
     const Config* config) {
   TANDEM_ASSIGN_OR_RETURN(const std::vector<Url> code, ParseAddressList(url));
-  const Settings configured = config != nullptr ? config->ForRefer(code[0], service) : Settings();
+  Settings configured;
+  if (std::vector<std::string> unused; config != nullptr) {
+    configured =
+        KeepFixed(config->ForRefer(code[0], service), first_config_.ForRefer(code[0], service),
+                  code[0].parameters(), NamesTheService, "", unused);
+  }
   const absl::StatusOr<std::vector<Url>> addresses = Combine(code, configured);
   TANDEM_RETURN_IF_ERROR(Blame(addresses.status(), configured));
   TANDEM_ASSIGN_OR_RETURN(const Url common, CommonSettings(*addresses));
@@ -164,7 +169,10 @@ absl::StatusOr<absl::AnyInvocable<void()>> References::Prepare(const Config& con
     changes.push_back({reference, configured, *addresses});
     if (*addresses == now.addresses) continue;
 
-    for (Url& address : *addresses) address.Set("check", "false");
+    // A provider that is down must not keep other settings from changing. New ones are checked.
+    if (std::ranges::equal(*addresses, now.addresses, {}, Place, Place)) {
+      for (Url& address : *addresses) address.Set("check", "false");
+    }
     absl::StatusOr<Wiring> wiring = Wire(reference->service(), *addresses);
     TANDEM_RETURN_IF_ERROR(Blame(wiring.status(), configured));
     if (!HasProviders(**wiring) && HasProviders(*reference->wiring())) {

@@ -22,8 +22,11 @@ namespace tandem {
 // Owner: the application. Threads: any, but Prepare() and its result beside no configured Add().
 class References {
  public:
-  References(Directory::Tools tools, Sessions& sessions, Meters& meters)
-      : tools_(std::move(tools)), sessions_(sessions), meters_(meters) {}
+  References(Directory::Tools tools, Sessions& sessions, Meters& meters, const Config& first_config)
+      : tools_(std::move(tools)),
+        sessions_(sessions),
+        meters_(meters),
+        first_config_(first_config) {}
 
   // Without a `config` the reference is for the framework itself, and is not counted or shown.
   absl::StatusOr<std::shared_ptr<Reference>> Add(const google::protobuf::ServiceDescriptor& service,
@@ -51,6 +54,7 @@ class References {
   const Directory::Tools tools_;
   Sessions& sessions_;
   Meters& meters_;
+  const Config& first_config_;
 
   mutable std::mutex mu_;  // guards the rest, and the layers of each referral
   WeakMap<Reference*, Reference> references_;

@@ -1,11 +1,13 @@
 #include "framework/provider/exports.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <set>
 
 #include "framework/application/url_keys.h"
 #include "framework/config/layers.h"
+#include "protocol/call/consumer_rules.h"
 #include "protocol/call/filter_chain.h"
 #include "protocol/call/token.h"
 #include "protocol/service/pool_plan.h"
@@ -22,6 +24,21 @@ constexpr std::string_view kFixedKeys[] = {
     "accepts",   "advertise", "dispatcher",  "group",   "heartbeat", "host",
     "interface", "iothreads", "outbox",      "payload", "port",      "proxy",
     "register",  "ssl",       "ssl-enabled", "token",   "version"};
+
+bool IsFixed(std::string_view key, bool mailbox) {
+  return std::ranges::count(kFixedKeys, key.substr(0, key.find('.'))) > 0 ||
+         (mailbox && key == "queues");
+}
+
+Settings KeepRunning(Settings wanted, const Settings& current, const Url& code, bool mailbox,
+                     std::string_view name, std::vector<std::string>& notes) {
+  Url::Parameters given = code.parameters();
+  given["host"] = code.host();
+  given["port"] = Cat(code.port());
+  return KeepFixed(
+      std::move(wanted), current, given,
+      [&](std::string_view key) { return IsFixed(key, mailbox); }, name, notes);
+}
 
 absl::StatusOr<Url> WithAddress(Url url, const Settings& configured) {
   const auto host = configured.find("host");
@@ -62,13 +79,10 @@ struct Exports::Entry {
   const std::shared_ptr<Servant> servant;
   const std::unique_ptr<Exporter> exporter;
   std::shared_ptr<Registrar::Listing> listing;
+  const Settings added;  // to its URL while it was exported, such as a random token
   Layers layers;
+  Url served;
   Settings refused_rules = {};
-
-  bool IsFixed(std::string_view key) const {
-    return std::ranges::count(kFixedKeys, key.substr(0, key.find('.'))) > 0 ||
-           (key == "queues" && servant->inbox_capacity());
-  }
 };
 
 absl::StatusOr<std::shared_ptr<Service>> Exports::ServiceFor(
@@ -82,7 +96,11 @@ absl::StatusOr<std::shared_ptr<Service>> Exports::ServiceFor(
 absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Provider>& provider,
                                                       const Url& code, const Config& config) {
   const google::protobuf::ServiceDescriptor& descriptor = Servant::DescriptorOf(*provider);
-  const Settings configured = config.ForExport(code, descriptor);
+  // What awaits a restart does so for new exports too, which must agree with their port.
+  std::vector<std::string> unused;
+  const Settings configured = KeepRunning(config.ForExport(code, descriptor),
+                                          tools_.first_config.ForExport(code, descriptor), code,
+                                          /*mailbox=*/false, "", unused);
   const auto make = [&]() -> absl::StatusOr<std::shared_ptr<Entry>> {
     TANDEM_ASSIGN_OR_RETURN(const Url url,
                             WithAddress(WithRealToken(Overlay(code, configured)), configured));
@@ -101,9 +119,13 @@ absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Prov
     }
     TANDEM_ASSIGN_OR_RETURN(auto listing,
                             tools_.registrar.Prepare(bound, descriptor, tools_.on_rules));
+    Settings added = SettingsOf(bound.parameters(), "");
+    std::erase_if(added, [given = Overlay(code, configured)](const auto& each) {
+      return given.Get(each.first) == each.second.value;
+    });
     return std::make_shared<Entry>(descriptor, ServiceKey::Of(bound, descriptor).ListedName(), code,
                                    servant, std::move(exporter), std::move(listing),
-                                   std::move(layers));
+                                   std::move(added), std::move(layers), bound);
   };
   const absl::StatusOr<std::shared_ptr<Entry>> made = make();
   TANDEM_RETURN_IF_ERROR(Blame(made.status(), configured));
@@ -141,49 +163,53 @@ Exports::Wanted Exports::AsTheyAre() const {
 absl::Status Exports::Apply(const Config& config, std::vector<std::string>& notes) {
   Wanted wanted = AsTheyAre();
   for (auto& [entry, layers] : wanted) {
-    Url::Parameters code = entry->code.parameters();
-    code["host"] = entry->code.host();
-    code["port"] = Cat(entry->code.port());
-    layers.configured = KeepFixed(
-        config.ForExport(entry->code, entry->service), layers.configured, code,
-        [&, &entry = entry](std::string_view key) { return entry->IsFixed(key); }, entry->name,
-        notes);
+    layers.configured =
+        KeepRunning(config.ForExport(entry->code, entry->service), layers.configured, entry->code,
+                    entry->servant->inbox_capacity().has_value(), entry->name, notes);
   }
-  return Change(std::move(wanted));
+  TANDEM_RETURN_IF_ERROR(Change(std::move(wanted)));
+  // A rule may have been at odds with the old configuration.
+  for (const auto& [entry, layers] : AsTheyAre()) entry->refused_rules.clear();
+  ApplyRules();
+  return absl::OkStatus();
 }
 
 void Exports::ApplyRules() {
   Wanted wanted = AsTheyAre();
+  std::vector<std::pair<Entry*, Settings>> tried;
   for (auto& [entry, layers] : wanted) {
     if (entry->listing == nullptr) continue;
-    Settings ruled = SettingsOf(Registrar::RuledParameters(*entry->listing), "registry rule");
-    std::erase_if(ruled,
-                  [&, &entry = entry](const auto& each) { return entry->IsFixed(each.first); });
-    if (ruled == layers.ruled || (!ruled.empty() && ruled == entry->refused_rules)) continue;
     Layers next = layers;
-    next.ruled = ruled;
+    next.ruled = SettingsOf(Registrar::RuledParameters(*entry->listing), "registry rule");
+    const bool mailbox = entry->servant->inbox_capacity().has_value();
+    std::erase_if(next.ruled, [&](const auto& each) { return IsFixed(each.first, mailbox); });
+    if (next.ruled == layers.ruled || (!next.ruled.empty() && next.ruled == entry->refused_rules)) {
+      continue;
+    }
     if (const absl::Status usable = Plan(*entry, next); usable.ok()) {
+      tried.emplace_back(entry.get(), next.ruled);
       layers = std::move(next);
     } else {
-      entry->refused_rules = std::move(ruled);
+      entry->refused_rules = std::move(next.ruled);
       log().Log(LogLevel::kError, entry->name, " stays as it was: ", usable.message());
     }
   }
-  if (const absl::Status changed = Change(std::move(wanted)); !changed.ok()) {
-    log().Log(LogLevel::kError, "the exports stay as they were: ", changed.message());
-  }
+  const absl::Status changed = tried.empty() ? absl::OkStatus() : Change(std::move(wanted));
+  if (changed.ok()) return;
+  log().Log(LogLevel::kError, "the exports stay as they were: ", changed.message());
+  for (auto& [entry, ruled] : tried) entry->refused_rules = std::move(ruled);
 }
 
 // Works out what follows from the layers, and finds what it can of their faults. Changes nothing.
 absl::Status Exports::Plan(const Entry& entry, Layers& layers) const {
   const Url& bound = entry.exporter->url();
-  layers.unruled = Overlay(entry.code, layers.configured);
+  layers.unruled = Overlay(Overlay(entry.code, layers.configured), entry.added);
   layers.unruled.SetHost(bound.host());
   if (bound.has_port()) layers.unruled.SetPort(bound.port());
-  if (const auto token = bound.Get("token")) layers.unruled.Set("token", *token);
   layers.url = Overlay(layers.unruled, layers.ruled);
 
   absl::Status usable = ActivateFilters(extensions(), layers.url, Side::kProvider).status();
+  usable.Update(ReadCompression(layers.url).status());
   usable.Update(tools_.access_logs.Open(layers.url));
   if (layers.pools) {
     absl::StatusOr<PoolPlan> pools = PoolPlan::Of(layers.url, entry.service, extensions());
@@ -193,33 +219,27 @@ absl::Status Exports::Plan(const Entry& entry, Layers& layers) const {
   return Blame(usable, Merge(layers.configured, layers.ruled));
 }
 
-// Only a user's extension can still fail after the plan, and then the change is taken back.
+// A user's pool, or a clash with a live change, can still fail after the plan. The change is then
+// taken back, and the registry never hears of it.
 absl::Status Exports::Change(Wanted wanted) {
   for (auto& [entry, layers] : wanted) TANDEM_RETURN_IF_ERROR(Plan(*entry, layers));
   const Wanted before = AsTheyAre();
-  absl::Status enacted = Enact(wanted);
-  if (!enacted.ok()) Enact(before).IgnoreError();
-  return enacted;
+  if (absl::Status enacted = Enact(wanted, /*undoing=*/false); !enacted.ok()) {
+    Enact(before, /*undoing=*/true).IgnoreError();
+    return enacted;
+  }
+  for (const auto& [entry, former] : before) {
+    if (entry->listing == nullptr || former.unruled == entry->layers.unruled) continue;
+    Registrar::Rebase(*entry->listing, former.unruled, entry->layers.unruled);
+  }
+  return absl::OkStatus();
 }
 
-absl::Status Exports::Enact(const Wanted& wanted) {
+absl::Status Exports::Enact(const Wanted& wanted, bool undoing) {
   absl::Status outcome = RetunePools(wanted);
   for (const auto& [entry, layers] : wanted) {
-    if (outcome.ok() && layers.url != entry->layers.url) {
-      // A user's protocol has no way to be told, so only its pools follow.
-      if (auto* exporter = dynamic_cast<TableExporter*>(entry->exporter.get())) {
-        const absl::StatusOr<std::shared_ptr<Service>> service =
-            ServiceFor(entry->servant, layers.url);
-        outcome = service.ok() ? exporter->Serve(layers.url, *service) : service.status();
-      }
-      if (outcome.ok()) {
-        log().Log(LogLevel::kInfo, "now serving ", entry->name, " at ",
-                  layers.url.ToRedactedString());
-      }
-      outcome = Blame(outcome, Merge(layers.configured, layers.ruled));
-    }
-    if (entry->listing != nullptr && layers.unruled != entry->layers.unruled) {
-      Registrar::Rebase(*entry->listing, entry->layers.unruled, layers.unruled);
+    if (outcome.ok() || undoing) {
+      outcome.Update(Blame(Serve(*entry, layers.url), Merge(layers.configured, layers.ruled)));
     }
     const std::lock_guard lock(mu_);
     entry->layers = layers;
@@ -227,8 +247,20 @@ absl::Status Exports::Enact(const Wanted& wanted) {
   return outcome;
 }
 
+// A user's protocol has no way to be told.
+absl::Status Exports::Serve(Entry& entry, const Url& url) const {
+  auto* exporter = dynamic_cast<TableExporter*>(entry.exporter.get());
+  if (exporter == nullptr || url == entry.served) return absl::OkStatus();
+  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Service> service, ServiceFor(entry.servant, url));
+  TANDEM_RETURN_IF_ERROR(exporter->Serve(url, std::move(service)));
+  entry.served = url;
+  log().Log(LogLevel::kInfo, "now serving ", entry.name, " at ", url.ToRedactedString());
+  return absl::OkStatus();
+}
+
 // A pool that all its users would leave changes in place instead, so that it keeps its name and the
-// calls that wait in it get the new threads.
+// calls that wait in it get the new threads. If they part, it goes with the largest, as the calls
+// of all of them are still in it.
 absl::Status Exports::RetunePools(const Wanted& wanted) const {
   ExecutorRepository& pools = tools_.transporter.executors();
   std::set<const Executor*> still_wanted;
@@ -251,6 +283,8 @@ absl::Status Exports::RetunePools(const Wanted& wanted) const {
       }
     }
   }
+  std::ranges::stable_sort(moves, std::greater(),
+                           [](const auto& move) { return move.second->settings.threads; });
   for (const auto& [from, to] : moves) {
     if (still_wanted.insert(pools.Find(*from).get()).second) {
       TANDEM_RETURN_IF_ERROR(pools.Retune(*from, *to));

@@ -29,6 +29,7 @@ class Exports {
     Servants& servants;
     Registrar& registrar;
     AccessLogs& access_logs;
+    const Config& first_config;
     absl::Duration shutdown_wait;
     std::function<void()> on_rules;  // asks for ApplyRules(), from a thread that must not wait
   };
@@ -55,7 +56,8 @@ class Exports {
   Wanted AsTheyAre() const;
   absl::Status Change(Wanted wanted);
   absl::Status Plan(const Entry& entry, Layers& layers) const;
-  absl::Status Enact(const Wanted& wanted);
+  absl::Status Enact(const Wanted& wanted, bool undoing);
+  absl::Status Serve(Entry& entry, const Url& url) const;
   absl::Status RetunePools(const Wanted& wanted) const;
   absl::StatusOr<std::shared_ptr<Service>> ServiceFor(const std::shared_ptr<Servant>& servant,
                                                       const Url& url) const;

@@ -225,7 +225,7 @@ TEST_CASE("changes reach the application, report its errors and are logged") {
   CHECK(client.Post("/api/refresh", " { }\n").status == 200);
   CHECK(client.Post("/api/pool", kResize).status == 200);
   CHECK(stage.log.Await("admin: offline from 127.0.0.1:"));
-  CHECK(stage.log.Await(R"("threads=4" for the pool "provider:1")"));
+  CHECK(stage.log.Await(R"(a change of the pool "provider:1")"));
 
   CHECK(client.Post("/api/offline", R"({"service":"one"})").status == 400);
   CHECK(client.Post("/api/pool", std::string(16'000, '[')).status == 400);

@@ -175,12 +175,12 @@ TEST_CASE("a bad refresh or live change changes nothing") {
   const EchoConsumer echo = bench.Export();
   bench.Export("group=g&share.threadpool=false");
   const auto own = Must(bench.app->Refer(EchoConsumer::TandemService(), Local(bench.port)));
-  const std::string bad =
-      GENERATE(as<std::string>(), "dubbo.protocol.queues=many", "dubbo.protocol.threadpool=fixd",
-               "dubbo.provider.filter=none", "dubbo.consumer.loadbalance=best",
-               "dubbo.protocol.corethreads=99",
-               "dubbo.service.org.tandem.test.Echo.hold.threadpool=serial\n"
-               "dubbo.provider.parameters.serial.broken=1");
+  const std::string bad = GENERATE(
+      as<std::string>(), "dubbo.protocol.queues=many", "dubbo.protocol.threadpool=fixd",
+      "dubbo.provider.filter=none", "dubbo.consumer.loadbalance=best",
+      "dubbo.protocol.corethreads=99", "dubbo.reference.tandem.test.Echo.url=dubbo://127.0.0.1:1",
+      "dubbo.service.org.tandem.test.Echo.hold.threadpool=serial\n"
+      "dubbo.provider.parameters.serial.broken=1");
   CAPTURE(bad);
   CHECK(!bench.Refresh("dubbo.protocol.threads=9\n" + bad).ok());
   CHECK_THAT(bench.app->Describe().notes.at(0), Has("changed nothing"));
@@ -230,8 +230,26 @@ TEST_CASE("what cannot change while it runs stays, and is reported") {
   CHECK(bench.log.Await("the change of dispatcher"));
   CHECK(bench.HasPools({" fixed/4"}));
   CHECK_OK(echo.Say({}));
+  CHECK_OK(bench.Export("group=later").Say({}));
   CHECK_OK(bench.Refresh(""));
   CHECK(bench.app->Describe().notes.empty());
+}
+
+TEST_CASE("a pool whose services part goes with the largest") {
+  Bench bench;
+  bench.Export();
+  CHECK_OK(bench.app->Export(std::make_shared<OtherProvider>(), Local(bench.port)));
+  CHECK_OK(bench.Refresh(
+      "dubbo.service.tandem.test.Echo.threads=2\ndubbo.service.tandem.test.Other.threads=400"));
+  CHECK(bench.HasPools({" fixed/400", "/org.tandem.test.Echo fixed/2"}));
+}
+
+TEST_CASE("no password in a list of addresses is shown") {
+  Bench bench(
+      "dubbo.reference.tandem.test.Echo.url=dubbo://u:pw1@127.0.0.1:1/x;tri://u:pw2@[::1]:1/x");
+  const auto kept = Must(bench.app->Refer(EchoConsumer::TandemService(), Local(1, "lazy=true")));
+  CHECK_THAT(bench.app->Describe().consumers.at(0).settings["url"].value,
+             Has("[::1]") && !Has("pw"));
 }
 
 TEST_CASE("a refresh changes a consumer's timeout and address, and its calls in flight finish") {
@@ -400,6 +418,8 @@ TEST_CASE("a rule in the registry resizes a provider's pool, and a refresh its w
     return bench.app->Describe().exports.at(1).settings["threads"] ==
            Setting{"40", "registry rule"};
   }));
+  set("threads: 5, corethreads: 6");
+  CHECK(bench.log.Await("stays as it was: corethreads=6"));
   set("threads: many");
   CHECK(bench.log.Await("stays as it was: threads=many"));
   CHECK_OK(bench.Refresh("dubbo.protocol.threads=8\ndubbo.provider.weight=55"));
