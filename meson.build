@@ -63,6 +63,7 @@ lto = get_option('optimization') == '3' ? ['-flto=auto'] : []
 
 libtandem = shared_library('tandem', sources,
   version: meson.project_version(),
+  cpp_pch: 'spi/base/precompiled.h',
   include_directories: [public_includes, private_includes],
   dependencies: public_deps + private_deps,
   cpp_args: ['-fno-semantic-interposition', '-ftls-model=initial-exec'] + feature_args + lto,
