@@ -17,6 +17,10 @@ Setup Setup::Read(ApplicationOptions given) {
   if (const char* path = secure_getenv("TANDEM_CONFIG"); path != nullptr && *path != '\0') {
     options.config = path;
   }
+  // A daemon may change its directory before it is told to refresh.
+  if (std::error_code ignored; !options.config.empty()) {
+    options.config = std::filesystem::absolute(options.config, ignored);
+  }
   const std::string wait = Cat(absl::ToInt64Milliseconds(options.shutdown_wait));
   setup.settings = setup.own = SettingsOf({{"name", options.name},
                                            {"registry", options.registry},
@@ -28,10 +32,6 @@ Setup Setup::Read(ApplicationOptions given) {
   setup.status = config.status();
   if (!config.ok()) return setup;
 
-  // A daemon may change its directory before it is told to refresh.
-  if (std::error_code ignored; !options.config.empty()) {
-    setup.config_path = std::filesystem::absolute(options.config, ignored);
-  }
   setup.config = *std::move(config);
   setup.settings = setup.config.ForApplication(setup.own);
   Settings values = setup.settings;

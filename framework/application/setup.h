@@ -16,7 +16,6 @@ struct Setup {
   Settings own = {};       // what the code gave, for Config::ForApplication()
   Settings settings = {};  // what is in force
   Config config = {};
-  std::string config_path = {};  // absolute, or empty for none
   absl::Status status = {};      // if this is an error, the options are those that were given
 };
 
