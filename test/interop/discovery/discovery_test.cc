@@ -442,14 +442,12 @@ TEST_CASE_METHOD(Cluster, "both sides read what the other guards with a password
 
 std::string Generation(int number) { return "generation-" + std::to_string(number); }
 
-// Two providers take turns. One comes back on its ports, and the other on new ones.
+// Two providers take turns, each as soon as the other is listed. One comes back on its ports, and
+// the other on new ones.
 TEST_CASE_METHOD(Cluster, "Java loses no call while our providers restart") {
-  // Whether a provider stops as soon as the other is listed, or only once that one has traffic. At
-  // interface level Java holds each list back for up to 5 s before it reads the next, so a change
-  // that follows another may take 10 s.
-  const bool hurried = GENERATE(false, true);
-  CAPTURE(hurried);
-  const std::string registry = RegistryUrl(hurried ? "shutdown.lag=11000" : "");
+  // At interface level Java holds each list back for up to 5 s before it reads the next, so a
+  // change that follows another may take 10 s.
+  const std::string registry = RegistryUrl("shutdown.lag=12000");
   std::array<std::optional<OurProvider>, 2> providers;
   const auto start = [&](int generation) {
     std::optional<OurProvider>& ours = providers.at(generation % 2);
@@ -486,11 +484,8 @@ TEST_CASE_METHOD(Cluster, "Java loses no call while our providers restart") {
   await_traffic(0);
   await_traffic(1);
 
-  const int last = 1 + Restarts(4);
-  for (int generation = 2; generation <= last; ++generation) {
-    start(generation);
-    if (!hurried) await_traffic(generation);
-  }
+  const int last = 1 + Restarts(6);
+  for (int generation = 2; generation <= last; ++generation) start(generation);
   await_traffic(last - 1);
   await_traffic(last);
   for (const JavaReference& load : loads) {
