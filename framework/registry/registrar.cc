@@ -88,9 +88,10 @@ absl::StatusOr<std::shared_ptr<Registrar::Listing>> Registrar::Prepare(
   TANDEM_ASSIGN_OR_RETURN(const std::optional<Url> registry, sessions_.own());
   if (!registry) return nullptr;
 
-  // Java applies a change of addresses up to five seconds late.
+  // Java applies a change of addresses up to ten seconds late: it pauses five before it reads the
+  // next list, and five before it applies that.
   ParameterReader registry_reader(*registry);
-  const absl::Duration lag = registry_reader.Millis("shutdown.lag", absl::Seconds(7), 0);
+  const absl::Duration lag = registry_reader.Millis("shutdown.lag", absl::Seconds(12), 0);
   TANDEM_RETURN_IF_ERROR(registry_reader.status());
   TANDEM_ASSIGN_OR_RETURN(Url url, ProviderListing(bound, service, *registry));
   TANDEM_ASSIGN_OR_RETURN(const auto session, sessions_.Open(*registry));

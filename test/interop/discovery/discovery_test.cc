@@ -445,9 +445,7 @@ std::string Generation(int number) { return "generation-" + std::to_string(numbe
 // Two providers take turns, each as soon as the other is listed. One comes back on its ports, and
 // the other on new ones.
 TEST_CASE_METHOD(Cluster, "Java loses no call while our providers restart") {
-  // At interface level Java holds each list back for up to 5 s before it reads the next, so a
-  // change that follows another may take 10 s.
-  const std::string registry = RegistryUrl("shutdown.lag=12000");
+  const std::string registry = RegistryUrl();
   std::array<std::optional<OurProvider>, 2> providers;
   const auto start = [&](int generation) {
     std::optional<OurProvider>& ours = providers.at(generation % 2);
