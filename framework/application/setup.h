@@ -16,7 +16,7 @@ struct Setup {
   Settings own = {};       // what the code gave, for Config::ForApplication()
   Settings settings = {};  // what is in force
   Config config = {};
-  absl::Status status = {};      // if this is an error, the options are those that were given
+  absl::Status status = {};  // if this is an error, the options are those that were given
 };
 
 }  // namespace tandem

@@ -5,11 +5,11 @@
 #include "absl/status/status.h"
 
 // Returns the absl::Status that `expression` gives unless it is OK.
-#define TANDEM_RETURN_IF_ERROR(expression)                                  \
-  do {                                                                      \
-    if (absl::Status tandem_status = (expression); !tandem_status.ok()) {   \
-      return tandem_status;                                                 \
-    }                                                                       \
+#define TANDEM_RETURN_IF_ERROR(expression)                                \
+  do {                                                                    \
+    if (absl::Status tandem_status = (expression); !tandem_status.ok()) { \
+      return tandem_status;                                               \
+    }                                                                     \
   } while (false)
 
 // Returns the error of the absl::StatusOr that `expression` gives, or moves its value to `target`.

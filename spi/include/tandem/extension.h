@@ -134,11 +134,11 @@ class ExtensionRegistry {
 //     return registry.Register<tandem::ThreadPool>("mine", std::make_shared<MyPool>());
 //   }
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument names a parameter.
-#define TANDEM_EXTENSIONS(registry)                                              \
-  static absl::Status TandemRegisterExtensions(::tandem::ExtensionRegistry&);    \
-  extern "C" __attribute__((visibility("default"))) void TandemExtensionsV1(     \
-      ::tandem::ExtensionRegistry& into, absl::Status& status) {                 \
-    status = TandemRegisterExtensions(into);                                     \
-  }                                                                              \
+#define TANDEM_EXTENSIONS(registry)                                           \
+  static absl::Status TandemRegisterExtensions(::tandem::ExtensionRegistry&); \
+  extern "C" __attribute__((visibility("default"))) void TandemExtensionsV1(  \
+      ::tandem::ExtensionRegistry& into, absl::Status& status) {              \
+    status = TandemRegisterExtensions(into);                                  \
+  }                                                                           \
   static absl::Status TandemRegisterExtensions(::tandem::ExtensionRegistry& registry)
 // NOLINTEND(bugprone-macro-parentheses)
