@@ -128,7 +128,7 @@ absl::StatusOr<std::pair<uint64_t, Url>> Runtime::Export(const std::shared_ptr<P
   TANDEM_ASSIGN_OR_RETURN(const Url code, Url::Parse(url));
   const SettingsLock::Shared shared(settings_lock_);
   TANDEM_ASSIGN_OR_RETURN(auto made, exports_.Add(provider, code, config_));
-  if (const absl::Status usable = CheckUsable(Phase::kRunning); !usable.ok()) {
+  if (absl::Status usable = CheckUsable(Phase::kRunning); !usable.ok()) {
     exports_.Remove(made.first);
     return usable;
   }

@@ -48,7 +48,7 @@ absl::StatusOr<std::shared_ptr<Directory>> Directory::OfAddresses(
     Tools tools, const google::protobuf::ServiceDescriptor& service, Url self,
     const std::vector<Url>& addresses) {
   TANDEM_ASSIGN_OR_RETURN(const Startup startup, ReadStartup(self));
-  const std::shared_ptr<Directory> directory(
+  std::shared_ptr<Directory> directory(
       new Directory(std::move(tools), service, std::move(self), Dialer::Source::kConsumer));
   {
     const std::lock_guard lock(directory->update_mu_);
@@ -66,7 +66,7 @@ absl::StatusOr<std::shared_ptr<Directory>> Directory::OfRegistry(
     Tools tools, const google::protobuf::ServiceDescriptor& service, Url self,
     const std::shared_ptr<RegistrySession>& session, std::string registry) {
   TANDEM_ASSIGN_OR_RETURN(const Startup startup, ReadStartup(self));
-  const std::shared_ptr<Directory> directory(
+  std::shared_ptr<Directory> directory(
       new Directory(std::move(tools), service, std::move(self), Dialer::Source::kRegistry));
   TANDEM_RETURN_IF_ERROR(directory->dialer_.Validate(directory->self_));
   {

@@ -239,7 +239,7 @@ std::vector<Report::Consumer> References::Describe() const {
     }
     consumer.settings = Masked(std::move(settings));
   }
-  std::ranges::stable_sort(all, {}, &Report::Consumer::service);
+  std::ranges::sort(all, {}, &Report::Consumer::service);
   return all;
 }
 

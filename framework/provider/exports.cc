@@ -283,8 +283,8 @@ absl::Status Exports::RetunePools(const Wanted& wanted) const {
       }
     }
   }
-  std::ranges::stable_sort(moves, std::greater(),
-                           [](const auto& move) { return move.second->settings.threads; });
+  std::ranges::sort(moves, std::greater(),
+                    [](const auto& move) { return move.second->settings.threads; });
   for (const auto& [from, to] : moves) {
     if (still_wanted.insert(pools.Find(*from).get()).second) {
       TANDEM_RETURN_IF_ERROR(pools.Retune(*from, *to));

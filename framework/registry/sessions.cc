@@ -94,7 +94,7 @@ absl::StatusOr<std::shared_ptr<RegistrySession>> Sessions::Open(const Url& regis
   TANDEM_ASSIGN_OR_RETURN(const auto kind, extensions_.Get<Registry>(registry.scheme()));
   TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<RegistrySession> made, kind->Connect(registry));
   lock.lock();
-  const std::shared_ptr<RegistrySession> kept =
+  std::shared_ptr<RegistrySession> kept =
       closed_ ? nullptr : open_.try_emplace(key, made).first->second;
   lock.unlock();
   if (kept != made) made->Close();
