@@ -15,9 +15,9 @@ inline constexpr const char* kInprocUrl = "inproc://codegen";
 
 // Exports `provider` and returns a consumer of it, whose timeout is there only to catch a hang.
 template <class Consumer>
-Consumer Connect(Application& app, std::shared_ptr<Provider> provider,
+Consumer Connect(Application& app, const std::shared_ptr<Provider>& provider,
                  std::string_view url = kLoopbackUrl) {
-  Url bound = Must(app.Export(std::move(provider), url)).url();
+  Url bound = Must(app.Export(provider, url)).url();
   return Must(app.Refer<Consumer>(bound.Erase("dispatcher").Set("timeout", "30000").ToString()));
 }
 

@@ -208,9 +208,10 @@ TEST_CASE("a stopping provider delivers a large reply over TLS first") {
   Outcomes outcomes;
   echo.Hold(Bulky(6'000'000), outcomes.Callback());
   REQUIRE(world.provider->barrier.AwaitArrivals(1));
-  const auto stop = std::async(std::launch::async, [&] { return world.server.Shutdown(); });
+  auto stop = std::async(std::launch::async, [&] { return world.server.Shutdown(); });
   world.provider->barrier.Open();
   CHECK(Must(Outcome(outcomes.Await(1).at(0))).data().size() == 6'000'000);
+  stop.wait();
 }
 
 TEST_CASE("a consumer verifies the provider's authority and name") {
