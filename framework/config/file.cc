@@ -91,7 +91,9 @@ absl::StatusOr<Lines> ReadLines(const std::string& path, std::string_view name) 
     const size_t indent = Trim(line).empty() ? line.size() : Trim(line).data() - line.data();
     line.replace(0, indent, absl::StrReplaceAll(line.substr(0, indent), {{"\xC2\xA0", " "}}));
     const size_t colon = line.find_first_of(":=");
-    if (colon != kNone && line.compare(colon, 3, ":\xC2\xA0") == 0) line.replace(colon, 3, ": ");
+    if (colon != kNone && line.compare(colon, 3, ":\xC2\xA0") == 0) {
+      line = Cat(line.substr(0, colon), ": ", line.substr(colon + 3));
+    }
   }
   return lines;
 }
