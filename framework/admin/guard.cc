@@ -9,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "protocol/call/token.h"
 #include "spi/base/text.h"
 
 namespace tandem::admin {
@@ -20,15 +21,6 @@ bool SameWord(std::string_view a, std::string_view b) {
 
 std::string_view Trim(std::string_view text) {
   return StdView(absl::StripAsciiWhitespace(AbslView(text)));
-}
-
-// Takes a time that depends on the length of `guess` alone. `secret` is not empty.
-bool IsSecret(std::string_view guess, std::string_view secret) {
-  volatile size_t difference = guess.size() ^ secret.size();
-  for (size_t i = 0; i < guess.size(); ++i) {
-    difference = difference | static_cast<unsigned char>(guess[i] ^ secret[i % secret.size()]);
-  }
-  return difference == 0;
 }
 
 // Whether no DNS server has a say in where this Host header points.
@@ -65,7 +57,7 @@ bool Guard::ShowsToken(const Request& request) const {
   constexpr std::string_view kScheme = "Bearer ";
   const std::string_view header = request.Header("authorization");
   return !token_.empty() && SameWord(header.substr(0, kScheme.size()), kScheme) &&
-         IsSecret(Trim(header.substr(kScheme.size())), token_);
+         SameSecret(Trim(header.substr(kScheme.size())), token_);
 }
 
 std::optional<Response> Guard::Check(const Request& request, Access access) const {

@@ -15,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "framework/admin/json.h"
 #include "protocol/triple/http1_parser.h"
+#include "protocol/triple/http1_session.h"
 #include "remoting/loop/handles.h"
 #include "spi/base/clock.h"
 #include "spi/base/status_macros.h"
@@ -38,26 +39,6 @@ constexpr std::string_view kCommonHeaders =
     "Cross-Origin-Resource-Policy: same-origin\r\n"
     "X-Content-Type-Options: nosniff\r\n"
     "X-Frame-Options: DENY\r\n";
-
-std::string_view Reason(int status) {
-  static constexpr std::pair<int, std::string_view> kReasons[] = {
-      {200, "OK"},
-      {400, "Bad Request"},
-      {401, "Unauthorized"},
-      {403, "Forbidden"},
-      {404, "Not Found"},
-      {405, "Method Not Allowed"},
-      {408, "Request Timeout"},
-      {413, "Content Too Large"},
-      {415, "Unsupported Media Type"},
-      {431, "Request Header Fields Too Large"},
-      {501, "Not Implemented"},
-      {503, "Service Unavailable"}};
-  for (const auto& [code, reason] : kReasons) {
-    if (code == status) return reason;
-  }
-  return {};
-}
 
 // Splits a head that the parser has found well formed. The parser itself keeps only what a call
 // needs. False if a header is folded over lines.
@@ -225,7 +206,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // The write waits for the loop's next turn, so pipelined requests take turns with other peers'.
   void Respond(const Response& response) {
     keep_alive_ = incoming_->raw.keep_alive;
-    output_ = Cat("HTTP/1.1 ", response.status, " ", Reason(response.status),
+    output_ = Cat("HTTP/1.1 ", response.status, " ", triple::ReasonFor(response.status),
                   "\r\nContent-Type: ", response.content_type,
                   "\r\nContent-Length: ", response.body.size(),
                   "\r\nConnection: ", keep_alive_ ? "keep-alive" : "close", "\r\n", kCommonHeaders,

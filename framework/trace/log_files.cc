@@ -10,9 +10,9 @@
 #include <cerrno>
 #include <climits>
 #include <csignal>
-#include <system_error>
 #include <utility>
 
+#include "remoting/transport/socket.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
@@ -23,8 +23,6 @@ constexpr absl::Duration kBetweenReports = absl::Seconds(10);
 // How long a pipe that nobody reads may hold up the stop.
 constexpr absl::Duration kPatience = absl::Milliseconds(250);
 constexpr int kPollMilliseconds = 50;
-
-std::string Reason(int error) { return std::generic_category().message(error); }
 
 // A pipe without a reader, or a file at its size limit, must fail the write and not the process.
 void BlockSignalsOfWrites() {
@@ -100,7 +98,7 @@ absl::Status LogFiles::Open(const std::string& path) {
   // Without O_NONBLOCK, a named pipe would wait here for a reader.
   const int fd =
       open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0640);
-  if (fd < 0) return failure(Reason(errno));
+  if (fd < 0) return failure(ErrnoText(errno));
   auto descriptor = std::make_shared<Descriptor>(fd);
 
   const std::lock_guard lock(mu_);
@@ -166,8 +164,8 @@ void LogFiles::Flush(const std::string& path, File& file, bool last) {
     if (error == 0) error = Write(*descriptor, lines);
     file.unreported += std::ranges::count(lines, '\n');
     if (error != 0 && !file.failing) {
-      log_->Log(LogLevel::kError, "accesslog=", Quote(path), " cannot be written: ", Reason(error),
-                "; its lines are dropped until it can");
+      log_->Log(LogLevel::kError, "accesslog=", Quote(path),
+                " cannot be written: ", ErrnoText(error), "; its lines are dropped until it can");
     }
     file.failing = error != 0;
   }

@@ -1,6 +1,6 @@
 #include "protocol/call/token.h"
 
-#include <algorithm>
+#include <cstddef>
 #include <memory>
 #include <random>
 #include <utility>
@@ -15,13 +15,6 @@ namespace {
 
 constexpr std::string_view kKey = "token";
 constexpr int kOutermost = -10'000;
-
-// Takes no less time for an early difference.
-bool SameSecret(std::string_view a, std::string_view b) {
-  int difference = a.size() == b.size() ? 0 : 1;
-  for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) difference |= a[i] ^ b[i];
-  return difference == 0;
-}
 
 class CheckToken final : public Filter {
  public:
@@ -46,6 +39,15 @@ class SendToken final : public Filter {
 };
 
 }  // namespace
+
+bool SameSecret(std::string_view guess, std::string_view secret) {
+  if (secret.empty()) return guess.empty();
+  volatile size_t difference = guess.size() ^ secret.size();
+  for (size_t i = 0; i < guess.size(); ++i) {
+    difference = difference | static_cast<unsigned char>(guess[i] ^ secret[i % secret.size()]);
+  }
+  return difference == 0;
+}
 
 absl::Status RegisterTokenFilters(ExtensionRegistry& registry) {
   const std::vector<std::string> keys = {std::string(kKey)};

@@ -24,30 +24,6 @@ constexpr size_t kMostPipelined = 2 * kMaxHeaderBytes;
 constexpr absl::Duration kSendersPause = absl::Milliseconds(200);
 constexpr absl::Duration kLongestDropping = absl::Seconds(5);
 
-std::string_view ReasonFor(int http_status) {
-  static constexpr auto kReasons = std::to_array<std::pair<int, std::string_view>>({
-      {200, "OK"},
-      {400, "Bad Request"},
-      {401, "Unauthorized"},
-      {403, "Forbidden"},
-      {404, "Not Found"},
-      {405, "Method Not Allowed"},
-      {409, "Conflict"},
-      {413, "Content Too Large"},
-      {415, "Unsupported Media Type"},
-      {429, "Too Many Requests"},
-      {431, "Request Header Fields Too Large"},
-      {499, "Client Closed Request"},
-      {501, "Not Implemented"},
-      {503, "Service Unavailable"},
-      {504, "Gateway Timeout"},
-  });
-  for (const auto& [status, reason] : kReasons) {
-    if (status == http_status) return reason;
-  }
-  return "Internal Server Error";
-}
-
 std::string Format(const Http1Request& request, const Response& response, bool last) {
   std::string text =
       Cat("HTTP/1.1 ", response.http_status, " ", ReasonFor(response.http_status),
@@ -306,6 +282,31 @@ void Http1Session::OnClosed() {
 }
 
 }  // namespace
+
+std::string_view ReasonFor(int http_status) {
+  static constexpr auto kReasons = std::to_array<std::pair<int, std::string_view>>({
+      {200, "OK"},
+      {400, "Bad Request"},
+      {401, "Unauthorized"},
+      {403, "Forbidden"},
+      {404, "Not Found"},
+      {405, "Method Not Allowed"},
+      {408, "Request Timeout"},
+      {409, "Conflict"},
+      {413, "Content Too Large"},
+      {415, "Unsupported Media Type"},
+      {429, "Too Many Requests"},
+      {431, "Request Header Fields Too Large"},
+      {499, "Client Closed Request"},
+      {501, "Not Implemented"},
+      {503, "Service Unavailable"},
+      {504, "Gateway Timeout"},
+  });
+  for (const auto& [status, reason] : kReasons) {
+    if (status == http_status) return reason;
+  }
+  return "Internal Server Error";
+}
 
 std::unique_ptr<Codec> MakeHttp1Session(std::shared_ptr<const ExportTable> exports) {
   return std::make_unique<Http1Session>(std::move(exports));

@@ -11,6 +11,7 @@
 #include "framework/registry/zookeeper/layout.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
+#include "spi/url/secret.h"
 
 namespace tandem::zookeeper {
 namespace {
@@ -49,9 +50,7 @@ Url ConsumerUrl(const Url& given, const std::string& application) {
   }
   if (!application.empty()) url.Set("application", application);
   for (const auto& [key, value] : given.parameters()) {
-    Url alone;
-    alone.Set(key, value);
-    if (alone.ToRedactedString() == alone.ToString()) url.Set(key, value);
+    if (!IsSecret(key, value)) url.Set(key, value);
   }
   url.Set("category", "consumers").Set("check", "false").Set("side", "consumer");
   return url.Set("pid", Cat(getpid()));
