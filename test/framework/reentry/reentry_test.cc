@@ -96,7 +96,9 @@ TEST_CASE("the log sink may stop the application") {
     if (Application* once = target.exchange(nullptr)) stopped.set_value(once->Shutdown());
   }});
   target = &app;
-  REQUIRE_OK(app.Export(std::make_shared<TestProvider>(), AnyPort()));
+  // Export logs before it returns, so the stop may overtake it.
+  const absl::Status exported = app.Export(std::make_shared<TestProvider>(), AnyPort()).status();
+  if (!exported.ok()) CHECK(exported.message() == "the application has shut down");
   CHECK_OK(Await(stopped));
   CHECK_OK(app.Shutdown());
 }
