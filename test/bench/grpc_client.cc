@@ -10,6 +10,7 @@
 #include "echo.grpc.pb.h"
 #include "grpcpp/grpcpp.h"
 #include "test/bench/load.h"
+#include "test/bench/program.h"
 
 namespace {
 
@@ -51,7 +52,7 @@ void KeepCalling(Stub& stub, Lane& lane) {
                      });
 }
 
-void RunOnQueue(Stub& stub, Load& load) {
+[[noreturn]] void RunOnQueue(Stub& stub, Load& load) {
   grpc::CompletionQueue queue;
   const auto start = [&](Lane& lane) {
     if (!lane.Begin()) return;
@@ -68,8 +69,7 @@ void RunOnQueue(Stub& stub, Load& load) {
       start(call->lane);
     }
   });
-  load.RunAsync(start);
-  queue.Shutdown();
+  load.Run(nullptr, start);
 }
 
 }  // namespace
@@ -89,16 +89,15 @@ int main(int argc, char** argv) {
   }
   Stub stub(channel);
 
-  if (load.settings().form == "blocking") {
-    load.RunBlocking([&](Lane& lane) {
-      Call call(lane);
-      call.End(stub.Call(&call.context, call.request, &call.reply));
-    });
-  } else if (load.settings().form == "callback") {
-    load.RunAsync([&](Lane& lane) { KeepCalling(stub, lane); });
-  } else if (load.settings().form == "queue") {
-    RunOnQueue(stub, load);
-  } else {
+  const std::string& form = load.settings().form;
+  if (form == "queue") RunOnQueue(stub, load);
+  if (form != "blocking" && form != "callback") {
     tandem::bench::Quit("--form must be blocking, callback or queue");
   }
+  load.Run(
+      [&](Lane& lane) {
+        Call call(lane);
+        call.End(stub.Call(&call.context, call.request, &call.reply));
+      },
+      [&](Lane& lane) { KeepCalling(stub, lane); });
 }

@@ -14,7 +14,7 @@
 #include "absl/synchronization/mutex.h"
 #include "echo.grpc.pb.h"
 #include "grpcpp/grpcpp.h"
-#include "test/bench/server.h"
+#include "test/bench/program.h"
 
 ABSL_FLAG(std::string, form, "sync", "sync, callback, queue or queues");
 
@@ -75,7 +75,7 @@ class Slot {
 };
 
 void Poll(bench::Echo::AsyncService& service, grpc::ServerCompletionQueue& queue) {
-  // More than any row keeps in flight, so that no request waits for a slot.
+  // As many as any load keeps in flight, so that no request waits for a slot.
   constexpr int kSlots = 512;
   std::vector<std::unique_ptr<Slot>> slots;
   for (int i = 0; i < kSlots; ++i) slots.push_back(std::make_unique<Slot>(service, queue));
@@ -116,5 +116,5 @@ int main(int argc, char** argv) {
   if (server == nullptr) return EXIT_FAILURE;  // gRPC has logged why.
   std::vector<std::jthread> pollers;
   for (auto& queue : queues) pollers.emplace_back([&async, &queue] { Poll(async, *queue); });
-  tandem::bench::ServeUntilDismissed(port);
+  tandem::bench::AnswerAndLinger(std::to_string(port));
 }

@@ -3,6 +3,9 @@
 echo_proto = custom_target(input: 'echo.proto', command: tandem_protoc,
   output: ['echo.pb.h', 'echo.pb.cc', 'echo.tandem.h', 'echo.tandem.cc'])
 
+ranking_proto = custom_target(input: 'ranking.proto', command: tandem_protoc,
+  output: ['ranking.pb.h', 'ranking.pb.cc', 'ranking.tandem.h', 'ranking.tandem.cc'])
+
 echo_grpc = custom_target(input: 'echo.proto', output: ['echo.grpc.pb.h', 'echo.grpc.pb.cc'],
   command: [
     protoc, '--plugin=protoc-gen-grpc=' + find_program('grpc_cpp_plugin').full_path(),
@@ -14,7 +17,7 @@ bench_common_deps = public_deps + [
   dependency('absl_flags_parse', include_type: 'system'),
 ]
 bench_dep = declare_dependency(
-  link_with: static_library('bench_common', 'load.cc', echo_proto[0], echo_proto[1],
+  link_with: static_library('bench_common', echo_proto[0], echo_proto[1],
     include_directories: private_includes, dependencies: bench_common_deps),
   sources: echo_proto[0],
   include_directories: private_includes,
@@ -22,18 +25,29 @@ bench_dep = declare_dependency(
 
 bench_grpc_deps = [bench_dep, dependency('grpc++', include_type: 'system')]
 bench_peers = {
-  'tandem': declare_dependency(sources: echo_proto[2], dependencies: [bench_dep, tandem_dep]),
+  'tandem': declare_dependency(
+    link_with: static_library('ranking', ranking_proto[0], ranking_proto[1],
+      dependencies: tandem_dep),
+    sources: [echo_proto[2], ranking_proto[0], ranking_proto[2]],
+    dependencies: [bench_dep, tandem_dep]),
   'grpc': declare_dependency(
     link_with: static_library('echo_grpc', echo_grpc, dependencies: bench_grpc_deps),
     sources: echo_grpc[0],
     dependencies: bench_grpc_deps),
+  'bare': declare_dependency(dependencies: [bench_dep, dependency('libuv', include_type: 'system')]),
 }
 
-bench_programs = []
+bench_load = static_library('bench_load', 'load.cc', include_directories: private_includes,
+  dependencies: bench_common_deps)
+bench_programs = [
+  shared_module('counts', 'counts.cc', include_directories: private_includes,
+    dependencies: [dependency('threads'), dependency('dl')]),
+]
 foreach peer, peer_dep : bench_peers
-  foreach role : ['_server', '_client']
-    bench_programs += executable(peer + role, peer + role + '.cc', dependencies: peer_dep)
-  endforeach
+  bench_programs += [
+    executable(peer + '_server', peer + '_server.cc', dependencies: peer_dep),
+    executable(peer + '_client', peer + '_client.cc', dependencies: peer_dep, link_with: bench_load),
+  ]
 endforeach
 alias_target('bench-programs', bench_programs)
 
@@ -47,14 +61,14 @@ endif
 if get_option('tests')
   test('bench-cluster', cluster_bench, args: '20', suite: 'project', timeout: 180)
 
-  # Every form of every peer echoes correctly. Speed is not judged.
+  # Every part runs, and every form of every peer replies correctly. Speed is not judged.
   test('bench', python,
     args: [
       files('run.py'), '--programs', meson.current_build_dir(),
       '--json', meson.current_build_dir() / 'smoke.json',
-      '--rounds=1', '--seconds=0.5', '--warm-up=0',
+      '--smoke',
     ],
     depends: bench_programs,
     suite: 'project',
-    timeout: 180)
+    timeout: 600)
 endif

@@ -1,0 +1,129 @@
+"""Draws the benchmark's charts from its JSON, and puts them beside it.
+
+Usage: /usr/bin/python3 test/bench/charts.py build/bench/results.json
+"""
+
+import importlib
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+# Imported by name because they come without type hints.
+matplotlib = importlib.import_module("matplotlib")
+figures = importlib.import_module("matplotlib.figure")
+ticker = importlib.import_module("matplotlib.ticker")
+
+INK, FAINT_INK, RULE = "#1f2328", "#59636e", "#d8dee4"
+# Each peer's name and colour, in the order of the bars.
+PEERS = {
+    "tandem": ("Tandem", "#0b62d6"),
+    "grpc": ("gRPC C++", "#e08a1e"),
+    "java": ("Java Dubbo", "#8f63b8"),
+    "bare": ("Bare libuv", "#aab2bb"),
+}
+ROWS = {
+    "blocking-1": "1 blocking caller",
+    "blocking-64": "64 blocking callers",
+    "async-256": "256 asynchronous calls",
+    "direct-256": "256 asynchronous, dispatcher=direct",
+    "large-16": "16 asynchronous calls of 64 KiB",
+    "h2load": "gRPC protocol, from h2load -c16 -m16",
+}
+STYLE = {
+    "font.size": 10, "text.color": INK, "axes.labelcolor": INK, "axes.edgecolor": RULE,
+    "xtick.color": FAINT_INK, "ytick.color": FAINT_INK, "svg.hashsalt": "tandem",
+    "axes.spines.top": False, "axes.spines.right": False,
+}
+
+
+def short(number: float) -> str:
+    rounded = float(f"{number:.3g}")
+    if rounded >= 1e6:
+        return f"{rounded / 1e6:g}M"
+    return f"{rounded / 1e3:g}k" if rounded >= 1e3 else f"{rounded:g}"
+
+
+def duration(microseconds: float) -> str:
+    if microseconds >= 1e6:
+        return f"{microseconds / 1e6:g} s"
+    return f"{microseconds / 1e3:g} ms" if microseconds >= 1e3 else f"{microseconds:g} µs"
+
+
+def draw_row(axes: Any, name: str, contenders: list[Any]) -> None:
+    rates = [each["medians"]["calls_per_second"] for each in contenders]
+    for place, (each, rate) in enumerate(zip(contenders, rates)):
+        peer = each["entrant"]["peer"]
+        label = short(rate)
+        if peer == "grpc" and (ratio := each["ratios"].get("calls_per_second")):
+            axes.set_title(f"{ratio['median']:.1f}× gRPC", loc="right", fontsize=11,
+                           fontweight="bold", color=PEERS["tandem"][1])
+        if peer != "tandem" and (ratio := each["ratios"].get("calls_per_second")):
+            label += f"  (Tandem {ratio['median']:.{1 if ratio['median'] >= 1 else 2}f}×)"
+        axes.barh(place, rate, height=0.72, color=PEERS[peer][1])
+        axes.annotate(label, (rate, place), xytext=(5, 0), textcoords="offset points", va="center",
+                      fontweight="bold" if peer == "tandem" else "normal",
+                      color=INK if peer == "tandem" else FAINT_INK)
+    axes.set_title(ROWS.get(name, name), loc="left", fontsize=10.5, fontweight="bold")
+    axes.set_yticks(range(len(rates)), [PEERS[each["entrant"]["peer"]][0] for each in contenders])
+    axes.tick_params(length=0, labelcolor=INK)
+    # The space on the right is for the longest bar's label.
+    axes.set(xticks=[], xlim=(0, 1.7 * max(*rates, 1)), ylim=(len(PEERS) - 0.5, -0.5))
+    axes.spines["bottom"].set_visible(False)
+
+
+def draw_rows(report: Any) -> Any:
+    rows = report["rows"]
+    lines = (len(rows) + 1) // 2
+    figure = figures.Figure(figsize=(11, 0.8 + 1.7 * lines), layout="constrained")
+    figure.get_layout_engine().set(hspace=0.1, wspace=0.05, w_pad=0.15, h_pad=0.08)
+    figure.suptitle("Echo calls a second", x=0.014, ha="left", fontsize=14, fontweight="bold")
+    figure.supxlabel(
+        f"Client and server share {report['machine']['cores']} cores; 64 bytes unless stated; "
+        f"medians of {report['settings']['rounds']} rounds. Each panel has its own scale. "
+        "Bare libuv has no framework: it is the limit.",
+        x=0.014, ha="left", fontsize=9, color=FAINT_INK)
+    for number, (name, contenders) in enumerate(rows.items(), start=1):
+        draw_row(figure.add_subplot(lines, 2, number), name, contenders)
+    return figure
+
+
+def draw_open_loop(report: Any) -> Any:
+    figure = figures.Figure(figsize=(11, 4.4), layout="constrained")
+    figure.suptitle("Latency against offered load, from when each call was due", x=0.014, ha="left",
+                    fontsize=14, fontweight="bold")
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, percentile in zip(panels, ("p50", "p99")):
+        for peer, (name, colour) in PEERS.items():
+            points = [(step["load"]["rate"], max(step["run"][f"{percentile}_us"], 1))
+                      for step in report["open_loop"] if step["entrant"]["peer"] == peer]
+            if points:
+                axes.loglog(*zip(*points), "o-", markersize=4, color=colour, label=name)
+        axes.set_title(percentile, loc="left", fontweight="bold")
+        axes.set_xlabel("Offered calls a second")
+        axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
+        axes.xaxis.set_major_formatter(lambda value, _: short(value))
+        axes.yaxis.set_major_formatter(lambda value, _: duration(value))
+        axes.minorticks_off()
+        axes.grid(color=RULE, linewidth=0.6)
+    panels[0].legend(frameon=False, loc="upper left")
+    return figure
+
+
+def main(path: Path) -> None:
+    report = json.loads(path.read_text(encoding="utf-8"))
+    matplotlib.rcParams.update(STYLE)
+    for part, suffix, draw in (("rows", "calls", draw_rows),
+                               ("open_loop", "open-loop", draw_open_loop)):
+        chart = path.with_name(f"{path.stem}-{suffix}.svg")
+        if report[part]:
+            draw(report).savefig(chart, metadata={"Date": None})
+            print(f"A chart is in {chart}")
+        else:
+            chart.unlink(missing_ok=True)  # It would show another run.
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]))

@@ -1,0 +1,72 @@
+"""Runs Java Dubbo's server and client, which live long so that their compiled code stays warm."""
+
+import json
+import os
+import signal
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from statistics import median
+
+from programs import Entrant, Load, Program, Programs, Run
+
+# The rate is steady when the median of the last WINDOW runs is within STEADY_WITHIN of the median
+# of the WINDOW before them.
+WARMING_RUN_SECONDS = 2
+WINDOW = 3
+STEADY_WITHIN = 0.03
+
+
+@dataclass(frozen=True)
+class WarmUp:
+    seconds: float
+    steady: bool
+    calls_per_second: list[float]
+    failures: int
+
+
+def is_steady(rates: list[float]) -> bool:
+    if len(rates) < 2 * WINDOW:
+        return False
+    earlier, later = median(rates[-2 * WINDOW:-WINDOW]), median(rates[-WINDOW:])
+    return abs(later - earlier) < STEADY_WITHIN * earlier
+
+
+class Jvms:
+    """The pair, which `stack` ends. Between runs both are stopped, so they take no CPU."""
+
+    def __init__(self, programs: Programs, stack: ExitStack):
+        java = ["java", f"@{programs.folder}/java/dubbo-3.3.args"]
+        self._server = stack.enter_context(
+            Program("Java's server", [*java, "org.example.bench.Server"]))
+        self._client = stack.enter_context(
+            Program("Java's client", [*java, "org.example.bench.Client"]))
+        self._port = int(self._server.answer())
+        self._signal(signal.SIGSTOP)
+
+    def warm_up(
+        self, programs: Programs, entrant: Entrant, load: Load, most_seconds: float
+    ) -> WarmUp:
+        warming = replace(programs, warm_up=0, seconds=WARMING_RUN_SECONDS)
+        began = time.monotonic()
+        rates: list[float] = []
+        failures = 0
+        while time.monotonic() - began < most_seconds and not is_steady(rates):
+            run = self.run(warming, entrant, load)
+            rates.append(run.calls_per_second)
+            failures += run.failures
+        return WarmUp(time.monotonic() - began, is_steady(rates), rates, failures)
+
+    def run(self, programs: Programs, entrant: Entrant, load: Load) -> Run:
+        """Its peaks of memory are those of the processes' whole lives."""
+        flags = programs.client_flags(entrant, load, self._server, self._port)
+        self._signal(signal.SIGCONT)
+        self._client.tell(" ".join([*flags, f"--work={load.work}"]))
+        figures = json.loads(self._client.answer(programs.warm_up + programs.seconds))
+        self._signal(signal.SIGSTOP)
+        return Run(**figures, server_peak_mib=self._server.peak_mib(),
+                   client_peak_mib=self._client.peak_mib())
+
+    def _signal(self, number: int) -> None:
+        for program in (self._server, self._client):
+            os.kill(program.pid, number)
