@@ -44,6 +44,10 @@ def short(number: float) -> str:
     return f"{rounded / 1e3:g}k" if rounded >= 1e3 else f"{rounded:g}"
 
 
+def times(ratio: float) -> str:
+    return f"{ratio:.1f}×" if ratio >= 1 else f"{ratio:.2f}×"
+
+
 def duration(microseconds: float) -> str:
     if microseconds >= 1e6:
         return f"{microseconds / 1e6:g} s"
@@ -52,23 +56,24 @@ def duration(microseconds: float) -> str:
 
 def draw_row(axes: Any, name: str, contenders: list[Any]) -> None:
     rates = [each["medians"]["calls_per_second"] for each in contenders]
-    for place, (each, rate) in enumerate(zip(contenders, rates)):
-        peer = each["entrant"]["peer"]
-        label = short(rate)
-        if peer == "grpc" and (ratio := each["ratios"].get("calls_per_second")):
-            axes.set_title(f"{ratio['median']:.1f}× gRPC", loc="right", fontsize=11,
-                           fontweight="bold", color=PEERS["tandem"][1])
-        if peer != "tandem" and (ratio := each["ratios"].get("calls_per_second")):
-            label += f"  (Tandem {ratio['median']:.{1 if ratio['median'] >= 1 else 2}f}×)"
-        axes.barh(place, rate, height=0.72, color=PEERS[peer][1])
+    peers = [each["entrant"]["peer"] for each in contenders]
+    ratios = {peer: ratio["median"] for peer, each in zip(peers, contenders)
+              if (ratio := each["ratios"].get("calls_per_second"))}
+    for place, (peer, rate) in enumerate(zip(peers, rates)):
+        label, colour = short(rate), PEERS[peer][1]
+        if peer == "tandem" and "grpc" in ratios:
+            label += f"   {times(ratios['grpc'])} gRPC"
+        elif peer != "grpc" and peer in ratios:
+            label += f"   Tandem is {times(ratios[peer])}"
+        axes.barh(place, rate, height=0.72, color=colour)
         axes.annotate(label, (rate, place), xytext=(5, 0), textcoords="offset points", va="center",
                       fontweight="bold" if peer == "tandem" else "normal",
-                      color=INK if peer == "tandem" else FAINT_INK)
+                      color=colour if peer == "tandem" else FAINT_INK)
     axes.set_title(ROWS.get(name, name), loc="left", fontsize=10.5, fontweight="bold")
-    axes.set_yticks(range(len(rates)), [PEERS[each["entrant"]["peer"]][0] for each in contenders])
+    axes.set_yticks(range(len(rates)), [PEERS[peer][0] for peer in peers])
     axes.tick_params(length=0, labelcolor=INK)
     # The space on the right is for the longest bar's label.
-    axes.set(xticks=[], xlim=(0, 1.7 * max(*rates, 1)), ylim=(len(PEERS) - 0.5, -0.5))
+    axes.set(xticks=[], xlim=(0, 1.75 * max(*rates, 1)), ylim=(len(PEERS) - 0.5, -0.5))
     axes.spines["bottom"].set_visible(False)
 
 

@@ -84,7 +84,7 @@ int main(int argc, char** argv) {
   const auto channel =
       grpc::CreateCustomChannel("ipv4:127.0.0.1:" + std::to_string(load.settings().port),
                                 grpc::InsecureChannelCredentials(), arguments);
-  if (!channel->WaitForConnected(std::chrono::system_clock::now() + std::chrono::seconds(10))) {
+  if (!channel->WaitForConnected(std::chrono::system_clock::now() + std::chrono::minutes(1))) {
     tandem::bench::Quit("could not connect to the server");
   }
   Stub stub(channel);

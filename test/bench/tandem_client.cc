@@ -102,7 +102,9 @@ class Client {
   void End(Lane& lane, const Outcome& reply) const {
     if (reply.ok()) return work_.Check(lane, *reply);
     const absl::Status& error = reply.status();
-    if (absl::IsResourceExhausted(error) || absl::IsDeadlineExceeded(error)) {
+    // On tri://, a refused stream is kUnavailable.
+    if (absl::IsResourceExhausted(error) || absl::IsUnavailable(error) ||
+        absl::IsDeadlineExceeded(error)) {
       return lane.Miss(std::string(error.message()));
     }
     lane.Fail(error.ToString());
