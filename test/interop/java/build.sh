@@ -3,6 +3,7 @@
 # Builds one Maven module beside ARGUMENT_FILE, with which `java @ARGUMENT_FILE CLASS` then runs it.
 # MODULE names a folder beside this script, or is the absolute path of one elsewhere.
 # Every PROTO gives its messages. Those after --stubs also go through Dubbo's generator.
+# TANDEM_JVM_FLAGS replaces the JVM's flags, which otherwise favour a quick start over speed.
 set -euo pipefail
 
 protoc=$1 maven=$2 module=$3 argument_file=$4
@@ -28,7 +29,8 @@ if ((major >= 26)); then version=4.$version; elif ((major > 3)); then version=3.
 rm -rf "$output"
 mkdir -p "$output/generated"
 proto_path=$(dirname "${protos[0]}")
-"$protoc" --proto_path="$proto_path" --java_out="$output/generated" "${protos[@]}"
+"$protoc" --proto_path="$proto_path" --proto_path="$here/../../../protocol/include" \
+  --java_out="$output/generated" "${protos[@]}"
 
 if ((${#stubs[@]} > 0)); then
   plugin=$output/protoc-gen-dubbo
@@ -48,7 +50,7 @@ fi
 echo "127.0.0.1 loopback $HOSTNAME" >"$output/hosts"
 
 cat >"$argument_file" <<END
--XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xss512k
+${TANDEM_JVM_FLAGS:--XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xss512k}
 "-Djdk.net.hosts.file=$output/hosts"
 "-Duser.home=$output"
 -cp "$output/$module/classes:$(<"$output/$module/classpath")"

@@ -1,0 +1,14 @@
+package org.example.bench;
+
+import java.io.Serializable;
+
+/** The message of this name in ranking.proto, as a plain object. */
+public final class User implements Serializable {
+  private static final long serialVersionUID = 1;
+
+  long id;
+  String locale;
+  int age;
+  boolean member;
+  String favoriteCategory;
+}
