@@ -11,8 +11,8 @@
 // - one for a wait on a condition variable, and one for its wake-up unless it timed out;
 // - two for a wait on a semaphore that is at zero.
 // Not counted: clocks, which need no system call; what else glibc calls from inside, such as
-// malloc's brk, mmap and madvise, its arenas' locks, and starting a thread; read-write locks; and a
-// second sleep on the same lock.
+// malloc's brk, mmap, mprotect and madvise, its arenas' locks, and starting a thread; read-write
+// locks; and a second sleep on the same lock.
 
 #include "test/bench/counts.h"
 

@@ -1,4 +1,5 @@
-# Each peer is a pair of programs, <peer>_server and <peer>_client, that run.py knows by name.
+# Each C++ peer is a pair of programs, <peer>_server and <peer>_client, that programs.py knows
+# by name.
 
 echo_proto = custom_target(input: 'echo.proto', command: tandem_protoc,
   output: ['echo.pb.h', 'echo.pb.cc', 'echo.tandem.h', 'echo.tandem.cc'])
@@ -34,19 +35,24 @@ bench_peers = {
     link_with: static_library('echo_grpc', echo_grpc, dependencies: bench_grpc_deps),
     sources: echo_grpc[0],
     dependencies: bench_grpc_deps),
-  'bare': declare_dependency(dependencies: [bench_dep, dependency('libuv', include_type: 'system')]),
+  'bare': declare_dependency(
+    dependencies: [bench_dep, dependency('libuv', include_type: 'system')]),
 }
+
+subdir('java')
 
 bench_load = static_library('bench_load', 'load.cc', include_directories: private_includes,
   dependencies: bench_common_deps)
 bench_programs = [
+  bench_java,
   shared_module('counts', 'counts.cc', include_directories: private_includes,
     dependencies: [dependency('threads'), dependency('dl')]),
 ]
 foreach peer, peer_dep : bench_peers
   bench_programs += [
     executable(peer + '_server', peer + '_server.cc', dependencies: peer_dep),
-    executable(peer + '_client', peer + '_client.cc', dependencies: peer_dep, link_with: bench_load),
+    executable(peer + '_client', peer + '_client.cc', dependencies: peer_dep,
+      link_with: bench_load),
   ]
 endforeach
 alias_target('bench-programs', bench_programs)
@@ -64,9 +70,8 @@ if get_option('tests')
   # Every part runs, and every form of every peer replies correctly. Speed is not judged.
   test('bench', python,
     args: [
-      files('run.py'), '--programs', meson.current_build_dir(),
+      files('run.py'), '--smoke', '--programs', meson.current_build_dir(),
       '--json', meson.current_build_dir() / 'smoke.json',
-      '--smoke',
     ],
     depends: bench_programs,
     suite: 'project',
