@@ -35,7 +35,7 @@ def parse_flags() -> argparse.Namespace:
                         help="measured in each run; default: %(default)s")
     parser.add_argument("--warm-up", type=float, default=0.25, metavar="SECONDS",
                         help="before each run; default: %(default)s")
-    parser.add_argument("--java-warm-up", type=float, default=40, metavar="SECONDS",
+    parser.add_argument("--java-warm-up", type=float, default=60, metavar="SECONDS",
                         help="the longest that Java is warmed for a row; default: %(default)s")
     parser.add_argument("--no-counts", dest="counts", action="store_false",
                         help="leave out the runs that count allocations and system calls")
