@@ -199,13 +199,15 @@ TEST_CASE("a one-way call succeeds without waiting for its handler") {
 
 TEST_CASE("a call ends at its timeout, and its late reply disturbs nothing") {
   Sides sides(EVERY_WIRE());
-  const auto provider = std::make_shared<ParkingProvider>();
-  const EchoConsumer echo = sides.Join(provider, "Hold.timeout=20");
+  const auto provider = std::make_shared<TestProvider>();
+  // The short calls wait for the only thread, or the provider might be the first to find them late.
+  sides.Export(provider, "threads=1&queues=10");
+  const EchoConsumer echo = Must(sides.Refer("Hold.timeout=20"));
 
   // A longer call is waiting already, so the timer has to be brought forward.
   Outcomes patient;
-  echo.Hold({}, CallOptions().SetTimeout(absl::Hours(1)), patient.Callback());
-  Responder<Note> patient_reply = provider->Take();
+  echo.Hold(MakeNote("in time"), CallOptions().SetTimeout(absl::Hours(1)), patient.Callback());
+  REQUIRE(provider->barrier.AwaitArrivals(1));
 
   const Outcome blocking = echo.Hold({});
   CHECK(blocking.status().code() == StatusCode::kDeadlineExceeded);
@@ -214,9 +216,12 @@ TEST_CASE("a call ends at its timeout, and its late reply disturbs nothing") {
   echo.Hold({}, CallOptions().SetTimeout(absl::Milliseconds(5)), hasty.Callback());
   CHECK_THAT(MessageOf(hasty.Await(1).at(0)), Has("timeout=5 ms"));
 
-  for (int i = 0; i < 2; ++i) provider->Take().Send(MakeNote("late"));
-  patient_reply.Send(MakeNote("in time"));
+  // This one is still waiting when the two late replies come.
+  Outcomes last;
+  echo.Say(MakeNote("last"), last.Callback());
+  provider->barrier.Open();
   CHECK(Must(patient.Await(1).at(0)).text() == "in time");
+  CHECK(Must(last.Await(1).at(0)).text() == "last");
   CHECK_OK(sides.consumer().Shutdown());
   CHECK(hasty.Await(1).size() == 1);
 }

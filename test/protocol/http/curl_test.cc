@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
+#include <string>
 #include <vector>
 
 #include "absl/strings/str_replace.h"
@@ -58,6 +59,16 @@ std::string Environment(const char* name) {
   return value;
 }
 
+bool CatchesSigterm(const Subprocess& child) {
+  constexpr std::string_view kCaught = "SigCgt:";
+  std::ifstream status(Cat("/proc/", child.pid(), "/status"));
+  for (std::string line; std::getline(status, line);) {
+    if (!line.starts_with(kCaught)) continue;
+    return ((std::stoull(line.substr(kCaught.size()), nullptr, 16) >> (SIGTERM - 1)) & 1) != 0;
+  }
+  return false;
+}
+
 TEST_CASE("the manual's curl line greets") {
   std::ifstream manual(Environment("HTTP_MANUAL"));
   std::string line;
@@ -74,6 +85,8 @@ TEST_CASE("the manual's curl line greets") {
   for (const char* flag : {"", "--http1.0", "--http2", "--http2-prior-knowledge"}) {
     CHECK(OutputOf({"sh", "-c", Cat(command, " -sS ", flag)}) == expected);
   }
+  // It serves before it has reached Run().
+  REQUIRE(Eventually([&] { return CatchesSigterm(*greeter); }));
   greeter->Signal(SIGTERM);
   CHECK(Must(greeter->Wait()) == 0);
 }

@@ -318,7 +318,9 @@ TEST_CASE("a stream that is dropped, cancelled or out of time ends its handler's
                        const Writer<Note>& replies) {
     ++started;
     while (writing ? replies.Write(Bulky(kNoteBytes)) : requests.Read().has_value()) continue;
-    if (call.cancellation().stop_requested()) ++told;
+    const auto cancelled = [&] { return call.cancellation().stop_requested(); };
+    // Only a reader is promised to find the token stopped by the time that it fails.
+    if (writing ? Eventually(cancelled) : cancelled()) ++told;
     return absl::OkStatus();
   };
   TriplePeers peers;
