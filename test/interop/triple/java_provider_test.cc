@@ -18,11 +18,7 @@ std::future<absl::StatusOr<Note>> StartBlocked(const RelayConsumer& relay, const
   return reply;
 }
 
-Frames FreshFrames() {
-  Frames frames(JavaProvider(), SharedPort().number);
-  frames.Forget();
-  return frames;
-}
+Frames FreshFrames() { return {JavaProvider(), SharedPort().number}; }
 
 // Counts the calls that are safe to retry.
 class NeverRanCounter final : public Filter {

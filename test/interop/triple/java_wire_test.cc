@@ -43,7 +43,6 @@ std::string HeaderBlock(const Fields& fields) {
 class RawCall {
  public:
   explicit RawCall(const std::string& method, const Fields& more = {}, const Note& request = {}) {
-    frames_.Forget();
     const std::string headers = HeaderBlock({{":method", "POST"},
                                              {":scheme", "http"},
                                              {":authority", "loopback"},

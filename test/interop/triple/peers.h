@@ -34,8 +34,8 @@ Note Text(const std::string& text, Note::Action action = Note::ECHO, int code = 
 // The HTTP/2 frames that a JVM has sent and received on a port, in Netty's words.
 class Frames {
  public:
-  // Starts with those that nobody has asked for yet.
-  Frames(JavaPeer& java, std::string port) : java_(java), port_(std::move(port)) {}
+  // Starts with none, since an earlier test may have had a port of the same number.
+  Frames(JavaPeer& java, std::string port) : java_(java), port_(std::move(port)) { Forget(); }
 
   // All so far that begin like "OUTBOUND HEADERS", a line each.
   std::string Of(const std::string& kind);

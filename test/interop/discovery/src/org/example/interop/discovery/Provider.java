@@ -30,10 +30,12 @@ final class Provider {
 
   Provider(DubboBootstrap application, Map<String, String> settings) throws IOException {
     this.application = application;
+    int taken = 0;
     for (String name : List.of("dubbo", "tri")) {
       if (settings.containsKey(name)) {
         int port = Integer.parseInt(settings.get(name));
-        ProtocolConfig protocol = new ProtocolConfig(name, port == 0 ? freePort() : port);
+        taken = port == 0 ? freePortOtherThan(taken) : port;
+        ProtocolConfig protocol = new ProtocolConfig(name, taken);
         protocol.setHost("loopback");
         application.protocol(protocol);
         ports.add(name + "=" + protocol.getPort());
@@ -134,10 +136,13 @@ final class Provider {
     return service;
   }
 
-  /** Dubbo reads port 0 as its default, so the system is asked for a port beforehand. */
-  private static int freePort() throws IOException {
+  /**
+   * Dubbo reads port 0 as its default, so the system is asked for a port beforehand. It may offer
+   * the same one again until Dubbo has bound it.
+   */
+  private static int freePortOtherThan(int taken) throws IOException {
     try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-      return socket.getLocalPort();
+      return socket.getLocalPort() != taken ? socket.getLocalPort() : freePortOtherThan(taken);
     }
   }
 }
