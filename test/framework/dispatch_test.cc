@@ -260,7 +260,11 @@ TEST_CASE("the only worker's call to a silent peer still times out") {
   const std::string query = Cat("threads=1&dispatcher=", GENERATE("all", "execution", "mailbox"));
   const auto silent = std::make_shared<TestProvider>();
   Peers peers;
-  const auto inner = Must(peers.server.Refer<EchoConsumer>(Patient(peers.Export(silent), query)));
+  // With a free thread, the peer might itself answer that the deadline has passed.
+  const Exported busy = peers.Export(silent, query + "&queues=1");
+  peers.Refer(busy).Hold(Note(), Outcomes().Callback());
+  REQUIRE(silent->barrier.AwaitArrivals(1));
+  const auto inner = Must(peers.server.Refer<EchoConsumer>(Patient(busy, query)));
   const EchoConsumer outer = peers.Refer(
       peers.Export(Doing([inner] { return inner.Hold(Note(), Briefly()).status(); }), query));
   const Outcome outcome = outer.Say(Note());

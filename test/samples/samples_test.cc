@@ -1,9 +1,11 @@
 // Runs each sample as the processes that a user would start.
 
+#include <chrono>
 #include <csignal>
 #include <fstream>
 #include <memory>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -30,9 +32,16 @@ class Served {
 
   // Without the provider's own settings.
   std::string address() const { return url_.substr(0, url_.find('?')); }
+  // For a consumer whose calls only a hang times out.
+  std::string patient_url() const { return address() + "?timeout=30000"; }
 
   // Expects a clean exit on `signal`, and returns all that was printed besides the URL.
   std::string Stop(int signal = SIGTERM) {
+    // A sample prints its URL before Run() begins to watch for signals.
+    const auto deadline = std::chrono::steady_clock::now() + Subprocess::kHang;
+    while (!Catches(signal) && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
     process_->Signal(signal);
     output_ += Must(process_->ReadToEnd());
     CHECK(Must(process_->Wait()) == 0);
@@ -40,6 +49,13 @@ class Served {
   }
 
  private:
+  bool Catches(int signal) const {
+    std::ifstream status("/proc/" + std::to_string(process_->pid()) + "/status");
+    std::string word;
+    while (word != "SigCgt:" && status >> word) continue;
+    return status >> word && ((std::stoull(word, nullptr, 16) >> (signal - 1)) & 1U) != 0;
+  }
+
   std::unique_ptr<Subprocess> process_;
   std::string url_;
   std::string output_;
@@ -65,8 +81,8 @@ int LinesOfCode(const std::string& path) {
 
 TEST_CASE("the greeter greets, and stops cleanly on a signal") {
   Served provider({GREETER_PROVIDER, GENERATE("dubbo://127.0.0.1:0", "tri://127.0.0.1:0")});
-  CHECK(OutputOf({GREETER_CONSUMER, provider.address()}) == "Hello, world\n");
-  CHECK(OutputOf({GREETER_CONSUMER, provider.address(), "Tandem"}) == "Hello, Tandem\n");
+  CHECK(OutputOf({GREETER_CONSUMER, provider.patient_url()}) == "Hello, world\n");
+  CHECK(OutputOf({GREETER_CONSUMER, provider.patient_url(), "Tandem"}) == "Hello, Tandem\n");
   CHECK(provider.Stop(GENERATE(SIGTERM, SIGINT)).empty());
 }
 
@@ -87,7 +103,7 @@ constexpr const char* kSerialUrl = "dubbo://127.0.0.1:0?threadpool=serial";
 TEST_CASE("a user's pool runs the calls, whether registered in code or loaded") {
   Served provider(GENERATE(Strings{THREAD_POOL_PROVIDER, kSerialUrl},
                            Strings{THREAD_POOL_PROVIDER, kSerialUrl, SERIAL_POOL_MODULE}));
-  CHECK(OutputOf({GREETER_CONSUMER, provider.address()}) ==
+  CHECK(OutputOf({GREETER_CONSUMER, provider.patient_url()}) ==
         "Hello, world, from the thread serial\n");
   CHECK_THAT(provider.Stop(), Has("serial pool created for provider:"));
 }
@@ -96,13 +112,13 @@ TEST_CASE("TANDEM_EXTENSIONS gives a user's pool to a program that was built wit
   CHECK(OutputOf({GREETER_PROVIDER, kSerialUrl}, 1).empty());
 
   Served provider({GREETER_PROVIDER, kSerialUrl}, {"TANDEM_EXTENSIONS=" SERIAL_POOL_MODULE});
-  CHECK(OutputOf({GREETER_CONSUMER, provider.address()}) == "Hello, world\n");
+  CHECK(OutputOf({GREETER_CONSUMER, provider.patient_url()}) == "Hello, world\n");
   CHECK_THAT(provider.Stop(), Has("serial pool created for provider:"));
 }
 
 TEST_CASE("the mailbox's counter loses no addition between OnStart and OnStop") {
   Served provider({MAILBOX_PROVIDER, "dubbo://127.0.0.1:0?dispatcher=mailbox"});
-  const std::string url = provider.address() + "?timeout=30000";
+  const std::string url = provider.patient_url();
   CHECK(OutputOf({MAILBOX_CONSUMER, url}) == "total 500\n");
   CHECK(OutputOf({MAILBOX_CONSUMER, url}) == "total 1000\n");
   CHECK(provider.Stop() == "counter opened\ncounter closed at 1000\n");
@@ -119,7 +135,7 @@ TEST_CASE("each kind of stream works between either form of provider and of cons
 
 TEST_CASE("the Java order service takes a typed and a generic call, and throws what it declares") {
   Served provider({JAVA_ORDERS_PROVIDER, "dubbo://127.0.0.1:0/com.shop.OrderService"});
-  const std::string url = provider.address() + "?timeout=30000";
+  const std::string url = provider.patient_url();
   CHECK(OutputOf({JAVA_ORDERS_CONSUMER, url}) ==
         "placed order 1\n"
         R"({"class":"com.shop.Order","id":1,"customer":"Ada","total":"19.90","state":"NEW"})"

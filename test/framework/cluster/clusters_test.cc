@@ -428,13 +428,21 @@ TEST_CASE("the balancers that measure avoid a provider that does not answer") {
 TEST_CASE("the balancers that measure prefer the faster provider") {
   Fleet fleet;
   const std::string balance = GENERATE(as<std::string>(), "shortestresponse", "adaptive");
-  fleet.a.behaviour = [](ServerCall& /*call*/) {
-    absl::SleepFor(absl::Milliseconds(100));
+  // So that `a` stays the slower one when the machine has held up a call to `b`.
+  std::atomic<int64_t> longest_ms_of_b = 0;
+  fleet.a.behaviour = [&](ServerCall& /*call*/) {
+    absl::SleepFor(absl::Milliseconds(100 + longest_ms_of_b));
     return absl::OkStatus();
   };
   // Of two drawn from one slow provider and a fast one of nine times its weight, 1% are both slow.
   const EchoConsumer echo = fleet.Refer("", "weight=900", "weight=0&loadbalance=" + balance);
-  CHECK(Spread(echo, 600)["a"] < 28);
+  for (int i = 0; i < 600; ++i) {
+    const auto began = std::chrono::steady_clock::now();
+    if (Must(echo.Say({})).text() == "a") continue;
+    const int64_t took = (std::chrono::steady_clock::now() - began) / std::chrono::milliseconds(1);
+    longest_ms_of_b = std::max<int64_t>(longest_ms_of_b, took);
+  }
+  CHECK(fleet.a.calls < 28);
 }
 
 TEST_CASE("shortestresponse does not take a provider that fails at once for a fast one") {

@@ -1,5 +1,7 @@
 // Applications that find each other through a real ZooKeeper.
 
+#include <sys/wait.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
@@ -212,28 +214,36 @@ TEST_CASE("a stopping provider serves a consumer that has not heard yet") {
 }
 
 TEST_CASE("after kill -9, idempotent calls all succeed and others never run twice") {
-  const std::string url = BOTH_PROTOCOLS() + "://127.0.0.1:0";
+  const std::string scheme = BOTH_PROTOCOLS();
+  const std::string url = scheme + "://127.0.0.1:0";
   const bool idempotent = GENERATE(true, false);
   CAPTURE(url, idempotent);
   Site site;
   const std::string journal = SharedServer().folder() / site.root;
   std::vector<std::unique_ptr<Subprocess>> nodes;
+  std::vector<std::string> addresses;
   for (int i = 0; i < 2; ++i) {
     nodes.push_back(Must(Subprocess::Start({NodeProgram(), url, Cat(journal, i)},
                                            {"DUBBO_REGISTRY_ADDRESS=" + site.registry})));
-    REQUIRE_OK(nodes.back()->ReadLine());
+    addresses.push_back(Must(nodes.back()->ReadLine()));
   }
   const auto ran = [&](int node) {
     std::ifstream file(Cat(journal, node));
     return std::vector<int64_t>(std::istream_iterator<int64_t>(file), {});
   };
-  const EchoConsumer echo = Must(site.Refer(idempotent ? "idempotent=true" : ""));
+  const EchoConsumer echo =
+      Must(site.Refer(Cat("iothreads=1", idempotent ? "&idempotent=true" : "")));
+  const EchoConsumer survivor = Must(site.client.Refer<EchoConsumer>(
+      Cat(scheme, "://", addresses[1], "?", kPatient, "iothreads=1")));
   Load load(echo);
   REQUIRE(Eventually([&] { return ran(0).size() > 100; }));
   // While it is frozen, the calls that reach it stay in flight.
   nodes[0]->Signal(SIGSTOP);
+  REQUIRE(waitpid(nodes[0]->pid(), nullptr, WUNTRACED) == nodes[0]->pid());
   Outcomes caught;
   for (int i = 1; i <= 40; ++i) echo.Say(MakeNote("", -i), caught.Callback());
+  // A call that the one I/O thread has not written yet would move to the other node.
+  CHECK_OK(survivor.Say(MakeNote("", -41)));
   nodes[0]->Signal(SIGKILL);
   const int answered = CountOf(caught.Await(40), absl::StatusCode::kOk);
   const size_t before = ran(1).size();
@@ -249,7 +259,8 @@ TEST_CASE("after kill -9, idempotent calls all succeed and others never run twic
       std::ranges::copy(ran(node), std::inserter(numbers, numbers.end()));
     CHECK(std::ranges::adjacent_find(numbers) == numbers.end());
     CHECK(answered < 40);
-    CHECK(failures.size() <= 10);  // what the load has in flight
+    // The load has ten in flight, and the dying node's listener may outlast its connection.
+    CHECK(failures.size() <= 20);
   }
 }
 
@@ -313,18 +324,20 @@ TEST_CASE("after its session expires a provider is listed again, unless it went 
 }
 
 TEST_CASE("calls go on while the registry is away, and a new consumer starts from the cache") {
-  Site site(
-      Cat("shutdown.lag=0&file-cache=true&file=", (SharedServer().folder() / "cache").string()));
+  Site site;
+  // Applications that run side by side would overwrite each other's file.
+  const std::string caching =
+      Cat(site.registry, "&file-cache=true&file=", (SharedServer().folder() / "cache").string());
   const auto a = site.Start("a");
   const EchoConsumer echo = Must(site.Refer());
   {
-    Application earlier(site.log.Options("client", site.registry));
+    Application earlier(site.log.Options("client", caching));
     CHECK_OK(earlier.Refer<EchoConsumer>(Cat("registry://?", kPatient)));
   }
   SharedServer().Stop();
   CHECK(Spread(echo, 20) == Tally{{"a", 20}});
   {
-    Application later(site.log.Options("client", site.registry + "&timeout=300"));
+    Application later(site.log.Options("client", caching + "&timeout=300"));
     const auto cached = later.Refer<EchoConsumer>(Cat("registry://?", kPatient));
     CHECK_OK(cached.ok() ? cached->Say({}).status() : cached.status());
   }
@@ -375,6 +388,8 @@ TEST_CASE("rules in the registry steer calls at once, and leave connections alon
     CHECK(Eventually([&] { return Spread(echo, 40) == Tally{{"a", 30}, {"b", 10}}; }));
     configure("{side: consumer, parameters: {loadbalance: best}}");
     CHECK(site.log.Await("stay as they were"));
+    // The round starts afresh just after that line. Refer() waits for the registry's thread.
+    CHECK_OK(site.Refer());
     CHECK(Spread(echo, 40) == Tally{{"a", 30}, {"b", 10}});
     CHECK_OK(site.client.Shutdown());
     CHECK_OK(a->app.Shutdown());

@@ -253,7 +253,8 @@ TEST_CASE("no password in a list of addresses is shown") {
 }
 
 TEST_CASE("a refresh changes a consumer's timeout and address, and its calls in flight finish") {
-  Node a("a", AnyPort());
+  // With a free thread, it might itself answer that a deadline has passed.
+  Node a("a", AnyPort("threads=1&queues=1"));
   Node b("b", AnyPort());
   Bench bench;
   const EchoConsumer echo(
