@@ -14,6 +14,7 @@ sources += files(
   'dubbo/fastjson2.cc',
   'dubbo/frame.cc',
   'dubbo/inbound_call.cc',
+  'dubbo/request.cc',
   'dubbo/serializations.cc',
   'inproc/inproc_protocol.cc',
   'service/endpoint.cc',

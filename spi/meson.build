@@ -3,6 +3,7 @@ sources += files(
   'base/fork.cc',
   'base/parker.cc',
   'base/recycler.cc',
+  'base/short_mutex.cc',
   'base/text.cc',
   'base/thread_set.cc',
   'extension/extension_registry.cc',

@@ -127,9 +127,9 @@ absl::StatusOr<std::pair<uint64_t, Url>> Runtime::Export(const std::shared_ptr<P
   if (provider == nullptr) return absl::InvalidArgumentError("the provider is null");
   TANDEM_ASSIGN_OR_RETURN(const Url code, Url::Parse(url));
   const SettingsLock::Shared shared(settings_lock_);
-  TANDEM_ASSIGN_OR_RETURN(auto made, exports_.Add(provider, code, config_));
+  auto made = exports_.Add(provider, code, config_);
   if (absl::Status usable = CheckUsable(Phase::kRunning); !usable.ok()) {
-    exports_.Remove(made.first);
+    if (made.ok()) exports_.Remove(made->first);
     return usable;
   }
   return made;

@@ -11,6 +11,7 @@
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/guard.h"
 #include "protocol/call/trace.h"
+#include "spi/base/recycler.h"
 #include "spi/base/status_macros.h"
 #include "spi/pool/caller_executor.h"
 #include "spi/pool/inbox.h"
@@ -80,7 +81,7 @@ class Reference::Call : public ClientCall {
   Attachments* keep_attachments_ = nullptr;
 };
 
-class Reference::AsyncCall final : public Call {
+class Reference::AsyncCall final : public Call, public Recycled {
  public:
   // Calls made from an inbox complete there.
   AsyncCall(std::shared_ptr<Reference> reference, std::shared_ptr<const Wiring> wiring,

@@ -71,7 +71,13 @@ void CallStream::WakeWire(Lock& lock) {
 
 bool CallStream::Read(google::protobuf::Message& message) {
   Lock lock(mu_);
-  if (aborted_ || (unread_.empty() && input_.empty())) return false;
+  if (aborted_) {
+    // Abort() may not have got this far, and the reader must not take the end for an orderly one.
+    lock.unlock();
+    cancellation_.request_stop();
+    return false;
+  }
+  if (unread_.empty() && input_.empty()) return false;
   const Wire& wire = *wire_;
   if (unread_.empty()) {
     reading_ = std::move(input_.front());

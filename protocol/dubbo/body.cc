@@ -1,6 +1,7 @@
 #include "protocol/dubbo/body.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <limits>
 #include <utility>
@@ -69,6 +70,19 @@ void EraseExactly(Attachments& attachments, std::string_view key) {
     if (name != key) others.Set(name, value);
   }
   attachments = std::move(others);
+}
+
+// Points the texts of `context` at the copy `to` of `from`. False if one lies elsewhere.
+bool Move(RequestContext& context, std::string_view from, const char* to) {
+  for (std::string_view* text :
+       {&context.path, &context.group, &context.application, &context.generic}) {
+    if (text->empty()) continue;
+    const size_t offset =
+        std::bit_cast<uintptr_t>(text->data()) - std::bit_cast<uintptr_t>(from.data());
+    if (offset >= from.size()) return false;
+    *text = {to + offset, text->size()};
+  }
+  return true;
 }
 
 absl::Status ReadFailure(ReplyStatus status, ObjectReader& reader) {
@@ -141,6 +155,31 @@ absl::StatusOr<RequestContext> RequestContext::Read(ObjectReader& reader, Attach
   return context;
 }
 
+absl::StatusOr<RequestContext> RequestContext::ReadOrRecall(ObjectReader& reader,
+                                                            const Serialization& serialization,
+                                                            std::string_view bytes,
+                                                            Attachments& others) {
+  constexpr size_t kLongest = 512;
+  struct Memory {
+    uint8_t serialization = 0;
+    std::string bytes;
+    RequestContext context;  // its texts lie in `bytes`
+  };
+  thread_local Memory last;
+  if (last.serialization == serialization.id() && last.bytes == bytes) {
+    RequestContext context = last.context;
+    Move(context, last.bytes, bytes.data());
+    return context;
+  }
+  absl::StatusOr<RequestContext> context = Read(reader, &others);
+  if (context.ok() && others.empty() && bytes.size() <= kLongest) {
+    last.bytes = bytes;
+    last.context = *context;
+    last.serialization = Move(last.context, bytes, last.bytes.data()) ? serialization.id() : 0;
+  }
+  return context;
+}
+
 void WriteRequestAttachments(ObjectWriter& writer, Attachments attachments, const ServiceKey& key,
                              std::string_view application, absl::Duration timeout) {
   const int64_t millis = absl::ToInt64Milliseconds(absl::Ceil(timeout, absl::Milliseconds(1)));
@@ -153,7 +192,7 @@ void WriteRequestAttachments(ObjectWriter& writer, Attachments attachments, cons
   set("group", key.group);
   set("version", key.version);
   set("remote.application", application);
-  set("timeout", millis <= std::numeric_limits<int32_t>::max() ? Cat(millis) : "");
+  set("timeout", millis <= std::numeric_limits<int32_t>::max() ? std::to_string(millis) : "");
   writer.WriteAttachments(attachments);
 }
 
@@ -179,7 +218,8 @@ absl::Status WriteResult(ObjectWriter& writer, const absl::Status& error,
 
 std::string ErrorFrame(FrameHeader reply, const Serialization& serialization,
                        const absl::Status& error) {
-  std::string frame = FrameHeader::BeginFrame(error.message().size());
+  std::string frame;
+  FrameHeader::BeginFrame(frame, error.message().size());
   const std::unique_ptr<ObjectWriter> writer = serialization.NewWriter(frame);
   writer->WriteString(StdView(error.message()));
   // Java stops reading after the text.

@@ -42,6 +42,11 @@ absl::StatusOr<int> CountParameters(std::string_view types);
 struct RequestContext {
   // The views belong to `reader`. Other attachments go to `others` unless that is null.
   static absl::StatusOr<RequestContext> Read(ObjectReader& reader, Attachments* others);
+  // The same, where `bytes` are what the reader has left. A consumer that attaches nothing of its
+  // own ends call after call with the same ones, so each thread remembers the last that it read.
+  static absl::StatusOr<RequestContext> ReadOrRecall(ObjectReader& reader,
+                                                     const Serialization& serialization,
+                                                     std::string_view bytes, Attachments& others);
 
   std::string_view path;
   std::string_view group;

@@ -16,10 +16,10 @@ absl::Status DubboCodec::Decode(Connection& connection, std::string_view bytes,
                                 std::vector<MessagePtr>& messages) {
   return reader_.Feed(
       bytes, connection.settings().payload,
-      [&](const FrameHeader& header, std::optional<Bytes> body) {
+      [&](const FrameHeader& header, std::optional<Bytes>&& body) {
         if (header.is_event) {
           if (body) OnEvent(connection, header, *body);
-        } else if (MessagePtr message = OnMessage(connection, header, std::move(body))) {
+        } else if (MessagePtr message = OnMessage(connection, header, std::move(body), messages)) {
           messages.push_back(std::move(message));
         }
       });
@@ -31,7 +31,8 @@ void DubboCodec::OnEvent(Connection& connection, const FrameHeader& header, std:
   if (!header.is_request || body.size() > kLongestEvent) return;
   if (header.two_way) {
     if (connection.congested()) return;  // Whatever is waiting will do as a sign of life.
-    std::string frame = FrameHeader::BeginFrame(body.size());
+    std::string frame;
+    FrameHeader::BeginFrame(frame, body.size());
     frame += body;
     header.Reply(ReplyStatus::kOk).EndFrame(frame);
     connection.Send(std::move(frame), std::nullopt);
@@ -55,7 +56,8 @@ void DubboCodec::SendGoodbye(Connection& connection) {
 // Events go in hessian2, which every peer reads, with the id 0, which no call has.
 void DubboCodec::SendEvent(Connection& connection, bool two_way,
                            absl::FunctionRef<void(ObjectWriter&)> write) {
-  std::string frame = FrameHeader::BeginFrame(0);
+  std::string frame;
+  FrameHeader::BeginFrame(frame, 0);
   write(*serializations_->hessian2().NewWriter(frame));
   FrameHeader{
       .is_request = true, .two_way = two_way, .is_event = true, .serialization = kHessian2Id}

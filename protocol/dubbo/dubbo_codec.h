@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,6 +21,9 @@ class DubboCodec : public Codec {
   absl::Status Decode(Connection& connection, std::string_view bytes,
                       std::vector<MessagePtr>& messages) final;
   absl::Status DecodeEnd() final { return reader_.End(); }
+  bool IsReply(std::string_view bytes, uint64_t id) const final {
+    return reader_.IsReply(bytes, id);
+  }
   void SendHeartbeat(Connection& connection) final;
   void SendGoodbye(Connection& connection) final;
 
@@ -28,9 +32,10 @@ class DubboCodec : public Codec {
       : serializations_(std::move(serializations)) {}
 
   // A request or a reply. `body` is null if it was over `payload`. The result is null if nothing
-  // is left to do for it.
+  // is left to do for it. `earlier` are the results for the same read.
   virtual MessagePtr OnMessage(Connection& connection, const FrameHeader& header,
-                               std::optional<Bytes> body) = 0;
+                               std::optional<Bytes>&& body,
+                               std::span<const MessagePtr> earlier) = 0;
   // The peer is about to stop.
   virtual void OnReadOnly(Connection& /*connection*/) {}
 

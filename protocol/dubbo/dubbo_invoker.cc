@@ -15,7 +15,7 @@ namespace tandem::dubbo {
 namespace {
 
 // Enough for a small request and the envelope around it.
-constexpr size_t kExpectedArguments = 320;
+constexpr size_t kExpectedArguments = 496;
 
 class MethodCall final : public PendingInvocation<OutboundCall> {
  public:
@@ -143,8 +143,8 @@ void DubboInvoker::Invoke(Invocation& invocation, Completion done) {
 
 absl::Status DubboInvoker::Encode(const Method& method, const ClientCall& call,
                                   std::string& frame) const {
-  frame =
-      FrameHeader::BeginFrame(method.head.size() + kExpectedArguments + method.attachments.size());
+  FrameHeader::BeginFrame(frame,
+                          method.head.size() + kExpectedArguments + method.attachments.size());
   frame += method.head;
   const std::unique_ptr<ObjectWriter> writer = serialization_->NewWriter(frame);
   TANDEM_RETURN_IF_ERROR(method.form.WriteArguments(*writer, call.request()));
@@ -168,7 +168,7 @@ absl::Status DubboInvoker::Check() const {
   bool done = false;
   const std::shared_ptr<CallerExecutor> caller = CallerExecutor::OfThisThread();
   PendingCallPtr probe(new Probe(caller, timeout, result, done));
-  probe->frame = FrameHeader::BeginFrame(0);
+  FrameHeader::BeginFrame(probe->frame, 0);
   const std::unique_ptr<ObjectWriter> writer = serializations_->hessian2().NewWriter(probe->frame);
   RequestHead{.service = key_.interface,
               .version = key_.version,

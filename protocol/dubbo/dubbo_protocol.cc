@@ -5,8 +5,8 @@
 #include "protocol/call/consumer_rules.h"
 #include "protocol/dubbo/dubbo_codec.h"
 #include "protocol/dubbo/dubbo_invoker.h"
-#include "protocol/dubbo/inbound_call.h"
 #include "protocol/dubbo/outbound_call.h"
+#include "protocol/dubbo/request.h"
 #include "spi/base/status_macros.h"
 
 namespace tandem {
@@ -23,9 +23,10 @@ class ProviderCodec final : public DubboCodec {
 
  private:
   MessagePtr OnMessage(Connection& connection, const FrameHeader& header,
-                       std::optional<Bytes> body) override {
+                       std::optional<Bytes>&& body, std::span<const MessagePtr> earlier) override {
     if (!header.is_request) return nullptr;
-    return InboundCall::Accept(connection, *exports_, serializations(), header, std::move(body));
+    return Request::Accept(connection, *exports_, serializations(), header, std::move(body),
+                           earlier);
   }
 
   const std::shared_ptr<const ExportTable> exports_;
@@ -39,7 +40,8 @@ class ConsumerCodec final : public DubboCodec {
  private:
   // A reply that nobody waits for is normal: its call has timed out or was cancelled.
   MessagePtr OnMessage(Connection& connection, const FrameHeader& header,
-                       std::optional<Bytes> body) override {
+                       std::optional<Bytes>&& body,
+                       std::span<const MessagePtr> /*earlier*/) override {
     PendingCallPtr call = header.is_request ? nullptr : link_.Take(header.id, &connection);
     if (call == nullptr) return nullptr;
     static_cast<OutboundCall&>(*call).SetReply(header, std::move(body),

@@ -39,13 +39,35 @@ void Store(char* bytes, Integer value) {
   std::memcpy(bytes, &value, sizeof(value));
 }
 
+FrameHeader ParseHeader(const char* bytes) {
+  const auto flags = static_cast<uint8_t>(bytes[kFlagsOffset]);
+  return {.is_request = (flags & kRequestBit) != 0,
+          .two_way = (flags & kTwoWayBit) != 0,
+          .is_event = (flags & kEventBit) != 0,
+          .serialization = static_cast<uint8_t>(flags & kSerializationMask),
+          .status = static_cast<ReplyStatus>(bytes[kStatusOffset]),
+          .id = be64toh(Load<uint64_t>(bytes + kIdOffset)),
+          .body_size = be32toh(Load<uint32_t>(bytes + kLengthOffset))};
+}
+
+// The header of the frame that `bytes` start with, if they have all of its body too.
+std::optional<FrameHeader> WholeFrame(std::string_view bytes) {
+  if (bytes.size() < FrameHeader::kSize ||
+      Load<uint16_t>(bytes.data()) != Load<uint16_t>(kMagic.data())) {
+    return std::nullopt;
+  }
+  const FrameHeader header = ParseHeader(bytes.data());
+  if (header.body_size > bytes.size() - FrameHeader::kSize) return std::nullopt;
+  return header;
+}
+
 }  // namespace
 
-std::string FrameHeader::BeginFrame(size_t expected_body) {
-  std::string frame;
+void FrameHeader::BeginFrame(std::string& frame, size_t expected_body) {
+  frame.clear();
+  ReuseSpareString(frame);
   frame.reserve(kSize + expected_body);
   frame.resize(kSize);
-  return frame;
 }
 
 void FrameHeader::EndFrame(std::string& frame) const {
@@ -60,27 +82,39 @@ void FrameHeader::EndFrame(std::string& frame) const {
 
 absl::Status FrameReader::Feed(std::string_view bytes, size_t payload_limit, OnFrame on_frame) {
   while (!bytes.empty()) {
-    if (header_fill_ < FrameHeader::kSize) {
-      TANDEM_RETURN_IF_ERROR(FeedHeader(bytes));
-      if (header_fill_ < FrameHeader::kSize) break;
-      body_left_ = header_.body_size;
-      skipping_ = header_.body_size > payload_limit;
-      if (skipping_) on_frame(header_, std::nullopt);
+    if (const auto whole = header_fill_ == 0 ? WholeFrame(bytes) : std::nullopt;
+        whole && whole->body_size <= payload_limit) {
+      on_frame(*whole,
+               std::make_optional<Bytes>(bytes.data() + FrameHeader::kSize, whole->body_size));
+      bytes.remove_prefix(FrameHeader::kSize + whole->body_size);
+      continue;
     }
+    const bool begins = header_fill_ < FrameHeader::kSize;
+    if (begins) TANDEM_RETURN_IF_ERROR(FeedHeader(bytes));
+    if (header_fill_ < FrameHeader::kSize) break;
+    const FrameHeader header = ParseHeader(header_bytes_.data());
+    const bool skipping = header.body_size > payload_limit;
+    if (begins && skipping) on_frame(header, std::nullopt);
     const std::string_view part = bytes.substr(0, body_left_);
     bytes.remove_prefix(part.size());
     body_left_ -= part.size();
-    if (!skipping_) {
+    if (!skipping) {
       if (const size_t needed = body_.size() + part.size(); needed > body_.capacity()) {
-        body_.reserve(std::min(header_.body_size, needed * kGrowth));
+        body_.reserve(std::min(header.body_size, needed * kGrowth));
       }
       body_.append(part);
     }
     if (body_left_ > 0) break;
     header_fill_ = 0;
-    if (!skipping_) on_frame(header_, std::exchange(body_, {}));
+    if (!skipping) on_frame(header, std::exchange(body_, {}));
   }
   return absl::OkStatus();
+}
+
+bool FrameReader::IsReply(std::string_view bytes, uint64_t id) const {
+  const std::optional<FrameHeader> whole = WholeFrame(bytes);
+  return header_fill_ == 0 && whole && !whole->is_request && !whole->is_event && whole->id == id &&
+         bytes.size() == FrameHeader::kSize + whole->body_size;
 }
 
 absl::Status FrameReader::FeedHeader(std::string_view& bytes) {
@@ -95,17 +129,10 @@ absl::Status FrameReader::FeedHeader(std::string_view& bytes) {
   }
   if (header_fill_ < FrameHeader::kSize) return absl::OkStatus();
 
-  const auto flags = static_cast<uint8_t>(header_bytes_[kFlagsOffset]);
-  header_ = {.is_request = (flags & kRequestBit) != 0,
-             .two_way = (flags & kTwoWayBit) != 0,
-             .is_event = (flags & kEventBit) != 0,
-             .serialization = static_cast<uint8_t>(flags & kSerializationMask),
-             .status = static_cast<ReplyStatus>(header_bytes_[kStatusOffset]),
-             .id = be64toh(Load<uint64_t>(&header_bytes_[kIdOffset])),
-             .body_size = be32toh(Load<uint32_t>(&header_bytes_[kLengthOffset]))};
-  if (header_.body_size > std::numeric_limits<int32_t>::max()) {
+  body_left_ = ParseHeader(header_bytes_.data()).body_size;
+  if (body_left_ > std::numeric_limits<int32_t>::max()) {
     return absl::InvalidArgumentError(
-        Cat("a frame claims ", header_.body_size, " bytes, which is more than dubbo:// can carry"));
+        Cat("a frame claims ", body_left_, " bytes, which is more than dubbo:// can carry"));
   }
   return absl::OkStatus();
 }

@@ -33,7 +33,7 @@ struct FrameHeader {
   static constexpr size_t kSize = 16;
 
   // Room for a header, to which the body is then appended.
-  static std::string BeginFrame(size_t expected_body);
+  static void BeginFrame(std::string& frame, size_t expected_body);
   // Fills in that room. The length is the frame's own, whatever `body_size` says.
   void EndFrame(std::string& frame) const;
 
@@ -56,10 +56,13 @@ struct FrameHeader {
 class FrameReader {
  public:
   // `body` is null for a frame over the limit, which is reported as soon as its header is whole.
-  using OnFrame = absl::FunctionRef<void(const FrameHeader& header, std::optional<Bytes> body)>;
+  using OnFrame = absl::FunctionRef<void(const FrameHeader& header, std::optional<Bytes>&& body)>;
 
   // An error means that the stream is not dubbo://, and cannot be read further.
   absl::Status Feed(std::string_view bytes, size_t payload_limit, OnFrame on_frame);
+
+  // Whether `bytes` would be the reply `id`, whole and alone.
+  bool IsReply(std::string_view bytes, uint64_t id) const;
 
   // An error if the stream may not end here.
   absl::Status End() const;
@@ -69,9 +72,7 @@ class FrameReader {
 
   std::array<char, FrameHeader::kSize> header_bytes_;
   uint8_t header_fill_ = 0;
-  bool skipping_ = false;
-  size_t body_left_ = 0;
-  FrameHeader header_;
+  uint32_t body_left_ = 0;
   Bytes body_;
 };
 

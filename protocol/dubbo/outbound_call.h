@@ -17,7 +17,7 @@ namespace tandem::dubbo {
 class OutboundCall : public PendingCall {
  public:
   // On the I/O thread. `body` is null if it was over `payload_limit`.
-  void SetReply(const FrameHeader& header, std::optional<Bytes> body, size_t payload_limit,
+  void SetReply(const FrameHeader& header, std::optional<Bytes>&& body, size_t payload_limit,
                 const Serializations& serializations) {
     info.bytes = FrameHeader::kSize + header.body_size;
     status_ = header.status;

@@ -1,6 +1,7 @@
 #include "protocol/hessian/reader.h"
 
 #include <bit>
+#include <cstring>
 
 #include "protocol/hessian/unicode.h"
 #include "spi/base/text.h"
@@ -132,8 +133,9 @@ std::string_view Reader::FinishString(int tag) {
 }
 
 void Reader::SkipString() {
-  bool verbatim = true;
-  for (int tag = TakeTag(Kind::kString);; tag = TakeBareTag(Kind::kString)) {
+  int tag = TakeTag(Kind::kString);
+  if (TakePlainString(tag)) return;
+  for (bool verbatim = true;; tag = TakeBareTag(Kind::kString)) {
     TakeStringChunk(tag, verbatim);
     if (tag != 'R') return;
   }
@@ -203,11 +205,19 @@ void Reader::ReadClassDefinition() {
   if (is_new) names_end_ = position_;
 }
 
-void Reader::TakeDefinitionOf(const KnownClass& known) {
-  if (position_ < names_end_ || !body_.substr(position_).starts_with(known.definition)) return;
-  classes_.push_back({known.name, fields_.size(), known.fields.size()});
-  for (const std::string_view field : known.fields) fields_.push_back(field);
-  names_end_ = position_ += known.definition.size();
+bool Reader::TakeObjectOf(const KnownClass& known) {
+  const std::string_view definition = known.definition;
+  const size_t object = position_ + definition.size();
+  if (position_ < names_end_ || object >= body_.size() || classes_.size() >= 16 ||
+      static_cast<size_t>(body_[object]) != 0x60 + classes_.size() ||
+      std::memcmp(body_.data() + position_, definition.data(), definition.size()) != 0) {
+    return false;
+  }
+  classes_.push_back({known.name, 0, known.fields.size(), &known});
+  references_.push_back(object);
+  names_end_ = object;
+  position_ = object + 1;
+  return true;
 }
 
 std::string_view Reader::ReadType() {
@@ -255,6 +265,7 @@ Reader::Container Reader::OpenObject() {
     object.type_ = classes_[index].name;
     object.items_left_ = classes_[index].field_count;
     object.next_field_ = classes_[index].first_field;
+    object.known_ = classes_[index].known;
   }
   return object;
 }
@@ -268,7 +279,8 @@ bool Reader::Next(Container& container) {
   } else if (container.items_left_ > 0 && ok()) {
     --container.items_left_;
     if (container.next_field_ != Container::kNone) {
-      container.field_ = fields_[container.next_field_++];
+      const auto& names = container.known_ != nullptr ? container.known_->fields : fields_;
+      container.field_ = names[container.next_field_++];
     }
     return true;
   }

@@ -3,14 +3,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <forward_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "protocol/hessian/kind.h"
 #include "protocol/hessian/known_class.h"
+#include "protocol/hessian/unicode.h"
 
 namespace tandem::hessian {
 
@@ -54,7 +57,8 @@ class Reader {
     std::string_view type_;
     std::string_view field_;
     size_t items_left_ = kNone;  // kNone if an end tag closes it
-    size_t next_field_ = kNone;  // in `fields_`
+    size_t next_field_ = kNone;  // in `fields_`, or in those of `known_`
+    const KnownClass* known_ = nullptr;
   };
 
   explicit Reader(std::string_view body) : body_(body) {}
@@ -71,8 +75,9 @@ class Reader {
     return PeekPastDefinitions();
   }
 
-  // A shortcut for Peek(), if the next bytes happen to be just this definition.
-  void TakeDefinitionOf(const KnownClass& known);
+  // A shortcut for OpenObject(), if the next bytes happen to be just this definition and an object
+  // of it. The caller then reads a value for each field, without Next().
+  bool TakeObjectOf(const KnownClass& known);
 
   // Each fails the reader if the next value is of another kind.
   bool ReadBool() { return TakeTag(Kind::kBool) == 'T'; }
@@ -82,7 +87,11 @@ class Reader {
   // Milliseconds since the epoch.
   int64_t ReadDate();
   // Valid UTF-8. It is a view of the body unless it had to be joined or converted.
-  std::string_view ReadString() { return FinishString(TakeTag(Kind::kString)); }
+  std::string_view ReadString() {
+    const int tag = TakeTag(Kind::kString);
+    const std::optional<std::string_view> text = TakePlainString(tag);
+    return text ? *text : FinishString(tag);
+  }
   Chunks ReadBinary();
 
   Container OpenList();
@@ -131,6 +140,7 @@ class Reader {
     std::string_view name;
     size_t first_field = 0;  // in `fields_`
     size_t field_count = 0;
+    const KnownClass* known = nullptr;  // has the fields instead
   };
 
   Kind PeekPastDefinitions();
@@ -154,6 +164,16 @@ class Reader {
   // `high`, followed by the next `size` bytes.
   int64_t TakeNumber(int64_t high, size_t size);
   int64_t TakeSigned(size_t size);
+  // Most strings are short and ASCII, so that their length in units is that in bytes.
+  std::optional<std::string_view> TakePlainString(int tag) {
+    size_t start = position_;
+    size_t size = tag;
+    if (tag > 0x33 || (tag >= 0x30 && start == body_.size())) return std::nullopt;
+    if (tag >= 0x30) size = (size - 0x30) << 8 | static_cast<uint8_t>(body_[start++]);
+    if (size > body_.size() - start || !IsAscii({body_.data() + start, size})) return std::nullopt;
+    position_ = start + size;
+    return std::string_view(body_.data() + start, size);
+  }
   // Clears `verbatim` if the chunk needs converting.
   std::string_view TakeStringChunk(int tag, bool& verbatim);
   std::string_view TakeBinaryChunk(int tag);
@@ -170,7 +190,7 @@ class Reader {
 
   // The inline sizes hold a call with a protobuf message and attachments.
   absl::InlinedVector<Class, 2> classes_;
-  absl::InlinedVector<std::string_view, 4> fields_;
+  std::vector<std::string_view> fields_;
   absl::InlinedVector<std::string_view, 1> types_;
   absl::InlinedVector<size_t, 4> references_;  // where each container begins, ascending
   // Where the last new class or type ended. Those before it are being read again after a Seek().

@@ -64,7 +64,7 @@ class ChunkOutput final : public google::protobuf::io::ZeroCopyOutputStream {
   size_t written_ = 0;
 };
 
-class Hessian2Writer final : public ObjectWriter {
+class Hessian2Writer final : public ObjectWriter, public Recycled {
  public:
   explicit Hessian2Writer(std::string& body) : body_(body), writer_(body) {}
 
@@ -79,10 +79,12 @@ class Hessian2Writer final : public ObjectWriter {
     MakeRoomFor(size);
     writer_.BeginObject(writer_.DefineClass(Known().envelope));
     WriteBytes(message, size);
+    const size_t name_at = body_.size();
     writer_.WriteString(java_class);
+    const size_t name_size = body_.size() - name_at;
     // Without the class itself, Java would look for it in protobuf-java's class loader.
     writer_.BeginObject(writer_.DefineClass(Known().java_class));
-    writer_.WriteString(java_class);
+    body_.append(body_, name_at, name_size);
     return absl::OkStatus();
   }
 
@@ -139,25 +141,13 @@ class Hessian2Reader final : public ObjectReader, public Recycled {
   }
 
   absl::Status ReadMessage(Message& message) override {
-    reader_.TakeDefinitionOf(Known().envelope);
-    if (const Kind kind = reader_.Peek(); kind != Kind::kObject) {
-      return NotAMessage(message, NameOf(kind));
-    }
-    Container envelope = reader_.OpenObject();
-    if (envelope.type() != kEnvelopeClass) {
-      return NotAMessage(message, Cat("an object of class ", Quote(envelope.type())));
-    }
-    std::optional<hessian::Reader::Chunks> bytes;
-    while (reader_.Next(envelope)) {
-      if (envelope.field() == kBytesField) {
-        bytes = reader_.ReadBinary();
-      } else {
-        reader_.TakeDefinitionOf(Known().java_class);
-        reader_.Skip();
-      }
-    }
-    if (!bytes || !reader_.ok()) return NotAMessage(message, "an envelope without asBytes");
-    return ParseMessage({bytes->data(), bytes->size()}, message);
+    if (!reader_.TakeObjectOf(Known().envelope)) return ReadUnusualEnvelope(message);
+    const hessian::Reader::Chunks bytes = reader_.ReadBinary();
+    reader_.Skip();
+    reader_.TakeObjectOf(Known().java_class);  // If so, what is left of it is one string.
+    reader_.Skip();
+    if (!reader_.ok()) return reader_.status();
+    return ParseMessage({bytes.data(), bytes.size()}, message);
   }
 
   absl::Status ReadAttachments(
@@ -201,6 +191,27 @@ class Hessian2Reader final : public ObjectReader, public Recycled {
   absl::StatusOr<T> Checked(T value) const {
     if (!reader_.ok()) return reader_.status();
     return value;
+  }
+
+  // Other releases of protobuf-java have other fields, or another order.
+  absl::Status ReadUnusualEnvelope(Message& message) {
+    if (const Kind kind = reader_.Peek(); kind != Kind::kObject) {
+      return NotAMessage(message, NameOf(kind));
+    }
+    Container envelope = reader_.OpenObject();
+    if (envelope.type() != kEnvelopeClass) {
+      return NotAMessage(message, Cat("an object of class ", Quote(envelope.type())));
+    }
+    std::optional<hessian::Reader::Chunks> bytes;
+    while (reader_.Next(envelope)) {
+      if (envelope.field() == kBytesField) {
+        bytes = reader_.ReadBinary();
+      } else {
+        reader_.Skip();
+      }
+    }
+    if (!bytes || !reader_.ok()) return NotAMessage(message, "an envelope without asBytes");
+    return ParseMessage({bytes->data(), bytes->size()}, message);
   }
 
   bool SkipNull() {

@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
+#include <cstring>
 #include <new>
 #include <utility>
 
 #include "protocol/triple/http2_stream.h"
 #include "remoting/dispatch/all_channel_handler.h"
+#include "spi/base/recycler.h"
 #include "spi/base/text.h"
 
 namespace tandem::triple {
@@ -24,6 +27,38 @@ std::string_view View(const uint8_t* data, size_t size) {
   return {reinterpret_cast<const char*>(data), size};
 }
 
+// nghttp2 makes a dozen blocks for each call, and does not say their size when it frees them.
+struct alignas(std::max_align_t) BlockHeader {
+  size_t size;
+};
+
+void* Allocate(size_t size, void* /*user*/) noexcept {
+  try {
+    return new (AllocateRecycled(sizeof(BlockHeader) + size)) BlockHeader{size} + 1;
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+}
+
+void Free(void* block, void* /*user*/) noexcept {
+  if (block == nullptr) return;
+  BlockHeader* const header = static_cast<BlockHeader*>(block) - 1;
+  Recycle(header, sizeof(BlockHeader) + header->size);
+}
+
+void* AllocateZeroed(size_t count, size_t size, void* user) noexcept {
+  void* const block = Allocate(count * size, user);
+  return block != nullptr ? std::memset(block, 0, count * size) : nullptr;
+}
+
+void* Reallocate(void* old, size_t size, void* user) noexcept {
+  void* const block = Allocate(size, user);
+  if (block == nullptr || old == nullptr) return block;
+  std::memcpy(block, old, std::min(size, (static_cast<BlockHeader*>(old) - 1)->size));
+  Free(old, user);
+  return block;
+}
+
 uint8_t* Raw(std::string_view text) {
   return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
 }
@@ -32,6 +67,11 @@ uint8_t* Raw(std::string_view text) {
 
 void HeaderBlock::Add(std::string_view name, std::string_view value) {
   fields_.push_back({Raw(name), Raw(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
+}
+
+void HeaderBlock::AddConstant(std::string_view name, std::string_view value) {
+  Add(name, value);
+  fields_.back().flags = NGHTTP2_NV_FLAG_NO_COPY_NAME | NGHTTP2_NV_FLAG_NO_COPY_VALUE;
 }
 
 void HeaderBlock::Add(const Headers& headers) {
@@ -115,8 +155,10 @@ const nghttp2_data_provider& Http2Session::data_provider() {
 Http2Session::Http2Session(Side side) {
   const Callbacks callbacks(side);
   const auto create =
-      side == Side::kProvider ? nghttp2_session_server_new2 : nghttp2_session_client_new2;
-  if (create(&session_, callbacks.table, this, callbacks.options) != 0) throw std::bad_alloc();
+      side == Side::kProvider ? nghttp2_session_server_new3 : nghttp2_session_client_new3;
+  nghttp2_mem memory{nullptr, Allocate, Free, AllocateZeroed, Reallocate};
+  if (create(&session_, callbacks.table, this, callbacks.options, &memory) != 0)
+    throw std::bad_alloc();
 
   const std::array<nghttp2_settings_entry, 3> settings = {{
       {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kStreamWindow},
@@ -138,16 +180,19 @@ void Http2Session::OnOpen(Connection& connection) {
 
 void Http2Session::OnClosed() {
   nghttp2_session_del(std::exchange(session_, nullptr));
+  last_found_ = nullptr;
   for (const auto& [id, stream] : std::exchange(streams_, {})) stream->Close(std::nullopt);
 }
 
 Http2Stream* Http2Session::Find(int32_t id) const {
+  if (last_found_ != nullptr && last_found_->id() == id) return last_found_;
   const auto found = streams_.find(id);
-  return found == streams_.end() ? nullptr : found->second.get();
+  return last_found_ = found == streams_.end() ? nullptr : found->second.get();
 }
 
 void Http2Session::Adopt(int32_t id, std::shared_ptr<Http2Stream> stream) {
   stream->Open(*this, id);
+  last_found_ = stream.get();
   streams_.emplace(id, std::move(stream));
 }
 
@@ -235,6 +280,7 @@ void Http2Session::OnFrameSent(const nghttp2_frame& frame) {
 void Http2Session::OnStreamClosed(int32_t id, uint32_t code) {
   const auto entry = streams_.extract(id);
   if (entry.empty()) return;
+  last_found_ = nullptr;
   SetAssembling(*entry.mapped(), 0);
   entry.mapped()->Close(code);
   OnFewerStreams();
@@ -284,6 +330,7 @@ void Http2Session::Send() {
   send_scheduled_ = false;
   if (!open()) return;
   std::string bytes;
+  ReuseSpareString(bytes);
   ssize_t size = 1;
   while (size > 0 && bytes.size() + connection_->unsent_bytes() < kMostUnwritten) {
     const uint8_t* data = nullptr;
@@ -291,7 +338,7 @@ void Http2Session::Send() {
     if (size > 0) bytes += View(data, size);
   }
   send_stalled_ = size > 0;
-  if (!bytes.empty()) connection_->Send(std::move(bytes), std::nullopt);
+  bytes.empty() ? KeepAsSpareString(bytes) : connection_->Send(std::move(bytes), std::nullopt);
   for (const MessageInfo& message : std::exchange(reports_, {})) connection_->Enqueue("", message);
 
   if (size < 0) fault_.Update(absl::InternalError(nghttp2_strerror(static_cast<int>(size))));

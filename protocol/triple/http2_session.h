@@ -24,6 +24,8 @@ class HeaderBlock {
  public:
   void Add(std::string_view name, std::string_view value);
   void Add(const Headers& headers);
+  // For text that lives for good, and so need not be copied.
+  void AddConstant(std::string_view name, std::string_view value);
 
   const nghttp2_nv* data() const { return fields_.data(); }
   size_t size() const { return fields_.size(); }
@@ -101,6 +103,7 @@ class Http2Session : public Codec {
   nghttp2_session* session_ = nullptr;  // null once the connection has closed
   Connection* connection_ = nullptr;
   absl::flat_hash_map<int32_t, std::shared_ptr<Http2Stream>> streams_;
+  mutable Http2Stream* last_found_ = nullptr;  // nghttp2 calls back many times in a row for one
   std::vector<MessagePtr>* messages_ = nullptr;
   std::vector<MessageInfo> reports_;
   absl::Status fault_;  // why we are closing the connection

@@ -15,7 +15,9 @@ constexpr std::array<uint8_t, 8> kGoodbyePing = {'g', 'o', 'o', 'd', 'b', 'y', '
 // nghttp2 accepts streams until the last GOAWAY has been written, but the peer will send them
 // again.
 void ServerSession::OnNewStream(int32_t id) {
-  if (!named_last_stream_) return Adopt(id, std::make_shared<ServerStream>(*this));
+  if (!named_last_stream_) {
+    return Adopt(id, std::allocate_shared<ServerStream>(RecyclingAllocator<ServerStream>(), *this));
+  }
   nghttp2_submit_rst_stream(raw(), NGHTTP2_FLAG_NONE, id, NGHTTP2_REFUSED_STREAM);
 }
 

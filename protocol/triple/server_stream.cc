@@ -114,11 +114,11 @@ void ServerStream::Resume(Task task) {
 
 // The reply counts against `outbox` from now, or a whole burst would run before the first did.
 void ServerStream::Respond(Response response) {
-  const ssize_t bytes = std::ssize(response.body);
-  connection_->Hold(bytes);
-  loop_->Post([stream = self(), bytes, response = std::move(response)]() mutable {
-    stream->connection_->Hold(-bytes);
-    stream->Conclude(std::move(response));
+  connection_->Hold(std::ssize(response.body));
+  posted_ = std::move(response);
+  loop_->Post([stream = self()] {
+    stream->connection_->Hold(-std::ssize(stream->posted_.body));
+    stream->Conclude(std::move(stream->posted_));
   });
 }
 
@@ -181,11 +181,11 @@ void ServerStream::Conclude(Response response) {
 
 void ServerStream::SubmitHeaders(const Headers& headers) {
   sent_headers_ = true;
-  const std::string http_status = Cat(response_ ? response_->http_status : 200);
+  const std::string http_status = std::to_string(response_ ? response_->http_status : 200);
   HeaderBlock block;
   block.Add(":status", http_status);
-  block.Add("content-type", head_.reply_content_type());
-  if (head_.is_grpc()) block.Add("grpc-accept-encoding", "identity,gzip");
+  block.AddConstant("content-type", head_.reply_content_type());
+  if (head_.is_grpc()) block.AddConstant("grpc-accept-encoding", "identity,gzip");
   block.Add(headers);
 
   std::string code;
@@ -201,7 +201,7 @@ void ServerStream::SubmitHeaders(const Headers& headers) {
 }
 
 void ServerStream::AddStatus(HeaderBlock& block, std::string& code) const {
-  code = Cat(response_->code);
+  code = std::to_string(response_->code);
   block.Add("grpc-status", code);
   block.Add(response_->trailers);
 }

@@ -56,6 +56,7 @@ class ServerStream final : public Http2Stream, public ReplyPath {
   std::string json_;
   Deadline deadline_ = kNever;
   std::stop_source cancellation_;
+  Response posted_;  // on its way from Respond() to the loop
   std::optional<Response> response_;
   size_t reply_bytes_ = 0;
   bool has_head_ = false;

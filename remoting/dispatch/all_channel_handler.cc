@@ -1,8 +1,8 @@
 #include "remoting/dispatch/all_channel_handler.h"
 
 #include <utility>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "remoting/dispatch/channel_event_runnable.h"
 #include "remoting/transport/connection.h"
 #include "spi/pool/task.h"
@@ -41,10 +41,10 @@ void AllChannelHandler::EventEnded(Connection& connection) {
 }
 
 void AllChannelHandler::Received(Connection& connection, std::span<MessagePtr> messages) {
-  thread_local std::vector<Task> batch;
+  absl::InlinedVector<Task, 64> batch;
   std::shared_ptr<Executor> executor;  // A message may end, and let go of it, inside Submit().
   const auto submit = [&] {
-    if (!batch.empty()) executor->Submit(batch);
+    if (!batch.empty()) executor->Submit({batch.data(), batch.size()});
     batch.clear();
   };
   for (MessagePtr& message : messages) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "spi/base/text.h"
+#include "spi/pool/caller_executor.h"
 
 namespace tandem {
 namespace {
@@ -45,9 +46,15 @@ void Link::Send(PendingCall& call, Lock& lock) {
   const uint64_t id = call.info.id;
   const bool one_way = call.one_way;
   const std::shared_ptr<Carrier> carrier = call.carrier;
-  std::string frame = std::exchange(call.frame, {});
+  const bool waits = !one_way && CallerExecutor::IsThisThreads(call.executor().get());
+  std::string frame = std::move(call.frame);
   lock.unlock();
-  carrier ? carrier->Start(connection, info) : connection->Send(std::move(frame), info);
+  if (carrier) {
+    carrier->Start(connection, info);
+  } else {
+    connection->Send(std::move(frame), info);
+    connection->ExpectReply(id, waits);
+  }
   if (one_way) End(id, absl::OkStatus());
 }
 

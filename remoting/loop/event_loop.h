@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
+#include "spi/base/short_mutex.h"
 #include "spi/base/thread_set.h"
 
 namespace tandem {
@@ -78,7 +79,7 @@ class EventLoop {
 
   std::atomic<int> wakers_{0};  // threads that are about to use wakeup_
 
-  std::mutex mu_;
+  ShortMutex mu_;
   std::vector<Work> posted_;  // guarded by mu_
   bool stopping_ = false;     // guarded by mu_
 };

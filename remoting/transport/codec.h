@@ -45,6 +45,10 @@ class Codec {
   virtual absl::Status Decode(Connection& connection, std::string_view bytes,
                               std::vector<MessagePtr>& messages) = 0;
 
+  // Whether Decode() would make of `bytes` the reply to the request `id`, and do nothing else. If
+  // so, the thread that holds the connection's ReadLease may call it.
+  virtual bool IsReply(std::string_view /*bytes*/, uint64_t /*id*/) const { return false; }
+
   // The peer has closed the connection. An error says that it did so in the middle of something.
   virtual absl::Status DecodeEnd() = 0;
 

@@ -9,15 +9,16 @@
 
 #include "remoting/dispatch/all_channel_handler.h"
 #include "remoting/tls/tls.h"
+#include "remoting/transport/read_lease.h"
 #include "spi/base/text.h"
 
 namespace tandem {
 namespace {
 
-// A loop that produces frames itself writes them this early, so the peer works at the same time.
-constexpr size_t kEarlyFlushBytes = 8 * 1024;
+// Whoever brings the outbox to this size writes it, so that the peer works at the same time.
+constexpr size_t kBatchBytes = 24 * 1024;
+constexpr size_t kSmallBatchBytes = 8 * 1024;
 // How long other threads' frames may wait for company.
-constexpr size_t kMostGathered = 16 * 1024;
 constexpr absl::Duration kLongestGathering = absl::Milliseconds(1);
 
 // Silence is counted in ticks and not read off the clock, so a stalled process does not blame its
@@ -33,6 +34,12 @@ absl::Duration HeartbeatTick(const ChannelSettings& settings) {
 
 }  // namespace
 
+struct Connection::Lingering {
+  Timer timer;
+  size_t undelivered = 0;  // when Linger() last looked
+  Deadline until = {};
+};
+
 Connection::Connection(std::shared_ptr<EventLoop> loop, Socket socket, std::unique_ptr<Codec> codec,
                        std::shared_ptr<AllChannelHandler> handler, std::shared_ptr<Owner> owner)
     : loop_(std::move(loop)),
@@ -40,6 +47,8 @@ Connection::Connection(std::shared_ptr<EventLoop> loop, Socket socket, std::uniq
       local_address_(socket.LocalAddress().ToString()),
       remote_address_(socket.RemoteAddress().ToString()),
       tls_(settings().tls ? settings().tls->NewSession() : nullptr),
+      lease_(side() == Side::kConsumer && !tls_ ? std::make_unique<ReadLease>(*this, socket.fd())
+                                                : nullptr),
       outbox_(socket.fd(), tls_.get()),
       last_activity_(Clock::now()),
       socket_(std::move(socket)),
@@ -61,10 +70,7 @@ void Connection::Announce() {
   announced_ = true;
   handler_->Connected(*this);
   codec_->OnOpen(*this);
-  if (settings().heartbeat > absl::ZeroDuration()) {
-    heartbeat_timer_.emplace(*loop_, [this] { OnHeartbeatTick(); });
-    heartbeat_timer_->Repeat(HeartbeatTick(settings()));
-  }
+  if (settings().heartbeat > absl::ZeroDuration()) StartTicking(*loop_, HeartbeatTick(settings()));
 }
 
 bool Connection::Watch() {
@@ -95,6 +101,7 @@ void Connection::OnReady(int events) {
 // Returns whether it got any bytes. `error` has been taken from the socket, after which the end of
 // the stream looks like an orderly close. With EPIPE it was one, and our next write met the reset.
 bool Connection::Read(int error) {
+  ResumeReading();
   if (!socket_) return false;
   const std::span<char> buffer = loop_->read_buffer();
   const ssize_t size = recv(socket_.fd(), buffer.data(), buffer.size(), 0);
@@ -106,11 +113,11 @@ bool Connection::Read(int error) {
     OnEnd(error);
     return false;
   }
-  HeardFromPeer();
   const std::string_view bytes(buffer.data(), size);
   const bool first = !std::exchange(heard_, true);
   if (first) owner_->OnHeard();
   if (tls_) {
+    HeardFromPeer();
     Decrypt(bytes);
   } else if (first && LooksLikeTls(bytes)) {
     RefuseTls();
@@ -122,11 +129,33 @@ bool Connection::Read(int error) {
 
 void Connection::Decode(std::string_view bytes) {
   thread_local std::vector<MessagePtr> messages;
+  const Deadline before = last_activity();
+  HeardFromPeer();
   const absl::Status decoded = codec_->Decode(*this, bytes, messages);
+  if (lease_ && decoded.ok()) lease_->NoteRead(bytes.size(), last_activity() - before);
   if (messages.size() > 1) BeginGathering();
   handler_->Received(*this, messages);
   messages.clear();
   decoded.ok() ? UpdateWatch() : Fail(decoded);
+}
+
+// On the thread that holds the lease.
+bool Connection::ReceiveOwnReply(std::string_view bytes, uint64_t id) {
+  if (!codec_->IsReply(bytes, id)) return false;
+  std::vector<MessagePtr> reply;
+  codec_->Decode(*this, bytes, reply).IgnoreError();
+  handler_->Received(*this, reply);
+  return true;
+}
+
+void Connection::ResumeReading() {
+  if (!lease_ || !lease_->out()) return;
+  const std::string unread = lease_->End();
+  unread.empty() ? UpdateWatch() : Decode(unread);
+}
+
+void Connection::ExpectReply(uint64_t id, bool waits) {
+  if (lease_) lease_->NoteCall(id, waits);
 }
 
 void Connection::OnEnd(int error) {
@@ -154,7 +183,8 @@ bool Connection::HeldByBacklog() const {
 void Connection::UpdateWatch() {
   if (!watch_) return;
   const bool paused = HeldByBacklog() || (side() == Side::kProvider && congested());
-  watch_->Want((paused ? 0 : UV_READABLE) | (write_blocked_ ? UV_WRITABLE : 0));
+  const int input = lease_ && lease_->out() ? UV_DISCONNECT : UV_READABLE;
+  watch_->Want((paused ? 0 : input) | (write_blocked_ ? UV_WRITABLE : 0));
 }
 
 void Connection::RemoveBacklog(size_t weight) {
@@ -165,20 +195,15 @@ void Connection::RemoveBacklog(size_t weight) {
   }
 }
 
-void Connection::Send(std::string frame, const std::optional<MessageInfo>& info) {
+void Connection::Send(std::string&& frame, const std::optional<MessageInfo>& info) {
   const bool on_loop = loop_->IsCurrent();
   const bool report = handler_->wants_sent();
+  const size_t size = frame.size();
   if (outbox_.Add(std::move(frame), !on_loop && calls() <= 1, report ? info : std::nullopt)) {
     flush_owed_.store(true);
   }
+  if (HasBatch(size) && !report && (on_loop || !tls_)) outbox_.WriteEarly();
   if (on_loop || !ExpectsMoreFrames()) ScheduleOwedFlush();
-  // This may be deep inside a decode, so it must raise no event. The flush that is scheduled will
-  // meet an error or a full socket again.
-  if (on_loop && !report && !write_blocked_ && unsent_bytes() >= kEarlyFlushBytes) {
-    std::vector<MessageInfo> none;
-    write_blocked_ =
-        outbox_.Flush(none).value_or(Outbox::Progress::kBlocked) == Outbox::Progress::kBlocked;
-  }
 }
 
 void Connection::Enqueue(std::string frame, const std::optional<MessageInfo>& info) {
@@ -187,20 +212,27 @@ void Connection::Enqueue(std::string frame, const std::optional<MessageInfo>& in
   }
 }
 
+// A provider runs out of work if a consumer holds back half of its calls.
+bool Connection::HasBatch(size_t frame_size) const {
+  const size_t unsent = unsent_bytes();
+  return unsent >= kBatchBytes || (unsent >= kSmallBatchBytes && side() == Side::kConsumer &&
+                                   2 * unsent >= calls() * frame_size);
+}
+
 bool Connection::ExpectsMoreFrames() const {
-  return gathering_.load() && backlog_.load() > 0 && unsent_bytes() < kMostGathered;
+  return gathering_.load() && backlog_.load() > 0 && unsent_bytes() < kBatchBytes;
 }
 
 // The timer is for messages that get no thread soon, as behind a full pool.
 void Connection::BeginGathering() {
-  if (gather_timer_ || !socket_) return;
+  if (timer_ || !socket_) return;
   gathering_.store(true);
-  gather_timer_.emplace(*loop_, [this] {
+  timer_.emplace(*loop_, [this] {
     gathering_.store(false);
     ScheduleOwedFlush();
-    gather_timer_.reset();
+    timer_.reset();
   });
-  gather_timer_->Start(kLongestGathering);
+  timer_->Start(kLongestGathering);
 }
 
 void Connection::ScheduleOwedFlush() {
@@ -226,7 +258,7 @@ void Connection::Flush() {
     if (!ExpectsMoreFrames()) ScheduleOwedFlush();
   }
   if (announced_) codec_->OnWritten();
-  if (closing_ && unsent_bytes() == 0) Linger();
+  if (closing_ && !write_blocked_) Linger();
   UpdateWatch();
 }
 
@@ -234,17 +266,19 @@ void Connection::Flush() {
 // So the socket stays open until the peer has it all, or has stopped taking it.
 void Connection::Linger() {
   const size_t left = unsent_bytes() + socket_.UndeliveredBytes();
-  if (left != std::exchange(undelivered_, left)) linger_until_ = After(kLingerPatience);
-  if (left == 0 || (unsent_bytes() == 0 && Clock::now() >= linger_until_)) {
-    return CloseNow(absl::UnavailableError("closed"));
+  if (!lingering_) {
+    lingering_ = std::make_unique<Lingering>(Lingering{.timer = {*loop_, [this] { Linger(); }}});
+    lingering_->timer.Repeat(kLingerCheck);
   }
-  if (linger_timer_) return;
-  linger_timer_.emplace(*loop_, [this] { Linger(); });
-  linger_timer_->Repeat(kLingerCheck);
+  if (left != std::exchange(lingering_->undelivered, left))
+    lingering_->until = After(kLingerPatience);
+  if (left == 0 || (unsent_bytes() == 0 && Clock::now() >= lingering_->until)) {
+    CloseNow(absl::UnavailableError("closed"));
+  }
 }
 
 // Either side asks when it has heard nothing, so peers with different settings stay connected.
-void Connection::OnHeartbeatTick() {
+void Connection::OnTick() {
   if (HeldByBacklog()) {
     // Not reading was our choice. The peer's heartbeats go unanswered, so it gets ours.
     silent_ticks_ = 0;
@@ -308,9 +342,10 @@ void Connection::Fail(const absl::Status& why) {
 void Connection::CloseNow(const absl::Status& why) {
   assert(loop_->IsCurrent());
   if (!socket_) return;
-  gather_timer_.reset();
-  heartbeat_timer_.reset();
-  linger_timer_.reset();
+  StopTicking();
+  timer_.reset();
+  lingering_.reset();
+  if (lease_) lease_->End();
   watch_.reset();
   if (tls_) CloseTls();
   outbox_.Close();

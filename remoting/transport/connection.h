@@ -6,11 +6,13 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "remoting/dispatch/event_order.h"
 #include "remoting/loop/event_loop.h"
 #include "remoting/loop/handles.h"
+#include "remoting/loop/metronome.h"
 #include "remoting/transport/codec.h"
 #include "remoting/transport/outbox.h"
 #include "remoting/transport/settings.h"
@@ -21,6 +23,7 @@
 namespace tandem {
 
 class AllChannelHandler;
+class ReadLease;
 class TlsSession;
 
 // One TCP connection: reads into its codec, writes from its outbox, and watches for silence.
@@ -36,6 +39,7 @@ class TlsSession;
 // Threads: any, except where a method says otherwise.
 class Connection final : public Channel,
                          public EventLoop::Resident,
+                         private Ticking,
                          public std::enable_shared_from_this<Connection> {
  public:
   // The server or client that the connection belongs to.
@@ -80,8 +84,10 @@ class Connection final : public Channel,
   // has none. A thread with the connection's only call writes the socket itself, which saves waking
   // the loop. With more calls in flight the loop writes, so that their frames share a system call.
   // It is woken only once no more of this connection's messages wait for a thread, since each is
-  // likely to add a frame.
-  void Send(std::string frame, const std::optional<MessageInfo>& info);
+  // likely to add a frame. Whoever completes a batch writes it at once.
+  void Send(std::string&& frame, const std::optional<MessageInfo>& info);
+  // A consumer calls this after it has sent the request `id`; see ReadLease::NoteCall().
+  void ExpectReply(uint64_t id, bool waits);
   // Like Send(), but always leaves the writing to the loop's next turn.
   void Enqueue(std::string frame, const std::optional<MessageInfo>& info);
 
@@ -96,9 +102,9 @@ class Connection final : public Channel,
   void Fail(const absl::Status& why);
 
   // Brackets each call in flight. EndCall() returns how many remain.
-  void BeginCall() { calls_.fetch_add(1, std::memory_order_relaxed); }
+  void BeginCall() { calls_.fetch_add(1); }
   int EndCall() { return calls_.fetch_sub(1, std::memory_order_acq_rel) - 1; }
-  int calls() const { return calls_.load(std::memory_order_acquire); }
+  int calls() const { return calls_.load(); }
 
   // Brackets the wait of each task for its thread.
   void AddBacklog(size_t weight) { backlog_.fetch_add(weight, std::memory_order_relaxed); }
@@ -123,18 +129,29 @@ class Connection final : public Channel,
   const std::shared_ptr<AllChannelHandler>& shared_handler() const { return handler_; }
   // The loop only.
   Codec& codec() const { return *codec_; }
+  std::unique_ptr<Codec> ReplaceCodec(std::unique_ptr<Codec> codec) {
+    return std::exchange(codec_, std::move(codec));
+  }
   EventOrder& event_order() { return event_order_; }
 
  private:
+  friend class ReadLease;
+
+  struct Lingering;
+
   void Evict() override;
+  void OnTick() override;
 
   void Announce();
   bool Watch();
   void OnReady(int events);
   bool Read(int error = 0);
   void Decode(std::string_view bytes);
+  bool ReceiveOwnReply(std::string_view bytes, uint64_t id);
+  void ResumeReading();
   void OnEnd(int error);
   void HeardFromPeer();
+  bool HasBatch(size_t frame_size) const;
   bool ExpectsMoreFrames() const;
   void BeginGathering();
   void ScheduleOwedFlush();
@@ -143,7 +160,6 @@ class Connection final : public Channel,
   void Linger();
   bool HeldByBacklog() const;
   void UpdateWatch();
-  void OnHeartbeatTick();
   void CloseNow(const absl::Status& why);
 
   // In connection_tls.cc.
@@ -158,7 +174,8 @@ class Connection final : public Channel,
   const std::shared_ptr<AllChannelHandler> handler_;
   const std::string local_address_;
   const std::string remote_address_;
-  const std::unique_ptr<TlsSession> tls_;  // null for plaintext
+  const std::unique_ptr<TlsSession> tls_;   // null for plaintext
+  const std::unique_ptr<ReadLease> lease_;  // null for TLS and for providers
 
   Outbox outbox_;
   EventOrder event_order_;
@@ -167,7 +184,7 @@ class Connection final : public Channel,
   std::atomic<Deadline> last_activity_;
   std::atomic<int> calls_{0};
   std::atomic<bool> said_goodbye_{false};
-  std::atomic<bool> gathering_{false};   // whether gather_timer_ is running
+  std::atomic<bool> gathering_{false};   // whether `timer_` times one
   std::atomic<bool> flush_owed_{false};  // the outbox wants a flush that nobody has scheduled
 
   // The loop's. Only the codec outlasts the socket, for the calls that it has decoded.
@@ -175,8 +192,8 @@ class Connection final : public Channel,
   std::unique_ptr<Codec> codec_;
   std::shared_ptr<Owner> owner_;
   std::optional<SocketWatch> watch_;
-  std::optional<Timer> heartbeat_timer_;  // times a handshake first
-  std::optional<Timer> gather_timer_;
+  std::optional<Timer> timer_;  // of the handshake, and after it of a gathering
+  std::unique_ptr<Lingering> lingering_;
   int silent_ticks_ = 0;
   bool write_blocked_ = false;
   bool closing_ = false;
@@ -184,9 +201,6 @@ class Connection final : public Channel,
   bool heard_ = false;
   bool turned_away_ = false;
   bool fell_silent_ = false;
-  std::optional<Timer> linger_timer_;
-  size_t undelivered_ = 0;  // when Linger() last looked
-  Deadline linger_until_;
 };
 
 }  // namespace tandem

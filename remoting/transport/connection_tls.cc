@@ -25,8 +25,8 @@ std::span<const std::string> Connection::peer_identities() const {
 // may have expired.
 void Connection::PrepareHandshake() {
   if (!settings().tls->ClaimReload()) return StartHandshake();
-  heartbeat_timer_.emplace(*loop_, [this] { StartHandshake(); });
-  heartbeat_timer_->Start(kReloadPatience);
+  timer_.emplace(*loop_, [this] { StartHandshake(); });
+  timer_->Start(kReloadPatience);
   handler_->Resume(*loop_, handler_->pool(), MakeTask([self = shared_from_this()] {
     self->settings().tls->Reload(self->handler_->log());
     self->loop_->Post([self] { self->StartHandshake(); });
@@ -36,12 +36,12 @@ void Connection::PrepareHandshake() {
 void Connection::StartHandshake() {
   if (!socket_ || watch_ || !Watch()) return;
   const absl::Duration limit = settings().tls->options().handshake_timeout;
-  heartbeat_timer_.emplace(*loop_, [this, limit] {
+  timer_.emplace(*loop_, [this, limit] {
     Fail(
         absl::UnavailableError(Cat("the TLS handshake did not finish within ssl.handshake-timeout=",
                                    absl::ToInt64Milliseconds(limit), " ms")));
   });
-  heartbeat_timer_->Start(limit);
+  timer_->Start(limit);
   if (const absl::Status started = tls_->Start(); !started.ok()) return Fail(started);
   SendTlsOutput();
 }
@@ -55,7 +55,7 @@ void Connection::Decrypt(std::string_view bytes) {
   turned_away_ = tls_->turned_away();
   SendTlsOutput();
   if (!announced_ && tls_->established()) {
-    heartbeat_timer_.reset();
+    timer_.reset();
     owner_->OnSecured(*this);
     Announce();
     if (said_goodbye()) codec_->SendGoodbye(*this);

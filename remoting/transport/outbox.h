@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,18 +15,22 @@ namespace tandem {
 
 class TlsSession;
 
-// The bytes that wait to be written to one socket. Any thread adds frames; the loop writes all
-// that have gathered with one system call. It holds no memory while it is empty.
+// The bytes that wait to be written to one socket. Any thread adds frames, and all that have
+// gathered go in one system call. It holds no memory while it is empty.
 // Owner: the connection, which calls Close() before it closes the socket.
 class Outbox {
  public:
-  // With `tls`, Flush() encrypts what it writes, and nothing is written through.
+  // With `tls`, what is written is encrypted first, and so only the loop may write.
   explicit Outbox(int fd, TlsSession* tls = nullptr) : fd_(fd), tls_(tls) {}
 
   // Any thread. Returns true when the caller must now have the loop call Flush(). With
   // `write_through`, a frame that finds the outbox idle is written on the spot. `report` is handed
   // back by the Flush() that writes the frame's last byte.
-  bool Add(std::string frame, bool write_through, const std::optional<MessageInfo>& report);
+  bool Add(std::string&& frame, bool write_through, const std::optional<MessageInfo>& report);
+
+  // Writes ahead of the Flush() that is due, unless another thread is writing or the socket is
+  // full. An error is left for that Flush() to meet again. No frame may have a report.
+  void WriteEarly();
 
   enum class Progress : uint8_t {
     kDone,     // idle again
@@ -48,23 +51,23 @@ class Outbox {
     std::vector<MessageInfo> reports;
   };
 
+  absl::StatusOr<bool> WriteBatch(std::vector<MessageInfo>& written);
   absl::Status EncryptMore();
   absl::StatusOr<bool> Write(std::vector<MessageInfo>& written);
 
   const int fd_;
+  ShortMutex writer_mu_;  // taken first; guards the batch that is being written
   TlsSession* const tls_;
-  std::atomic<size_t> bytes_{0};
-
-  // The loop's.
-  std::vector<Chunk> writing_;
-  size_t chunks_ready_ = 0;  // for the wire
-  size_t chunks_written_ = 0;
+  std::vector<Chunk> batch_;
+  uint32_t chunks_ready_ = 0;  // for the wire
+  uint32_t chunks_written_ = 0;
   size_t bytes_written_ = 0;  // of the next chunk
 
-  ShortMutex mu_;  // guards the rest, and the socket while `flushing_` is false
-  std::vector<Chunk> queued_;
-  bool flushing_ = false;
+  std::atomic<size_t> bytes_{0};
+  ShortMutex mu_;  // guards the rest, and the socket while `flush_due_` is false
+  bool flush_due_ = false;
   bool closed_ = false;
+  std::vector<Chunk> queued_;
 };
 
 }  // namespace tandem

@@ -2,34 +2,38 @@
 
 #include <utility>
 
+#include "remoting/transport/connection.h"
+
 namespace tandem {
 
-bool Sniffer::TryToChoose(Connection& connection, std::string_view first_bytes) {
-  if (codec_) return true;
-  codec_ = choose_(first_bytes);
-  if (!codec_) return false;
-  choose_ = nullptr;
-  codec_->OnOpen(connection);
-  if (owes_goodbye_) codec_->SendGoodbye(connection);
-  return true;
+std::unique_ptr<Codec> Sniffer::GiveWay(Connection& connection, std::string_view first_bytes) {
+  std::unique_ptr<Codec> chosen = choose_(first_bytes);
+  if (chosen == nullptr) return nullptr;
+  std::unique_ptr<Codec> self = connection.ReplaceCodec(std::move(chosen));
+  connection.codec().OnOpen(connection);
+  if (owes_goodbye_) connection.codec().SendGoodbye(connection);
+  return self;
 }
 
 absl::Status Sniffer::Decode(Connection& connection, std::string_view bytes,
                              std::vector<MessagePtr>& messages) {
-  std::string joined;
-  if (!undecided_.empty()) bytes = joined = std::exchange(undecided_, {}).append(bytes);
-  if (TryToChoose(connection, bytes)) return codec_->Decode(connection, bytes, messages);
-  undecided_ = bytes;
+  if (!undecided_.empty()) bytes = undecided_.append(bytes);
+  if (const auto self = GiveWay(connection, bytes)) {
+    return connection.codec().Decode(connection, bytes, messages);
+  }
+  if (undecided_.empty()) undecided_ = bytes;
   return absl::OkStatus();
 }
 
 void Sniffer::SendHeartbeat(Connection& connection) {
-  if (TryToChoose(connection, undecided_)) codec_->SendHeartbeat(connection);
+  if (const auto self = GiveWay(connection, undecided_)) {
+    connection.codec().SendHeartbeat(connection);
+  }
 }
 
 void Sniffer::SendGoodbye(Connection& connection) {
-  if (TryToChoose(connection, undecided_)) return codec_->SendGoodbye(connection);
   owes_goodbye_ = true;
+  GiveWay(connection, undecided_);
 }
 
 }  // namespace tandem

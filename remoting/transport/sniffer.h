@@ -10,7 +10,7 @@
 
 namespace tandem {
 
-// Stands for whichever codec the peer's first bytes call for.
+// Gives its place to whichever codec the peer's first bytes call for.
 // Owner and threads: as for Codec.
 class Sniffer final : public Codec {
  public:
@@ -21,23 +21,15 @@ class Sniffer final : public Codec {
 
   absl::Status Decode(Connection& connection, std::string_view bytes,
                       std::vector<MessagePtr>& messages) override;
-  absl::Status DecodeEnd() override { return codec_ ? codec_->DecodeEnd() : absl::OkStatus(); }
+  absl::Status DecodeEnd() override { return absl::OkStatus(); }
   void SendHeartbeat(Connection& connection) override;
   void SendGoodbye(Connection& connection) override;
-  bool MindsSilence() const override { return !codec_ || codec_->MindsSilence(); }
-  bool MayPauseReading() const override { return !codec_ || codec_->MayPauseReading(); }
-  void OnWritten() override {
-    if (codec_) codec_->OnWritten();
-  }
-  void OnClosed() override {
-    if (codec_) codec_->OnClosed();
-  }
 
  private:
-  bool TryToChoose(Connection& connection, std::string_view first_bytes);
+  // Returns this object, which the connection no longer owns, or null if it is too early.
+  std::unique_ptr<Codec> GiveWay(Connection& connection, std::string_view first_bytes);
 
-  Choose choose_;
-  std::unique_ptr<Codec> codec_;
+  const Choose choose_;
   std::string undecided_;
   bool owes_goodbye_ = false;
 };

@@ -14,7 +14,8 @@ inline constexpr Deadline kNever = Deadline::max();
 
 // A duration too long to add, the infinite one included, gives kNever.
 inline Deadline After(absl::Duration duration, Deadline from = Clock::now()) {
-  if (duration > absl::Hours(24 * 365 * 100)) return kNever;
+  constexpr absl::Duration kCentury = absl::Hours(24 * 365 * 100);
+  if (duration > kCentury) return kNever;
   if (duration < absl::ZeroDuration()) return from;
   return from + absl::ToChronoNanoseconds(duration);
 }

@@ -1,75 +1,85 @@
 #include "spi/base/recycler.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
 #include <new>
+#include <span>
 #include <utility>
 
 namespace tandem {
 namespace {
 
-// Blocks come in sizes from 128 bytes to 1 KiB. AddressSanitizer must see each one freed.
-constexpr size_t kSmallest = 128;
-constexpr size_t kSizes = 4;
+// Blocks come in powers of two. Small ones, up to 1 KiB, pass between threads in batches, and large
+// ones, from 16 KiB to 1 MiB, singly. AddressSanitizer must see each one freed.
 #if defined(__SANITIZE_ADDRESS__)
-constexpr size_t kLargest = 0;
+constexpr bool kRecycling = false;
 #else
-constexpr size_t kLargest = kSmallest << (kSizes - 1);
+constexpr bool kRecycling = true;
 #endif
-constexpr int kBatch = 16;
-constexpr size_t kBatchesInDepot = 48;
+constexpr size_t kSmallest = 64;
+constexpr size_t kSmallClasses = 5;
+constexpr size_t kFirstLargeClass = 8;
+constexpr size_t kClasses = 15;
+constexpr int kBatch = 32;
+constexpr size_t kSlotsInDepot = 32;
+constexpr size_t kBytesInDepot = 4 << 20;
+constexpr size_t kLargestSpare = 128 * 1024;
 
 struct Block {
   Block* next;
 };
 
-size_t SizeClass(size_t size) { return std::bit_width((size - 1) / kSmallest); }
+size_t ClassOf(size_t size) {
+  return kRecycling ? std::bit_width((size - 1) / kSmallest) : kClasses;
+}
+
+bool IsLarge(size_t size_class) { return size_class >= kFirstLargeClass && size_class < kClasses; }
 
 void Free(Block* list) {
   while (list != nullptr) ::operator delete(std::exchange(list, list->next));
 }
 
-// Full batches, between the thread that freed them and the one that will use them.
-class Depot {
- public:
-  void Put(Block* batch) {
-    for (std::atomic<Block*>& slot : slots_) {
-      Block* empty = nullptr;
-      if (slot.load(std::memory_order_relaxed) == nullptr &&
-          slot.compare_exchange_strong(empty, batch, std::memory_order_release)) {
-        return;
-      }
+// Blocks between the thread that freed them and the one that will use them.
+std::span<std::atomic<Block*>> Depot(size_t size_class) {
+  static constinit std::array<std::array<std::atomic<Block*>, kSlotsInDepot>, kClasses> depots{};
+  return std::span(depots[size_class])
+      .first(std::min(kSlotsInDepot, kBytesInDepot / (kSmallest << size_class)));
+}
+
+void Deposit(size_t size_class, Block* blocks) {
+  for (std::atomic<Block*>& slot : Depot(size_class)) {
+    Block* empty = nullptr;
+    if (slot.load(std::memory_order_relaxed) == nullptr &&
+        slot.compare_exchange_strong(empty, blocks, std::memory_order_release)) {
+      return;
     }
-    Free(batch);
   }
+  Free(blocks);
+}
 
-  Block* Take() {
-    for (std::atomic<Block*>& slot : slots_) {
-      if (slot.load(std::memory_order_relaxed) == nullptr) continue;
-      if (Block* batch = slot.exchange(nullptr, std::memory_order_acquire)) return batch;
-    }
-    return nullptr;
+Block* Withdraw(size_t size_class) {
+  for (std::atomic<Block*>& slot : Depot(size_class)) {
+    if (slot.load(std::memory_order_relaxed) == nullptr) continue;
+    if (Block* blocks = slot.exchange(nullptr, std::memory_order_acquire)) return blocks;
   }
+  return nullptr;
+}
 
- private:
-  std::array<std::atomic<Block*>, kBatchesInDepot> slots_{};
-};
-
-constinit std::array<Depot, kSizes> depots;
-
-// One thread's blocks. It has no destructor, so it still works while the thread's other objects are
-// being destroyed.
+// One thread's small blocks. It has no destructor, so it still works while the thread's other
+// objects are being destroyed.
 struct Cache {
   struct List {
     Block* first = nullptr;
-    int count = 0;
+    int room = 0;  // for more blocks; none unless the cache is open
   };
   enum class State : uint8_t { kUnused, kOpen, kClosed };
 
   bool Open();
 
-  std::array<List, kSizes> lists;
+  std::array<List, kSmallClasses> lists;
+  std::string* spare = nullptr;  // null unless it is open
   State state = State::kUnused;
 };
 
@@ -79,37 +89,70 @@ bool Cache::Open() {
   struct Closer {
     ~Closer() {
       cache.state = State::kClosed;
+      cache.spare = nullptr;
       for (List& list : cache.lists) Free(std::exchange(list, {}).first);
     }
+    std::string spare;
   };
   if (state == State::kUnused) {
-    thread_local const Closer closer;
+    thread_local Closer closer;
+    spare = &closer.spare;
     state = State::kOpen;
   }
   return state == State::kOpen;
 }
 
+[[gnu::noinline]] void* AllocatePastCache(size_t size, size_t size_class) {
+  const bool small = size_class < kSmallClasses;
+  if (!small && !IsLarge(size_class)) return ::operator new(size);
+  Block* const blocks = !small || cache.Open() ? Withdraw(size_class) : nullptr;
+  if (blocks == nullptr) return ::operator new(kSmallest << size_class);
+  if (small) cache.lists[size_class] = {blocks->next, 1};
+  return blocks;
+}
+
+[[gnu::noinline]] void RecyclePastCache(void* block, size_t size_class) {
+  if (IsLarge(size_class)) return Deposit(size_class, new (block) Block{nullptr});
+  if (size_class >= kSmallClasses || !cache.Open()) return ::operator delete(block);
+  Cache::List& list = cache.lists[size_class];
+  if (list.first != nullptr) Deposit(size_class, list.first);
+  list = {new (block) Block{nullptr}, kBatch - 1};
+}
+
 }  // namespace
 
 void* AllocateRecycled(size_t size) {
-  if (size - 1 >= kLargest) return ::operator new(size);
-  const size_t size_class = SizeClass(size);
-  Cache::List& list = cache.lists[size_class];
-  if (list.first == nullptr) {
-    Block* const batch = cache.Open() ? depots[size_class].Take() : nullptr;
-    if (batch == nullptr) return ::operator new(kSmallest << size_class);
-    list = {batch, kBatch};
+  const size_t size_class = ClassOf(size);
+  if (size_class >= kSmallClasses || cache.lists[size_class].first == nullptr) {
+    return AllocatePastCache(size, size_class);
   }
-  --list.count;
+  Cache::List& list = cache.lists[size_class];
+  ++list.room;
+  // The next block was probably last written on another core.
+  __builtin_prefetch(list.first->next, 1);
   return std::exchange(list.first, list.first->next);
 }
 
 void Recycle(void* block, size_t size) noexcept {
-  if (size - 1 >= kLargest || !cache.Open()) return ::operator delete(block);
-  const size_t size_class = SizeClass(size);
+  const size_t size_class = ClassOf(size);
+  if (size_class >= kSmallClasses || cache.lists[size_class].room == 0) {
+    return RecyclePastCache(block, size_class);
+  }
   Cache::List& list = cache.lists[size_class];
-  if (list.count == kBatch) depots[size_class].Put(std::exchange(list, {}).first);
-  list = {new (block) Block{list.first}, list.count + 1};
+  list = {new (block) Block{list.first}, list.room - 1};
+}
+
+void ReuseSpareString(std::string& empty) {
+  if (cache.spare != nullptr) empty.swap(*cache.spare);
+}
+
+void KeepAsSpareString(std::string& used) {
+  if (cache.spare == nullptr || used.capacity() > kLargestSpare ||
+      used.capacity() <= cache.spare->capacity()) {
+    return;
+  }
+  used.clear();
+  used.swap(*cache.spare);
 }
 
 }  // namespace tandem

@@ -1,7 +1,9 @@
 #pragma once
 
-// Memory for the small objects that an I/O thread makes and a worker destroys. malloc() locks an
-// arena for each such block; here they travel back in batches, without a lock. Threads: any.
+// Memory for what one thread makes and another destroys. malloc() locks an arena for each such
+// block, and gives large ones back to the kernel only to fault them in again; here they travel
+// back without a lock. At most 22 MiB wait to be used again, and 190 KiB for each thread.
+// Threads: any.
 
 #include <cstddef>
 #include <string>
@@ -11,6 +13,11 @@ namespace tandem {
 void* AllocateRecycled(size_t size);
 // `size` is the one that the block was allocated with.
 void Recycle(void* block, size_t size) noexcept;
+
+// A thread that writes frame after frame keeps one's memory for the next. Both leave their argument
+// with no text that is of use.
+void ReuseSpareString(std::string& empty);
+void KeepAsSpareString(std::string& used);
 
 // A base that puts a class's objects in that memory.
 struct Recycled {

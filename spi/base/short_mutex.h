@@ -1,34 +1,33 @@
 #pragma once
 
-#include <mutex>
+#include <atomic>
+#include <cstdint>
 
 namespace tandem {
 
 // A mutex for the call path, where it is held for a few instructions. A thread that finds it taken
-// tries again for a moment, since going to sleep would cost both threads a system call.
+// looks again for a moment, since going to sleep would cost both threads a system call. It takes
+// four bytes, so it shares a cache line with what it guards.
 class ShortMutex {
  public:
-  void lock() {
-    for (int tries = 0; tries < kTries; ++tries) {
-      if (mu_.try_lock()) return;
-      Pause();
-    }
-    mu_.lock();
+  bool try_lock() {
+    uint32_t free = kFree;
+    return state_.compare_exchange_strong(free, kHeld, std::memory_order_acquire);
   }
-  void unlock() { mu_.unlock(); }
+  void lock() {
+    if (!try_lock()) Await();
+  }
+  void unlock() {
+    if (state_.exchange(kFree, std::memory_order_release) == kAwaited) WakeOne();
+  }
 
  private:
-  static constexpr int kTries = 64;
+  enum State : uint32_t { kFree, kHeld, kAwaited };
 
-  static void Pause() {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    asm volatile("yield");
-#endif
-  }
+  void Await();
+  void WakeOne();
 
-  std::mutex mu_;
+  std::atomic<uint32_t> state_{kFree};
 };
 
 }  // namespace tandem

@@ -5,11 +5,11 @@
 #include "absl/status/status.h"
 
 // Returns the absl::Status that `expression` gives unless it is OK.
-#define TANDEM_RETURN_IF_ERROR(expression)                                \
-  do {                                                                    \
-    if (absl::Status tandem_status = (expression); !tandem_status.ok()) { \
-      return tandem_status;                                               \
-    }                                                                     \
+#define TANDEM_RETURN_IF_ERROR(expression)                                             \
+  do {                                                                                 \
+    if (absl::Status tandem_status = (expression); !tandem_status.ok()) [[unlikely]] { \
+      return tandem_status;                                                            \
+    }                                                                                  \
   } while (false)
 
 // Returns the error of the absl::StatusOr that `expression` gives, or moves its value to `target`.
@@ -18,7 +18,8 @@
   TANDEM_ASSIGN_THROUGH(TANDEM_JOIN(tandem_result_, __LINE__), target, expression)
 #define TANDEM_ASSIGN_THROUGH(result, target, expression) \
   auto result = (expression);                             \
-  if (!result.ok()) return std::move(result).status();    \
+  if (!result.ok()) [[unlikely]]                          \
+    return std::move(result).status();                    \
   target = *std::move(result)
 // NOLINTEND(bugprone-macro-parentheses)
 #define TANDEM_JOIN(a, b) TANDEM_JOIN_EXPANDED(a, b)

@@ -13,9 +13,10 @@ namespace tandem {
 inline absl::string_view AbslView(std::string_view text) { return {text.data(), text.size()}; }
 inline std::string_view StdView(absl::string_view text) { return {text.data(), text.size()}; }
 
-// absl::StrCat that also takes std::string_view.
+// absl::StrCat that also takes std::string_view. It is for messages and setting up: the compiler
+// moves a branch that calls it out of the call path's way, so keep it off that path.
 template <class... Pieces>
-std::string Cat(const Pieces&... pieces) {
+[[gnu::cold]] std::string Cat(const Pieces&... pieces) {
   const auto convert = []<class Piece>(const Piece& piece) -> decltype(auto) {
     if constexpr (std::is_same_v<Piece, std::string_view>) {
       return AbslView(piece);

@@ -1,5 +1,6 @@
 #include "spi/pool/caller_executor.h"
 
+#include <mutex>
 #include <utility>
 
 namespace tandem {
@@ -14,6 +15,10 @@ std::shared_ptr<CallerExecutor> CallerExecutor::OfThisThread() {
   if (exiting) return std::make_shared<CallerExecutor>();
   thread_local Cache cache;
   return cache.executor;
+}
+
+bool CallerExecutor::IsThisThreads(const Executor* executor) {
+  return executor != nullptr && executor == OfThisThread().get();
 }
 
 void CallerExecutor::Submit(std::span<Task> tasks) {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "spi/base/parker.h"
+#include "spi/base/short_mutex.h"
 #include "tandem/executor.h"
 
 namespace tandem {
@@ -16,6 +16,7 @@ namespace tandem {
 class CallerExecutor final : public Executor {
  public:
   static std::shared_ptr<CallerExecutor> OfThisThread();
+  static bool IsThisThreads(const Executor* executor);
 
   void Submit(std::span<Task> tasks) override;
 
@@ -26,7 +27,7 @@ class CallerExecutor final : public Executor {
   Task Take();
 
   Parker parker_;
-  std::mutex mu_;
+  ShortMutex mu_;
   std::vector<Task> tasks_;  // guarded by mu_; rarely more than one
 };
 

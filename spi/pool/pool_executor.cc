@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <mutex>
@@ -15,6 +16,10 @@ namespace {
 
 // After this many tasks a borrowed thread goes back if another pool is waiting for one.
 constexpr int kTasksPerTurn = 16;
+// Tasks that take less than this on average run faster on one core than on two, which would spend
+// more on passing the same cache lines back and forth.
+constexpr std::chrono::microseconds kBriskTask(8);
+constexpr int kTasksPerTiming = 64;
 
 }  // namespace
 
@@ -45,6 +50,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     limit_.store(settings_->threads);
     promised_ = requests_.size();
     call_ = Call::kNone;
+    watched_ = brisk_ = false;
     CallForThread(lock);
   }
 
@@ -73,8 +79,14 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     Lock lock(mu_);
     call_ = Call::kNone;
     ++workers_;
-    for (int served = 0; HasWork() && workers_ <= limit_ && &lender == reservoir_.get(); ++served) {
+    Deadline timed = Clock::now();
+    int served = 0;
+    for (; HasWork() && workers_ <= limit_ && &lender == reservoir_.get(); ++served) {
       if (served >= kTasksPerTurn && lender.contended()) break;
+      if (served > 0 && served % kTasksPerTiming == 0) {
+        NotePace(kTasksPerTiming, timed);
+        if (brisk_ && workers_ > 1) break;
+      }
       most_workers_ = std::max(most_workers_, workers_);
       if (events_.empty() && promised_ > 0) --promised_;
       std::deque<Task>& queue = events_.empty() ? requests_ : events_;
@@ -85,8 +97,21 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
       lock.lock();
       ++completed_;
     }
+    if (served % kTasksPerTiming > 0) NotePace(served % kTasksPerTiming, timed);
     --workers_;
     CallForThread(lock);
+  }
+
+  // It is behind if more tasks wait than it has finished since the last look.
+  bool KeepsUp(const Reservoir& watcher) override {
+    Lock lock(mu_);
+    if (&watcher != reservoir_.get()) return false;
+    const uint64_t finished = completed_ - std::exchange(completed_when_seen_, completed_);
+    if (requests_.size() + events_.size() > finished) brisk_ = false;
+    if (brisk_ && finished > 0) return true;
+    watched_ = false;
+    CallForThread(lock);
+    return false;
   }
 
  private:
@@ -97,6 +122,12 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
 
   bool HasWork() const { return !events_.empty() || !requests_.empty(); }
   bool AllInsideRequests() const { return running_.load() >= limit_; }
+
+  void NotePace(int tasks, Deadline& since) {
+    if (!reservoir_->shared()) return;
+    const Deadline now = Clock::now();
+    brisk_ = now - std::exchange(since, now) < tasks * kBriskTask;
+  }
 
   // The slot is taken only here, after the wake-up of the next thread. That wake-up often costs
   // this thread its core, and a chain of such threads would otherwise look like a full pool.
@@ -116,6 +147,16 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   // Releases the lock.
   void CallForThread(Lock& lock) {
     if (call_ == Call::kOut || !HasWork() || workers_ >= limit_) return lock.unlock();
+    if (brisk_ && workers_ > 0) {
+      if (std::exchange(watched_, true)) return lock.unlock();
+      completed_when_seen_ = completed_;
+      const std::shared_ptr<Reservoir> reservoir = reservoir_;
+      lock.unlock();
+      if (reservoir->Watch(shared_from_this())) return;
+      lock.lock();
+      watched_ = brisk_ = false;
+      return CallForThread(lock);
+    }
     const bool retry = std::exchange(call_, Call::kOut) == Call::kFailed;
     const uint64_t number = ++calls_;
     const std::shared_ptr<Reservoir> reservoir = reservoir_;
@@ -165,6 +206,9 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   int workers_ = 0;
   int most_workers_ = 0;
   Call call_ = Call::kNone;
+  bool brisk_ = false;    // whether one thread is enough; never, with a reservoir of its own
+  bool watched_ = false;  // whether the reservoir will ask KeepsUp()
+  uint64_t completed_when_seen_ = 0;
   uint64_t calls_ = 0;
   uint64_t completed_ = 0;
   uint64_t refused_ = 0;

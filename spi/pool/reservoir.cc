@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <iterator>
 #include <thread>
 #include <utility>
 
@@ -65,6 +66,14 @@ absl::Status Reservoir::Lend(std::shared_ptr<Borrower> borrower) {
 absl::Status Reservoir::Retry() {
   Lock lock(mu_);
   return LendToWaiting(lock);
+}
+
+bool Reservoir::Watch(std::shared_ptr<Borrower> borrower) {
+  const std::lock_guard lock(mu_);
+  AlertMonitor();
+  if (monitor_ == MonitorState::kAbsent) return false;
+  watched_.push_back(std::move(borrower));
+  return true;
 }
 
 bool Reservoir::MayLend() const {
@@ -176,8 +185,9 @@ void Reservoir::AlertMonitor() {
 void Reservoir::Monitor() {
   NameThisThread("reservoir", 1);
   Lock lock(mu_);
-  for (int idle_ticks = 0; !closed_ || !waiting_.empty();) {
-    if (idle_ticks == kLingerTicks) {
+  const auto needed = [&] { return !waiting_.empty() || !watched_.empty(); };
+  for (int idle_ticks = 0; !closed_ || needed();) {
+    if (idle_ticks >= kLingerTicks && !needed()) {
       monitor_ = MonitorState::kAsleep;
       monitor_wakeup_.wait(lock, [&] { return closed_ || monitor_ == MonitorState::kWatching; });
       monitor_ = MonitorState::kWatching;
@@ -186,13 +196,22 @@ void Reservoir::Monitor() {
     lock.unlock();
     std::this_thread::sleep_for(kMonitorTick);
     lock.lock();
-    idle_ticks = waiting_.empty() ? idle_ticks + 1 : 0;
+    idle_ticks = needed() ? 0 : idle_ticks + 1;
+    LookAtWatched(lock);
     if (waiting_.empty()) continue;
     MarkStuckWorkers(lock);
     LendToWaiting(lock).IgnoreError();
     lock.lock();
   }
   monitor_ = MonitorState::kAbsent;
+}
+
+void Reservoir::LookAtWatched(Lock& lock) {
+  std::vector<std::shared_ptr<Borrower>> watched = std::exchange(watched_, {});
+  lock.unlock();
+  std::erase_if(watched, [&](const auto& borrower) { return !borrower->KeepsUp(*this); });
+  lock.lock();
+  std::ranges::move(watched, std::back_inserter(watched_));
 }
 
 // A thread stays marked until it comes back, which it does soon if its tasks turn short.

@@ -23,7 +23,7 @@ namespace tandem {
 // A pool's private reservoir lends at once. The one that `cached` pools share lends only as many
 // threads as there are cores, plus one for each that is stuck in a task, so a long queue of short
 // tasks starts no thread and a slow pool delays no other. A monitor looks for stuck threads every
-// millisecond while a pool is waiting, and sleeps otherwise.
+// millisecond while a pool is waiting or watched, and sleeps otherwise.
 //
 // Owner: shared by its pools and its threads. Threads: any.
 class Reservoir : public std::enable_shared_from_this<Reservoir> {
@@ -34,6 +34,8 @@ class Reservoir : public std::enable_shared_from_this<Reservoir> {
     virtual std::shared_ptr<const PoolSettings> settings() = 0;
     // Runs tasks on the lent thread, marking each on `probe`, and returns to give it back.
     virtual void Serve(const Reservoir& lender, ThreadProbe& probe) = 0;
+    // See Watch(). One that does not keep up calls for a thread itself.
+    virtual bool KeepsUp(const Reservoir& watcher) = 0;
 
    protected:
     ~Borrower() = default;
@@ -54,6 +56,11 @@ class Reservoir : public std::enable_shared_from_this<Reservoir> {
   absl::Status Lend(std::shared_ptr<Borrower> borrower);
   absl::Status Retry();
 
+  // Asks `borrower` every millisecond whether it keeps up with the threads that it has, until it
+  // says no. False if there is no monitor to ask.
+  bool Watch(std::shared_ptr<Borrower> borrower);
+
+  bool shared() const { return cores_.has_value(); }
   // Whether a pool is waiting for a thread.
   bool contended() const { return contended_.load(std::memory_order_relaxed); }
 
@@ -77,6 +84,7 @@ class Reservoir : public std::enable_shared_from_this<Reservoir> {
 
   void AlertMonitor();
   void Monitor();
+  void LookAtWatched(Lock& lock);
   void MarkStuckWorkers(Lock& lock);
 
   const ThreadSet thread_set_;
@@ -85,6 +93,7 @@ class Reservoir : public std::enable_shared_from_this<Reservoir> {
 
   std::mutex mu_;  // guards the rest
   std::deque<std::shared_ptr<Borrower>> waiting_;
+  std::vector<std::shared_ptr<Borrower>> watched_;
   std::vector<WorkerPtr> parked_;
   std::vector<WorkerPtr> active_;  // lent and not known to be stuck; kept only when shared
   int stuck_ = 0;

@@ -1,0 +1,238 @@
+#include "protocol/dubbo/request.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "protocol/dubbo/call_form.h"
+#include "protocol/dubbo/inbound_call.h"
+#include "remoting/dispatch/all_channel_handler.h"
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+
+namespace tandem::dubbo {
+namespace {
+
+// Enough for a small reply and the envelope around it.
+constexpr size_t kExpectedReply = 496;
+// How many of the requests before it a head is compared with.
+constexpr size_t kMostPrecedents = 4;
+
+bool IsGeneric(const RequestHead& head) {
+  return head.parameter_types == kGenericParameterTypes && head.method.starts_with(kGenericMethod);
+}
+
+}  // namespace
+
+Request::Request(Connection& connection, const FrameHeader& header,
+                 const Serialization& serialization)
+    : connection_(connection.shared_from_this()),
+      serialization_(serialization),
+      header_(header),
+      arrival_(connection.last_activity()) {
+  info = {.id = header.id, .bytes = FrameHeader::kSize + header.body_size, .is_request = true};
+  connection.BeginCall();
+}
+
+MessagePtr Request::Accept(Connection& connection, const ExportTable& exports,
+                           const Serializations& serializations, const FrameHeader& header,
+                           std::optional<Bytes>&& body, std::span<const MessagePtr> earlier) {
+  const Serialization* serialization = serializations.Find(header.serialization);
+  std::unique_ptr<Request, Finisher> request(new Request(
+      connection, header, serialization != nullptr ? *serialization : serializations.hessian2()));
+  if (!body) {
+    request->Fail(ReplyStatus::kTooLarge,
+                  TooLarge("request", header.body_size, "provider", connection.settings().payload));
+  } else if (serialization == nullptr) {
+    request->Reject(serializations.Unknown(header.serialization));
+  } else {
+    request->body_ = *std::move(body);
+    if (request->FollowPrecedent(earlier)) return request;
+    if (const absl::Status found = request->FindPool(exports); !found.ok()) {
+      request->Reject(found);
+    } else if (request->heading_.route != nullptr) {
+      return request;
+    }
+  }
+  return nullptr;
+}
+
+bool Request::FollowPrecedent(std::span<const MessagePtr> earlier) {
+  for (size_t back = 1; back <= std::min(earlier.size(), kMostPrecedents); ++back) {
+    const auto& other = static_cast<const Request&>(*earlier[earlier.size() - back]);
+    if (other.heading_.decides_pool && &other.serialization_ == &serialization_ &&
+        body_.starts_with(std::string_view(other.body_.data(), other.heading_.size))) {
+      heading_ = other.heading_;
+      return true;
+    }
+  }
+  return false;
+}
+
+// Group and path come after the arguments. Those are skipped here only if the pool depends on it.
+absl::Status Request::FindPool(const ExportTable& exports) {
+  const std::unique_ptr<ObjectReader> reader = serialization_.NewReader(body_);
+  TANDEM_ASSIGN_OR_RETURN(const RequestHead head, RequestHead::Read(*reader));
+  heading_.size = reader->position();
+  heading_.takes_reply_attachments = head.TakesReplyAttachments();
+  heading_.namesakes = exports.Find(head.service);
+  if (head.method == kEchoMethod) return Echo(head);
+  if (IsGeneric(head)) return ChooseByAttachments(head);
+  if (heading_.namesakes == nullptr) {
+    return tandem::ChooseEndpoint(nullptr, {head.service, head.version}).status();
+  }
+
+  int candidates = 0;
+  for (const auto& endpoint : *heading_.namesakes) {
+    if (endpoint->key().version != head.version) continue;
+    const Route* route = endpoint->FindJavaRoute(head.method, head.parameter_types);
+    if (route == nullptr || (candidates++ > 0 && route->executor != executor())) {
+      return ChooseByAttachments(head);
+    }
+    Take(*route, *endpoint, head);
+  }
+  if (candidates == 0) return ChooseByAttachments(head);
+  if (candidates > 1) heading_.endpoint = nullptr;
+  heading_.decides_pool = true;
+  return absl::OkStatus();
+}
+
+absl::Status Request::ChooseEndpoint() {
+  if (heading_.endpoint != nullptr) return absl::OkStatus();
+  const std::unique_ptr<ObjectReader> reader = serialization_.NewReader(body_);
+  return ChooseByAttachments(*RequestHead::Read(*reader));
+}
+
+absl::Status Request::ChooseByAttachments(const RequestHead& head) {
+  TANDEM_ASSIGN_OR_RETURN(int arguments, CountParameters(head.parameter_types));
+  const std::unique_ptr<ObjectReader> reader = serialization_.NewReader(after_head());
+  std::optional<GenericTarget> generic;
+  if (IsGeneric(head)) {
+    TANDEM_ASSIGN_OR_RETURN(generic, GenericTarget::Read(*reader));
+    arguments = 1;
+  }
+  for (int i = 0; i < arguments; ++i) TANDEM_RETURN_IF_ERROR(reader->Skip());
+  TANDEM_ASSIGN_OR_RETURN(const RequestContext context, RequestContext::Read(*reader, nullptr));
+  TANDEM_ASSIGN_OR_RETURN(
+      const Endpoint* endpoint,
+      tandem::ChooseEndpoint(heading_.namesakes.get(),
+                             {head.service, head.version, context.group, context.path}));
+  if (head.method == kEchoMethod) return absl::OkStatus();
+  const std::string_view method = generic ? generic->method : head.method;
+  std::optional<std::string_view> types = head.parameter_types;
+  if (generic) types = generic->parameter_types;
+  const Route* route = endpoint->FindJavaRoute(method, types);
+  if (route == nullptr) {
+    return endpoint->NoRoute(endpoint->maps_interface() && types ? Cat(method, "(", *types, ")")
+                                                                 : method);
+  }
+  if (generic && route->java == nullptr) {
+    return absl::UnimplementedError(Cat(method, " cannot be called generically"));
+  }
+  Take(*route, *endpoint, head);
+  return absl::OkStatus();
+}
+
+void Request::Take(const Route& route, const Endpoint& endpoint, const RequestHead& head) {
+  using enum Arguments;
+  const std::string_view types = head.parameter_types;
+  heading_.route = &route;
+  heading_.endpoint = &endpoint;
+  if (IsGeneric(head)) {
+    heading_.arguments = kGeneric;
+  } else if (endpoint.maps_interface() && types == route.java->parameter_types) {
+    heading_.arguments = types == route.request_descriptor ? kEither : kObjects;
+  } else {
+    heading_.arguments = CountParameters(types).value_or(0) == 1 ? kMessage : kWrong;
+  }
+}
+
+absl::Status Request::CheckExported(const RequestContext& context) const {
+  const ServiceKey& key = heading_.endpoint->key();
+  if (context.group == key.group && context.path == key.path) return absl::OkStatus();
+  const std::unique_ptr<ObjectReader> reader = serialization_.NewReader(body_);
+  const RequestHead head = *RequestHead::Read(*reader);
+  return tandem::ChooseEndpoint(heading_.namesakes.get(),
+                                {head.service, head.version, context.group, context.path})
+      .status();
+}
+
+// The argument is the first value of both bodies, so its bytes mean the same in the reply.
+absl::Status Request::Echo(const RequestHead& head) {
+  observed_ = false;
+  if (CountParameters(head.parameter_types).value_or(0) != 1) {
+    return absl::InvalidArgumentError("$echo takes one argument");
+  }
+  TANDEM_RETURN_IF_ERROR(ChooseByAttachments(head));
+  const std::unique_ptr<ObjectReader> reader = serialization_.NewReader(after_head());
+  TANDEM_RETURN_IF_ERROR(reader->Skip());
+  Reply(absl::OkStatus(), {}, [&](ObjectWriter& /*writer*/) {
+    reply_frame_ += after_head().substr(0, reader->position());
+    return absl::OkStatus();
+  });
+  return absl::OkStatus();
+}
+
+void Request::Run() noexcept {
+  call_ = new InboundCall(std::unique_ptr<Request>(this), arrival_);
+  call_->Run();
+}
+
+void Request::Refuse(const absl::Status& why) noexcept {
+  heading_.route->meter->NoteRefused();
+  Fail(ReplyStatus::kPoolExhausted, why);
+}
+
+void Request::Finish() noexcept {
+  if (call_ != nullptr) return call_->Finish();
+  Publish();
+  delete this;
+}
+
+void Request::Reply(const absl::Status& status, const Attachments& attachments,
+                    absl::FunctionRef<absl::Status(ObjectWriter&)> write_outcome) {
+  if (!header_.two_way) {
+    if (!status.ok()) Fail(ReplyStatus::kServiceError, status);
+    return;
+  }
+  FrameHeader::BeginFrame(reply_frame_, kExpectedReply);
+  const std::unique_ptr<ObjectWriter> writer = serialization_.NewWriter(reply_frame_);
+  const absl::Status written =
+      WriteResult(*writer, status, heading_.takes_reply_attachments ? &attachments : nullptr,
+                  [&] { return write_outcome(*writer); });
+  const size_t size = reply_frame_.size() - FrameHeader::kSize;
+  if (!written.ok()) {
+    Fail(ReplyStatus::kBadResponse,
+         absl::InternalError(Cat("cannot write the reply: ", written.message())));
+  } else if (const size_t limit = connection_->settings().payload; size > limit) {
+    Fail(ReplyStatus::kTooLarge, TooLarge("reply", size, "provider", limit));
+  } else {
+    header_.Reply(ReplyStatus::kOk).EndFrame(reply_frame_);
+  }
+}
+
+void Request::Reject(const absl::Status& why) {
+  if (absl::IsUnimplemented(why)) return Fail(ReplyStatus::kServiceNotFound, why);
+  Fail(ReplyStatus::kBadRequest,
+       absl::InvalidArgumentError(Cat("cannot read the request: ", why.message())));
+}
+
+// A pool logs its own refusals.
+void Request::Fail(ReplyStatus status, const absl::Status& why) {
+  if (status != ReplyStatus::kPoolExhausted) {
+    connection_->handler().log().WarnNoisy("a ", header_.two_way ? "" : "one-way ", "call from ",
+                                           connection_->remote_address(),
+                                           " failed: ", why.message());
+  }
+  if (header_.two_way) reply_frame_ = ErrorFrame(header_.Reply(status), serialization_, why);
+}
+
+void Request::Publish() {
+  if (header_.two_way) {
+    std::optional<MessageInfo> sent;
+    if (observed_) sent = {.id = header_.id, .bytes = reply_frame_.size()};
+    connection_->Send(std::move(reply_frame_), sent);
+  }
+  connection_->EndCall();
+}
+
+}  // namespace tandem::dubbo
