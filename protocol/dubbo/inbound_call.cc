@@ -31,7 +31,7 @@ absl::Status InboundCall::Parse() {
   const std::string_view bytes = frame_->after_head();
   reader_ = frame_->serialization().NewReader(bytes);
   TANDEM_RETURN_IF_ERROR(ChooseForm());
-  TANDEM_RETURN_IF_ERROR(form_.ReadArguments(*reader_, Prepare(route)));
+  TANDEM_RETURN_IF_ERROR(form_.ReadArguments(*reader_, Prepare(route, bytes.size())));
   TANDEM_ASSIGN_OR_RETURN(
       const RequestContext context,
       RequestContext::ReadOrRecall(*reader_, frame_->serialization(),

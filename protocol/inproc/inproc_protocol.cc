@@ -81,7 +81,7 @@ class LocalRequest final : public Runnable, public ServedCall {
       deadline_ = call.deadline();
       cancellation_ = call.cancellation();
     }
-    return Copy(call.request(), Prepare(route));
+    return Copy(call.request(), Prepare(route, /*request_bytes=*/0));
   }
 
   bool is_request() const noexcept override { return true; }

@@ -278,6 +278,14 @@ class ServiceMapping::Builder {
 
   absl::StatusOr<Item> MapItem(const pb::FieldDescriptor& field,
                                const std::optional<TypeName>& type, bool boxed) {
+    TANDEM_ASSIGN_OR_RETURN(Item item, MapType(field, type, boxed));
+    item.number = field.number();
+    item.field_type = field.type();
+    return item;
+  }
+
+  absl::StatusOr<Item> MapType(const pb::FieldDescriptor& field,
+                               const std::optional<TypeName>& type, bool boxed) {
     if (const pb::Descriptor* message = field.message_type()) {
       absl::StatusOr<Item> item = MapMessageItem(*message, type);
       if (item.ok() && item->type == Type::kJdkTime && item->jdk == nullptr) {
@@ -315,6 +323,7 @@ class ServiceMapping::Builder {
     std::unique_ptr<EnumMapping>& mapping = service_.enums_[&enumeration];
     if (mapping != nullptr) return *mapping;
     mapping = std::make_unique<EnumMapping>();
+    mapping->descriptor = &enumeration;
     mapping->class_name = enumeration.options().GetExtension(java_enum);
     if (mapping->class_name.empty()) mapping->class_name = DefaultClass(enumeration);
     pb::FileDescriptorProto file;

@@ -22,6 +22,7 @@ struct EnumMapping {
   // What a constant that the .proto file lacks is read as.
   static constexpr int kUnrecognized = -1;
 
+  const google::protobuf::EnumDescriptor* descriptor = nullptr;
   std::string class_name;
   absl::flat_hash_map<std::string, int> numbers;
   absl::flat_hash_map<int, std::string> constants;
@@ -56,9 +57,16 @@ struct Item {
   const JdkClass* jdk = nullptr;
   const EnumMapping* enumeration = nullptr;
   const MessageMapping* message = nullptr;
+
+  // Of the field that holds it, if one does. A descriptor is slow to say its type.
+  int number = 0;
+  google::protobuf::FieldDescriptor::Type field_type =
+      google::protobuf::FieldDescriptor::TYPE_MESSAGE;
 };
 
 struct FieldMapping {
+  bool is_map() const { return key.number != 0; }
+
   const google::protobuf::FieldDescriptor* field = nullptr;
   std::string name;
   std::string erased;

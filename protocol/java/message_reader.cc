@@ -1,55 +1,35 @@
 #include "protocol/java/message_reader.h"
 
+#include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
+#include <memory>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/numbers.h"
+#include "google/protobuf/duration.pb.h"
+#include "google/protobuf/dynamic_message.h"
 #include "google/protobuf/struct.pb.h"
 #include "protocol/java/field_path.h"
 #include "protocol/java/graph_reader.h"
 #include "protocol/java/jdk_classes.h"
 #include "protocol/java/untyped.h"
+#include "protocol/java/wire_writer.h"
 
 namespace tandem::java {
 namespace {
 
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
-using google::protobuf::Reflection;
 using hessian::Kind;
 using Container = hessian::Reader::Container;
 using Form = MessageMapping::Form;
 using Type = Item::Type;
 
-// Where a value goes: into a singular field, or onto the end of a repeated one.
-class Slot {
- public:
-  Slot(Message& message, const Reflection& reflection, const FieldDescriptor& field)
-      : message_(&message), reflection_(reflection), field_(&field) {}
-
-  template <class Value>
-  using Setter = void (Reflection::*)(Message*, const FieldDescriptor*, Value) const;
-
-  template <class Value>
-  void Put(Setter<Value> set, Setter<Value> add, std::type_identity_t<Value> value) const {
-    (reflection_.*(field_->is_repeated() ? add : set))(message_, field_, std::move(value));
-  }
-  void PutText(std::string text) const {
-    Put<std::string>(&Reflection::SetString, &Reflection::AddString, std::move(text));
-  }
-  Message& NewMessage() const {
-    return field_->is_repeated() ? *reflection_.AddMessage(message_, field_)
-                                 : *reflection_.MutableMessage(message_, field_);
-  }
-
-  const FieldDescriptor& field() const { return *field_; }
-
- private:
-  Message* message_;
-  const Reflection& reflection_;
-  const FieldDescriptor* field_;
-};
+// One of Java's containers can become a map's entry, a Value and a Struct.
+constexpr int kMostNesting = 4 * hessian::Reader::kMaxDepth;
 
 // Whether a message of its own can say that Java's value was null.
 bool HoldsNull(const Item& item) {
@@ -62,16 +42,18 @@ bool HoldsNull(const Item& item) {
 
 class MessageReader {
  public:
-  explicit MessageReader(hessian::Reader& in) : in_(in), graph_(in) {}
+  explicit MessageReader(hessian::Reader& in)
+      : in_(in), graph_(in), out_(in.size() - in.position()) {}
 
-  void ReadValue(const Signature& signature, size_t index, Message& message) {
-    if (signature.spread != nullptr) {
-      return VisitField(signature.spread->fields[index], message, *message.GetReflection());
-    }
-    graph_.Visit([&](Kind kind) { ReadMessage(signature.whole, kind, message); });
+  void ReadValue(const Signature& signature, size_t index) {
+    if (signature.spread != nullptr) return VisitField(signature.spread->fields[index]);
+    graph_.Visit([&](Kind kind) { ReadMessage(signature.whole, kind); });
   }
 
-  absl::Status Outcome(const Message& message) {
+  absl::Status Finish(Message& message) {
+    if (in_.ok() && !Parse(out_.bytes(), message)) {
+      in_.Fail("the value is more than a protobuf message can hold");
+    }
     if (in_.ok() && !message.IsInitialized()) {
       in_.Fail(Cat("required fields are null: ", Quote(message.InitializationErrorString())));
     }
@@ -79,27 +61,63 @@ class MessageReader {
   }
 
  private:
-  void VisitField(const FieldMapping& mapping, Message& message, const Reflection& reflection) {
+  // A field of a message that is being put, and where its bytes begin.
+  struct Filled {
+    const FieldMapping* mapping;
+    size_t start;
+  };
+  struct Found {
+    const char* name;
+    const MessageMapping* in;
+    const FieldMapping* field;
+  };
+  // The fields of the innermost message that is being put.
+  struct Scope {
+    size_t first = 0;   // in `filled_`
+    uint64_t seen = 0;  // a bit for each number, modulo 64
+  };
+
+  static bool Parse(std::string_view bytes, Message& message) {
+    if (!std::in_range<int>(bytes.size())) return false;
+    google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                                 static_cast<int>(bytes.size()));
+    input.SetRecursionLimit(kMostNesting);
+    return message.ParsePartialFromCodedStream(&input);
+  }
+
+  void VisitField(const FieldMapping& mapping) {
     if (!in_.ok()) return;
-    graph_.Visit([&](Kind kind) { ReadField(mapping, kind, message, reflection); });
+    graph_.Visit([&](Kind kind) { ReadField(mapping, kind); });
     if (!in_.ok()) path_.InField(mapping.field->name());
   }
 
-  void ReadField(const FieldMapping& mapping, Kind kind, Message& message,
-                 const Reflection& reflection) {
-    const FieldDescriptor& field = *mapping.field;
+  void ReadField(const FieldMapping& mapping, Kind kind) {
     if (kind == Kind::kNull) return ReadNullField(mapping);
-    // A field that hides an inherited one comes twice, and the last that is not null counts.
-    if (field.is_repeated() || field.message_type() != nullptr) {
-      reflection.ClearField(&message, &field);
+    const uint64_t bit = uint64_t{1} << (mapping.field->number() % 64);
+    if ((std::exchange(scope_.seen, scope_.seen | bit) & bit) != 0) Forget(mapping);
+    if (const auto* oneof = mapping.field->real_containing_oneof()) CheckUnset(*oneof);
+    filled_.push_back({&mapping, out_.size()});
+    if (mapping.is_map()) return ReadMap(mapping, kind);
+    mapping.field->is_repeated() ? ReadList(mapping.item, kind) : ReadItem(mapping.item, kind);
+  }
+
+  // A field that hides an inherited one comes twice, and the last that is not null counts.
+  void Forget(const FieldMapping& mapping) {
+    auto place = std::ranges::find(filled_.begin() + scope_.first, filled_.end(), &mapping,
+                                   &Filled::mapping);
+    if (place == filled_.end()) return;
+    const size_t start = place->start;
+    place = filled_.erase(place);
+    const size_t end = place == filled_.end() ? out_.size() : place->start;
+    out_.Erase(start, end);
+    for (; place != filled_.end(); ++place) place->start -= end - start;
+  }
+
+  void CheckUnset(const google::protobuf::OneofDescriptor& oneof) {
+    for (size_t i = scope_.first; i < filled_.size(); ++i) {
+      if (filled_[i].mapping->field->containing_oneof() != &oneof) continue;
+      return in_.Fail(Cat("another field of the oneof ", oneof.name(), " is set too"));
     }
-    if (const auto* oneof = field.real_containing_oneof();
-        oneof != nullptr && reflection.HasOneof(message, oneof)) {
-      return in_.Fail(Cat("another field of the oneof ", oneof->name(), " is set too"));
-    }
-    const Slot slot(message, reflection, field);
-    if (field.is_map()) return ReadMap(mapping, kind, slot);
-    field.is_repeated() ? ReadList(mapping.item, kind, slot) : ReadItem(mapping.item, kind, slot);
   }
 
   void ReadNullField(const FieldMapping& mapping) {
@@ -114,15 +132,15 @@ class MessageReader {
   }
 
   // Hessian writes an EnumSet as an object that holds an array.
-  void ReadList(const Item& item, Kind kind, const Slot& slot) {
-    if (kind != Kind::kObject) return ReadElements(item, slot);
+  void ReadList(const Item& item, Kind kind) {
+    if (kind != Kind::kObject) return ReadElements(item);
     Container object = in_.OpenObject();
     if (object.type() != "com.alibaba.com.caucho.hessian.io.EnumSetHandler") {
       return FailCollection("a list", object);
     }
     graph_.ReadFields(object, kind, [&](std::string_view field) {
       if (field != "objects") return in_.Skip();
-      graph_.Visit([&](Kind /*kind*/) { ReadElements(item, slot); });
+      graph_.Visit([&](Kind /*kind*/) { ReadElements(item); });
     });
   }
 
@@ -134,77 +152,86 @@ class MessageReader {
                      : ""));
   }
 
-  void ReadElements(const Item& item, const Slot& slot) {
+  void ReadElements(const Item& item) {
     int index = 0;
     for (Container list = in_.OpenList(); in_.Next(list); ++index) {
-      graph_.Visit([&](Kind kind) { ReadElement(item, kind, slot); });
+      graph_.Visit([&](Kind kind) { ReadElement(item, kind); });
       if (!in_.ok()) path_.InElement(index);
     }
   }
 
-  void ReadMap(const FieldMapping& mapping, Kind kind, const Slot& slot) {
+  void ReadMap(const FieldMapping& mapping, Kind kind) {
     if (kind == Kind::kObject) return FailCollection("a map", in_.OpenObject());
     for (Container map = in_.OpenMap(); in_.Next(map);) {
-      Message& entry = slot.NewMessage();
-      const Reflection& reflection = *entry.GetReflection();
-      const FieldDescriptor& key = *entry.GetDescriptor()->field(0);
-      const FieldDescriptor& value = *entry.GetDescriptor()->field(1);
-      graph_.Visit([&](Kind kind) { ReadKey(mapping.key, kind, {entry, reflection, key}); });
-      if (!in_.ok()) return;
-      graph_.Visit([&](Kind kind) { ReadElement(mapping.item, kind, {entry, reflection, value}); });
-      if (!in_.ok()) path_.InEntry(KeyText(entry));
+      out_.PutMessage(mapping.field->number(), [&] {
+        const size_t key = out_.size();
+        graph_.Visit([&](Kind kind) { ReadKey(mapping.key, kind); });
+        if (!in_.ok()) return;
+        const size_t value = out_.size();
+        graph_.Visit([&](Kind kind) { ReadElement(mapping.item, kind); });
+        if (!in_.ok()) BlameEntry(mapping, out_.bytes().substr(key, value - key));
+      });
     }
+  }
+
+  void BlameEntry(const FieldMapping& mapping, std::string_view key) {
+    google::protobuf::DynamicMessageFactory factory;
+    const std::unique_ptr<Message> entry(
+        factory.GetPrototype(mapping.field->message_type())->New());
+    if (Parse(key, *entry)) path_.InEntry(KeyText(*entry));
   }
 
   // JSON has only text for keys.
-  void ReadKey(const Item& item, Kind kind, const Slot& slot) {
+  void ReadKey(const Item& item, Kind kind) {
     if (kind != Kind::kString || item.type < Type::kByte || item.type > Type::kLong) {
-      return ReadItem(item, kind, slot);
+      return ReadItem(item, kind);
     }
     const std::string_view text = in_.ReadString();
     int64_t number = 0;
-    if (absl::SimpleAtoi(AbslView(text), &number)) return PutInteger(number, slot);
+    if (absl::SimpleAtoi(AbslView(text), &number)) return PutInteger(item, number);
     in_.Fail(Cat("the key ", Quote(text), " is not a number"));
   }
 
-  void ReadElement(const Item& item, Kind kind, const Slot& slot) {
-    if (kind != Kind::kNull || HoldsNull(item)) return ReadItem(item, kind, slot);
+  void ReadElement(const Item& item, Kind kind) {
+    if (kind != Kind::kNull || HoldsNull(item)) return ReadItem(item, kind);
     if (item.type != Type::kEnum || !item.enumeration->zero_is_null) {
       return in_.Fail(
           "a list or a map cannot hold null, unless each element is a VALUE message "
           "with an `optional` field");
     }
     in_.Skip();
-    slot.Put(&Reflection::SetEnumValue, &Reflection::AddEnumValue, 0);
+    out_.PutInteger(item, 0);
   }
 
-  void ReadItem(const Item& item, Kind kind, const Slot& slot) {
+  void ReadItem(const Item& item, Kind kind) {
     switch (item.type) {
       case Type::kBoolean:
-        return slot.Put(&Reflection::SetBool, &Reflection::AddBool, in_.ReadBool());
+        return out_.PutInteger(item, in_.ReadBool() ? 1 : 0);
       case Type::kByte:
       case Type::kShort:
       case Type::kInt:
       case Type::kLong:
-        return PutInteger(ReadInteger(kind), slot);
+        return PutInteger(item, ReadInteger(kind));
       case Type::kFloat:
       case Type::kDouble:
-        return PutReal(ReadReal(kind), slot);
+        return PutReal(item, ReadReal(kind));
       case Type::kChar:
       case Type::kString:
-        return slot.PutText(std::string(in_.ReadString()));
+        return out_.PutText(item, in_.ReadString());
       case Type::kBytes:
-        return slot.PutText(ReadBytes());
+        return out_.PutText(item, ReadBytes());
       case Type::kEnum:
-        return PutEnum(*item.enumeration, ReadConstant(kind), slot);
+        return PutEnum(item, ReadConstant(kind));
       case Type::kEnumName:
-        return slot.PutText(std::string(ReadConstant(kind)));
+        return out_.PutText(item, ReadConstant(kind));
       case Type::kJdkText:
-        return slot.PutText(item.jdk->ReadText(graph_, kind));
+        return out_.PutText(item, item.jdk->ReadText(graph_, kind));
       case Type::kJdkTime:
       case Type::kAny:
       case Type::kMessage:
-        return ReadMessage(item, kind, slot.NewMessage());
+        const Scope outer = std::exchange(scope_, {.first = filled_.size()});
+        out_.PutMessage(item, [&] { ReadMessage(item, kind); });
+        filled_.resize(std::exchange(scope_, outer).first);
     }
   }
 
@@ -222,32 +249,20 @@ class MessageReader {
     return kind == Kind::kLong ? ExactDouble(in_, in_.ReadLong()) : in_.ReadDouble();
   }
 
-  template <class Integer>
-  void PutIfItFits(Slot::Setter<Integer> set, Slot::Setter<Integer> add, int64_t value,
-                   const Slot& slot) {
-    if (std::in_range<Integer>(value)) return slot.Put(set, add, static_cast<Integer>(value));
-    in_.Fail(Cat(value, " does not fit in ", slot.field().type_name()));
+  void PutInteger(const Item& item, int64_t value) {
+    const FieldDescriptor::CppType type = FieldDescriptor::TypeToCppType(item.field_type);
+    const bool fits = type == FieldDescriptor::CPPTYPE_INT32 ? std::in_range<int32_t>(value)
+                      : type == FieldDescriptor::CPPTYPE_UINT32
+                          ? std::in_range<uint32_t>(value)
+                          : type != FieldDescriptor::CPPTYPE_UINT64 || value >= 0;
+    if (fits) return out_.PutInteger(item, value);
+    in_.Fail(Cat(value, " does not fit in ", FieldDescriptor::TypeName(item.field_type)));
   }
 
-  void PutInteger(int64_t value, const Slot& slot) {
-    switch (slot.field().cpp_type()) {
-      case FieldDescriptor::CPPTYPE_INT32:
-        return PutIfItFits(&Reflection::SetInt32, &Reflection::AddInt32, value, slot);
-      case FieldDescriptor::CPPTYPE_UINT32:
-        return PutIfItFits(&Reflection::SetUInt32, &Reflection::AddUInt32, value, slot);
-      case FieldDescriptor::CPPTYPE_UINT64:
-        return PutIfItFits(&Reflection::SetUInt64, &Reflection::AddUInt64, value, slot);
-      default:
-        return slot.Put(&Reflection::SetInt64, &Reflection::AddInt64, value);
-    }
-  }
-
-  void PutReal(double value, const Slot& slot) {
-    if (slot.field().cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
-      return slot.Put(&Reflection::SetDouble, &Reflection::AddDouble, value);
-    }
+  void PutReal(const Item& item, double value) {
+    if (item.field_type == FieldDescriptor::TYPE_DOUBLE) return out_.PutDouble(item, value);
     if (!FitsFloat(value)) return in_.Fail(Cat(value, " does not fit in float"));
-    slot.Put(&Reflection::SetFloat, &Reflection::AddFloat, static_cast<float>(value));
+    out_.PutFloat(item, static_cast<float>(value));
   }
 
   std::string ReadBytes() {
@@ -268,65 +283,77 @@ class MessageReader {
     return name;
   }
 
-  void PutEnum(const EnumMapping& mapping, std::string_view constant, const Slot& slot) {
+  void PutEnum(const Item& item, std::string_view constant) {
+    const EnumMapping& mapping = *item.enumeration;
     const auto known = mapping.numbers.find(AbslView(constant));
     if (known == mapping.numbers.end() && !mapping.open) {
-      return in_.Fail(Cat(slot.field().enum_type()->full_name(), " has no ", Quote(constant)));
+      return in_.Fail(Cat(mapping.descriptor->full_name(), " has no ", Quote(constant)));
     }
-    slot.Put(&Reflection::SetEnumValue, &Reflection::AddEnumValue,
-             known == mapping.numbers.end() ? EnumMapping::kUnrecognized : known->second);
+    out_.PutInteger(item,
+                    known == mapping.numbers.end() ? EnumMapping::kUnrecognized : known->second);
   }
 
-  void ReadMessage(const Item& item, Kind kind, Message& message) {
+  // Puts the fields of the message that `item` stands for.
+  void ReadMessage(const Item& item, Kind kind) {
     if (item.type == Type::kAny) {
       google::protobuf::Value value;
       ReadUntyped(graph_, kind, value);
-      return message.CopyFrom(value);
+      return out_.Append(value.SerializeAsString());
     }
     if (item.type == Type::kMessage && item.message->form == Form::kValue) {
       if (item.message->fields.empty()) return in_.Skip();
-      return ReadField(item.message->fields[0], kind, message, *message.GetReflection());
+      return ReadField(item.message->fields[0], kind);
     }
     if (kind == Kind::kNull) {
       if (HoldsNull(item)) return in_.Skip();
       return in_.Fail(
           "null has no place here; make the message a field of an ARGUMENTS or a VALUE");
     }
-    if (item.type == Type::kJdkTime) return PutSeconds(*item.jdk, kind, message);
+    if (item.type == Type::kJdkTime) return PutSeconds(*item.jdk, kind);
     if (kind != Kind::kObject && kind != Kind::kMap) {
       return graph_.Unexpected(Cat("a ", item.message->erased), kind);
     }
-    item.message->form == Form::kSubclasses ? ReadSubclass(*item.message, kind, message)
-                                            : ReadObject(*item.message, kind, message);
+    item.message->form == Form::kSubclasses ? ReadSubclass(*item.message, kind)
+                                            : ReadObject(*item.message, kind);
   }
 
   // A Duration's parts have one sign, where Java's fraction is always positive.
-  void PutSeconds(const JdkClass& jdk, Kind kind, Message& message) {
+  void PutSeconds(const JdkClass& jdk, Kind kind) {
     Seconds value = jdk.ReadSeconds(graph_, kind);
     if (jdk.is_duration() && value.seconds < 0 && value.nanos > 0) {
       value = {value.seconds + 1, value.nanos - 1'000'000'000};
     }
-    const Reflection& reflection = *message.GetReflection();
-    reflection.SetInt64(&message, message.GetDescriptor()->field(0), value.seconds);
-    reflection.SetInt32(&message, message.GetDescriptor()->field(1), value.nanos);
+    google::protobuf::Duration both;  // A Timestamp has the same two fields.
+    both.set_seconds(value.seconds);
+    both.set_nanos(value.nanos);
+    out_.Append(both.SerializeAsString());
   }
 
-  void ReadObject(const MessageMapping& mapping, Kind kind, Message& message) {
+  void ReadObject(const MessageMapping& mapping, Kind kind) {
     Container object = kind == Kind::kMap ? in_.OpenMap() : in_.OpenObject();
     // Any other class may be a subclass, whose own fields are then skipped.
     if (kind == Kind::kObject && object.type() != mapping.erased &&
         JdkClass::OnTheWire(object.type()) != nullptr) {
       return in_.Fail(Cat("expected a ", mapping.erased, " but found a ", Quote(object.type())));
     }
-    const Reflection& reflection = *message.GetReflection();
     graph_.ReadFields(object, kind, [&](std::string_view name) {
-      const auto field = mapping.by_name.find(AbslView(name));
-      if (field == mapping.by_name.end()) return in_.Skip();
-      VisitField(*field->second, message, reflection);
+      const FieldMapping* field = FindField(mapping, name);
+      field != nullptr ? VisitField(*field) : in_.Skip();
     });
   }
 
-  void ReadSubclass(const MessageMapping& mapping, Kind kind, Message& message) {
+  // The objects of a class all have their names from its one definition, so the address of a name
+  // finds its field again without hashing the text.
+  const FieldMapping* FindField(const MessageMapping& mapping, std::string_view name) {
+    Found& found = found_[std::bit_cast<uintptr_t>(name.data()) % found_.size()];
+    if (found.name != name.data() || found.in != &mapping) {
+      const auto field = mapping.by_name.find(AbslView(name));
+      found = {name.data(), &mapping, field == mapping.by_name.end() ? nullptr : field->second};
+    }
+    return found.field;
+  }
+
+  void ReadSubclass(const MessageMapping& mapping, Kind kind) {
     const std::string_view class_name = graph_.PeekClass(kind);
     auto field = mapping.by_name.find(AbslView(class_name));
     if (field == mapping.by_name.end()) field = mapping.by_name.find(mapping.erased);
@@ -335,21 +362,25 @@ class MessageReader {
           Cat(mapping.descriptor->full_name(), " has no field for ", Quote(class_name)));
     }
     if (!in_.ok()) return;
-    ReadField(*field->second, kind, message, *message.GetReflection());
+    ReadField(*field->second, kind);
     if (!in_.ok()) path_.InField(field->second->field->name());
   }
 
   hessian::Reader& in_;
   GraphReader graph_;
+  WireWriter out_;
   FieldPath path_;
+  absl::InlinedVector<Filled, 32> filled_;
+  Scope scope_;
+  std::array<Found, 127> found_{};
 };
 
 }  // namespace
 
 absl::Status ReadValues(hessian::Reader& in, const Signature& signature, Message& message) {
   MessageReader reader(in);
-  for (size_t i = 0; i < signature.size(); ++i) reader.ReadValue(signature, i, message);
-  return reader.Outcome(message);
+  for (size_t i = 0; i < signature.size(); ++i) reader.ReadValue(signature, i);
+  return reader.Finish(message);
 }
 
 absl::Status ReadValueList(hessian::Reader& in, const Signature& signature, Message& message) {
@@ -359,13 +390,13 @@ absl::Status ReadValueList(hessian::Reader& in, const Signature& signature, Mess
     in.Skip();
   } else {
     for (Container list = in.OpenList(); in.Next(list); ++count) {
-      count < signature.size() ? reader.ReadValue(signature, count, message) : in.Skip();
+      count < signature.size() ? reader.ReadValue(signature, count) : in.Skip();
     }
   }
   if (count != signature.size()) {
     in.Fail(Cat("the method takes ", signature.size(), " arguments, not ", count));
   }
-  return reader.Outcome(message);
+  return reader.Finish(message);
 }
 
 }  // namespace tandem::java

@@ -7,7 +7,7 @@
 
 namespace tandem::java {
 
-// Reads the values of `signature` from Java's objects straight into `message`. It also takes what a
+// Reads the values of `signature` from Java's objects into `message`. It also takes what a
 // generic call puts in their place: maps for objects, and text for enums and the JDK's classes.
 // An error gives the path of the field that does not fit.
 absl::Status ReadValues(hessian::Reader& in, const Signature& signature,

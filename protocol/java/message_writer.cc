@@ -56,7 +56,9 @@ class MessageWriter {
     if (signature.spread == nullptr) {
       WriteMessage(signature.whole, message);
     } else {
-      for (const FieldMapping& field : signature.spread->fields) WriteNamedField(field, message);
+      for (const FieldMapping& field : signature.spread->fields) {
+        WriteNamedField(field, message, *message.GetReflection());
+      }
     }
     return path_.Explain(status_, message.GetDescriptor()->name());
   }
@@ -66,15 +68,17 @@ class MessageWriter {
     status_.Update(absl::InvalidArgumentError(AbslView(problem)));
   }
 
-  void WriteNamedField(const FieldMapping& mapping, const Message& message) {
+  void WriteNamedField(const FieldMapping& mapping, const Message& message,
+                       const Reflection& reflection) {
     if (!status_.ok()) return;
-    WriteField(mapping, message);
+    WriteField(mapping, message, reflection);
     if (!status_.ok()) path_.InField(mapping.field->name());
   }
 
-  void WriteField(const FieldMapping& mapping, const Message& message) {
-    const Source source{message, *message.GetReflection(), *mapping.field};
-    if (source.field.is_map()) return WriteMap(mapping, source);
+  void WriteField(const FieldMapping& mapping, const Message& message,
+                  const Reflection& reflection) {
+    const Source source{message, reflection, *mapping.field};
+    if (mapping.is_map()) return WriteMap(mapping, source);
     if (source.field.is_repeated()) return WriteList(mapping, source);
     if (!source.field.has_presence() || source.reflection.HasField(message, &source.field)) {
       return WriteItem(mapping.item, source);
@@ -108,7 +112,7 @@ class MessageWriter {
   }
 
   void WriteItem(const Item& item, const Source& source) {
-    switch (source.field.cpp_type()) {
+    switch (FieldDescriptor::TypeToCppType(item.field_type)) {
       case FieldDescriptor::CPPTYPE_BOOL:
         return out_.WriteBool(source.Get(&Reflection::GetBool, &Reflection::GetRepeatedBool));
       case FieldDescriptor::CPPTYPE_INT32:
@@ -195,14 +199,16 @@ class MessageWriter {
     } else if (mapping.form == Form::kSubclasses) {
       WriteSubclass(mapping, message);
     } else {
-      mapping.fields.empty() ? out_.WriteNull() : WriteField(mapping.fields[0], message);
+      mapping.fields.empty() ? out_.WriteNull()
+                             : WriteField(mapping.fields[0], message, *message.GetReflection());
     }
     --depth_;
   }
 
   void WriteObject(const MessageMapping& mapping, const Message& message) {
     graph_.BeginObject(mapping.erased, mapping.field_names);
-    for (const FieldMapping& field : mapping.fields) WriteNamedField(field, message);
+    const Reflection& reflection = *message.GetReflection();
+    for (const FieldMapping& field : mapping.fields) WriteNamedField(field, message, reflection);
   }
 
   void WriteAsMap(const MessageMapping& mapping, const Message& message) {
@@ -211,7 +217,7 @@ class MessageWriter {
     out_.WriteString(mapping.erased);
     for (const FieldMapping& field : mapping.fields) {
       out_.WriteString(field.name);
-      WriteNamedField(field, message);
+      WriteNamedField(field, message, *message.GetReflection());
     }
     out_.End();
   }
@@ -220,7 +226,8 @@ class MessageWriter {
     const auto chosen = std::ranges::find_if(mapping.fields, [&](const FieldMapping& field) {
       return message.GetReflection()->HasField(message, field.field);
     });
-    chosen == mapping.fields.end() ? out_.WriteNull() : WriteNamedField(*chosen, message);
+    chosen == mapping.fields.end() ? out_.WriteNull()
+                                   : WriteNamedField(*chosen, message, *message.GetReflection());
   }
 
   void WriteSeconds(const JdkClass& jdk, const Message& message) {

@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "google/protobuf/arena.h"
 #include "protocol/service/endpoint.h"
+#include "spi/base/recycler.h"
 #include "spi/base/text.h"
 #include "tandem/call.h"
 
@@ -20,15 +22,17 @@ class ServedCall : public ServerCall {
   explicit ServedCall(Deadline arrival) : arrival_(arrival) {}
   virtual ~ServedCall() = default;
 
-  // Makes the call's messages. Returns the request, to be filled in.
-  google::protobuf::Message& Prepare(const Route& route) {
-    owned_request_.reset(route.request_prototype->New());
+  // Makes the call's messages. Returns the request, to be filled in from that many bytes.
+  google::protobuf::Message& Prepare(const Route& route, size_t request_bytes) {
+    if (request_bytes >= kLeastForArena) arena_ = NewArena();
+    google::protobuf::Message* const request = route.request_prototype->New(arena_.get());
+    if (arena_ == nullptr) owned_request_.reset(request);
     owned_reply_.reset(route.reply_prototype->New());
     method_ = route.method;
     meter_ = route.meter.get();
-    request_ = owned_request_.get();
+    request_ = request;
     reply_ = owned_reply_.get();
-    return *owned_request_;
+    return *request;
   }
 
   void Serve(Service& service) {
@@ -68,6 +72,19 @@ class ServedCall : public ServerCall {
   MethodMeter* meter_ = nullptr;  // from Prepare() on
 
  private:
+  // A request of many parts is built and freed several times faster on an arena. A reply stays off
+  // it, or moving one into it would be a copy.
+  static constexpr size_t kLeastForArena = 1024;
+
+  static std::unique_ptr<google::protobuf::Arena> NewArena() {
+    google::protobuf::ArenaOptions options;
+    options.start_block_size = 4 * 1024;
+    options.max_block_size = 64 * 1024;
+    options.block_alloc = AllocateRecycled;
+    options.block_dealloc = Recycle;
+    return std::make_unique<google::protobuf::Arena>(options);
+  }
+
   // The caller has given up, so running the handler would only keep others waiting.
   void Expire() {
     const Clock::duration wait = *std::exchange(began_, std::nullopt) - arrival_;
@@ -80,6 +97,7 @@ class ServedCall : public ServerCall {
   std::optional<Deadline> began_;
   CallSlot* slot_ = nullptr;
   absl::StatusCode code_ = absl::StatusCode::kOk;
+  std::unique_ptr<google::protobuf::Arena> arena_;
   std::unique_ptr<google::protobuf::Message> owned_request_;
   std::unique_ptr<google::protobuf::Message> owned_reply_;
   std::atomic<int> holds_{1};

@@ -59,7 +59,7 @@ void InboundCall::Run() noexcept {
 }
 
 absl::Status InboundCall::Parse() {
-  google::protobuf::Message& request = Prepare(*parts_.target.route);
+  google::protobuf::Message& request = Prepare(*parts_.target.route, parts_.body.size());
   if (method().client_streaming()) return absl::OkStatus();
   const std::string body = std::move(parts_.body);
   if (!parts_.head->is_grpc()) return ParseJson(body, request);

@@ -38,6 +38,8 @@ SLEEPING = {
 SCALES = {
     "100 connections, over 10": (replace(ASYNC, consumer={"connections": 100}),
                                  replace(ASYNC, consumer={"connections": 10})),
+    "the same, 25 calls on each": (replace(ASYNC, in_flight=2560, consumer={"connections": 100}),
+                                   replace(ASYNC, consumer={"connections": 10})),
     "2,560 in flight, over 256": (replace(ASYNC, in_flight=2560), ASYNC),
     "100 services, over 10": (replace(ASYNC, services=100), replace(ASYNC, services=10)),
     "640 KiB, over 64 KiB": (replace(LARGE, payload_bytes=640 << 10), LARGE),

@@ -22,7 +22,7 @@ std::vector<std::string> Cut(std::string_view bytes, size_t step, size_t payload
   dubbo::FrameReader reader;
   for (size_t at = 0; at < bytes.size(); at += step) {
     REQUIRE_OK(reader.Feed(bytes.substr(at, step), payload,
-                           [&](const dubbo::FrameHeader& header, std::optional<Bytes> body) {
+                           [&](const dubbo::FrameHeader& header, const std::optional<Bytes>& body) {
                              frames.push_back(Cat(header.is_request ? "request " : "reply ",
                                                   header.id, " ",
                                                   body ? std::string_view(*body) : "(skipped)"));
