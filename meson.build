@@ -62,7 +62,7 @@ subdir('framework')
 # than it would saves a tenth of a call's CPU.
 lto = []
 if get_option('optimization') == '3' and cxx.get_id() == 'gcc'
-  lto = ['-flto=auto', '--param=inline-unit-growth=150']
+  lto = ['-flto=auto', '--param=inline-unit-growth=150', '-fno-tree-slp-vectorize']
 endif
 direct_calls = ['-fno-semantic-interposition', '-fvisibility-inlines-hidden', '-fno-plt',
   '-ftls-model=initial-exec']

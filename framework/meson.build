@@ -4,6 +4,7 @@ sources += files(
   'application/runtime.cc',
   'application/setup.cc',
   'application/url_keys.cc',
+  'cluster/active_limit.cc',
   'cluster/address_list.cc',
   'cluster/balancers.cc',
   'cluster/clusters.cc',

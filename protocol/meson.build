@@ -17,6 +17,7 @@ sources += files(
   'dubbo/request.cc',
   'dubbo/serializations.cc',
   'inproc/inproc_protocol.cc',
+  'service/admission.cc',
   'service/endpoint.cc',
   'service/export_table.cc',
   'service/pool_plan.cc',

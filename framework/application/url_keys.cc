@@ -15,6 +15,7 @@ namespace {
 constexpr std::string_view kKnownKeys[] = {
     "accepts",
     "accesslog",
+    "actives",
     "advertise.host",
     "advertise.network",
     "advertise.port",
@@ -34,6 +35,7 @@ constexpr std::string_view kKnownKeys[] = {
     "dubbo.tag",
     "enable-empty-protection",
     "enabled",
+    "executes",
     "failback.period",
     "failbacktasks",
     "file",
@@ -57,6 +59,7 @@ constexpr std::string_view kKnownKeys[] = {
     "protocol",
     "provided-by",
     "proxy",
+    "queue.timeout",
     "queues",
     "reconnect",
     "reference.filter",

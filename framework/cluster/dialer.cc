@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "framework/cluster/active_limit.h"
 #include "protocol/call/filter_chain.h"
 #include "protocol/java/mapping.h"
 #include "protocol/service/service_key.h"
@@ -90,14 +91,21 @@ Url Dialer::DialUrl(const Url& consumer, const Url& provider) const {
   return url;
 }
 
-absl::StatusOr<std::shared_ptr<Line>> Dialer::Dial(const Url& url) const {
+absl::StatusOr<Dialer::Chain> Dialer::Connect(const Url& url, bool check) const {
   TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions_.Adaptive<Protocol>(url));
   TANDEM_ASSIGN_OR_RETURN(const Filters filters,
                           ActivateFilters(extensions_, url, Side::kConsumer));
+  TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<Invoker> provider,
+                          protocol->Refer(check ? url : Url(url).Set("check", "false"), service_));
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Invoker> invoker,
-                          protocol->Refer(Url(url).Set("check", "false"), service_));
-  return std::make_shared<Line>(url, ChainFilters(filters, url, std::move(invoker), log_),
-                                service_.method_count(), log_);
+                          LimitActives(url, service_, provider, scheduler_));
+  invoker = ChainFilters(filters, url, std::move(invoker), log_);
+  return Chain{.invoker = invoker, .keeps_request = invoker != provider};
+}
+
+absl::StatusOr<std::shared_ptr<Line>> Dialer::Dial(const Url& url) const {
+  TANDEM_ASSIGN_OR_RETURN(Chain chain, Connect(url, /*check=*/false));
+  return std::make_shared<Line>(url, std::move(chain.invoker), service_.method_count(), log_);
 }
 
 absl::Status Dialer::Check(const Line& line) const {

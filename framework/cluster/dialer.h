@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "framework/cluster/scheduler.h"
 #include "framework/cluster/upstream.h"
 #include "spi/log/logger.h"
 #include "tandem/extension.h"
@@ -18,8 +19,13 @@ class Dialer {
   enum class Source : uint8_t { kConsumer, kRegistry };
 
   Dialer(const google::protobuf::ServiceDescriptor& service, Source source,
-         const ExtensionRegistry& extensions, std::shared_ptr<Logger> log)
-      : service_(service), source_(source), extensions_(extensions), log_(std::move(log)) {}
+         const ExtensionRegistry& extensions, std::shared_ptr<Scheduler> scheduler,
+         std::shared_ptr<Logger> log)
+      : service_(service),
+        source_(source),
+        extensions_(extensions),
+        scheduler_(std::move(scheduler)),
+        log_(std::move(log)) {}
 
   // Whether a listed provider has a protocol, a group and a version that `consumer` wants.
   bool Suits(const Url& consumer, const Url& provider) const;
@@ -30,6 +36,14 @@ class Dialer {
   // What the protocol is given. From a registry's entry it takes only what names the service and
   // what the provider demands of its callers: never pools, filters or files.
   Url DialUrl(const Url& consumer, const Url& provider) const;
+
+  // The way to one provider: the filters, `actives` and the protocol.
+  struct Chain {
+    std::shared_ptr<Invoker> invoker;
+    bool keeps_request;  // whether it may look at a request after Invoke() has returned
+  };
+  // With `check`, the protocol heeds the URL's; without, it does not wait for the provider.
+  absl::StatusOr<Chain> Connect(const Url& url, bool check) const;
 
   // Begins to connect, unless `url` is lazy.
   absl::StatusOr<std::shared_ptr<Line>> Dial(const Url& url) const;
@@ -44,6 +58,7 @@ class Dialer {
   const google::protobuf::ServiceDescriptor& service_;
   const Source source_;
   const ExtensionRegistry& extensions_;
+  const std::shared_ptr<Scheduler> scheduler_;
   const std::shared_ptr<Logger> log_;
 };
 

@@ -41,7 +41,7 @@ Directory::Directory(Tools tools, const google::protobuf::ServiceDescriptor& ser
     : tools_(std::move(tools)),
       service_(service),
       self_(std::move(self)),
-      dialer_(service, source, tools_.extensions, tools_.log),
+      dialer_(service, source, tools_.extensions, tools_.scheduler, tools_.log),
       timeouts_(std::make_shared<Timeouts>(service.method_count())) {}
 
 absl::StatusOr<std::shared_ptr<Directory>> Directory::OfAddresses(

@@ -90,6 +90,7 @@ constexpr Key kKeys[] = {
     {"forks", kBoth, kInt, -1, kMillion},
     {"retries", kBoth, kInt, -1, 100},
     {"cluster", kBoth},
+    {"actives", kBoth, kInt, 0, INT32_MAX},
     {"connections", kBoth, kInt, 0, 1024},
     Choice("compressor", kBoth, "identity, gzip"),
     Sets("dubbo.tag", {"tag", kBoth}),
@@ -124,6 +125,8 @@ constexpr Key kKeys[] = {
     {"port", kExport, kPort, -1, UINT16_MAX},
     {"port.retries", kExport, kInt, 0, UINT16_MAX},
     {"accepts", kExport, kInt},
+    {"executes", kExport, kInt, 0, INT32_MAX},
+    {"queue.timeout", kExport, kMillis},
     {"accesslog", kExport},
     {"reflection", kExport, kBool},
     {"weight", kExport, kInt, 0, kMillion},
@@ -188,7 +191,7 @@ constexpr struct {
      "default-close-timeout default-heartbeat ext-protocol extension json-check-level keep-alive "
      "no-interface-support optimizer preferred-protocol thread-pool-exhausted-listeners triple.*"},
     {kInterface,
-     "actives application async auth cache callbacks deprecated executes "
+     "application async auth cache callbacks deprecated "
      "generic layer listener local merger methods* mock module monitor* onconnect ondisconnect "
      "oninvoke* onreturn* onthrow* owner proxy registries* registry* reliable retry return "
      "scope sent singleton stat sticky stub validation"},
@@ -208,8 +211,9 @@ constexpr std::string_view kJavaSections =
     "shutdown-hook spring tracing tri";
 
 constexpr std::string_view kPerMethod =
-    "alive backup.delay cluster corethreads forks hash.field idempotent loadbalance queues retries "
-    "return share.threadpool threadname threadpool threads timeout weight";
+    "actives alive backup.delay cluster corethreads executes forks hash.field idempotent "
+    "loadbalance queue.timeout queues retries return share.threadpool threadname threadpool "
+    "threads timeout weight";
 
 std::vector<std::string_view> Words(std::string_view text) {
   std::vector<std::string_view> words;

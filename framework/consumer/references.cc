@@ -8,7 +8,6 @@
 #include "framework/config/layers.h"
 #include "framework/registry/public_url.h"
 #include "protocol/call/consumer_rules.h"
-#include "protocol/call/filter_chain.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
 #include "tandem/protocol.h"
@@ -127,19 +126,17 @@ absl::StatusOr<References::Wiring> References::Wire(
 
 absl::StatusOr<References::Wiring> References::WireDirectly(
     const google::protobuf::ServiceDescriptor& service, const Url& url) const {
-  TANDEM_ASSIGN_OR_RETURN(const auto protocol, tools_.extensions.Adaptive<Protocol>(url));
-  TANDEM_ASSIGN_OR_RETURN(const Filters filters,
-                          ActivateFilters(tools_.extensions, url, Side::kConsumer));
   auto timeouts = std::make_shared<Timeouts>(service.method_count());
   for (int i = 0; i < service.method_count(); ++i) {
     TANDEM_ASSIGN_OR_RETURN(const MethodSettings method,
                             MethodSettings::Read(url, *service.method(i)));
     timeouts->Set(i, method.timeout);
   }
-  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Invoker> invoker, protocol->Refer(url, service));
-  return std::make_shared<Reference::Wiring>(
-      std::move(timeouts), ChainFilters(filters, url, std::move(invoker), tools_.log),
-      !filters.empty());
+  const Dialer dialer(service, Dialer::Source::kConsumer, tools_.extensions, tools_.scheduler,
+                      tools_.log);
+  TANDEM_ASSIGN_OR_RETURN(Dialer::Chain chain, dialer.Connect(url, /*check=*/true));
+  return std::make_shared<Reference::Wiring>(std::move(timeouts), std::move(chain.invoker),
+                                             chain.keeps_request);
 }
 
 std::vector<std::shared_ptr<Reference>> References::Configured() const {

@@ -10,6 +10,7 @@
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/filter_chain.h"
 #include "protocol/call/token.h"
+#include "protocol/service/admission.h"
 #include "protocol/service/pool_plan.h"
 #include "protocol/service/table_exporter.h"
 #include "spi/base/status_macros.h"
@@ -211,6 +212,9 @@ absl::Status Exports::Plan(const Entry& entry, Layers& layers) const {
   absl::Status usable = ActivateFilters(extensions(), layers.url, Side::kProvider).status();
   usable.Update(ReadCompression(layers.url).status());
   usable.Update(tools_.access_logs.Open(layers.url));
+  for (int i = 0; i < entry.service.method_count(); ++i) {
+    usable.Update(Admission::Settings::Read(layers.url, *entry.service.method(i)).status());
+  }
   if (layers.pools) {
     absl::StatusOr<PoolPlan> pools = PoolPlan::Of(layers.url, entry.service, extensions());
     usable.Update(pools.status());

@@ -23,6 +23,7 @@ class InboundCall final : public ServedCall, public Recycled {
   absl::Status ChooseForm();
   absl::Status ChooseGenericForm();
   void Answer(const absl::Status& status) override;
+  void TurnAway(const absl::Status& why) override { frame_->TurnAway(why); }
   void Publish() override { frame_->Publish(); }
 
   const std::unique_ptr<Request> frame_;

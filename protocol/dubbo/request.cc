@@ -179,7 +179,7 @@ void Request::Run() noexcept {
 
 void Request::Refuse(const absl::Status& why) noexcept {
   heading_.route->meter->NoteRefused();
-  Fail(ReplyStatus::kPoolExhausted, why);
+  TurnAway(why);
 }
 
 void Request::Finish() noexcept {
@@ -216,7 +216,7 @@ void Request::Reject(const absl::Status& why) {
        absl::InvalidArgumentError(Cat("cannot read the request: ", why.message())));
 }
 
-// A pool logs its own refusals.
+// Whatever refuses a call logs that itself.
 void Request::Fail(ReplyStatus status, const absl::Status& why) {
   if (status != ReplyStatus::kPoolExhausted) {
     connection_->handler().log().WarnNoisy("a ", header_.two_way ? "" : "one-way ", "call from ",

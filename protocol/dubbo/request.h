@@ -65,6 +65,7 @@ class Request final : public Message {
   void Reply(const absl::Status& status, const Attachments& attachments,
              absl::FunctionRef<absl::Status(ObjectWriter&)> write_outcome);
   void Reject(const absl::Status& why);
+  void TurnAway(const absl::Status& why) { Fail(ReplyStatus::kPoolExhausted, why); }
   void Publish();
 
  private:

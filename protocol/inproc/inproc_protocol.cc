@@ -88,8 +88,7 @@ class LocalRequest final : public Runnable, public ServedCall {
   void Run() noexcept override { Serve(service_); }
   void Refuse(const absl::Status& why) noexcept override {
     meter_->NoteRefused();
-    status_ = why;
-    refused_ = true;
+    TurnAway(why);
   }
   void Finish() noexcept override { Release(); }
 
@@ -97,6 +96,11 @@ class LocalRequest final : public Runnable, public ServedCall {
   void Answer(const absl::Status& status) override {
     status_ = CheckCount(reply_attachments(), absl::StatusCode::kInternal);
     status_.Update(status);
+  }
+
+  void TurnAway(const absl::Status& why) override {
+    status_ = why;
+    refused_ = true;
   }
 
   void Publish() override {

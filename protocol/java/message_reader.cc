@@ -63,8 +63,11 @@ class MessageReader {
  private:
   // A field of a message that is being put, and where its bytes begin.
   struct Filled {
-    const FieldMapping* mapping;
-    size_t start;
+    Filled() = default;
+    Filled(const FieldMapping* field, size_t at) : mapping(field), start(at) {}
+
+    const FieldMapping* mapping = nullptr;
+    size_t start = 0;
   };
   struct Found {
     const char* name;
@@ -96,7 +99,7 @@ class MessageReader {
     const uint64_t bit = uint64_t{1} << (mapping.field->number() % 64);
     if ((std::exchange(scope_.seen, scope_.seen | bit) & bit) != 0) Forget(mapping);
     if (const auto* oneof = mapping.field->real_containing_oneof()) CheckUnset(*oneof);
-    filled_.push_back({&mapping, out_.size()});
+    filled_.emplace_back(&mapping, out_.size());
     if (mapping.is_map()) return ReadMap(mapping, kind);
     mapping.field->is_repeated() ? ReadList(mapping.item, kind) : ReadItem(mapping.item, kind);
   }
@@ -372,7 +375,7 @@ class MessageReader {
   FieldPath path_;
   absl::InlinedVector<Filled, 32> filled_;
   Scope scope_;
-  std::array<Found, 127> found_{};
+  std::array<Found, 128> found_{};
 };
 
 }  // namespace

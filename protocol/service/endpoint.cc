@@ -48,6 +48,7 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
     if (pools.methods[i]) {
       TANDEM_ASSIGN_OR_RETURN(own, transporter.executors().Acquire(*pools.methods[i]));
     }
+    TANDEM_ASSIGN_OR_RETURN(const auto limits, Admission::Settings::Read(url, method));
     MethodName name = self->key_.NameOf(method, Side::kProvider);
     if (pooled) name.pool = (own != nullptr ? own : pool)->name();
     self->routes_.push_back({&method, factory.GetPrototype(method.input_type()),
@@ -55,7 +56,8 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
                              java::Descriptor(JavaClassName(*method.input_type())),
                              JavaClassName(*method.output_type()),
                              self->mapping_ ? &self->mapping_->method(i) : nullptr, std::move(own),
-                             transporter.meters().For(name)});
+                             transporter.meters().For(name),
+                             std::make_unique<Admission>(method, limits, transporter.log())});
   }
 
   TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<Executor> executor,

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "protocol/java/mapping.h"
+#include "protocol/service/admission.h"
 #include "protocol/service/service_key.h"
 #include "remoting/transporter.h"
 #include "tandem/protocol.h"
@@ -27,6 +28,7 @@ struct Route {
   const java::MethodMapping* java = nullptr;  // null if Java could not hold its messages
   std::shared_ptr<Executor> executor;         // null if the dispatcher keeps requests off the pool
   std::shared_ptr<MethodMeter> meter;
+  std::unique_ptr<Admission> admission;
 };
 
 // One service as it is exported at one address: its names, and the pool of each method.

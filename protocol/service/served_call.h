@@ -9,7 +9,6 @@
 #include "google/protobuf/arena.h"
 #include "protocol/service/endpoint.h"
 #include "spi/base/recycler.h"
-#include "spi/base/text.h"
 #include "tandem/call.h"
 
 namespace tandem {
@@ -30,6 +29,7 @@ class ServedCall : public ServerCall {
     owned_reply_.reset(route.reply_prototype->New());
     method_ = route.method;
     meter_ = route.meter.get();
+    admission_ = route.admission.get();
     request_ = request;
     reply_ = owned_reply_.get();
     return *request;
@@ -37,7 +37,10 @@ class ServedCall : public ServerCall {
 
   void Serve(Service& service) {
     began_ = Clock::now();
-    if (*began_ >= deadline_) return Expire();
+    if (const absl::Status admitted = admission_->Enter({arrival_, *began_, deadline_});
+        !admitted.ok()) [[unlikely]] {
+      return Decline(admitted);
+    }
     slot_ = meter_->BeginServing(arrival_, *began_);
     holds_.store(2, std::memory_order_relaxed);
     service.Invoke(*this, [this](const absl::Status& status) {
@@ -58,14 +61,20 @@ class ServedCall : public ServerCall {
   // The task calls this when it finishes.
   void Release() {
     if (holds_.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
-    if (began_) meter_->EndServing(slot_, code_, Clock::now() - *began_);
+    if (began_) {
+      const Deadline now = Clock::now();
+      meter_->EndServing(slot_, code_, now - *began_);
+      admission_->Leave({arrival_, *began_, deadline_}, now);
+    }
     Publish();
     delete this;
   }
 
   // Makes the reply, on the thread that completed the call.
   virtual void Answer(const absl::Status& status) = 0;
-  // Sends it.
+  // Makes one that tells the caller that the call has not run.
+  virtual void TurnAway(const absl::Status& why) = 0;
+  // Sends either.
   virtual void Publish() = 0;
 
   const Deadline arrival_;
@@ -85,15 +94,18 @@ class ServedCall : public ServerCall {
     return std::make_unique<google::protobuf::Arena>(options);
   }
 
-  // The caller has given up, so running the handler would only keep others waiting.
-  void Expire() {
+  void Decline(const absl::Status& why) {
     const Clock::duration wait = *std::exchange(began_, std::nullopt) - arrival_;
-    meter_->NoteExpired(wait);
-    Answer(absl::DeadlineExceededError(
-        Cat(method().full_name(), " was not run: its deadline passed while it waited ",
-            absl::ToInt64Milliseconds(absl::FromChrono(wait)), " ms for a thread")));
+    if (absl::IsDeadlineExceeded(why)) {
+      meter_->NoteExpired(wait);
+      Answer(why);
+    } else {
+      meter_->NoteTurnedAway();
+      TurnAway(why);
+    }
   }
 
+  Admission* admission_ = nullptr;
   std::optional<Deadline> began_;
   CallSlot* slot_ = nullptr;
   absl::StatusCode code_ = absl::StatusCode::kOk;

@@ -107,6 +107,10 @@ void InboundCall::Answer(const absl::Status& status) {
 
 void InboundCall::Refuse(const absl::Status& why) noexcept {
   parts_.target.route->meter->NoteRefused();
+  TurnAway(why);
+}
+
+void InboundCall::TurnAway(const absl::Status& why) {
   Answer(why);
   (parts_.head->is_grpc() ? response_.trailers : response_.headers).emplace_back(kRefusedKey, "1");
 }

@@ -58,6 +58,7 @@ class InboundCall final : public Message, public ServedCall {
   absl::Status Parse();
   absl::StatusOr<std::string> SerializeReply();
   void Answer(const absl::Status& status) override;
+  void TurnAway(const absl::Status& why) override;
   void Publish() override;
 
   Parts parts_;

@@ -54,11 +54,12 @@ PendingCall* Exchange::Add(PendingCallPtr call, Lock& lock) {
     call->on_cancel_ = std::make_unique<std::stop_callback<PendingCall::Canceller>>(
         call->cancellation, PendingCall::Canceller{shared_from_this(), call->info.id});
   }
+  const bool too_late = call->timeout() <= absl::ZeroDuration() || HasPassed(call->deadline);
   lock = Lock(mu_);
-  absl::Status refusal = closed_                                   ? ShutDown()
-                         : call->cancellation.stop_requested()     ? Cancelled()
-                         : call->timeout() <= absl::ZeroDuration() ? TimedOut(*call)
-                                                                   : Admit(*call);
+  absl::Status refusal = closed_                               ? ShutDown()
+                         : call->cancellation.stop_requested() ? Cancelled()
+                         : too_late                            ? TimedOut(*call)
+                                                               : Admit(*call);
   if (!refusal.ok()) {
     lock.unlock();
     Complete(std::move(call), std::move(refusal));

@@ -103,7 +103,7 @@ void MethodMeter::EndServing(CallSlot* slot, absl::StatusCode code, Clock::durat
 }
 
 void MethodMeter::NoteRefused() {
-  Add(Mine().refused);
+  NoteTurnedAway();
   const Deadline now = Clock::now();
   Deadline due = next_look_.load(kRelaxed);
   if (now >= due && next_look_.compare_exchange_strong(due, After(kLookInterval, now), kRelaxed)) {

@@ -42,7 +42,9 @@ class MethodMeter {
   CallSlot* BeginServing(Deadline arrival, Deadline now);
   void EndServing(CallSlot* slot, absl::StatusCode code, Clock::duration run);
 
+  // The first is for a full pool, and records what holds its threads.
   void NoteRefused();
+  void NoteTurnedAway() { Add(Mine().refused); }
   void NoteExpired(Clock::duration wait);
   void NoteUnreadable() { Add(Mine().unreadable); }
 

@@ -108,6 +108,44 @@ TEST_CASE("a provider accepts each spelling of a service and a method") {
   }
 }
 
+TEST_CASE("requests of one read that look alike each reach their own service, as themselves") {
+  const auto teller = [](std::string name) {
+    return std::make_shared<TestProvider>([name](ServerCall& call, const Note&, Note& reply) {
+      reply.set_text(Cat(name, call.peer_application(), call.attachments().Get("k").value_or("")));
+      return absl::OkStatus();
+    });
+  };
+  Sides sides;
+  const std::string pool = GENERATE("threads=1&queues=100&", "");
+  sides.Export(teller("a"), pool);
+  sides.Export(teller("b"), pool + "group=b");
+  sides.Export(teller("c"), pool + "version=c");
+  const auto with = [](std::string_view key, std::string_view value) {
+    RawCall call;
+    call.attachments.Set(key, value);
+    return call;
+  };
+  const std::vector<std::pair<RawCall, std::string>> kinds = {
+      {{}, "a"},
+      {with("group", "b"), "b"},
+      {{.version = "c"}, "c"},
+      {with("k", "1"), "a1"},
+      {with("remote.application", "x"), "ax"},
+      {with("remote.application", "y"), "ay"},
+      {with("group", "none"), "60"}};
+  const size_t count = 6 * kinds.size();
+  const auto kind_of = [&](size_t id) { return kinds[id / 2 % kinds.size()]; };
+  std::string bytes;
+  for (size_t id = 0; id < count; ++id) bytes += CallFrame(id, kind_of(id).first).Bytes();
+  const DubboPeer peer(sides.port());
+  peer.Write(bytes);
+  for (size_t i = 0; i < count; ++i) {
+    const Frame reply = peer.Receive();
+    CHECK((reply.status == 20 ? NoteIn(reply).text() : Cat(reply.status)) ==
+          kind_of(reply.id).second);
+  }
+}
+
 TEST_CASE("a stream that is not dubbo:// closes its own connection and no other") {
   BusyProvider provider;
   DubboPeer peer(provider.port);

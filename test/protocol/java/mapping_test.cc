@@ -34,6 +34,32 @@ Java Item(const Java& sku, const Java& count) {
   return Object("shop.Item", {{"sku", sku}, {"unitCount", count}});
 }
 
+TEST_CASE("each of protobuf's encodings of a number keeps its value") {
+  for (const std::string type : {"int32", "sint32", "sfixed32"}) {
+    Taking(type + " v = 1;").CheckBothWays("v: -2147483648", {INT32_MIN});
+  }
+  for (const std::string type : {"int64", "sint64", "sfixed64"}) {
+    Taking(type + " v = 1;").CheckBothWays("v: -9223372036854775808", {Long(INT64_MIN)});
+  }
+  for (const std::string type : {"uint32", "fixed32", "uint64", "fixed64"}) {
+    Taking(type + " v = 536870911;").CheckBothWays("v: 4294967295", {Long(UINT32_MAX)});
+  }
+  CHECK(Schema::Taking("optional group G = 1 { optional int32 n = 2; }", "", "proto2")
+            .Read({Object("shop.Call$G", {{"n", 7}})}) == "G { n: 7 }");
+}
+
+TEST_CASE("of a list or an object that comes twice, only the last counts") {
+  const Schema schema = Schema::Taking(
+      "Box v = 1;", kTypes + "message Box { repeated int32 ns = 1; Item item = 2; int32 n = 65; }");
+  CHECK(schema.Read({Object("shop.Box", {{"ns", List({1, 2})},
+                                         {"item", Item("old", 1)},
+                                         {"n", 5},
+                                         {"ns", List({3})},
+                                         {"item", Item(Null(), 2)},
+                                         {"ns", Null()}})}) ==
+        "v { ns: 3 item { unit_count: 2 } n: 5 }");
+}
+
 TEST_CASE("a field's type gives its Java type") {
   for (const auto& [type, descriptor] :
        std::vector<Row>{{"bool", "Z"},

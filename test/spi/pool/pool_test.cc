@@ -164,6 +164,19 @@ TEST_CASE("an accepted task does not wait behind a blocked one while a thread is
   for (const auto& load : loads) load->barrier.Open();
 }
 
+TEST_CASE("a pool whose tasks were brisk still gives threads to those that block") {
+  std::atomic<int> ran = 0;
+  Pools pools;
+  const auto pool = Must(pools.Acquire(Cat("threads=8&threadpool=", EachPool())));
+  for (int round = 1; round <= 20; ++round) {
+    std::vector<Task> brisk;
+    for (int i = 0; i < 500; ++i) brisk.push_back(MakeTask([&] { ++ran; }));
+    pool->Submit(brisk);
+    GrowTo(*pool, 4);
+    REQUIRE(Eventually([&] { return ran == 500 * round; }));
+  }
+}
+
 TEST_CASE("with queues below zero a pool refuses nothing") {
   Pools pools;
   const auto pool = Must(pools.Acquire(Cat("threads=1&queues=-1&threadpool=", EachPool())));

@@ -1,0 +1,187 @@
+// More calls than there is room for: which are shed, refused or made to wait.
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <queue>
+#include <random>
+#include <stop_token>
+#include <thread>
+#include <vector>
+
+#include "protocol/service/admission.h"
+#include "test/support/dubbo_peer.h"
+#include "test/support/sides.h"
+
+namespace tandem::test {
+namespace {
+
+using absl::StatusCode;
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+// Without `executes` or `queue.timeout` it logs nothing.
+Admission MakeAdmission() {
+  return {*Note::descriptor()->file()->service(0)->method(0), {}, nullptr};
+}
+
+// Plays ten seconds of an endless queue before 20 threads, on a clock of its own. Calls run 10 ms
+// on average and have 100 ms. Returns the share of the capacity that ended in time.
+double ShareInTime(double load, const std::function<microseconds()>& run_time) {
+  constexpr int kCapacity = 20'000;
+  Admission admission = MakeAdmission();
+  struct Running {
+    bool operator<(const Running& other) const { return end > other.end; }
+    Deadline end;
+    std::optional<Admission::Times> times;
+  };
+  std::priority_queue<Running> threads;
+  for (int i = 0; i < 20; ++i) threads.push({});
+  int in_time = 0;
+  for (int i = 0; i < load * kCapacity; ++i) {
+    const Deadline arrival(microseconds(static_cast<int64_t>(i * 500 / load)));
+    const Running free = threads.top();
+    threads.pop();
+    if (free.times) admission.Leave(*free.times, free.end);
+    const Admission::Times call{arrival, std::max(arrival, free.end), arrival + milliseconds(100)};
+    if (admission.Enter(call).ok()) {
+      const Deadline end = call.began + run_time();
+      in_time += end + milliseconds(1) < call.deadline ? 1 : 0;
+      threads.push({end, call});
+    } else {
+      threads.push({call.began, std::nullopt});
+    }
+  }
+  return static_cast<double>(in_time) / kCapacity;
+}
+
+TEST_CASE("a deep queue keeps its capacity under overload, and sheds nothing below it") {
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the test must repeat.
+  const auto steady = [] { return microseconds(10'000); };
+  const auto uneven = [&] { return microseconds(2'000 + (random() % 16'000)); };
+  for (const double load : {2.0, 5.0}) {
+    CHECK(ShareInTime(load, steady) > 0.97);
+    CHECK(ShareInTime(load, uneven) > 0.97);
+  }
+  CHECK(ShareInTime(0.5, uneven) == 0.5);
+}
+
+TEST_CASE("a call with little time left is shed only after waiting has made others late") {
+  Admission admission = MakeAdmission();
+  const auto call = [](int waited) {
+    return Admission::Times{Deadline(), Deadline(milliseconds(waited)),
+                            Deadline(milliseconds(100))};
+  };
+  const auto run = [&](int waited, int took, int times) {
+    for (int i = 0; i < times; ++i)
+      admission.Leave(call(waited), Deadline(milliseconds(waited + took)));
+  };
+  run(0, 500, 10);  // Too slow whatever the queue does.
+  CHECK_OK(admission.Enter(call(99)));
+  CHECK_THAT(MessageOf(admission.Enter(call(100))), Has("deadline passed"));
+  run(90, 20, 10);
+  CHECK_THAT(MessageOf(admission.Enter(call(90))), Has("deadline came too close"));
+  CHECK_OK(admission.Enter(call(60)));
+  run(0, 1, 10'000);
+  CHECK_OK(admission.Enter(call(99)));
+}
+
+TEST_CASE("executes refuses a method's further calls until one has been answered") {
+  Sides sides(EVERY_WIRE());
+  const auto provider = std::make_shared<ParkingProvider>();
+  sides.Export(provider, "Hold.executes=2");
+  const EchoConsumer echo = Must(sides.Refer());
+  Outcomes outcomes;
+  for (int i = 0; i < 2; ++i) echo.Hold({}, outcomes.Callback());
+  Responder<Note> first = provider->Take();
+  Responder<Note> second = provider->Take();
+
+  const Outcome third = echo.Hold({});
+  CHECK(third.status().code() == StatusCode::kResourceExhausted);
+  CHECK_THAT(MessageOf(third), Has("was not run") && Has("executes=2"));
+  CHECK_OK(echo.Say({}));
+  first.Send(Note());
+  CHECK_OK(outcomes.Await(1).at(0));
+  echo.Hold({}, outcomes.Callback());
+  provider->Take().Send(Note());
+  second.Send(Note());
+  CHECK(CountOf(outcomes.Await(3), StatusCode::kOk) == 3);
+}
+
+TEST_CASE("queue.timeout refuses a call that has waited longer, whatever its deadline") {
+  Sides sides;
+  const auto provider = std::make_shared<TestProvider>();
+  sides.Export(provider, "threads=1&queues=10&Say.queue.timeout=5");
+  const DubboPeer peer(sides.port());
+  peer.Send(CallFrame(1, {.method = "hold"}));
+  REQUIRE(provider->barrier.AwaitArrivals(1));
+  peer.Send(CallFrame(2));
+  peer.Sync();
+  std::this_thread::sleep_for(milliseconds(10));
+  provider->barrier.Open();
+  CHECK(peer.Receive().status == 20);
+  const Frame refusal = peer.Receive();
+  CHECK(refusal.status == 100);
+  CHECK_THAT(TextIn(refusal), Has("queue.timeout=5"));
+}
+
+TEST_CASE("actives makes further calls wait in turn, until they time out or are cancelled") {
+  const RawListener listener;
+  Application app(Quiet());
+  const std::string address = Local(listener.port(), "check=false&Say.actives=1");
+  const EchoConsumer echo =
+      Must(app.Refer<EchoConsumer>(address + GENERATE("", "&cluster=failover")));
+  const DubboPeer provider(listener);
+  Outcomes outcomes;
+  for (int i = 1; i <= 3; ++i) echo.Say(MakeNote("", i), outcomes.Callback());
+  const Frame first = provider.Receive();
+
+  const Outcome late = echo.Say({}, CallOptions().SetTimeout(absl::Milliseconds(20)));
+  CHECK(late.status().code() == StatusCode::kDeadlineExceeded);
+  CHECK_THAT(MessageOf(late), Has("actives=1"));
+  const std::stop_source stop;
+  echo.Say({}, CallOptions().SetCancellation(stop.get_token()), outcomes.Callback());
+  stop.request_stop();
+  CHECK(outcomes.Await(1).at(0).status().code() == StatusCode::kCancelled);
+  provider.Sync();
+
+  provider.Echo(first);
+  for (int i = 2; i <= 3; ++i) {
+    const Frame next = provider.Receive();
+    CHECK(CallIn(next).note.number() == i);
+    provider.Sync();
+    provider.Echo(next);
+  }
+  CHECK(CountOf(outcomes.Await(4), StatusCode::kOk) == 3);
+  provider.Sync();
+}
+
+TEST_CASE("a call whose deadline passes in a filter is not sent") {
+  struct Slow final : Filter {
+    void Invoke(const Url& /*url*/, Invocation& call, Invoker& next, Completion done) override {
+      while (!HasPassed(call.deadline())) std::this_thread::sleep_for(milliseconds(1));
+      next.Invoke(call, std::move(done));
+    }
+  };
+  const RawListener listener;
+  Application app(Quiet());
+  REQUIRE_OK(app.extensions().Register<Filter>("slow", std::make_shared<Slow>()));
+  const EchoConsumer echo =
+      Must(app.Refer<EchoConsumer>(Local(listener.port(), "check=false&filter=slow&timeout=5")));
+  const DubboPeer provider(listener);
+  provider.Sync();
+  CHECK_THAT(MessageOf(echo.Say({})), Has("could not be sent"));
+  provider.Sync();
+}
+
+TEST_CASE("a bad limit fails Export or Refer by its name") {
+  Sides sides;
+  const auto provider = std::make_shared<TestProvider>();
+  CHECK_THAT(MessageOf(sides.provider().Export(provider, AnyPort("executes=-1"))), Has("executes"));
+  sides.Export(provider);
+  CHECK_THAT(MessageOf(sides.Refer("Say.actives=many")), Has("Say.actives"));
+}
+
+}  // namespace
+}  // namespace tandem::test
