@@ -154,7 +154,7 @@ absl::StatusOr<std::vector<Url>> Caller::ListProviders() {
 
 std::vector<Url> Caller::TripleProviders(const std::vector<Url>& listed) const {
   const Dialer dialer(Schema::ReflectionService(), Dialer::Source::kRegistry,
-                      runtime_->extensions(), nullptr);
+                      runtime_->extensions(), /*scheduler=*/nullptr, /*log=*/nullptr);
   Url self;  // without the registry's address and user
   for (const auto& [key, value] : addresses_.front().parameters()) self.Set(key, value);
   std::vector<Url> providers;

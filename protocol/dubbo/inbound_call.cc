@@ -5,7 +5,6 @@
 #include "protocol/call/consumer_rules.h"
 #include "protocol/serialization/builtin_serializations.h"
 #include "spi/base/status_macros.h"
-#include "spi/base/text.h"
 
 namespace tandem::dubbo {
 
@@ -47,10 +46,7 @@ absl::Status InboundCall::ChooseForm() {
   const Request::Arguments arguments = frame_->heading().arguments;
   const Route& route = *frame_->heading().route;
   if (arguments == kGeneric) return ChooseGenericForm();
-  if (arguments == kWrong) {
-    return absl::InvalidArgumentError(
-        Cat(route.method->full_name(), " takes one message, ", route.request_descriptor));
-  }
+  if (arguments == kWrong) return frame_->WrongArguments();
   const bool objects =
       arguments == kObjects || (arguments == kEither && !AtProtobufMessage(*reader_));
   form_ = objects ? CallForm::Objects(*route.java) : CallForm::Protobuf(route.reply_class);

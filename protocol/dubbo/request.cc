@@ -146,6 +146,13 @@ void Request::Take(const Route& route, const Endpoint& endpoint, const RequestHe
   }
 }
 
+absl::Status Request::WrongArguments() const {
+  const std::unique_ptr<ObjectReader> reader = serialization_.NewReader(body_);
+  return absl::InvalidArgumentError(Cat(heading_.route->method->full_name(),
+                                        " takes one message, not ",
+                                        Quote(RequestHead::Read(*reader)->parameter_types)));
+}
+
 absl::Status Request::CheckExported(const RequestContext& context) const {
   const ServiceKey& key = heading_.endpoint->key();
   if (context.group == key.group && context.path == key.path) return absl::OkStatus();

@@ -58,6 +58,7 @@ class Request final : public Message {
 
   // Completes the heading, if the head left a choice.
   absl::Status ChooseEndpoint();
+  absl::Status WrongArguments() const;
   // An error unless the attachments too ask for a service that is exported.
   absl::Status CheckExported(const RequestContext& context) const;
 

@@ -112,6 +112,7 @@ class MessageReader {
     const size_t start = place->start;
     place = filled_.erase(place);
     const size_t end = place == filled_.end() ? out_.size() : place->start;
+    graph_.Spend(out_.size() - end);
     out_.Erase(start, end);
     for (; place != filled_.end(); ++place) place->start -= end - start;
   }

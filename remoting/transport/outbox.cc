@@ -47,7 +47,7 @@ bool Outbox::Add(std::string&& frame, bool write_through,
     queued_.emplace_back().bytes = roomy ? std::string(frame) : std::exchange(frame, {});
   } else {
     std::string& chunk = queued_.back().bytes;
-    if (chunk.capacity() < chunk.size() + frame.size()) chunk.reserve(kChunkSize);
+    if (chunk.size() <= kLargestCopy) chunk.reserve(kChunkSize);
     chunk += frame;
   }
   KeepAsSpareString(frame);

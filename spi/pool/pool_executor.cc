@@ -85,7 +85,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
       if (served >= kTasksPerTurn && lender.contended()) break;
       if (served > 0 && served % kTasksPerTiming == 0) {
         NotePace(kTasksPerTiming, timed);
-        if (brisk_ && workers_ > 1) break;
+        if (brisk_ && workers_ > stuck_ + 1) break;
       }
       most_workers_ = std::max(most_workers_, workers_);
       if (events_.empty() && promised_ > 0) --promised_;
@@ -98,7 +98,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
       ++completed_;
     }
     if (served % kTasksPerTiming > 0) NotePace(served % kTasksPerTiming, timed);
-    --workers_;
+    stuck_ = std::min(stuck_, --workers_);
     CallForThread(lock);
   }
 
@@ -109,6 +109,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     const uint64_t finished = completed_ - std::exchange(completed_when_seen_, completed_);
     if (requests_.size() + events_.size() > finished) brisk_ = false;
     if (brisk_ && finished > 0) return true;
+    if (finished == 0) stuck_ = workers_;
     watched_ = false;
     CallForThread(lock);
     return false;
@@ -147,7 +148,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   // Releases the lock.
   void CallForThread(Lock& lock) {
     if (call_ == Call::kOut || !HasWork() || workers_ >= limit_) return lock.unlock();
-    if (brisk_ && workers_ > 0) {
+    if (brisk_ && workers_ > stuck_) {
       if (std::exchange(watched_, true)) return lock.unlock();
       completed_when_seen_ = completed_;
       const std::shared_ptr<Reservoir> reservoir = reservoir_;
@@ -204,6 +205,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   std::deque<Task> events_;
   size_t promised_ = 0;  // the first requests, which were waiting when the settings changed
   int workers_ = 0;
+  int stuck_ = 0;  // of those, how many were seen to get nowhere
   int most_workers_ = 0;
   Call call_ = Call::kNone;
   bool brisk_ = false;    // whether one thread is enough; never, with a reservoir of its own
