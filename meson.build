@@ -11,6 +11,9 @@ project('tandem', 'cpp',
 
 cxx = meson.get_compiler('cpp')
 
+# What a parent project's options must not change.
+own_options = meson.is_subproject() ? ['cpp_std=c++20', 'werror=false', 'unity=off'] : []
+
 # What the public headers need, and so what a user's program links.
 public_deps = [dependency('threads'), dependency('protobuf', include_type: 'system')]
 foreach name : ['status', 'statusor', 'strings', 'time', 'any_invocable', 'function_ref']
@@ -45,7 +48,7 @@ feature_args = [
 ]
 
 public_folders = ['spi/include', 'remoting/include', 'protocol/include', 'framework/include']
-public_includes = include_directories(public_folders)
+public_includes = include_directories(public_folders, is_system: meson.is_subproject())
 private_includes = include_directories('.')
 
 public_protos = meson.current_source_dir() / 'protocol/include'
@@ -58,39 +61,45 @@ subdir('remoting')
 subdir('protocol')
 subdir('framework')
 
+shared_only = get_option('default_library') == 'shared'
+
 # A call passes through many small functions in as many files. Letting g++ inline more of them
-# than it would saves a tenth of a call's CPU.
+# than it would saves a tenth of a call's CPU. An archive goes without, as no other compiler
+# could link its LTO objects.
 lto = []
-if get_option('optimization') == '3' and cxx.get_id() == 'gcc'
+if shared_only and get_option('optimization') == '3' and cxx.get_id() == 'gcc'
   lto = ['-flto=auto', '--param=inline-unit-growth=150', '-fno-tree-slp-vectorize']
 endif
 direct_calls = ['-fno-semantic-interposition', '-fvisibility-inlines-hidden', '-fno-plt',
   '-ftls-model=initial-exec']
 
-libtandem = shared_library('tandem', sources,
-  version: meson.project_version(),
-  cpp_pch: 'spi/base/precompiled.h',
-  include_directories: [public_includes, private_includes],
-  dependencies: public_deps + private_deps,
-  cpp_args: direct_calls + feature_args + lto,
-  link_args: ['-Wl,-Bsymbolic-functions'] + lto,
-  install: true)
+library_settings = {
+  'version': meson.project_version(),
+  'cpp_pch': 'spi/base/precompiled.h',
+  'include_directories': [public_includes, private_includes],
+  'dependencies': public_deps + private_deps,
+  'cpp_args': direct_calls + feature_args + lto,
+  'link_args': ['-Wl,-Bsymbolic-functions'] + lto,
+  'override_options': own_options,
+  'install': true,
+}
+# library() puts the private dependencies in tandem.pc, and only an archive's users need them.
+if shared_only
+  libtandem = shared_library('tandem', sources, kwargs: library_settings)
+else
+  libtandem = library('tandem', sources, kwargs: library_settings)
+endif
 
 tandem_dep = declare_dependency(
   link_with: libtandem, include_directories: public_includes, dependencies: public_deps,
-  sources: generated_headers)
+  sources: generated_headers, variables: {'protodir': public_protos})
 
 foreach folder : public_folders
   install_subdir(folder / 'tandem', install_dir: get_option('includedir'),
     exclude_files: 'meson.build')
 endforeach
 
-# With the rpath, a user's program runs from any prefix without LD_LIBRARY_PATH or ldconfig.
-import('pkgconfig').generate(libtandem,
-  description: 'An RPC framework that speaks the protocols of Apache Dubbo',
-  libraries: [public_deps, '-Wl,-rpath,${libdir}'],
-  variables: {'bindir': '${prefix}' / get_option('bindir')})
-
+subdir('framework/packaging')
 subdir('framework/cli')
 
 if get_option('samples') or get_option('tests')

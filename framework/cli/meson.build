@@ -46,6 +46,6 @@ tandem_cli = executable('tandem', cli_sources, importer_source,
     '-DTANDEM_CLI_CONNECTS=@0@'.format(cli_connects.to_int())],
   include_directories: private_includes,
   dependencies: [cli11_dep, tandem_dep] + private_deps,
-  override_options: ['optimization=0'],
+  override_options: own_options + ['optimization=0'],
   install_rpath: '$ORIGIN' / '..' / get_option('libdir'),
   install: true)

@@ -6,6 +6,7 @@ protoc_gen_tandem = executable('protoc-gen-tandem',
     dependency('protobuf', include_type: 'system'),
     dependency('absl_strings', include_type: 'system'),
   ],
+  override_options: own_options,
   install: true)
 
 # Compiles a .proto file of the current folder:

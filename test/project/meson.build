@@ -1,7 +1,7 @@
 test('layering', python, args: files('layering_test.py'), suite: 'project')
 
 test('install', find_program('install_test.sh'),
-  args: [meson.project_source_root(), meson.project_build_root()],
-  depends: [libtandem, protoc_gen_tandem],
+  args: ['shared', meson.project_build_root()],
+  depends: [libtandem, protoc_gen_tandem, get_variable('tandem_cli', [])],
   suite: 'project',
   timeout: 300)

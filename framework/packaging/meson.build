@@ -1,0 +1,20 @@
+# How other builds find Tandem: through pkg-config, through CMake, or as a subproject.
+
+# With the rpath, a user's program runs from any prefix without LD_LIBRARY_PATH or ldconfig.
+rpath = []
+if get_option('default_library') != 'static' and get_option('prefix') != '/usr'
+  rpath = '-Wl,-rpath,${libdir}'
+endif
+
+import('pkgconfig').generate(libtandem,
+  description: 'An RPC framework that speaks the protocols of Apache Dubbo',
+  libraries: [public_deps, rpath],
+  variables: {'bindir': '${prefix}' / get_option('bindir'), 'protodir': '${includedir}'})
+
+cmake_folder = get_option('libdir') / 'cmake/Tandem'
+install_data('TandemConfig.cmake', install_dir: cmake_folder)
+configure_file(input: 'TandemConfigVersion.cmake.in', output: '@BASENAME@',
+  configuration: {'VERSION': meson.project_version()}, install_dir: cmake_folder)
+
+meson.override_dependency('tandem', tandem_dep)
+meson.override_find_program('protoc-gen-tandem', protoc_gen_tandem)
