@@ -62,7 +62,7 @@ size_t Width(std::string_view text) {
 }  // namespace
 
 absl::Status ExitWith(ExitCode code, absl::Status error) {
-  error.SetPayload(kExitCodePayload, absl::Cord(Cat(static_cast<int>(code))));
+  error.SetPayload(kExitCodePayload, absl::Cord(AbslView(Cat(static_cast<int>(code)))));
   return error;
 }
 

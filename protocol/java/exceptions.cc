@@ -18,12 +18,12 @@ constexpr std::string_view kPlainClass = "java.lang.RuntimeException";
 constexpr const char* kPayloadUrl = "tandem/java-exceptions";
 
 absl::Status WithChain(absl::Status error, std::span<const JavaException> chain) {
-  absl::Cord lines;
+  std::string lines;
   for (const JavaException& exception : chain) {
-    lines.Append(Cat(absl::Utf8SafeCEscape(exception.class_name), "\n",
-                     absl::Utf8SafeCEscape(exception.message), "\n"));
+    lines += Cat(absl::Utf8SafeCEscape(exception.class_name), "\n",
+                 absl::Utf8SafeCEscape(exception.message), "\n");
   }
-  error.SetPayload(kPayloadUrl, std::move(lines));
+  error.SetPayload(kPayloadUrl, absl::Cord(lines));
   return error;
 }
 

@@ -15,6 +15,8 @@ namespace {
 // ones, from 16 KiB to 1 MiB, singly. AddressSanitizer must see each one freed.
 #if defined(__SANITIZE_ADDRESS__)
 constexpr bool kRecycling = false;
+#elif defined(__clang__)
+constexpr bool kRecycling = !__has_feature(address_sanitizer);
 #else
 constexpr bool kRecycling = true;
 #endif

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/cord.h"
+#include "spi/base/text.h"
 #include "test/protocol/triple/fixture.h"
 #include "test/protocol/triple/raw_http2.h"
 
@@ -34,8 +35,8 @@ std::shared_ptr<TestProvider> Saying(const std::string& text) {
 absl::Status Detailed(int code, const std::string& text) {
   absl::Status status(static_cast<StatusCode>(code), text);
   status.SetPayload("type.googleapis.com/tandem.test.Note",
-                    absl::Cord(MakeNote("why", code).SerializeAsString()));
-  status.SetPayload("example.com/bytes", absl::Cord("\0\xFF"s));
+                    absl::Cord(AbslView(MakeNote("why", code).SerializeAsString())));
+  status.SetPayload("example.com/bytes", absl::Cord(AbslView("\0\xFF"s)));
   return status;
 }
 
@@ -56,7 +57,7 @@ TEST_CASE("an error too long for a trailer is cut, and keeps its code") {
   TriplePeers peers;
   peers.Export(Handling([](ServerCall&, const Note&, Note&) {
     absl::Status status = absl::AbortedError(std::string(100'000, 'e'));
-    status.SetPayload("example.com/large", absl::Cord(std::string(100'000, 'd')));
+    status.SetPayload("example.com/large", absl::Cord(AbslView(std::string(100'000, 'd'))));
     return status;
   }));
   CHECK(peers.Refer().Say(Note()).status() == absl::AbortedError(std::string(3500, 'e') + "..."));
