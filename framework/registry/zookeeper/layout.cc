@@ -66,7 +66,11 @@ std::string FormDecode(std::string_view text) {
   return out;
 }
 
-std::string Bracketed(const std::string& host) {
+// Java takes an IPv6 zone unescaped, but we would read "%251" as an escaped "%1".
+std::string Bracketed(std::string host) {
+  if (const size_t zone = host.find("%25"); zone != kNone && host.size() > zone + 3) {
+    host.replace(zone, 1, "%25");
+  }
   return host.find(':') == kNone ? host : Cat("[", host, "]");
 }
 
@@ -216,8 +220,9 @@ std::string ToNodeName(const Url& url) {
     escaped.push_back(key);
   }
   if (!escaped.empty()) parameters.emplace(kEscapedKey, absl::StrJoin(escaped, ","));
-  return FormEncode(Cat(url.scheme(), "://", url.has_port() ? url.Address() : Bracketed(url.host()),
-                        "/", url.path().empty() ? InterfaceOf(url) : url.path(), "?",
+  return FormEncode(Cat(url.scheme(), "://", Bracketed(url.host()),
+                        url.has_port() ? Cat(":", url.port()) : "", "/",
+                        url.path().empty() ? InterfaceOf(url) : url.path(), "?",
                         absl::StrJoin(parameters, "&", absl::PairFormatter("="))));
 }
 
