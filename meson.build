@@ -111,6 +111,9 @@ if get_option('tests')
   subdir('test')
   subdir('test/project')
 endif
+if get_option('tests') or get_option('fuzz')
+  subdir('test/fuzz')
+endif
 if get_option('bench')
   subdir('test/bench')
 endif

@@ -16,15 +16,6 @@ constexpr int kDefaultPort = 50051;
 // gRPC's servers hang up on a client that pings more often than every five minutes.
 constexpr std::string_view kPoliteHeartbeat = "360000";
 
-// HTTP's clients speak first, so with no bytes there is nothing to choose yet.
-std::unique_ptr<Codec> ChooseCodec(std::string_view first_bytes,
-                                   std::shared_ptr<const ExportTable> exports) {
-  constexpr std::string_view kHttp2 = "PRI ";
-  if (first_bytes.size() < kHttp2.size() && kHttp2.starts_with(first_bytes)) return nullptr;
-  if (!first_bytes.starts_with(kHttp2)) return MakeHttp1Session(std::move(exports));
-  return std::make_unique<ServerSession>(std::move(exports));
-}
-
 class TripleProtocol final : public Protocol {
  public:
   TripleProtocol(Transporter& transporter, Ports& ports, std::string application)
@@ -60,6 +51,16 @@ class TripleProtocol final : public Protocol {
 };
 
 }  // namespace
+
+// HTTP's clients speak first, so with no bytes there is nothing to choose yet.
+std::unique_ptr<Codec> ChooseCodec(std::string_view first_bytes,
+                                   std::shared_ptr<const ExportTable> exports) {
+  constexpr std::string_view kHttp2 = "PRI ";
+  if (first_bytes.size() < kHttp2.size() && kHttp2.starts_with(first_bytes)) return nullptr;
+  if (!first_bytes.starts_with(kHttp2)) return MakeHttp1Session(std::move(exports));
+  return std::make_unique<ServerSession>(std::move(exports));
+}
+
 }  // namespace triple
 
 std::shared_ptr<Protocol> MakeTripleProtocol(Transporter& transporter, Ports& ports,

@@ -1,0 +1,440 @@
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "framework/cluster/address_list.h"
+#include "framework/cluster/rules/condition_router.h"
+#include "framework/cluster/rules/configurator.h"
+#include "framework/cluster/rules/matchers.h"
+#include "framework/cluster/rules/regex.h"
+#include "framework/cluster/rules/tag_router.h"
+#include "framework/config/config.h"
+#include "framework/config/file.h"
+#include "framework/registry/zookeeper/layout.h"
+#include "framework/trace/trace_parent.h"
+#include "protocol/hessian/unicode.h"
+#include "spi/base/text.h"
+#include "test/fuzz/specimen.pb.h"
+#include "test/fuzz/targets.h"
+
+namespace tandem::fuzz {
+namespace {
+
+namespace pb = google::protobuf;
+
+const pb::ServiceDescriptor& LabService() { return *Query::descriptor()->file()->service(0); }
+
+void RequireFitForLog(std::string_view message) {
+  Require(hessian::IsValidUtf8(message) && std::ranges::none_of(message, absl::ascii_iscntrl),
+          "a message is one line of UTF-8");
+}
+
+// Whether there is no error.
+bool Passed(const absl::Status& status) {
+  RequireFitForLog(StdView(status.message()));
+  return status.ok();
+}
+
+void RequirePrintable(const Url& url) {
+  const std::string text = url.ToString();
+  if (text.size() > Url::kMaxLength / 2) return;
+  Require(Url::Parse(text) == absl::StatusOr<Url>(url), "a URL survives a trip");
+  const absl::StatusOr<Url> redacted = Url::Parse(url.ToRedactedString());
+  Require(redacted.ok() && redacted->password() == (url.password().empty() ? "" : "***"),
+          "a password is masked");
+}
+
+bool Urls(std::string_view input) {
+  const absl::StatusOr<Url> url = Url::Parse(input);
+  if (Passed(url.status())) RequirePrintable(*url);
+  const absl::StatusOr<std::vector<Url>> list = ParseAddressList(input);
+  if (Passed(list.status())) {
+    RequirePrintable(list->back());
+    Passed(CommonSettings(*list).status());
+  }
+
+  const std::string_view first = TakeUntil('/', input);
+  Url made;
+  made.SetScheme("any").SetHost("host").SetUser(first, input).SetPath(input).Set(first, input);
+  RequirePrintable(made);
+  return list.ok();
+}
+
+Inputs UrlSeeds() {
+  return {"dubbo://me:p%40ss@10.0.0.1:20880/f.Lab?threads=200&find.timeout=5&token=a%20b",
+          "tri://[fe80::1%25eth0]:50051", "dubbo://fe80:0:0:0:0:0:0:1%2:80/a",
+          "zookeeper://a:2181,b:2181/root?backup=c", "dubbo://a:1?weight=1;tri://b:2?retries=3"};
+}
+
+bool TraceParents(std::string_view input) {
+  const std::optional<TraceParent> parent = TraceParent::Parse(input);
+  if (!parent) return false;
+  const std::optional<TraceParent> again = TraceParent::Parse(parent->ToString());
+  Require(again && again->trace_id() == parent->trace_id() &&
+              again->span_id() == parent->span_id() && again->sampled() == parent->sampled(),
+          "a traceparent survives a trip");
+  return true;
+}
+
+Inputs TraceParentSeeds() {
+  return {"00-0123456789abcdef0123456789abcdef-0123456789abcdef-01",
+          "cc-0123456789abcdef0123456789abcdef-0123456789abcdef-02-more"};
+}
+
+// Slow and plain: `ends[i]` says whether the pattern so far can take just `i` bytes.
+bool MatchesWildcardPlainly(std::string_view pattern, std::string_view text) {
+  std::string ends = '1' + std::string(text.size(), '0');
+  for (const char wanted : pattern) {
+    std::string next(ends.size(), '0');
+    for (size_t i = 0; i < ends.size(); ++i) {
+      const bool reached = wanted == '*' ? ends[i] == '1' || (i > 0 && next[i - 1] == '1')
+                                         : i > 0 && ends[i - 1] == '1' && text[i - 1] == wanted;
+      if (reached) next[i] = '1';
+    }
+    ends = std::move(next);
+  }
+  return ends.back() == '1';
+}
+
+// Two patterns and a text, a line each. What patterns match together follows from what each does.
+bool Patterns(std::string_view input) {
+  const std::string_view first = TakeUntil('\n', input);
+  const std::string_view second = TakeUntil('\n', input);
+  const std::string_view text = input.substr(0, 24);
+  Require(MatchesWildcard(first, text) == MatchesWildcardPlainly(first, text),
+          "a '*' stands for any text");
+
+  // A pattern may be too large, or have a (?i) that is no longer at its start.
+  const auto expect = [text](const std::string& pattern, bool matches, const char* property) {
+    const absl::StatusOr<Regex> regex = Regex::Compile(pattern);
+    Require(!regex.ok() || regex->Matches(text) == matches, property);
+  };
+  std::string quoted;
+  for (const char c : text)
+    quoted += absl::ascii_ispunct(c) ? std::string{'\\', c} : std::string{c};
+  expect(quoted, true, "quoted text matches itself");
+
+  const absl::StatusOr<Regex> a = Regex::Compile(first);
+  const absl::StatusOr<Regex> b = Regex::Compile(second);
+  if (!a.ok() || !b.ok()) return false;
+  expect(Cat("(", first, ")|(", second, ")"), a->Matches(text) || b->Matches(text),
+         "'|' takes either");
+  expect(Cat("(", first, ")?"), a->Matches(text) || text.empty(), "'?' takes one or none");
+  if (Cat(first, second).find_first_of("^$") != std::string::npos) return true;
+
+  bool in_turn = false;
+  std::vector<size_t> ends = {0};  // of the beginnings of `text` that repeat the first pattern
+  for (size_t cut = 0; cut <= text.size(); ++cut) {
+    in_turn = in_turn || (a->Matches(text.substr(0, cut)) && b->Matches(text.substr(cut)));
+    const auto leads_here = [&](size_t end) { return a->Matches(text.substr(end, cut - end)); };
+    if (std::ranges::any_of(ends, leads_here)) ends.push_back(cut);
+  }
+  expect(Cat("(", first, ")(", second, ")"), in_turn, "patterns match in turn");
+  expect(Cat("(", first, ")*"), ends.back() == text.size(), "'*' takes any number");
+  return true;
+}
+
+Inputs PatternSeeds() {
+  return {"[a-c]+\\d{1,3}\n(?:x|y)*.\nab12xyé", "(?i)^gr[^b-z]y$\n\\w+?\\.\\S{2,}\nGRAY",
+          "a*b*c\né?\\t\naabcc"};
+}
+
+class Provider final : public Member {
+ public:
+  explicit Provider(std::string_view url) : url_(Url::Parse(url).value()) {}
+
+  const Url& url() const override { return url_; }
+  int Weight(const pb::MethodDescriptor& /*method*/) const override { return 100; }
+  int Active(const pb::MethodDescriptor& /*method*/) const override { return 0; }
+  absl::Duration Latency(const pb::MethodDescriptor& /*method*/) const override { return {}; }
+
+ private:
+  Url url_;
+};
+
+class Call final : public ClientCall {
+ public:
+  Call(const std::string& name, int shelf, std::string_view tag) {
+    query_.set_name(name);
+    query_.set_shelf(shelf);
+    method_ = LabService().FindMethodByName("Find");
+    request_ = &query_;
+    attachments().Set("user", name);
+    attachments().Set("dubbo.tag", tag);
+  }
+
+ private:
+  Query query_;
+};
+
+void CheckRouter(const Router& router, const Url& self, const std::deque<Provider>& providers) {
+  std::vector<const Member*> all;
+  for (const Provider& provider : providers) all.push_back(&provider);
+  std::map<std::string, std::vector<const Member*>> by_key;
+  for (const Call& call : {Call("ada", 1, ""), Call("bob", 1, ""), Call("ada", 50, ""),
+                           Call("ada", 1, "gray"), Call("", -1, "gray|x"), Call("", 0, "gray")}) {
+    std::vector<const Member*> left = all;
+    router.Route(self, call, left);
+    Require(std::ranges::all_of(left,
+                                [&](const Member* member) {
+                                  return std::ranges::count(left, member) == 1 &&
+                                         std::ranges::count(all, member) == 1;
+                                }),
+            "a router only removes providers");
+    Require(by_key.emplace(router.Key(self, call), left).first->second == left,
+            "calls with one key have one route");
+  }
+}
+
+void RequireSameParty(const Url& before, const Url& after) {
+  Require(after.Address() == before.Address(), "a rule leaves an address alone");
+  for (const char* key : {"application", "interface", "group", "token", "filter"}) {
+    Require(after.Get(key) == before.Get(key), "a rule leaves identity and trust alone");
+  }
+}
+
+// The text is read as each kind of rule.
+bool Rules(std::string_view input) {
+  static const Url self =
+      Url::Parse("consumer://10.1.0.9?application=web&interface=f.Lab&region=east").value();
+  static const std::deque<Provider> providers = {
+      Provider("dubbo://10.0.0.1:20880?application=shop&interface=f.Lab&region=east&n=1&token=t"),
+      Provider("tri://[fd00::2]:50051?application=shop&env=gray&n=50"),
+      Provider("dubbo://host.example:20880?application=mall&dubbo.tag=gray")};
+
+  const absl::StatusOr<YamlNode> root = YamlNode::Parse(input);
+  if (!Passed(root.status()) || root->kind != YamlNode::Kind::kMap) return false;
+  bool valid = false;
+  const auto read = [&](const auto& read_rule) {
+    RuleReader reader;
+    const auto rule = read_rule(reader);
+    for (const std::string& warning : reader.warnings()) RequireFitForLog(warning);
+    valid = Passed(reader.status()) || valid;
+    return reader.status().ok() ? rule : nullptr;
+  };
+
+  if (const auto rule = read([&](RuleReader& reader) { return ReadTagRule(*root, reader); })) {
+    CheckRouter(*NewTagRouter({{"shop", rule}}), self, providers);
+  }
+  for (const char* application : {"", "shop"}) {
+    const auto router =
+        read([&](RuleReader& reader) { return ReadConditionRouter(*root, application, reader); });
+    if (router != nullptr) CheckRouter(*router, self, providers);
+  }
+  for (const Side side : {Side::kConsumer, Side::kProvider}) {
+    const Url& party = side == Side::kConsumer ? self : providers.front().url();
+    const auto configurator =
+        read([&](RuleReader& reader) { return Configurator::Read(*root, party, side, reader); });
+    if (configurator == nullptr) continue;
+    Url configured = party;
+    configurator->ConfigureSelf(configured);
+    RequireSameParty(party, configured);
+    for (const Provider& provider : providers) {
+      configured = provider.url();
+      configurator->ConfigureProvider(party, configured);
+      RequireSameParty(provider.url(), configured);
+    }
+  }
+  return valid;
+}
+
+Inputs RuleSeeds() {
+  return {R"(force: true
+conditions:
+  - method = find* & arguments[0] = ada => region = $region,west & n != 2~50
+  - attachments[user] != bob & arguments[1] = ~9 => host = 10.0.*
+  - "host != 10.1.0.9 =>"
+)",
+          R"(configVersion: v3.0
+tags:
+  - {name: gray, match: [{key: env, value: {regex: "gr[ae]y"}}]}
+  - name: gray|x
+    addresses: ["10.0.0.1-9:20880", "[fd00::2]:50051", 10.0.0.0/8, "*.example"]
+)",
+          R"(configVersion: v3.0
+scope: service
+key: f.Lab
+configs:
+  - &first {side: consumer, providerAddresses: ["10.0.*.*"], parameters: {weight: 5, tokens: x}}
+  - <<: *first
+    side: provider
+    applications: [shop]
+    match:
+      address: {cidr: "10.0.0.0/24"}
+      service: {oneof: [{prefix: f.}, {wildcard: "*Lab"}]}
+      param: [{key: n, value: {noempty: true}}]
+)"};
+}
+
+// Requires that consumers find `url` where we would register it, in either way.
+void CheckRegistration(Url url) {
+  // Names that Java's form cannot carry are left out or not restored.
+  const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-'; };
+  for (const auto& [key, value] : Url::Parameters(url.parameters())) {
+    if (key.empty() || !std::ranges::all_of(key, is_plain)) url.Erase(key);
+  }
+  url.Erase("tandem.escaped");
+  if (url.path().empty() || url.path().find('?') != std::string::npos) url.SetPath("f.Lab");
+  url.Set("interface", std::string(zookeeper::InterfaceOf(url)));
+  const std::string name = zookeeper::ToNodeName(url);
+  if (name.size() > Url::kMaxLength) return;
+  Require(zookeeper::FromNodeName(name) == absl::StatusOr<Url>(url),
+          "a provider survives a trip as a node's name");
+
+  const auto nodes = zookeeper::Advertisement::Of("shop", {&url}, url.port());
+  const absl::StatusOr<zookeeper::Instance> instance = zookeeper::ParseInstance(nodes.instance);
+  const absl::StatusOr<zookeeper::Metadata> metadata = zookeeper::ParseMetadata(nodes.metadata);
+  Require(instance.ok() && instance->revision == nodes.revision && metadata.ok() &&
+              metadata->size() == 1,
+          "an instance and its metadata can be read");
+  const Url found = instance->UrlOf(metadata->front(), "shop");
+  Require(found.scheme() == url.scheme() && found.Address() == url.Address(),
+          "a provider's address survives a trip as an instance");
+}
+
+// The text is read as a provider's node, as an instance and as metadata.
+bool Registry(std::string_view input) {
+  RequireFitForLog(zookeeper::QuotePath(input));
+  const absl::StatusOr<Url> url = zookeeper::FromNodeName(input);
+  if (Passed(url.status())) CheckRegistration(*url);
+
+  const absl::StatusOr<zookeeper::Instance> instance = zookeeper::ParseInstance(input);
+  if (Passed(instance.status())) {
+    zookeeper::ServiceInfo service;
+    service.protocol = "tri";
+    const Url provider = instance->UrlOf(service, "shop");
+    Require(!provider.host().empty() && provider.port() > 0, "an instance has an address");
+    CheckRegistration(provider);
+  }
+  const absl::StatusOr<zookeeper::Metadata> metadata = zookeeper::ParseMetadata(input);
+  if (Passed(metadata.status())) {
+    zookeeper::Instance host;
+    host.port = 20880;
+    for (const zookeeper::ServiceInfo& service : *metadata) {
+      Require(host.UrlOf(service, "shop").port() > 0, "a service has a port");
+    }
+  }
+  return url.ok() || instance.ok() || metadata.ok();
+}
+
+Inputs RegistrySeeds() {
+  const Url url = Url::Parse("tri://10.0.0.1:50051/f.Lab?group=g&timestamp=7&a=b%26c").value();
+  const auto nodes = zookeeper::Advertisement::Of("shop", {&url}, url.port());
+  return {zookeeper::ToNodeName(url), nodes.instance, nodes.metadata,
+          "dubbo://fe80:0:0:0:0:0:0:1%252:20880/f.Lab?methods=a,b",
+          R"({"address": "[::1]", "port": 1, "payload": {"metadata": {"meta-v": "2.0.0",
+              "dubbo.metadata-service.url-params": "{\"port\": \"2\", \"protocol\": \"tri\"}"}}})"};
+}
+
+// A temporary folder, since configuration is read only from files. Threads: one.
+class Folder {
+ public:
+  Folder() { Require(mkdtemp(path_.data()) != nullptr, "there is a temporary folder"); }
+  ~Folder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  // Returns the file's path.
+  std::string Write(std::string_view name, std::string_view text) const {
+    std::string path = Cat(path_, "/", name);
+    std::filesystem::remove(path);  // Some file systems flush a file that is overwritten.
+    Require(!(std::ofstream(path, std::ios::binary) << text << std::flush).fail(),
+            "a temporary file can be written");
+    return path;
+  }
+
+ private:
+  std::string path_ = std::filesystem::temp_directory_path() / "tandem-fuzz-XXXXXX";
+};
+
+std::string Describe(const absl::StatusOr<config::Entries>& entries) {
+  if (!entries.ok()) return entries.status().ToString();
+  std::string text;
+  for (const config::Entry& entry : *entries) {
+    text += Cat(entry.where, " ", entry.document, " ", entry.key, "=", entry.value, "\n");
+  }
+  return text;
+}
+
+// The first byte chooses the format.
+bool Configuration(std::string_view input) {
+  static const Folder folder;
+  if (input.empty()) return false;
+  const std::string_view name = (input[0] & 1) == 0 ? "app.yaml" : "app.properties";
+  const std::string text(input.substr(1));
+  const std::string path = folder.Write(name, text);
+
+  const absl::StatusOr<Config> config = Config::Load(path);
+  if (Passed(config.status())) {
+    static const Url url = Url::Parse("dubbo://10.0.0.1:20880").value();
+    for (const std::string& warning : config->warnings()) RequireFitForLog(warning);
+    for (const Settings& settings :
+         {config->ForExport(url, LabService()), config->ForRefer(url, LabService())}) {
+      for (const auto& [key, setting] : settings) {
+        Require(!setting.origin.empty(), "a setting says where it is from");
+      }
+    }
+    config->ForApplication({});
+  }
+
+  if (hessian::IsValidUtf8(text) && text.find('\r') == std::string::npos) {
+    const std::string plain = Describe(config::ReadFile(path));
+    folder.Write(name, "\xEF\xBB\xBF" + absl::StrReplaceAll(text, {{"\n", "\r\n"}}));
+    Require(Describe(config::ReadFile(path)) == plain, "a file from Windows reads the same");
+  }
+  return config.ok();
+}
+
+Inputs ConfigurationSeeds() {
+  return {R"(0dubbo:
+  application: {name: shop, qos-port: 22222}
+  registry:
+    address: zookeeper://${zk.host:10.0.0.1}:2181
+  protocol: &pool {threadpool: eager, threads: 200}
+  reference:
+    f.Lab:
+      filter: [a, b]
+      find.retries: 0
+spring.profiles.active: live
+---
+spring.config.activate.on-profile: live & !test
+dubbo.consumer.timeout: 500
+)",
+          R"(1# A comment
+dubbo.application.name = caf\u00e9
+wait: 500
+dubbo.service.f.Lab.timeout=${wait}
+dubbo.provider.filter[0]=a
+dubbo.provider.filter[1]=b\
+  c
+#---
+dubbo.protocols.tri.port 50051
+)"};
+}
+
+}  // namespace
+
+std::vector<Target> TextTargets() {
+  return {
+      {"url", Urls, UrlSeeds},
+      {"traceparent", TraceParents, TraceParentSeeds},
+      {"patterns", Patterns, PatternSeeds},
+      {"rules", Rules, RuleSeeds},
+      {"registry", Registry, RegistrySeeds},
+      {"configuration", Configuration, ConfigurationSeeds},
+  };
+}
+
+}  // namespace tandem::fuzz
