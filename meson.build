@@ -68,7 +68,7 @@ shared_only = get_option('default_library') == 'shared'
 # could link its LTO objects.
 lto = []
 if shared_only and get_option('optimization') == '3' and cxx.get_id() == 'gcc'
-  lto = ['-flto=auto', '--param=inline-unit-growth=150', '-fno-tree-slp-vectorize']
+  lto = ['-flto=auto', '--param=inline-unit-growth=150']
 endif
 direct_calls = ['-fno-semantic-interposition', '-fvisibility-inlines-hidden', '-fno-plt',
   '-ftls-model=initial-exec']

@@ -11,7 +11,7 @@
 namespace tandem {
 namespace {
 
-// Blocks come in powers of two. Small ones, up to 1 KiB, pass between threads in batches, and large
+// Blocks come in powers of two. Small ones, up to 2 KiB, pass between threads in batches, and large
 // ones, from 16 KiB to 1 MiB, singly. AddressSanitizer must see each one freed.
 #if defined(__SANITIZE_ADDRESS__)
 constexpr bool kRecycling = false;
@@ -21,7 +21,7 @@ constexpr bool kRecycling = !__has_feature(address_sanitizer);
 constexpr bool kRecycling = true;
 #endif
 constexpr size_t kSmallest = 64;
-constexpr size_t kSmallClasses = 5;
+constexpr size_t kSmallClasses = 6;
 constexpr size_t kFirstLargeClass = 8;
 constexpr size_t kClasses = 15;
 constexpr int kBatch = 32;
@@ -41,6 +41,17 @@ bool IsLarge(size_t size_class) { return size_class >= kFirstLargeClass && size_
 
 void Free(Block* list) {
   while (list != nullptr) ::operator delete(std::exchange(list, list->next));
+}
+
+// Taking a line from another core's cache costs as much as hundreds of instructions.
+#if defined(__x86_64__)
+[[gnu::target("prfchw")]]
+#endif
+void Prefetch(const Block* block, size_t size) {
+  if (block == nullptr) return;
+  for (size_t line = 0; line < size; line += kSmallest) {
+    __builtin_prefetch(reinterpret_cast<const char*>(block) + line, /*for writing*/ 1);
+  }
 }
 
 // Blocks between the thread that freed them and the one that will use them.
@@ -75,6 +86,7 @@ struct Cache {
   struct List {
     Block* first = nullptr;
     int room = 0;  // for more blocks; none unless the cache is open
+    int cold = 0;  // about how many of them another thread freed
   };
   enum class State : uint8_t { kUnused, kOpen, kClosed };
 
@@ -109,7 +121,7 @@ bool Cache::Open() {
   if (!small && !IsLarge(size_class)) return ::operator new(size);
   Block* const blocks = !small || cache.Open() ? Withdraw(size_class) : nullptr;
   if (blocks == nullptr) return ::operator new(kSmallest << size_class);
-  if (small) cache.lists[size_class] = {blocks->next, 1};
+  if (small) cache.lists[size_class] = {.first = blocks->next, .room = 1, .cold = kBatch - 2};
   return blocks;
 }
 
@@ -118,7 +130,7 @@ bool Cache::Open() {
   if (size_class >= kSmallClasses || !cache.Open()) return ::operator delete(block);
   Cache::List& list = cache.lists[size_class];
   if (list.first != nullptr) Deposit(size_class, list.first);
-  list = {new (block) Block{nullptr}, kBatch - 1};
+  list = {.first = new (block) Block{nullptr}, .room = kBatch - 1, .cold = 0};
 }
 
 }  // namespace
@@ -130,9 +142,12 @@ void* AllocateRecycled(size_t size) {
   }
   Cache::List& list = cache.lists[size_class];
   ++list.room;
-  // The next block was probably last written on another core.
-  __builtin_prefetch(list.first->next, 1);
-  return std::exchange(list.first, list.first->next);
+  Block* const block = std::exchange(list.first, list.first->next);
+  if (list.cold > 0) {
+    --list.cold;
+    Prefetch(list.first, size);
+  }
+  return block;
 }
 
 void Recycle(void* block, size_t size) noexcept {
@@ -141,7 +156,8 @@ void Recycle(void* block, size_t size) noexcept {
     return RecyclePastCache(block, size_class);
   }
   Cache::List& list = cache.lists[size_class];
-  list = {new (block) Block{list.first}, list.room - 1};
+  list.first = new (block) Block{list.first};
+  --list.room;
 }
 
 void ReuseSpareString(std::string& empty) {

@@ -2,7 +2,7 @@
 
 // Memory for what one thread makes and another destroys. malloc() locks an arena for each such
 // block, and gives large ones back to the kernel only to fault them in again; here they travel
-// back without a lock. At most 22 MiB wait to be used again, and 190 KiB for each thread.
+// back without a lock. At most 24 MiB wait to be used again, and 254 KiB for each thread.
 // Threads: any.
 
 #include <cstddef>
