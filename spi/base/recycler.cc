@@ -43,17 +43,6 @@ void Free(Block* list) {
   while (list != nullptr) ::operator delete(std::exchange(list, list->next));
 }
 
-// Taking a line from another core's cache costs as much as hundreds of instructions.
-#if defined(__x86_64__)
-[[gnu::target("prfchw")]]
-#endif
-void Prefetch(const Block* block, size_t size) {
-  if (block == nullptr) return;
-  for (size_t line = 0; line < size; line += kSmallest) {
-    __builtin_prefetch(reinterpret_cast<const char*>(block) + line, /*for writing*/ 1);
-  }
-}
-
 // Blocks between the thread that freed them and the one that will use them.
 std::span<std::atomic<Block*>> Depot(size_t size_class) {
   static constinit std::array<std::array<std::atomic<Block*>, kSlotsInDepot>, kClasses> depots{};
@@ -86,7 +75,6 @@ struct Cache {
   struct List {
     Block* first = nullptr;
     int room = 0;  // for more blocks; none unless the cache is open
-    int cold = 0;  // about how many of them another thread freed
   };
   enum class State : uint8_t { kUnused, kOpen, kClosed };
 
@@ -121,7 +109,7 @@ bool Cache::Open() {
   if (!small && !IsLarge(size_class)) return ::operator new(size);
   Block* const blocks = !small || cache.Open() ? Withdraw(size_class) : nullptr;
   if (blocks == nullptr) return ::operator new(kSmallest << size_class);
-  if (small) cache.lists[size_class] = {.first = blocks->next, .room = 1, .cold = kBatch - 2};
+  if (small) cache.lists[size_class] = {.first = blocks->next, .room = 1};
   return blocks;
 }
 
@@ -130,7 +118,7 @@ bool Cache::Open() {
   if (size_class >= kSmallClasses || !cache.Open()) return ::operator delete(block);
   Cache::List& list = cache.lists[size_class];
   if (list.first != nullptr) Deposit(size_class, list.first);
-  list = {.first = new (block) Block{nullptr}, .room = kBatch - 1, .cold = 0};
+  list = {.first = new (block) Block{nullptr}, .room = kBatch - 1};
 }
 
 }  // namespace
@@ -142,12 +130,7 @@ void* AllocateRecycled(size_t size) {
   }
   Cache::List& list = cache.lists[size_class];
   ++list.room;
-  Block* const block = std::exchange(list.first, list.first->next);
-  if (list.cold > 0) {
-    --list.cold;
-    Prefetch(list.first, size);
-  }
-  return block;
+  return std::exchange(list.first, list.first->next);
 }
 
 void Recycle(void* block, size_t size) noexcept {
