@@ -140,7 +140,13 @@ absl::StatusOr<std::string> AdvertisedHost(const Url& own, const Url& registry) 
   // The registry's name does not resolve yet. An address reserved for examples finds the default
   // route.
   if (std::optional<std::string> source = RouteTo("192.0.2.1", family)) return *source;
-  for (const Interface& each : Interfaces(family)) {
+  const std::vector<Interface> interfaces = Interfaces(family);
+  if (interfaces.empty()) {
+    return absl::UnavailableError(
+        "cannot list the network interfaces to find the address to register; the process may be "
+        "out of descriptors");
+  }
+  for (const Interface& each : interfaces) {
     if (!each.loopback) return each.address;
   }
   return "127.0.0.1";

@@ -1,5 +1,10 @@
 #include "remoting/loop/handles.h"
 
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
 #include <cstdint>
 #include <utility>
 
@@ -8,9 +13,29 @@
 namespace tandem {
 namespace {
 
+auto HandlerOf(int signal) {
+  struct sigaction action{};
+  sigaction(signal, nullptr, &action);
+  return action.sa_handler;
+}
+
 uint64_t CeilMillis(absl::Duration duration) {
   if (duration <= absl::ZeroDuration()) return 0;
   return absl::ToInt64Milliseconds(absl::Ceil(duration, absl::Milliseconds(1)));
+}
+
+// libuv's handler writes to a pipe that a forked child shares, so the parent would take the child's
+// signals for its own.
+void KeepFromChildren(int signal) {
+  static std::array<std::atomic<void (*)(int)>, NSIG> handlers;
+  [[maybe_unused]] static const int kRegistered = pthread_atfork(nullptr, nullptr, [] {
+    for (int number = 1; number < NSIG; ++number) {
+      if (handlers[number] != nullptr && HandlerOf(number) == handlers[number]) {
+        std::signal(number, SIG_DFL);
+      }
+    }
+  });
+  handlers[signal] = HandlerOf(signal);
 }
 
 }  // namespace
@@ -59,6 +84,7 @@ SignalWatch::SignalWatch(EventLoop& loop, int signal, absl::AnyInvocable<void()>
   uv_signal_start(
       &handle_->uv, [](uv_signal_t* watch, int) { static_cast<Handle*>(watch->data)->callback(); },
       signal);
+  KeepFromChildren(signal);
 }
 
 }  // namespace tandem

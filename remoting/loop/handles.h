@@ -69,7 +69,8 @@ class SocketWatch {
   int wanted_ = 0;
 };
 
-// Calls back whenever the process receives `signal`. Several may watch the same one.
+// Calls back whenever the process receives `signal`. Several may watch the same one. In a forked
+// child the signal has its default action again.
 class SignalWatch {
  public:
   SignalWatch(EventLoop& loop, int signal, absl::AnyInvocable<void()> callback);

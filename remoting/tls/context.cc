@@ -51,6 +51,8 @@ void Context::Reload(Logger& log) {
 }  // namespace tls
 
 absl::StatusOr<std::shared_ptr<TlsContext>> TlsContext::Load(TlsOptions options) {
+  // I/O threads may still be at work when the process exits.
+  OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, nullptr);
   auto context = std::make_shared<tls::Context>(std::move(options));
   TANDEM_RETURN_IF_ERROR(context->Update().status());
   return context;

@@ -31,10 +31,14 @@ Connector::Connector(EventLoop& loop, const std::string& host, int port, absl::D
   }
 }
 
-Connector::~Connector() {
+Connector::~Connector() { AbandonLookup(); }
+
+// libuv resolves two names at a time for the whole process, so those that nobody waits for must not
+// pile up.
+void Connector::AbandonLookup() {
   if (lookup_ == nullptr) return;
   lookup_->connector = nullptr;
-  uv_cancel(reinterpret_cast<uv_req_t*>(&lookup_->request));
+  uv_cancel(reinterpret_cast<uv_req_t*>(&std::exchange(lookup_, nullptr)->request));
 }
 
 void Connector::Resolve(const std::string& host) {
@@ -100,7 +104,7 @@ void Connector::OnWritable() {
 void Connector::Finish(absl::StatusOr<Socket> result) {
   timer_.Stop();
   watch_.reset();
-  if (lookup_ != nullptr) std::exchange(lookup_, nullptr)->connector = nullptr;
+  AbandonLookup();
   std::exchange(done_, nullptr)(std::move(result));
 }
 

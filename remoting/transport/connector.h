@@ -29,6 +29,7 @@ class Connector {
   struct Lookup;
 
   void Resolve(const std::string& host);
+  void AbandonLookup();
   void TryNextAddress();
   absl::Status Dial(const SocketAddress& address);
   void OnWritable();

@@ -1,5 +1,7 @@
 #include "remoting/transport/server.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -12,6 +14,15 @@ namespace {
 constexpr int kAcceptsPerTurn = 64;
 constexpr absl::Duration kAcceptPause = absl::Milliseconds(50);
 constexpr absl::Duration kDrainCheck = absl::Milliseconds(5);
+
+// The last descriptors are kept from peers, for the registry, the admin port and outgoing calls. A
+// new one is always the lowest that is free, so its number tells how many are in use.
+bool IsReserved(int fd) {
+  constexpr rlim_t kMostReserved = 256;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return std::cmp_greater_equal(fd, limit.rlim_cur - std::min(limit.rlim_cur / 8, kMostReserved));
+}
 
 }  // namespace
 
@@ -75,6 +86,11 @@ void Server::Serve(Socket socket) {
     return handler_->log().WarnNoisy("closed the connection from ",
                                      socket.RemoteAddress().ToString(), ": ", address_,
                                      " already has accepts=", limit);
+  }
+  if (IsReserved(socket.fd())) {
+    return handler_->log().WarnNoisy(
+        "closed the connection from ", socket.RemoteAddress().ToString(),
+        ": the process is nearly out of descriptors; raise `ulimit -n`");
   }
   const absl::StatusOr<std::shared_ptr<EventLoop>> loop = loops_->Next();
   if (!loop.ok()) return;

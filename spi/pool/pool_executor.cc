@@ -164,6 +164,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     lock.unlock();
     const absl::Status lent = retry ? reservoir->Retry() : reservoir->Lend(shared_from_this());
     if (lent.ok()) return;
+    log_->WarnNoisy("pool ", name_, " could not grow: ", lent.message());
     lock.lock();
     if (call_ != Call::kOut || calls_ != number) return lock.unlock();
     call_ = Call::kFailed;

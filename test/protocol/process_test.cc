@@ -1,15 +1,20 @@
-// Signals and fork, which concern the whole process and which sanitizers do not follow.
+// Signals, fork and limits, which concern the whole process and which sanitizers do not follow.
 
+#include <pthread.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
 #include <future>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
+#include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_split.h"
 #include "test/support/dubbo_peer.h"
 #include "test/support/sides.h"
@@ -160,6 +165,94 @@ TEST_CASE("under Run() SIGINT and SIGTERM begin a graceful stop") {
   CHECK_OK(ran.get());
   CHECK(provider->stops == 1);
   CHECK(HandlerOf(signal) == SIG_DFL);
+}
+
+TEST_CASE("under Run() a signal to a forked child ends the child, and not the parent") {
+  std::signal(SIGTERM, SIG_DFL);
+  std::signal(SIGHUP, SIG_DFL);
+  Sides sides;
+  const EchoConsumer echo = sides.Join(std::make_shared<TestProvider>());
+  auto ran = std::async(std::launch::async, [&] { return sides.provider().Run(); });
+  CHECK(Eventually([&] { return HandlerOf(SIGHUP) != SIG_DFL; }));  // It is taken last.
+  CHECK(InChild([] { return std::raise(SIGTERM) == 0; }) == SIGTERM);
+  CHECK_OK(sides.Refer("connections=1"));
+  CHECK_OK(sides.provider().Shutdown());
+  CHECK_OK(ran.get());
+}
+
+// Collects an application's log. Threads: any.
+class LogText {
+ public:
+  ApplicationOptions Options() {
+    return {.log_sink = [this](LogLevel /*level*/, std::string_view line) {
+      const std::lock_guard lock(mu_);
+      text_ += line;
+    }};
+  }
+  [[nodiscard]] bool Await(std::string_view part) {
+    return Eventually([&] {
+      const std::lock_guard lock(mu_);
+      return text_.find(part) != std::string::npos;
+    });
+  }
+
+ private:
+  std::mutex mu_;
+  std::string text_;  // guarded by mu_
+};
+
+TEST_CASE("peers cannot take the last descriptors, and are served again when some have left") {
+  LogText log;
+  Application app(log.Options());
+  const int port =
+      Must(app.Export(std::make_shared<TestProvider>(), AnyPort("iothreads=1"))).url().port();
+  const DubboPeer early(port);
+  early.Sync();
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit few{.rlim_cur = 256, .rlim_max = usual.rlim_max};
+  REQUIRE(setrlimit(RLIMIT_NOFILE, &few) == 0);
+  const absl::Cleanup restore = [&] { setrlimit(RLIMIT_NOFILE, &usual); };
+
+  std::vector<std::unique_ptr<DubboPeer>> crowd;
+  const auto is_served = [&] {
+    crowd.push_back(std::make_unique<DubboPeer>(port));
+    try {
+      return crowd.back()->Ask(CallFrame(1)).status == 20;
+    } catch (const std::exception&) {
+      crowd.pop_back();
+      return false;
+    }
+  };
+  while (is_served()) continue;
+  CHECK(log.Await("nearly out of descriptors"));
+  CHECK(RawListener().port() > 0);
+  CHECK(early.Ask(CallFrame(1)).status == 20);
+  crowd.clear();
+  CHECK(Eventually(is_served));
+}
+
+// No thread can start with a stack of this size.
+void AllowThreads(bool allow) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, size_t{1} << (allow ? 23 : 60));
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
+}
+
+TEST_CASE("a pool that can start no thread says so, and serves again once it can") {
+  LogText log;
+  Application app(log.Options());
+  const DubboPeer peer(Must(app.Export(std::make_shared<TestProvider>(), AnyPort())).url().port());
+  peer.Sync();
+  AllowThreads(false);
+  const Frame refusal = peer.Ask(CallFrame(1));
+  AllowThreads(true);
+  CHECK(refusal.status == 100);
+  CHECK_THAT(TextIn(refusal), Has("cannot start a thread"));
+  CHECK(log.Await("could not grow"));
+  CHECK(peer.Ask(CallFrame(2)).status == 20);
 }
 
 }  // namespace

@@ -51,6 +51,8 @@ absl::Status StatusOf(int code) {
     case ZAUTHFAILED:
     case ZCLOSING:
     case ZTHROTTLEDOP:
+    case ZMARSHALLINGERROR:
+    case ZSYSTEMERROR:
       return absl::UnavailableError(zerror(code));
     default:
       return absl::FailedPreconditionError(zerror(code));
