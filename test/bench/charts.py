@@ -32,7 +32,7 @@ ROWS = {
 }
 STYLE = {
     "font.size": 10, "text.color": INK, "axes.labelcolor": INK, "axes.edgecolor": RULE,
-    "xtick.color": FAINT_INK, "ytick.color": FAINT_INK, "svg.hashsalt": "tandem",
+    "xtick.color": FAINT_INK, "ytick.color": FAINT_INK,
     "axes.spines.top": False, "axes.spines.right": False,
 }
 
@@ -120,9 +120,9 @@ def main(path: Path) -> None:
     matplotlib.rcParams.update(STYLE)
     for part, suffix, draw in (("rows", "calls", draw_rows),
                                ("open_loop", "open-loop", draw_open_loop)):
-        chart = path.with_name(f"{path.stem}-{suffix}.svg")
+        chart = path.with_name(f"{path.stem}-{suffix}.png")
         if report[part]:
-            draw(report).savefig(chart, metadata={"Date": None})
+            draw(report).savefig(chart, dpi=130)
             print(f"A chart is in {chart}")
         else:
             chart.unlink(missing_ok=True)  # It would show another run.
