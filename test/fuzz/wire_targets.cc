@@ -46,7 +46,7 @@ constexpr size_t kPayload = 200;
 
 // Requires that `read` makes the same of `stream` whole, byte by byte and in uneven pieces.
 auto ReadHoweverCut(std::string_view stream, const auto& read) {
-  const auto whole = read(Pieces{stream});
+  auto whole = read(Pieces{stream});
   for (const size_t longest : {1, 37}) {
     Pieces pieces;
     for (size_t at = 0; at < stream.size(); at += pieces.back().size()) {
@@ -418,7 +418,7 @@ const java::Signature& ParametersOf(const pb::Message& request) {
 absl::StatusOr<std::string> ToJava(const pb::Message& request, java::Spelling spelling) {
   std::string body;
   hessian::Writer out(body);
-  const absl::Status written = java::WriteValues(out, ParametersOf(request), request, spelling);
+  absl::Status written = java::WriteValues(out, ParametersOf(request), request, spelling);
   if (!written.ok()) return written;
   return body;
 }
