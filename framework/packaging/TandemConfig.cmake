@@ -91,13 +91,18 @@ function(tandem_generate target)
       message(FATAL_ERROR "tandem_generate(${target}): add a folder that holds ${proto} to IMPORT_DIRS")
     endif()
     string(REGEX REPLACE "\\.proto$" "" stem "${out}/${name}")
+    # protoc does not escape spaces in its list of imports, and Ninja would then run it every time.
+    set(depfile "")
+    if(NOT "${stem}${roots}${protodir}" MATCHES " ")
+      set(depfile DEPFILE "${stem}.d")
+    endif()
     add_custom_command(
       OUTPUT "${stem}.pb.cc" "${stem}.pb.h" "${stem}.tandem.cc" "${stem}.tandem.h"
       COMMAND "${CMAKE_COMMAND}" -E make_directory "${out}"
       COMMAND "${Tandem_PROTOC}" "--plugin=${plugin}" ${proto_paths} "--proto_path=${protodir}"
         "--cpp_out=${out}" "--tandem_out=${out}" "--dependency_out=${stem}.d" "${proto}"
       DEPENDS "${proto}" "${plugin}" "${Tandem_PROTOC}"
-      DEPFILE "${stem}.d"
+      ${depfile}
       COMMENT "Generating C++ from ${name}"
       VERBATIM)
     target_sources(${target} PRIVATE "${stem}.pb.cc" "${stem}.pb.h" "${stem}.tandem.h")
