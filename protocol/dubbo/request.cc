@@ -180,7 +180,7 @@ absl::Status Request::Echo(const RequestHead& head) {
 }
 
 void Request::Run() noexcept {
-  call_ = new InboundCall(std::unique_ptr<Request>(this), arrival_);
+  call_ = std::make_unique<InboundCall>(std::unique_ptr<Request>(this), arrival_).release();
   call_->Run();
 }
 
