@@ -85,6 +85,7 @@ bool CallStream::Read(google::protobuf::Message& message) {
     unread_ = reading_;
     const bool was_full = input_bytes_ >= kQueueBytes;
     input_bytes_ -= reading_.size();
+    Recount();
     if (was_full && input_bytes_ < kQueueBytes) WakeWire(lock);
   }
   if (lock) lock.unlock();
@@ -112,12 +113,14 @@ bool CallStream::Write(const google::protobuf::Message& message) {
   lock.lock();
   if (!open()) return false;
   if (headers_ != nullptr) output_.headers = *std::exchange(headers_, nullptr);
-  if (output_.messages.empty()) {
+  const bool first = output_.messages.empty();
+  if (first) {
     output_.messages = *std::move(encoded);
-    WakeWire(lock);
   } else {
     output_.messages += *encoded;
   }
+  Recount();
+  if (first) WakeWire(lock);
   return true;
 }
 
@@ -146,6 +149,7 @@ void CallStream::Abort(absl::Status why) {
   aborted_ = std::move(why);
   input_.clear();
   input_bytes_ = 0;
+  Recount();
   lock.unlock();
   cancellation_.request_stop();
   lock.lock();
@@ -177,6 +181,7 @@ void CallStream::Deliver(std::string messages) {
   if (aborted_ || outcome_ || (finishing_ && !input_.empty())) return;
   in_use_ = true;
   input_bytes_ += messages.size();
+  Recount();
   if (!input_.empty() && input_.back().size() + messages.size() <= kQueueBytes / 4) {
     input_.back() += messages;
   } else {
@@ -204,6 +209,7 @@ bool CallStream::wants_input() {
 CallStream::Output CallStream::TakeOutput() {
   Lock lock(mu_);
   Output taken = std::exchange(output_, {.headers = {}, .messages = {}, .last = output_.last});
+  Recount();
   in_use_ = in_use_ || !taken.messages.empty();
   if (taken.messages.size() >= kQueueBytes) WakeWaiters(lock);
   return taken;

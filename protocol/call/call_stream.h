@@ -15,6 +15,7 @@
 #include "tandem/attachments.h"
 #include "tandem/executor.h"
 #include "tandem/raw_stream.h"
+#include "remoting/transport/memory_budget.h"
 
 namespace tandem {
 
@@ -50,9 +51,10 @@ class CallStream final : public RawStream {
   // What either queue holds before its writer has to wait.
   static constexpr size_t kQueueBytes = 64 * 1024;
 
-  // An abort requests a stop of `cancellation`.
-  explicit CallStream(std::stop_source cancellation = {})
-      : cancellation_(std::move(cancellation)) {}
+  // An abort requests a stop of `cancellation`. `memory` follows what the queues hold, so the wire
+  // must keep its account alive.
+  explicit CallStream(std::stop_source cancellation = {}, MemoryCharge memory = {})
+      : cancellation_(std::move(cancellation)), memory_(std::move(memory)) {}
 
   void Block(Step step) override;
   bool Await(Step step, absl::AnyInvocable<void()> resume) override;
@@ -96,6 +98,7 @@ class CallStream final : public RawStream {
 
   bool Ready(Step step) const;
   void BeginFinish();
+  void Recount() { memory_.Set(input_bytes_ + output_.messages.size()); }
   // Each releases the lock.
   void WakeWaiters(Lock& lock);
   void WakeWire(Lock& lock);
@@ -124,6 +127,7 @@ class CallStream final : public RawStream {
   Output output_;
   std::optional<absl::Status> aborted_;
   std::optional<absl::Status> outcome_;
+  MemoryCharge memory_;
 };
 
 }  // namespace tandem

@@ -14,7 +14,8 @@ constexpr size_t kLongestEvent = 64;
 
 absl::Status DubboCodec::Decode(Connection& connection, std::string_view bytes,
                                 std::vector<MessagePtr>& messages) {
-  return reader_.Feed(
+  const size_t before = reader_.buffered_bytes();
+  absl::Status fed = reader_.Feed(
       bytes, connection.settings().payload,
       [&](const FrameHeader& header, std::optional<Bytes>&& body) {
         if (header.is_event) {
@@ -23,6 +24,10 @@ absl::Status DubboCodec::Decode(Connection& connection, std::string_view bytes,
           messages.push_back(std::move(message));
         }
       });
+  if (const size_t now = reader_.buffered_bytes(); now != before) {
+    connection.buffer_memory().Add(static_cast<ptrdiff_t>(now - before));
+  }
+  return fed;
 }
 
 // The event that makes a connection writable again needs nothing: by then the consumer has made a

@@ -26,6 +26,7 @@ class DubboCodec : public Codec {
   }
   void SendHeartbeat(Connection& connection) final;
   void SendGoodbye(Connection& connection) final;
+  void OnClosed() final { reader_.DropBuffer(); }
 
  protected:
   explicit DubboCodec(std::shared_ptr<const Serializations> serializations)

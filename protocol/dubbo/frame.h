@@ -64,6 +64,10 @@ class FrameReader {
   // Whether `bytes` would be the reply `id`, whole and alone.
   bool IsReply(std::string_view bytes, uint64_t id) const;
 
+  // The memory of the frame that is not yet whole.
+  size_t buffered_bytes() const { return body_.empty() ? 0 : body_.capacity(); }
+  void DropBuffer() { Bytes().swap(body_); }
+
   // An error if the stream may not end here.
   absl::Status End() const;
 

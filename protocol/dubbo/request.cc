@@ -26,6 +26,8 @@ bool IsGeneric(const RequestHead& head) {
 Request::Request(Connection& connection, const FrameHeader& header,
                  const Serialization& serialization)
     : connection_(connection.shared_from_this()),
+      memory_(connection.call_memory(),
+              Connection::kTaskWeight + std::min(header.body_size, connection.settings().payload)),
       serialization_(serialization),
       header_(header),
       arrival_(connection.last_activity()) {

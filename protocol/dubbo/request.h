@@ -80,6 +80,7 @@ class Request final : public Message {
   void Fail(ReplyStatus status, const absl::Status& why);
 
   const std::shared_ptr<Connection> connection_;
+  const MemoryCharge memory_;
   const Serialization& serialization_;
   const FrameHeader header_;
   const Deadline arrival_;

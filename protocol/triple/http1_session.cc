@@ -42,7 +42,10 @@ class Http1Session final : public Codec {
   explicit Http1Session(std::shared_ptr<const ExportTable> exports)
       : exports_(std::move(exports)) {}
 
-  void OnOpen(Connection& connection) override { connection_ = &connection; }
+  void OnOpen(Connection& connection) override {
+    connection_ = &connection;
+    memory_ = MemoryCharge(connection.buffer_memory());
+  }
   absl::Status Decode(Connection& connection, std::string_view bytes,
                       std::vector<MessagePtr>& messages) override;
   absl::Status DecodeEnd() override;
@@ -100,6 +103,7 @@ class Http1Session final : public Codec {
   std::optional<Timer> deadline_timer_;
   std::optional<Timer> close_timer_;
   std::string unparsed_;
+  MemoryCharge memory_;
   uint64_t requests_ = 0;
   bool leaving_ = false;
   bool finished_ = false;  // whether the last response has been sent, or the connection has closed
@@ -129,6 +133,9 @@ void Http1Session::Advance(std::string_view fresh, std::vector<MessagePtr>& mess
   } else {
     unparsed_ = bytes;
   }
+  const bool reading = current_ != nullptr && !running();
+  memory_.Set(unparsed_.size() +
+              (reading ? current_->request.head.bytes() + current_->request.body.size() : 0));
   UpdatePause();
 }
 
@@ -277,6 +284,7 @@ void Http1Session::UpdatePause() {
 void Http1Session::OnClosed() {
   finished_ = true;
   if (current_ != nullptr) EndExchange()->cancellation.request_stop();
+  std::string().swap(unparsed_);
   deadline_timer_.reset();
   close_timer_.reset();
 }

@@ -22,6 +22,9 @@ constexpr int32_t kConnectionWindow = 16 << 20;
 // Frames are made only this far ahead of the socket. The rest stay with their streams, where a
 // short reply can still overtake a long one.
 constexpr size_t kMostUnwritten = 512 * 1024;
+// About what nghttp2 and we keep for an open stream, and for a frame that waits to be made.
+constexpr size_t kStreamWeight = 2 * 1024;
+constexpr size_t kFrameWeight = 256;
 
 std::string_view View(const uint8_t* data, size_t size) {
   return {reinterpret_cast<const char*>(data), size};
@@ -175,6 +178,7 @@ Http2Session::~Http2Session() { nghttp2_session_del(session_); }
 
 void Http2Session::OnOpen(Connection& connection) {
   connection_ = &connection;
+  memory_ = MemoryCharge(connection.buffer_memory());
   ScheduleSend();
 }
 
@@ -201,6 +205,7 @@ absl::Status Http2Session::Decode(Connection& connection, std::string_view bytes
   messages_ = &messages;
   const ssize_t taken = nghttp2_session_mem_recv(session_, Raw(bytes), bytes.size());
   messages_ = nullptr;
+  Recount();
   ScheduleSend();
   if (connection.side() == Side::kProvider && send_stalled_ &&
       nghttp2_session_get_outbound_queue_size(session_) > kMostQueuedFrames) {
@@ -308,6 +313,15 @@ void Http2Session::SetAssembling(Http2Stream& stream, size_t bytes) {
   }
 }
 
+void Http2Session::SetKept(Http2Stream& stream, size_t bytes) {
+  kept_ += bytes - std::exchange(stream.kept_, bytes);
+}
+
+void Http2Session::Recount() {
+  memory_.Set(assembling_ + kept_ + (streams_.size() * kStreamWeight) +
+              (nghttp2_session_get_outbound_queue_size(session_) * kFrameWeight));
+}
+
 void Http2Session::SendHeartbeat(Connection& /*connection*/) {
   nghttp2_submit_ping(session_, NGHTTP2_FLAG_NONE, nullptr);
   ScheduleSend();
@@ -338,6 +352,7 @@ void Http2Session::Send() {
     if (size > 0) bytes += View(data, size);
   }
   send_stalled_ = size > 0;
+  Recount();
   bytes.empty() ? KeepAsSpareString(bytes) : connection_->Send(std::move(bytes), std::nullopt);
   for (const MessageInfo& message : std::exchange(reports_, {})) connection_->Enqueue("", message);
 

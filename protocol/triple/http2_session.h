@@ -78,6 +78,8 @@ class Http2Session : public Codec {
   void Credit(Http2Stream& stream);
   // Says how much the stream holds of a message that is not yet whole.
   void SetAssembling(Http2Stream& stream, size_t bytes);
+  // Says how much it holds of headers and output.
+  void SetKept(Http2Stream& stream, size_t bytes);
 
  protected:
   explicit Http2Session(Side side);
@@ -99,6 +101,7 @@ class Http2Session : public Codec {
   void OnStreamClosed(int32_t id, uint32_t code);
   bool AdmitIdleFrame();
   void Send();
+  void Recount();
 
   nghttp2_session* session_ = nullptr;  // null once the connection has closed
   Connection* connection_ = nullptr;
@@ -114,6 +117,8 @@ class Http2Session : public Codec {
   double idle_frames_left_ = kIdleFrameBurst;
   Deadline idle_frames_counted_ = Clock::now();
 
+  MemoryCharge memory_;
+  size_t kept_ = 0;
   size_t assembling_ = 0;
   int32_t favoured_ = 0;  // the stream that may go on while `assembling_` is over the limit
   absl::flat_hash_set<int32_t> starved_;

@@ -29,11 +29,12 @@ void Http2Stream::Open(Http2Session& session, int32_t id) {
   session_ = &session;
   id_ = id;
   window_used_ = assembling_ = sent_ = 0;
-  SetHeld(unsent());
+  Recount();
 }
 
 void Http2Stream::Close(std::optional<uint32_t> code) {
-  SetHeld(0);
+  session_->SetKept(*this, 0);
+  session_->connection().Hold(-static_cast<ssize_t>(std::exchange(held_, 0)));
   session_ = nullptr;
   OnClose(code);
 }
@@ -72,13 +73,15 @@ void Http2Stream::Queue(std::string bytes) {
   } else {
     output_ += bytes;
   }
-  if (session_ != nullptr) SetHeld(unsent());
+  if (session_ != nullptr) Recount();
 }
 
 // A streaming call's output is bounded by its own queue, and must not hold up other calls.
-void Http2Stream::SetHeld(size_t bytes) {
-  if (messages_ != nullptr) bytes = 0;
-  session_->connection().Hold(static_cast<ssize_t>(bytes - std::exchange(held_, bytes)));
+void Http2Stream::Recount() {
+  session_->SetKept(*this, head_bytes_ + output_.size());
+  const size_t held = messages_ != nullptr ? 0 : unsent();
+  if (held != held_) session_->connection().Hold(static_cast<ssize_t>(held - held_));
+  held_ = held;
 }
 
 ssize_t Http2Stream::Produce(std::span<char> buffer, uint32_t& flags) {
@@ -90,7 +93,7 @@ ssize_t Http2Stream::Produce(std::span<char> buffer, uint32_t& flags) {
     sent_ += copied;
     if (unsent() == 0) last = Refill();
   } while (unsent() > 0 && filled < buffer.size());
-  SetHeld(unsent());
+  Recount();
 
   if (last && unsent() == 0) {
     flags |= NGHTTP2_DATA_FLAG_EOF;

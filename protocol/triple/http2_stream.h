@@ -49,6 +49,8 @@ class Http2Stream : public CallStream::Wire, public std::enable_shared_from_this
   // Makes nghttp2 ask for DATA again.
   void ResumeOutput();
   void Reset(uint32_t code);
+  // Tells the session and the connection what `head_bytes_` and `output_` have come to.
+  void Recount();
 
   virtual void OnHeader(std::string_view name, std::string_view value) = 0;
   virtual void OnHeadersEnd(bool last) = 0;
@@ -69,6 +71,7 @@ class Http2Stream : public CallStream::Wire, public std::enable_shared_from_this
   std::shared_ptr<CallStream> messages_;  // of a streaming call, until the stream closes
   bool may_compress_ = false;             // set before any message is encoded
   Deframer input_;
+  size_t head_bytes_ = 0;
   std::string output_;
   size_t sent_ = 0;
   // While this is set, `output_` keeps what has been sent, so that it can be sent again.
@@ -81,12 +84,12 @@ class Http2Stream : public CallStream::Wire, public std::enable_shared_from_this
   void Close(std::optional<uint32_t> code);
   ssize_t Produce(std::span<char> buffer, uint32_t& flags);
   bool WantsInput() const { return messages_ == nullptr || messages_->wants_input(); }
-  void SetHeld(size_t bytes);
 
   Http2Session* session_ = nullptr;
   int32_t id_ = 0;
   size_t window_used_ = 0;
   size_t assembling_ = 0;
+  size_t kept_ = 0;
   size_t held_ = 0;  // as last told to the connection
 };
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+#include <algorithm>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -43,6 +44,8 @@ class AttachmentReader {
   Attachments Take();
 
   const absl::Status& status() const { return status_; }
+  // Of the headers that were admitted.
+  size_t bytes() const { return std::min(bytes_, kMaxHeaderBytes); }
 
  private:
   Attachments attachments_;

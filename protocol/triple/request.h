@@ -57,6 +57,7 @@ class RequestHead {
   bool accepts_gzip() const { return accepts_gzip_; }
   absl::Duration timeout() const { return timeout_; }
   const std::string& application() const { return application_; }
+  size_t bytes() const { return attachments_.bytes(); }
   Attachments TakeAttachments() { return attachments_.Take(); }
 
  private:

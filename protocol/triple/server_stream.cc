@@ -20,6 +20,8 @@ void ServerStream::OnHeader(std::string_view name, std::string_view value) {
 
 void ServerStream::OnHeadersEnd(bool /*last*/) {
   if (std::exchange(has_head_, true)) return;
+  head_bytes_ = head_.bytes();
+  Recount();
   if (std::optional<Response> refusal = head_.Resolve(server_.exports(), target_)) {
     return Conclude(*std::move(refusal));
   }
@@ -27,7 +29,10 @@ void ServerStream::OnHeadersEnd(bool /*last*/) {
   may_compress_ = head_.is_grpc() && head_.accepts_gzip();
   deadline_ = After(head_.timeout(), connection_->last_activity());
   if (deadline_ != kNever) server_.AddDeadline(deadline_, id());
-  if (target_.route->streams()) messages_ = std::make_shared<CallStream>(cancellation_);
+  if (target_.route->streams()) {
+    messages_ =
+        std::make_shared<CallStream>(cancellation_, MemoryCharge(connection_->buffer_memory()));
+  }
   streams_requests_ = target_.route->method->client_streaming();
   if (streams_requests_) Dispatch("");
 }
@@ -170,13 +175,17 @@ void ServerStream::Conclude(Response response) {
     return Reset(NGHTTP2_CANCEL);
   }
   response_ = std::move(response);
-  target_ = {};
-  DropInput();
-  std::string().swap(json_);
+  DropRequest();
   if (!head_.wants_body()) response_->body.clear();
   reply_bytes_ += response_->body.size();
   Queue(std::move(response_->body));
   sent_headers_ ? ResumeOutput() : SubmitHeaders(response_->headers);
+}
+
+void ServerStream::DropRequest() {
+  target_ = {};
+  DropInput();
+  std::string().swap(json_);
 }
 
 void ServerStream::SubmitHeaders(const Headers& headers) {
@@ -238,8 +247,11 @@ void ServerStream::OnClose(std::optional<uint32_t> code) {
   }
   if (streaming_) server_.CountStreamingCall(-1);
   builtin_stream_.reset();
-  messages_.reset();
-  target_ = {};
+  // The call may go on for long, and keeps this object.
+  if (messages_ != nullptr) std::exchange(messages_, nullptr)->TakeOutput();
+  DropRequest();
+  std::string().swap(output_);
+  sent_ = 0;
   connection_->EndCall();
 }
 

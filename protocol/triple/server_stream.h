@@ -43,6 +43,7 @@ class ServerStream final : public Http2Stream, public ReplyPath {
   void Cancel(const absl::Status& why);
   void Fail(const absl::Status& why);
   void Conclude(Response response);
+  void DropRequest();
   void PullMessages();
   void SubmitHeaders(const Headers& headers);
   void AddStatus(HeaderBlock& block, std::string& code) const;

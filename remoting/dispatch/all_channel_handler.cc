@@ -47,7 +47,13 @@ void AllChannelHandler::Received(Connection& connection, std::span<MessagePtr> m
     if (!batch.empty()) executor->Submit({batch.data(), batch.size()});
     batch.clear();
   };
+  bool crowded = true;
   for (MessagePtr& message : messages) {
+    // All of them are counted already, so once there is room, there is for the rest.
+    if (crowded = crowded && !connection.HasRoomForCalls(); crowded) [[unlikely]] {
+      std::exchange(message, nullptr)->Refuse(connection.NoteNoRoom());
+      continue;
+    }
     if (const std::shared_ptr<Executor>& next = ExecutorFor(*message); next != executor) {
       submit();
       executor = next;

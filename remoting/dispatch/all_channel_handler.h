@@ -12,6 +12,7 @@
 #include "spi/log/logger.h"
 #include "tandem/channel.h"
 #include "tandem/executor.h"
+#include "remoting/transport/memory_budget.h"
 
 namespace tandem {
 
@@ -66,7 +67,14 @@ class AllChannelHandler {
   Logger& log() const { return *parts_.log; }
   const Gate& channels() const { return parts_.channels; }
 
+  // The halves of a port's `memory`, and null on a consumer. Calls end by themselves, so when
+  // theirs is short, new ones are refused. Buffers stay as long as a peer likes, so when theirs is
+  // exceeded, the server closes connections.
+  MemoryBudget* call_budget() { return side_has_budgets() ? &call_budget_ : nullptr; }
+  MemoryBudget* buffer_budget() { return side_has_budgets() ? &buffer_budget_ : nullptr; }
+
  private:
+  bool side_has_budgets() const { return settings().side == Side::kProvider; }
   // Null stands for the I/O thread.
   const std::shared_ptr<Executor>& ExecutorFor(RunOn place) const;
   const std::shared_ptr<Executor>& ExecutorFor(const Message& message) const;
@@ -76,6 +84,8 @@ class AllChannelHandler {
   const Parts parts_;
   const bool wants_sent_;
   std::atomic<int> lifecycle_events_{0};
+  MemoryBudget call_budget_{settings().memory / 2};
+  MemoryBudget buffer_budget_{settings().memory / 2};
 };
 
 }  // namespace tandem

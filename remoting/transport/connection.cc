@@ -49,8 +49,10 @@ Connection::Connection(std::shared_ptr<EventLoop> loop, Socket socket, std::uniq
       tls_(settings().tls ? settings().tls->NewSession() : nullptr),
       lease_(side() == Side::kConsumer && !tls_ ? std::make_unique<ReadLease>(*this, socket.fd())
                                                 : nullptr),
-      outbox_(socket.fd(), tls_.get()),
+      outbox_(socket.fd(), tls_.get(), handler_->buffer_budget()),
       last_activity_(Clock::now()),
+      buffer_memory_(handler_->buffer_budget()),
+      call_memory_(handler_->call_budget()),
       socket_(std::move(socket)),
       codec_(std::move(codec)),
       owner_(std::move(owner)) {}
@@ -91,7 +93,7 @@ void Connection::OnReady(int events) {
     while (Read(error)) continue;  // What arrived before a reset is still good.
     return Fail(absl::UnavailableError(ErrnoText(error != 0 ? error : ECONNRESET)));
   }
-  if ((events & UV_READABLE) != 0) Read();
+  if ((events & UV_READABLE) != 0 && !AwaitsMemory()) Read();
   if ((events & UV_WRITABLE) != 0) {
     if (write_blocked_) HeardFromPeer();  // It has made room.
     Flush();
@@ -117,7 +119,6 @@ bool Connection::Read(int error) {
   const bool first = !std::exchange(heard_, true);
   if (first) owner_->OnHeard();
   if (tls_) {
-    HeardFromPeer();
     Decrypt(bytes);
   } else if (first && LooksLikeTls(bytes)) {
     RefuseTls();
@@ -178,6 +179,21 @@ void Connection::HeardFromPeer() {
 
 bool Connection::HeldByBacklog() const {
   return side() == Side::kProvider && backlogged() && codec_->MayPauseReading();
+}
+
+// It lasts only until the server has closed some connections, so the watch stays as it is.
+bool Connection::AwaitsMemory() const {
+  const MemoryBudget* const budget = buffer_memory_.budget();
+  return budget != nullptr && budget->exceeded();
+}
+
+absl::Status Connection::NoteNoRoom() const {
+  const std::string why =
+      Cat("the calls that wait or run at ", local_address_, " have no room for another from ",
+          remote_address_, "; they may hold half of memory=", settings().memory,
+          " bytes, and those of one connection no more than is left");
+  handler_->log().WarnNoisy(why);
+  return absl::ResourceExhaustedError(why);
 }
 
 void Connection::UpdateWatch() {
@@ -318,6 +334,10 @@ void Connection::Close(absl::Status why) {
   loop_->Post([self = shared_from_this(), why = std::move(why)] { self->CloseNow(why); });
 }
 
+void Connection::FailSoon(absl::Status why) {
+  loop_->Post([self = shared_from_this(), why = std::move(why)] { self->Fail(why); });
+}
+
 void Connection::CloseWhenFlushed() {
   loop_->Post([self = shared_from_this()] {
     self->closing_ = true;
@@ -351,6 +371,7 @@ void Connection::CloseNow(const absl::Status& why) {
   outbox_.Close();
   socket_ = Socket();
   if (announced_) codec_->OnClosed();
+  buffer_memory_.Close();
   std::exchange(owner_, nullptr)->OnClosed(*this, why);
   if (announced_) handler_->Disconnected(*this);
   loop_->Release(this);

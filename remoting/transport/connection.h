@@ -19,6 +19,7 @@
 #include "remoting/transport/socket.h"
 #include "spi/base/clock.h"
 #include "tandem/channel.h"
+#include "remoting/transport/memory_budget.h"
 
 namespace tandem {
 
@@ -97,6 +98,7 @@ class Connection final : public Channel,
   void CloseWhenFlushed();
   void SayGoodbye();
   void AskForSignOfLife();
+  void FailSoon(absl::Status why);
 
   // Raises `caught` and closes. The loop only, and not from inside Codec::Decode().
   void Fail(const absl::Status& why);
@@ -106,12 +108,27 @@ class Connection final : public Channel,
   int EndCall() { return calls_.fetch_sub(1, std::memory_order_acq_rel) - 1; }
   int calls() const { return calls_.load(); }
 
+  // For the requests that are whole, until they have been answered. Each weighs kTaskWeight more.
+  MemoryAccount& call_memory() { return call_memory_; }
+  // Whether they hold no more than the port has left. So no connection can take it all.
+  bool HasRoomForCalls() const {
+    const MemoryBudget* const budget = call_memory_.budget();
+    return budget == nullptr || call_memory_.spent() <= budget->left();
+  }
+  // Logs and returns why a call is refused when they hold more.
+  absl::Status NoteNoRoom() const;
+
+  // For what the codec keeps until the peer sends the rest, or makes room. It ends with the socket.
+  MemoryAccount& buffer_memory() { return buffer_memory_; }
+  // What that and the outbox cost the port.
+  size_t buffered_bytes() const { return buffer_memory_.spent() + outbox_.unsent().spent(); }
+
   // Brackets the wait of each task for its thread.
   void AddBacklog(size_t weight) { backlog_.fetch_add(weight, std::memory_order_relaxed); }
   void RemoveBacklog(size_t weight);
   bool backlogged() const { return backlog_.load(std::memory_order_relaxed) > kBacklogLimit; }
 
-  size_t unsent_bytes() const { return outbox_.bytes(); }
+  size_t unsent_bytes() const { return outbox_.unsent().bytes(); }
   // The same, plus what the codec holds back until the peer allows it, as told by Hold().
   size_t owed_bytes() const { return unsent_bytes() + held_bytes_.load(std::memory_order_relaxed); }
   void Hold(ssize_t change) { held_bytes_.fetch_add(change, std::memory_order_relaxed); }
@@ -159,6 +176,7 @@ class Connection final : public Channel,
   void Flush();
   void Linger();
   bool HeldByBacklog() const;
+  bool AwaitsMemory() const;
   void UpdateWatch();
   void CloseNow(const absl::Status& why);
 
@@ -182,6 +200,8 @@ class Connection final : public Channel,
   std::atomic<size_t> backlog_{0};
   std::atomic<size_t> held_bytes_{0};
   std::atomic<Deadline> last_activity_;
+  MemoryAccount buffer_memory_;
+  MemoryAccount call_memory_;
   std::atomic<int> calls_{0};
   std::atomic<bool> said_goodbye_{false};
   std::atomic<bool> gathering_{false};   // whether `timer_` times one

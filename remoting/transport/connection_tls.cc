@@ -60,7 +60,7 @@ void Connection::Decrypt(std::string_view bytes) {
     Announce();
     if (said_goodbye()) codec_->SendGoodbye(*this);
   }
-  if (!input.text.empty()) Decode(input.text);
+  input.text.empty() ? HeardFromPeer() : Decode(input.text);
   if (!input.error.ok()) return Fail(input.error);
   if (input.ended && socket_) OnEnd(0);
 }

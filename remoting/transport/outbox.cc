@@ -39,7 +39,7 @@ bool Outbox::Add(std::string&& frame, bool write_through,
     }
     if (sent > 0) frame.erase(0, sent);
   }
-  bytes_.fetch_add(frame.size(), std::memory_order_relaxed);
+  bytes_.Add(std::ssize(frame));
   if (queued_.empty() || frame.size() > kLargestCopy ||
       queued_.back().bytes.size() + frame.size() > kChunkSize) {
     // What waits here must not hold much more memory than it is counted for.
@@ -90,12 +90,12 @@ absl::StatusOr<bool> Outbox::WriteBatch(std::vector<MessageInfo>& written) {
 absl::Status Outbox::EncryptMore() {
   for (size_t done = 0; done < kEncryptAhead && chunks_ready_ < batch_.size(); ++chunks_ready_) {
     std::string& bytes = batch_[chunks_ready_].bytes;
-    const size_t plain = bytes.size();
+    const ptrdiff_t plain = std::ssize(bytes);
     // What is ready may be the alert that explains the failure, which will be met again.
     if (absl::Status encrypted = tls_->Encrypt(bytes); !encrypted.ok()) {
       return done > 0 ? absl::OkStatus() : encrypted;
     }
-    bytes_.fetch_add(bytes.size() - plain, std::memory_order_relaxed);
+    bytes_.Add(std::ssize(bytes) - plain);
     done += bytes.size();
   }
   return absl::OkStatus();
@@ -118,7 +118,7 @@ absl::StatusOr<bool> Outbox::Write(std::vector<MessageInfo>& written) {
     if (errno == EAGAIN || errno == EINTR) return false;
     return absl::UnavailableError(ErrnoText(errno));
   }
-  bytes_.fetch_sub(sent, std::memory_order_relaxed);
+  bytes_.Add(-sent);
   bytes_written_ += sent;
   for (size_t i = 0; i < count; ++i) {
     if (bytes_written_ < batch_[chunks_written_].bytes.size()) return false;
@@ -137,7 +137,7 @@ void Outbox::Close() {
   const std::lock_guard lock(mu_);
   closed_ = true;
   queued_ = std::vector<Chunk>();
-  bytes_.store(0, std::memory_order_relaxed);
+  bytes_.Close();
 }
 
 }  // namespace tandem

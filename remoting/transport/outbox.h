@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -10,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "spi/base/short_mutex.h"
 #include "tandem/channel.h"
+#include "remoting/transport/memory_budget.h"
 
 namespace tandem {
 
@@ -21,7 +21,7 @@ class TlsSession;
 class Outbox {
  public:
   // With `tls`, what is written is encrypted first, and so only the loop may write.
-  explicit Outbox(int fd, TlsSession* tls = nullptr) : fd_(fd), tls_(tls) {}
+  Outbox(int fd, TlsSession* tls, MemoryBudget* budget) : fd_(fd), tls_(tls), bytes_(budget) {}
 
   // Any thread. Returns true when the caller must now have the loop call Flush(). With
   // `write_through`, a frame that finds the outbox idle is written on the spot. `report` is handed
@@ -43,7 +43,7 @@ class Outbox {
   void Close();
 
   // Any thread.
-  size_t bytes() const { return bytes_.load(std::memory_order_relaxed); }
+  const MemoryAccount& unsent() const { return bytes_; }
 
  private:
   struct Chunk {
@@ -63,7 +63,7 @@ class Outbox {
   uint32_t chunks_written_ = 0;
   size_t bytes_written_ = 0;  // of the next chunk
 
-  std::atomic<size_t> bytes_{0};
+  MemoryAccount bytes_;
   ShortMutex mu_;  // guards the rest, and the socket while `flush_due_` is false
   bool flush_due_ = false;
   bool closed_ = false;

@@ -7,6 +7,7 @@
 
 #include "remoting/dispatch/all_channel_handler.h"
 #include "spi/base/status_macros.h"
+#include "spi/base/text.h"
 
 namespace tandem {
 namespace {
@@ -37,6 +38,11 @@ absl::StatusOr<std::shared_ptr<Server>> Server::Start(Socket listener,
   self->loops_ = std::move(loops);
   self->handler_ = std::move(handler);
   self->make_codec_ = std::move(make_codec);
+  self->handler_->buffer_budget()->OnExceeded([weak = std::weak_ptr(self)] {
+    const std::shared_ptr<Server> server = weak.lock();
+    if (server == nullptr || server->short_of_memory_.exchange(true)) return;
+    server->loop_->Post([server] { server->CloseGreediest(); });
+  });
   self->loop_->Post([self, running = std::move(running)] {
     self->running_ = running;
     self->loop_->Adopt(self);
@@ -112,6 +118,28 @@ std::vector<std::shared_ptr<Connection>> Server::Connections() {
   all.reserve(connections_.size());
   for (const auto& [key, connection] : connections_) all.push_back(connection);
   return all;
+}
+
+// It frees an eighth more than it must, so that it does not run again for every read.
+void Server::CloseGreediest() {
+  short_of_memory_.store(false);
+  const MemoryBudget& budget = *handler_->buffer_budget();
+  if (!budget.exceeded()) return;
+  std::vector<std::pair<size_t, std::shared_ptr<Connection>>> holders;
+  for (std::shared_ptr<Connection>& connection : Connections()) {
+    const size_t bytes = connection->buffered_bytes();
+    if (bytes > 0) holders.emplace_back(bytes, std::move(connection));
+  }
+  std::ranges::sort(holders);
+  size_t total = 0;
+  for (const auto& [bytes, connection] : holders) {
+    total += bytes;
+    if (total <= budget.limit() / 8 * 7) continue;
+    connection->FailSoon(absl::ResourceExhaustedError(
+        Cat("closed for holding ", bytes, " bytes of unfinished requests and unread replies, when ",
+            address_, " had spent on those the half of memory=", handler_->settings().memory,
+            " that they may have")));
+  }
 }
 
 void Server::Drain(Deadline deadline) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <atomic>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -56,6 +57,7 @@ class Server final : public Connection::Owner,
   void OnAcceptable();
   absl::Status AcceptWaiting(int most);
   void Serve(Socket socket);
+  void CloseGreediest();
   void CheckDrained(Deadline deadline);
   std::vector<std::shared_ptr<Connection>> Connections();
 
@@ -71,6 +73,8 @@ class Server final : public Connection::Owner,
   std::optional<Timer> timer_;
   Gate::Pass running_;
   bool said_goodbye_ = false;
+
+  std::atomic<bool> short_of_memory_{false};  // whether CloseGreediest() is on its way
 
   std::mutex accept_mu_;
   Socket listener_;        // guarded by accept_mu_

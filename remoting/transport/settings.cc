@@ -17,6 +17,9 @@ namespace {
 
 constexpr int64_t kMaxInt = std::numeric_limits<int32_t>::max();
 constexpr int64_t kMiB = 1 << 20;
+// A lone request of `payload` bytes must fit twice into the half of `memory` that calls have, after
+// rounding.
+constexpr int64_t kPayloadsInMemory = 8;
 
 }  // namespace
 
@@ -52,7 +55,12 @@ absl::StatusOr<ChannelSettings> ChannelSettings::Read(const Url& url, Side side,
                   Cat("at least twice heartbeat=", settings.effective["heartbeat"]));
   }
   if (side == Side::kProvider) {
-    settings.accepts = integer("accepts", 0, 0, kMaxInt);
+    settings.accepts = integer("accepts", 16'384, 0, kMaxInt);
+    const auto least = static_cast<int64_t>(kPayloadsInMemory * settings.payload);
+    settings.memory = integer("memory", std::max(1024 * kMiB, least), kMiB, int64_t{1} << 50);
+    if (std::cmp_less(settings.memory, least)) {
+      reader.Reject("memory", Cat("at least ", kPayloadsInMemory, " times payload=", payload));
+    }
   } else {
     settings.connect_timeout = millis("connect.timeout", absl::Seconds(3), 1);
     settings.reconnect = reader.Bool("reconnect", true);

@@ -31,6 +31,7 @@ struct ChannelSettings {
 
   // Providers only.
   size_t accepts = 0;  // zero is no limit
+  size_t memory = 0;
 
   // Consumers only.
   absl::Duration connect_timeout;
