@@ -22,6 +22,7 @@ sources += files(
   'service/export_table.cc',
   'service/pool_plan.cc',
   'service/ports.cc',
+  'service/served_call.cc',
   'service/service_key.cc',
 )
 

@@ -52,6 +52,7 @@ constexpr std::string_view kKnownKeys[] = {
     "lazy",
     "loadbalance",
     "migration.step",
+    "memory",
     "outbox",
     "password",
     "payload",

@@ -125,6 +125,7 @@ constexpr Key kKeys[] = {
     {"port", kExport, kPort, -1, UINT16_MAX},
     {"port.retries", kExport, kInt, 0, UINT16_MAX},
     {"accepts", kExport, kInt},
+    {"memory", kExport, kInt, 1 << 20, int64_t{1} << 50},
     {"executes", kExport, kInt, 0, INT32_MAX},
     {"queue.timeout", kExport, kMillis},
     {"accesslog", kExport},

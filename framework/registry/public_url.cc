@@ -18,9 +18,10 @@ namespace tandem {
 namespace {
 
 // Each also stands for the keys that have it before or after a dot.
-constexpr std::string_view kLocalWords[] = {
-    "accepts", "accesslog", "advertise",  "dispatcher", "filter",   "heartbeat", "iothreads",
-    "outbox",  "port",      "reflection", "register",   "registry", "router",    "ssl"};
+constexpr std::string_view kLocalWords[] = {"accepts",  "accesslog", "advertise",  "dispatcher",
+                                            "filter",   "heartbeat", "iothreads",  "memory",
+                                            "outbox",   "port",      "reflection", "register",
+                                            "registry", "router",    "ssl"};
 
 bool IsLocal(std::string_view key) {
   const std::string_view first = key.substr(0, key.find('.'));

@@ -12,10 +12,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "remoting/transport/memory_budget.h"
 #include "tandem/attachments.h"
 #include "tandem/executor.h"
 #include "tandem/raw_stream.h"
-#include "remoting/transport/memory_budget.h"
 
 namespace tandem {
 

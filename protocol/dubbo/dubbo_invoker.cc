@@ -4,18 +4,21 @@
 #include <utility>
 
 #include "protocol/call/pending_invocation.h"
+#include "protocol/call/probe.h"
 #include "protocol/dubbo/body.h"
 #include "protocol/dubbo/outbound_call.h"
 #include "protocol/java/type_name.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
-#include "spi/pool/caller_executor.h"
 
 namespace tandem::dubbo {
 namespace {
 
 // Enough for a small request and the envelope around it.
 constexpr size_t kExpectedArguments = 496;
+// A call with this much of its time left announces the whole, whose bytes are made only once. One
+// that has waited longer, as for `actives`, announces what is left.
+constexpr double kFreshShare = 0.9;
 
 class MethodCall final : public PendingInvocation<OutboundCall> {
  public:
@@ -31,32 +34,19 @@ class MethodCall final : public PendingInvocation<OutboundCall> {
   const CallForm& form_;
 };
 
-// `$echo`, for a thread that waits.
-class Probe final : public OutboundCall {
+class Probe final : public PendingProbe<OutboundCall> {
  public:
-  Probe(std::shared_ptr<Executor> caller, absl::Duration timeout, absl::Status& result, bool& done)
-      : caller_(std::move(caller)), timeout_(timeout), result_(result), done_(done) {
-    deadline = After(timeout);
-    observed = false;
-  }
+  using PendingProbe::PendingProbe;
 
   std::string_view name() const override { return kEchoMethod; }
-  absl::Duration timeout() const override { return timeout_; }
-  const std::shared_ptr<Executor>& executor() const override { return caller_; }
-
-  void Run() noexcept override {
-    Attachments ignored;
-    result_ = Conclude(ignored, [](ObjectReader* value) {
-      return value != nullptr ? value->Skip() : absl::OkStatus();
-    });
-    done_ = true;
-  }
 
  private:
-  const std::shared_ptr<Executor> caller_;
-  const absl::Duration timeout_;
-  absl::Status& result_;
-  bool& done_;
+  absl::Status Judge() override {
+    Attachments ignored;
+    return Conclude(ignored, [](ObjectReader* value) {
+      return value != nullptr ? value->Skip() : absl::OkStatus();
+    });
+  }
 };
 
 void Send(Link& link, const Serialization& serialization, PendingCallPtr call) {
@@ -99,6 +89,7 @@ absl::Status DubboInvoker::Prepare(const Url& url,
                                    const google::protobuf::MethodDescriptor& descriptor,
                                    Method& method) const {
   TANDEM_ASSIGN_OR_RETURN(method.settings, MethodSettings::Read(url, descriptor));
+  method.left_when_fresh = absl::ToChronoNanoseconds(method.settings.timeout * kFreshShare);
   method.request_class = JavaClassName(*descriptor.input_type());
   method.form = CallForm::Protobuf(method.request_class);
   std::string name =
@@ -128,7 +119,6 @@ void DubboInvoker::Invoke(Invocation& invocation, Completion done) {
   const Method& method = methods_[call.method().index()];
   PendingCallPtr pending(new MethodCall(call, std::move(done), method.form));
   pending->one_way = method.settings.one_way;
-  pending->never_ran = true;
   Link& link = client_->Pick();
   if (call.stream() != nullptr)
     return link.Complete(std::move(pending), NeedsTriple(call.method()));
@@ -148,39 +138,35 @@ absl::Status DubboInvoker::Encode(const Method& method, const ClientCall& call,
   frame += method.head;
   const std::unique_ptr<ObjectWriter> writer = serialization_->NewWriter(frame);
   TANDEM_RETURN_IF_ERROR(method.form.WriteArguments(*writer, call.request()));
-  if (call.attachments().empty() && call.timeout() == method.settings.timeout) {
+  if (call.attachments().empty() && call.timeout() == method.settings.timeout &&
+      !HasPassed(call.deadline() - method.left_when_fresh)) {
     frame += method.attachments;
   } else {
+    const absl::Duration left = call.TimeLeft();
     Attachments attachments = call.attachments();
     for (const auto& [key, value] : method.own_attachments) attachments.Set(key, value);
-    WriteRequestAttachments(*writer, std::move(attachments), key_, application_, call.timeout());
+    WriteRequestAttachments(*writer, std::move(attachments), key_, application_,
+                            left < call.timeout() * kFreshShare ? left : call.timeout());
   }
   return absl::OkStatus();
 }
 
 // Always in hessian2, since Java can read the argument of `$echo` in no other.
 absl::Status DubboInvoker::Check() const {
-  TANDEM_RETURN_IF_ERROR(CheckMayBlock("Refer", "set check=false"));
   Link& link = client_->Pick();
-  // Longer than the attempt to connect, so that its error is the one reported.
-  const absl::Duration timeout = link.settings().connect_timeout + absl::Seconds(1);
-  absl::Status result;
-  bool done = false;
-  const std::shared_ptr<CallerExecutor> caller = CallerExecutor::OfThisThread();
-  PendingCallPtr probe(new Probe(caller, timeout, result, done));
-  FrameHeader::BeginFrame(probe->frame, 0);
-  const std::unique_ptr<ObjectWriter> writer = serializations_->hessian2().NewWriter(probe->frame);
-  RequestHead{.service = key_.interface,
-              .version = key_.version,
-              .method = kEchoMethod,
-              .parameter_types = "Ljava/lang/Object;"}
-      .Write(*writer);
-  writer->WriteString("?");
-  WriteRequestAttachments(*writer, {}, key_, application_, timeout);
-  Send(link, serializations_->hessian2(), std::move(probe));
-  caller->RunUntil(done);
-  // A provider that is too busy to answer is there.
-  return absl::IsResourceExhausted(result) ? absl::OkStatus() : result;
+  return AwaitProbe<Probe>(link, [&](PendingCallPtr probe) {
+    FrameHeader::BeginFrame(probe->frame, 0);
+    const std::unique_ptr<ObjectWriter> writer =
+        serializations_->hessian2().NewWriter(probe->frame);
+    RequestHead{.service = key_.interface,
+                .version = key_.version,
+                .method = kEchoMethod,
+                .parameter_types = "Ljava/lang/Object;"}
+        .Write(*writer);
+    writer->WriteString("?");
+    WriteRequestAttachments(*writer, {}, key_, application_, probe->timeout());
+    Send(link, serializations_->hessian2(), std::move(probe));
+  });
 }
 
 }  // namespace tandem::dubbo

@@ -33,6 +33,7 @@ class DubboInvoker final : public Invoker {
   // What every request of a method has in common, encoded once.
   struct Method {
     MethodSettings settings;
+    Clock::duration left_when_fresh = {};
     std::string request_class;
     CallForm form;
     Attachments own_attachments;

@@ -14,15 +14,6 @@ InboundCall::InboundCall(std::unique_ptr<Request> frame, Deadline arrival)
   peer_identities_ = frame_->connection().peer_identities();
 }
 
-void InboundCall::Run() {
-  if (const absl::Status parsed = Parse(); !parsed.ok()) {
-    // The route was only a guess if the group or the path turns out not to be exported.
-    if (!absl::IsUnimplemented(parsed)) frame_->heading().route->meter->NoteUnreadable();
-    return frame_->Reject(parsed);
-  }
-  Serve(frame_->heading().endpoint->service());
-}
-
 absl::Status InboundCall::Parse() {
   TANDEM_RETURN_IF_ERROR(frame_->ChooseEndpoint());
   const Route& route = *frame_->heading().route;
@@ -30,7 +21,7 @@ absl::Status InboundCall::Parse() {
   const std::string_view bytes = frame_->after_head();
   reader_ = frame_->serialization().NewReader(bytes);
   TANDEM_RETURN_IF_ERROR(ChooseForm());
-  TANDEM_RETURN_IF_ERROR(form_.ReadArguments(*reader_, Prepare(route, bytes.size())));
+  TANDEM_RETURN_IF_ERROR(form_.ReadArguments(*reader_, Prepare(bytes.size())));
   TANDEM_ASSIGN_OR_RETURN(
       const RequestContext context,
       RequestContext::ReadOrRecall(*reader_, frame_->serialization(),
@@ -65,9 +56,9 @@ absl::Status InboundCall::ChooseGenericForm() {
   return GenericTarget::Read(*reader_).status();
 }
 
-void InboundCall::Answer(const absl::Status& status) {
+absl::StatusCode InboundCall::Answer(const absl::Status& status) {
   FoldReplyHeaders();
-  frame_->Reply(status, reply_attachments(), [&](ObjectWriter& writer) {
+  return frame_->Reply(status, reply_attachments(), [&](ObjectWriter& writer) {
     if (status.ok()) return form_.WriteResult(writer, reply());
     form_.WriteError(writer, status, method());
     return absl::OkStatus();

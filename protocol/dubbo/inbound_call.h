@@ -15,14 +15,16 @@ class InboundCall final : public ServedCall, public Recycled {
  public:
   InboundCall(std::unique_ptr<Request> frame, Deadline arrival);
 
-  void Run();
-  void Finish() { Release(); }
+  using ServedCall::Release;
+  using ServedCall::Serve;
 
  private:
-  absl::Status Parse();
+  const Target& target() const override { return frame_->heading(); }
+  absl::Status Parse() override;
   absl::Status ChooseForm();
   absl::Status ChooseGenericForm();
-  void Answer(const absl::Status& status) override;
+  absl::StatusCode Answer(const absl::Status& status) override;
+  void Reject(const absl::Status& why) override { frame_->Reject(why); }
   void TurnAway(const absl::Status& why) override { frame_->TurnAway(why); }
   void Publish() override { frame_->Publish(); }
 

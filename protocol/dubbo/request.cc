@@ -5,7 +5,6 @@
 
 #include "protocol/dubbo/call_form.h"
 #include "protocol/dubbo/inbound_call.h"
-#include "remoting/dispatch/all_channel_handler.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
@@ -98,10 +97,16 @@ absl::Status Request::FindPool(const ExportTable& exports) {
   return absl::OkStatus();
 }
 
+// The head is not kept, since a worker needs it only for an error or a choice between groups.
+absl::Status Request::WithHead(absl::FunctionRef<absl::Status(const RequestHead&)> use) const {
+  const std::unique_ptr<ObjectReader> reader = serialization_.NewReader(body_);
+  TANDEM_ASSIGN_OR_RETURN(const RequestHead head, RequestHead::Read(*reader));
+  return use(head);
+}
+
 absl::Status Request::ChooseEndpoint() {
   if (heading_.endpoint != nullptr) return absl::OkStatus();
-  const std::unique_ptr<ObjectReader> reader = serialization_.NewReader(body_);
-  return ChooseByAttachments(*RequestHead::Read(*reader));
+  return WithHead([&](const RequestHead& head) { return ChooseByAttachments(head); });
 }
 
 absl::Status Request::ChooseByAttachments(const RequestHead& head) {
@@ -149,20 +154,20 @@ void Request::Take(const Route& route, const Endpoint& endpoint, const RequestHe
 }
 
 absl::Status Request::WrongArguments() const {
-  const std::unique_ptr<ObjectReader> reader = serialization_.NewReader(body_);
-  return absl::InvalidArgumentError(Cat(heading_.route->method->full_name(),
-                                        " takes one message, not ",
-                                        Quote(RequestHead::Read(*reader)->parameter_types)));
+  return WithHead([&](const RequestHead& head) {
+    return absl::InvalidArgumentError(Cat(heading_.route->method->full_name(),
+                                          " takes one message, not ", Quote(head.parameter_types)));
+  });
 }
 
 absl::Status Request::CheckExported(const RequestContext& context) const {
   const ServiceKey& key = heading_.endpoint->key();
   if (context.group == key.group && context.path == key.path) return absl::OkStatus();
-  const std::unique_ptr<ObjectReader> reader = serialization_.NewReader(body_);
-  const RequestHead head = *RequestHead::Read(*reader);
-  return tandem::ChooseEndpoint(heading_.namesakes.get(),
-                                {head.service, head.version, context.group, context.path})
-      .status();
+  return WithHead([&](const RequestHead& head) {
+    return tandem::ChooseEndpoint(heading_.namesakes.get(),
+                                  {head.service, head.version, context.group, context.path})
+        .status();
+  });
 }
 
 // The argument is the first value of both bodies, so its bytes mean the same in the reply.
@@ -183,7 +188,7 @@ absl::Status Request::Echo(const RequestHead& head) {
 
 void Request::Run() noexcept {
   call_ = std::make_unique<InboundCall>(std::unique_ptr<Request>(this), arrival_).release();
-  call_->Run();
+  call_->Serve();
 }
 
 void Request::Refuse(const absl::Status& why) noexcept {
@@ -192,16 +197,15 @@ void Request::Refuse(const absl::Status& why) noexcept {
 }
 
 void Request::Finish() noexcept {
-  if (call_ != nullptr) return call_->Finish();
+  if (call_ != nullptr) return call_->Release();
   Publish();
   delete this;
 }
 
-void Request::Reply(const absl::Status& status, const Attachments& attachments,
-                    absl::FunctionRef<absl::Status(ObjectWriter&)> write_outcome) {
+absl::StatusCode Request::Reply(const absl::Status& status, const Attachments& attachments,
+                                absl::FunctionRef<absl::Status(ObjectWriter&)> write_outcome) {
   if (!header_.two_way) {
-    if (!status.ok()) Fail(ReplyStatus::kServiceError, status);
-    return;
+    return status.ok() ? status.code() : Fail(ReplyStatus::kServiceError, status);
   }
   FrameHeader::BeginFrame(reply_frame_, kExpectedReply);
   const std::unique_ptr<ObjectWriter> writer = serialization_.NewWriter(reply_frame_);
@@ -210,29 +214,30 @@ void Request::Reply(const absl::Status& status, const Attachments& attachments,
                   [&] { return write_outcome(*writer); });
   const size_t size = reply_frame_.size() - FrameHeader::kSize;
   if (!written.ok()) {
-    Fail(ReplyStatus::kBadResponse,
-         absl::InternalError(Cat("cannot write the reply: ", written.message())));
-  } else if (const size_t limit = connection_->settings().payload; size > limit) {
-    Fail(ReplyStatus::kTooLarge, TooLarge("reply", size, "provider", limit));
-  } else {
-    header_.Reply(ReplyStatus::kOk).EndFrame(reply_frame_);
+    return Fail(ReplyStatus::kBadResponse,
+                absl::InternalError(Cat("cannot write the reply: ", written.message())));
   }
+  if (const size_t limit = connection_->settings().payload; size > limit) {
+    return Fail(ReplyStatus::kTooLarge, TooLarge("reply", size, "provider", limit));
+  }
+  header_.Reply(ReplyStatus::kOk).EndFrame(reply_frame_);
+  return status.code();
 }
 
 void Request::Reject(const absl::Status& why) {
-  if (absl::IsUnimplemented(why)) return Fail(ReplyStatus::kServiceNotFound, why);
-  Fail(ReplyStatus::kBadRequest,
-       absl::InvalidArgumentError(Cat("cannot read the request: ", why.message())));
+  if (absl::IsUnimplemented(why)) {
+    Fail(ReplyStatus::kServiceNotFound, why);
+  } else {
+    Fail(ReplyStatus::kBadRequest,
+         absl::InvalidArgumentError(Cat("cannot read the request: ", why.message())));
+  }
 }
 
 // Whatever refuses a call logs that itself.
-void Request::Fail(ReplyStatus status, const absl::Status& why) {
-  if (status != ReplyStatus::kPoolExhausted) {
-    connection_->handler().log().WarnNoisy("a ", header_.two_way ? "" : "one-way ", "call from ",
-                                           connection_->remote_address(),
-                                           " failed: ", why.message());
-  }
+absl::StatusCode Request::Fail(ReplyStatus status, const absl::Status& why) {
+  if (status != ReplyStatus::kPoolExhausted) connection_->NoteFailedCall(why, !header_.two_way);
   if (header_.two_way) reply_frame_ = ErrorFrame(header_.Reply(status), serialization_, why);
+  return why.code();
 }
 
 void Request::Publish() {

@@ -27,11 +27,8 @@ class Request final : public Message {
   // What the parameter types say of the arguments.
   enum class Arguments : uint8_t { kMessage, kObjects, kEither, kGeneric, kWrong };
 
-  // What the head says, and where that leads.
-  struct Heading {
-    std::shared_ptr<const Namesakes> namesakes;  // keeps the next two
-    const Endpoint* endpoint = nullptr;          // null while several could be meant
-    const Route* route = nullptr;
+  // What the head says, and where that leads. The endpoint is null while several could be meant.
+  struct Heading : Target {
     uint32_t size = 0;  // of the head, which the arguments follow
     Arguments arguments = Arguments::kMessage;
     bool takes_reply_attachments = false;
@@ -63,8 +60,8 @@ class Request final : public Message {
   absl::Status CheckExported(const RequestContext& context) const;
 
   // One of these makes the reply, and Publish() sends it.
-  void Reply(const absl::Status& status, const Attachments& attachments,
-             absl::FunctionRef<absl::Status(ObjectWriter&)> write_outcome);
+  absl::StatusCode Reply(const absl::Status& status, const Attachments& attachments,
+                         absl::FunctionRef<absl::Status(ObjectWriter&)> write_outcome);
   void Reject(const absl::Status& why);
   void TurnAway(const absl::Status& why) { Fail(ReplyStatus::kPoolExhausted, why); }
   void Publish();
@@ -77,7 +74,8 @@ class Request final : public Message {
   absl::Status ChooseByAttachments(const RequestHead& head);
   void Take(const Route& route, const Endpoint& endpoint, const RequestHead& head);
   absl::Status Echo(const RequestHead& head);
-  void Fail(ReplyStatus status, const absl::Status& why);
+  absl::Status WithHead(absl::FunctionRef<absl::Status(const RequestHead&)> use) const;
+  absl::StatusCode Fail(ReplyStatus status, const absl::Status& why);
 
   const std::shared_ptr<Connection> connection_;
   const MemoryCharge memory_;

@@ -44,7 +44,9 @@ class LocalExchange final : public Exchange {
   // False if the call has failed instead.
   bool Await(PendingCallPtr call) {
     Lock lock;
-    return Add(std::move(call), lock) != nullptr;
+    PendingCall* const added = Add(std::move(call), lock);
+    if (added != nullptr) added->never_ran = false;
+    return added != nullptr;
   }
 };
 
@@ -60,42 +62,42 @@ class LocalCall final : public PendingInvocation<PendingCall> {
 // The provider's half, which may outlive the other.
 class LocalRequest final : public Runnable, public ServedCall {
  public:
-  LocalRequest(std::shared_ptr<LocalExchange> exchange, uint64_t id,
-               std::shared_ptr<const Namesakes> namesakes, Service& service,
+  LocalRequest(std::shared_ptr<LocalExchange> exchange, uint64_t id, Target target,
                std::string application, Gate::Pass running)
       : ServedCall(Clock::now()),
         running_(std::move(running)),
         exchange_(std::move(exchange)),
         id_(id),
-        namesakes_(std::move(namesakes)),
-        service_(service),
+        target_(std::move(target)),
         application_(std::move(application)) {
     peer_ = "inproc";
     peer_application_ = application_;
   }
 
-  absl::Status CopyFrom(const ClientCall& call, const Route& route, bool one_way) {
+  absl::Status CopyFrom(const ClientCall& call, bool one_way) {
     TANDEM_RETURN_IF_ERROR(CheckCount(call.attachments(), absl::StatusCode::kInvalidArgument));
     attachments() = call.attachments();
     if (!one_way) {
       deadline_ = call.deadline();
       cancellation_ = call.cancellation();
     }
-    return Copy(call.request(), Prepare(route, /*request_bytes=*/0));
+    return Copy(call.request(), Prepare(/*request_bytes=*/0));
   }
 
   bool is_request() const noexcept override { return true; }
-  void Run() noexcept override { Serve(service_); }
-  void Refuse(const absl::Status& why) noexcept override {
-    meter_->NoteRefused();
-    TurnAway(why);
-  }
+  void Run() noexcept override { Serve(); }
+  void Refuse(const absl::Status& why) noexcept override { Decline(why); }
   void Finish() noexcept override { Release(); }
 
  private:
-  void Answer(const absl::Status& status) override {
+  const Target& target() const override { return target_; }
+  absl::Status Parse() override { return absl::OkStatus(); }  // CopyFrom() has done it.
+  void Reject(const absl::Status& why) override { status_ = why; }
+
+  absl::StatusCode Answer(const absl::Status& status) override {
     status_ = CheckCount(reply_attachments(), absl::StatusCode::kInternal);
     status_.Update(status);
+    return status_.code();
   }
 
   void TurnAway(const absl::Status& why) override {
@@ -116,8 +118,7 @@ class LocalRequest final : public Runnable, public ServedCall {
   const Gate::Pass running_;
   const std::shared_ptr<LocalExchange> exchange_;
   const uint64_t id_;
-  const std::shared_ptr<const Namesakes> namesakes_;  // keeps `service_`
-  Service& service_;
+  const Target target_;
   const std::string application_;
   absl::Status status_;
   bool refused_ = false;
@@ -161,9 +162,9 @@ class InprocInvoker final : public Invoker {
     if (call.stream() != nullptr || route->streams()) return NeedsTriple(call.method());
     const bool one_way = methods_[call.method().index()].one_way;
     const uint64_t id = pending->info.id = exchange_->NextId();
-    auto request = std::make_unique<LocalRequest>(exchange_, id, namesakes, endpoint->service(),
+    auto request = std::make_unique<LocalRequest>(exchange_, id, Target{namesakes, endpoint, route},
                                                   application_, running_->Enter());
-    TANDEM_RETURN_IF_ERROR(request->CopyFrom(call, *route, one_way));
+    TANDEM_RETURN_IF_ERROR(request->CopyFrom(call, one_way));
     if (!exchange_->Await(std::move(pending))) return absl::OkStatus();
     if (one_way) exchange_->End(id, absl::OkStatus());
     // With no I/O thread to stay on, `dispatcher=direct` runs the handler on the caller's.

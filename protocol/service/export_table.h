@@ -25,6 +25,13 @@ struct WantedService {
 // The endpoints that go by one name, and differ in group, version or path. Never empty.
 using Namesakes = std::vector<std::shared_ptr<const Endpoint>>;
 
+// The method that a request is for.
+struct Target {
+  std::shared_ptr<const Namesakes> namesakes;  // keeps the other two
+  const Endpoint* endpoint = nullptr;
+  const Route* route = nullptr;
+};
+
 // The one of `namesakes`, which may be null, that is `wanted`. The error lists the others.
 absl::StatusOr<const Endpoint*> ChooseEndpoint(const Namesakes* namesakes,
                                                const WantedService& wanted);

@@ -3,12 +3,10 @@
 #include <atomic>
 #include <memory>
 #include <optional>
-#include <utility>
 
 #include "absl/status/status.h"
 #include "google/protobuf/arena.h"
-#include "protocol/service/endpoint.h"
-#include "spi/base/recycler.h"
+#include "protocol/service/export_table.h"
 #include "tandem/call.h"
 
 namespace tandem {
@@ -21,91 +19,34 @@ class ServedCall : public ServerCall {
   explicit ServedCall(Deadline arrival) : arrival_(arrival) {}
   virtual ~ServedCall() = default;
 
+  // The task calls one of the first two, and Release() when it finishes. Serve() parses the
+  // request and runs the service, unless the caller has gone or the call is shed.
+  void Serve();
+  void Decline(const absl::Status& why);
+  void Release();
+
   // Makes the call's messages. Returns the request, to be filled in from that many bytes.
-  google::protobuf::Message& Prepare(const Route& route, size_t request_bytes) {
-    if (request_bytes >= kLeastForArena) arena_ = NewArena();
-    google::protobuf::Message* const request = route.request_prototype->New(arena_.get());
-    if (arena_ == nullptr) owned_request_.reset(request);
-    owned_reply_.reset(route.reply_prototype->New());
-    method_ = route.method;
-    meter_ = route.meter.get();
-    admission_ = route.admission.get();
-    request_ = request;
-    reply_ = owned_reply_.get();
-    return *request;
-  }
-
-  void Serve(Service& service) {
-    began_ = Clock::now();
-    if (const absl::Status admitted = admission_->Enter({arrival_, *began_, deadline_});
-        !admitted.ok()) [[unlikely]] {
-      return Decline(admitted);
-    }
-    slot_ = meter_->BeginServing(arrival_, *began_);
-    holds_.store(2, std::memory_order_relaxed);
-    service.Invoke(*this, [this](const absl::Status& status) {
-      code_ = status.code();
-      Answer(status);
-      Release();
-    });
-    if (slot_ != nullptr) slot_->thread.store(0, std::memory_order_relaxed);
-  }
-
+  google::protobuf::Message& Prepare(size_t request_bytes);
   // For a protocol that has only one place for them.
-  void FoldReplyHeaders() {
-    for (const auto& [key, value] : reply_headers()) {
-      if (!reply_attachments().Get(key)) reply_attachments().Set(key, value);
-    }
-  }
+  void FoldReplyHeaders();
 
-  // The task calls this when it finishes.
-  void Release() {
-    if (holds_.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
-    if (began_) {
-      const Deadline now = Clock::now();
-      meter_->EndServing(slot_, code_, now - *began_);
-      admission_->Leave({arrival_, *began_, deadline_}, now);
-    }
-    Publish();
-    delete this;
-  }
-
-  // Makes the reply, on the thread that completed the call.
-  virtual void Answer(const absl::Status& status) = 0;
-  // Makes one that tells the caller that the call has not run.
-  virtual void TurnAway(const absl::Status& why) = 0;
-  // Sends either.
+  // Its endpoint may be unknown until Parse() has succeeded.
+  virtual const Target& target() const = 0;
+  virtual absl::Status Parse() = 0;
+  // One of these makes the reply. Answer() runs on the thread that completed the call, and returns
+  // the code that the caller will get: the reply may be one that cannot be sent.
+  virtual absl::StatusCode Answer(const absl::Status& status) = 0;
+  virtual void Reject(const absl::Status& unreadable) = 0;
+  virtual void TurnAway(const absl::Status& why) = 0;  // tells the caller that it has not run
+  // Sends it.
   virtual void Publish() = 0;
 
   const Deadline arrival_;
-  MethodMeter* meter_ = nullptr;  // from Prepare() on
 
  private:
-  // A request of many parts is built and freed several times faster on an arena. A reply stays off
-  // it, or moving one into it would be a copy.
-  static constexpr size_t kLeastForArena = 1024;
+  void Shed(const absl::Status& why, Deadline now);
 
-  static std::unique_ptr<google::protobuf::Arena> NewArena() {
-    google::protobuf::ArenaOptions options;
-    options.start_block_size = 4 * 1024;
-    options.max_block_size = 64 * 1024;
-    options.block_alloc = AllocateRecycled;
-    options.block_dealloc = Recycle;
-    return std::make_unique<google::protobuf::Arena>(options);
-  }
-
-  void Decline(const absl::Status& why) {
-    const Clock::duration wait = *std::exchange(began_, std::nullopt) - arrival_;
-    if (absl::IsDeadlineExceeded(why)) {
-      meter_->NoteExpired(wait);
-      Answer(why);
-    } else {
-      meter_->NoteTurnedAway();
-      TurnAway(why);
-    }
-  }
-
-  Admission* admission_ = nullptr;
+  const Route* route_ = nullptr;  // from Prepare() on
   std::optional<Deadline> began_;
   CallSlot* slot_ = nullptr;
   absl::StatusCode code_ = absl::StatusCode::kOk;

@@ -2,6 +2,7 @@
 
 #include <endian.h>
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -30,6 +31,15 @@ absl::Status TooLarge(size_t size, const char* side, size_t payload) {
       Cat("a message of ", size, " bytes exceeds the ", side, "'s payload=", payload));
 }
 
+// gzip ends with the length of what it holds.
+uint32_t LengthAtEnd(std::string_view compressed) {
+  uint32_t length = 0;
+  if (compressed.size() >= sizeof length) {
+    std::memcpy(&length, compressed.data() + compressed.size() - sizeof length, sizeof length);
+  }
+  return le32toh(length);
+}
+
 absl::StatusOr<std::string> Gunzip(std::string_view compressed, size_t payload) {
   io::ArrayInputStream source(compressed.data(), static_cast<int>(compressed.size()));
   io::GzipInputStream input(&source, io::GzipInputStream::GZIP);
@@ -44,11 +54,7 @@ absl::StatusOr<std::string> Gunzip(std::string_view compressed, size_t payload) 
     plain.append(static_cast<const char*>(data), size);
   }
   // A stream that is cut short ends without an error, but not with its own length.
-  uint32_t length = 0;
-  if (compressed.size() >= sizeof length) {
-    std::memcpy(&length, compressed.data() + compressed.size() - sizeof length, sizeof length);
-  }
-  if (input.ZlibErrorCode() < 0 || le32toh(length) != static_cast<uint32_t>(plain.size())) {
+  if (input.ZlibErrorCode() < 0 || LengthAtEnd(compressed) != static_cast<uint32_t>(plain.size())) {
     return absl::InternalError("a compressed message is not valid gzip");
   }
   return plain;
@@ -89,6 +95,11 @@ absl::StatusOr<bool> DecodeMessage(std::string_view& messages, size_t payload,
   const absl::Status parsed = ParseMessage({&content, 1}, message);
   if (!parsed.ok()) return absl::InternalError(Cat("cannot read a message: ", parsed.message()));
   return compressed;
+}
+
+size_t DecodedSize(std::string_view message, size_t payload) {
+  if (!message.starts_with('\1')) return message.size();
+  return std::max(message.size(), std::min<size_t>(LengthAtEnd(message), payload));
 }
 
 absl::Status Deframer::Feed(std::string_view bytes, size_t payload) {

@@ -18,6 +18,9 @@ absl::StatusOr<std::string> EncodeMessage(const google::protobuf::Message& messa
 absl::StatusOr<bool> DecodeMessage(std::string_view& messages, size_t payload,
                                    google::protobuf::Message& message);
 
+// The size that `message`, which is whole, says it will have when decoded. That checks it.
+size_t DecodedSize(std::string_view message, size_t payload);
+
 // Finds where messages end in the bytes of a stream. Memory follows the bytes that have come, not
 // the lengths that they claim.
 class Deframer {

@@ -199,7 +199,7 @@ void Http1Session::OnWhole(std::vector<MessagePtr>& messages) {
   Http1Request& request = exchange.request;
   exchange.whole = true;
   if (exchange.refusal) return Conclude(*exchange.refusal);
-  if (exchange.target.builtin()) {
+  if (IsBuiltin(exchange.target)) {
     exchange.observed = false;
     return Conclude(AnswerHealthCheck(request.head, request.body, connection_->settings().payload,
                                       *exports_, leaving_));

@@ -6,7 +6,6 @@
 #include "absl/strings/strip.h"
 #include "google/protobuf/util/json_util.h"
 #include "protocol/triple/framing.h"
-#include "remoting/dispatch/all_channel_handler.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
@@ -40,26 +39,16 @@ InboundCall::InboundCall(Parts parts)
     parts_.messages->SetCompression(parts_.target.endpoint->compresses());
     parts_.messages->Attach(std::move(parts_.wire), &reply_headers());
   }
+  const size_t request = parts_.head->is_grpc()
+                             ? DecodedSize(parts_.body, parts_.connection->settings().payload)
+                             : parts_.body.size();
+  memory_ = MemoryCharge(parts_.connection->call_memory(),
+                         Connection::kTaskWeight + parts_.head->bytes() + request);
   parts_.connection->BeginCall();
 }
 
-void InboundCall::Run() noexcept {
-  MethodMeter& meter = *parts_.target.route->meter;
-  if (cancellation_.stop_requested()) {
-    meter.NoteExpired(Clock::now() - arrival_);
-    return Answer(absl::CancelledError("the caller has gone"));
-  }
-  if (const absl::Status parsed = Parse(); !parsed.ok()) {
-    parts_.connection->handler().log().WarnNoisy("a call from ", peer_,
-                                                 " failed: ", parsed.message());
-    meter.NoteUnreadable();
-    return Answer(parsed);
-  }
-  Serve(parts_.target.endpoint->service());
-}
-
 absl::Status InboundCall::Parse() {
-  google::protobuf::Message& request = Prepare(*parts_.target.route, parts_.body.size());
+  google::protobuf::Message& request = Prepare(parts_.body.size());
   if (method().client_streaming()) return absl::OkStatus();
   const std::string body = std::move(parts_.body);
   if (!parts_.head->is_grpc()) return ParseJson(body, request);
@@ -87,12 +76,16 @@ absl::StatusOr<std::string> InboundCall::SerializeReply() {
       Cat("a reply of ", json.size(), " bytes exceeds the provider's payload=", payload));
 }
 
-void InboundCall::Answer(const absl::Status& status) {
+absl::StatusCode InboundCall::Answer(const absl::Status& status) {
   absl::Status outcome = parts_.messages != nullptr ? parts_.messages->End(status) : status;
   if (outcome.ok()) {
     absl::StatusOr<std::string> body = SerializeReply();
     outcome = body.status();
-    if (body.ok()) response_.body = *std::move(body);
+    if (body.ok()) {
+      response_.body = *std::move(body);
+    } else {
+      parts_.connection->NoteFailedCall(outcome);
+    }
   }
   if (!outcome.ok()) response_ = parts_.head->Failure(outcome);
 
@@ -100,19 +93,21 @@ void InboundCall::Answer(const absl::Status& status) {
   attached.Update(AppendAttachments(
       reply_attachments(), parts_.head->is_grpc() ? response_.trailers : response_.headers));
   if (!attached.ok()) {
-    response_ = parts_.head->Failure(
-        absl::InternalError(Cat("cannot write the reply: ", attached.message())));
+    outcome = absl::InternalError(Cat("cannot write the reply: ", attached.message()));
+    parts_.connection->NoteFailedCall(outcome);
+    response_ = parts_.head->Failure(outcome);
   }
+  return outcome.code();
 }
 
-void InboundCall::Refuse(const absl::Status& why) noexcept {
-  parts_.target.route->meter->NoteRefused();
-  TurnAway(why);
+void InboundCall::Reject(const absl::Status& why) {
+  parts_.connection->NoteFailedCall(why);
+  Answer(why);
 }
 
 void InboundCall::TurnAway(const absl::Status& why) {
   Answer(why);
-  (parts_.head->is_grpc() ? response_.trailers : response_.headers).emplace_back(kRefusedKey, "1");
+  parts_.head->MarkRefused(response_);
 }
 
 void InboundCall::Publish() {

@@ -48,20 +48,23 @@ class InboundCall final : public Message, public ServedCall {
   const std::shared_ptr<Executor>& executor() const override {
     return parts_.target.route->executor;
   }
-  void Run() noexcept override;
-  void Refuse(const absl::Status& why) noexcept override;
+  void Run() noexcept override { Serve(); }
+  void Refuse(const absl::Status& why) noexcept override { Decline(why); }
   void Finish() noexcept override { Release(); }
 
  private:
   explicit InboundCall(Parts parts);
 
-  absl::Status Parse();
+  const Target& target() const override { return parts_.target; }
+  absl::Status Parse() override;
   absl::StatusOr<std::string> SerializeReply();
-  void Answer(const absl::Status& status) override;
+  absl::StatusCode Answer(const absl::Status& status) override;
+  void Reject(const absl::Status& why) override;
   void TurnAway(const absl::Status& why) override;
   void Publish() override;
 
   Parts parts_;
+  MemoryCharge memory_;
   Response response_;
 };
 

@@ -2,13 +2,13 @@
 
 // Attachments, timeouts and statuses as HTTP headers.
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
-#include <algorithm>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"

@@ -84,7 +84,7 @@ std::optional<Response> RequestHead::Resolve(const ExportTable& exports, Target&
   absl::StatusOr<Target> found = FindTarget(exports);
   if (!found.ok()) {
     Response response = Failure(found.status(), 404);
-    if (is_grpc()) response.trailers.emplace_back(kRefusedKey, "1");
+    MarkRefused(response);
     return response;
   }
   if (method_ != "POST") {

@@ -25,15 +25,8 @@ struct Response {
 // Dubbo's error body.
 Response JsonFailure(std::string_view message, int http_status);
 
-// The method that a request is for.
-struct Target {
-  // Whether it belongs to a service that the port has without an export.
-  bool builtin() const { return endpoint == nullptr; }
-
-  std::shared_ptr<const Namesakes> namesakes;  // keeps the other two
-  const Endpoint* endpoint = nullptr;
-  const Route* route = nullptr;
-};
+// Whether it belongs to a service that the port has without an export.
+inline bool IsBuiltin(const Target& target) { return target.endpoint == nullptr; }
 
 class RequestHead {
  public:
@@ -46,6 +39,10 @@ class RequestHead {
   // `error` as this request's caller expects one.
   Response Failure(const absl::Status& error) const;
   Response Failure(const absl::Status& error, int http_status) const;
+  // Adds that the call has not run.
+  void MarkRefused(Response& response) const {
+    (is_grpc() ? response.trailers : response.headers).emplace_back(kRefusedKey, "1");
+  }
 
   // Otherwise it is JSON.
   bool is_grpc() const { return content_type_.starts_with("application/grpc"); }

@@ -25,7 +25,7 @@ void ServerStream::OnHeadersEnd(bool /*last*/) {
   if (std::optional<Response> refusal = head_.Resolve(server_.exports(), target_)) {
     return Conclude(*std::move(refusal));
   }
-  builtin_ = target_.builtin();
+  builtin_ = IsBuiltin(target_);
   may_compress_ = head_.is_grpc() && head_.accepts_gzip();
   deadline_ = After(head_.timeout(), connection_->last_activity());
   if (deadline_ != kNever) server_.AddDeadline(deadline_, id());
@@ -89,8 +89,11 @@ void ServerStream::Dispatch(std::string body) {
 }
 
 void ServerStream::Refuse(std::string_view why) {
-  Response refusal = head_.Failure(absl::ResourceExhaustedError(AbslView(why)));
-  refusal.trailers.emplace_back(kRefusedKey, "1");
+  const absl::Status status = absl::ResourceExhaustedError(AbslView(why));
+  connection_->NoteFailedCall(status);
+  target_.route->meter->NoteRefused();
+  Response refusal = head_.Failure(status);
+  head_.MarkRefused(refusal);
   Conclude(std::move(refusal));
 }
 
@@ -141,8 +144,7 @@ void ServerStream::Cancel(const absl::Status& why) {
 }
 
 void ServerStream::Fail(const absl::Status& why) {
-  handler_->log().WarnNoisy("a call from ", connection_->remote_address(),
-                            " failed: ", why.message());
+  connection_->NoteFailedCall(why);
   Cancel(why);
   Conclude(head_.Failure(why));
 }

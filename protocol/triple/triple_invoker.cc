@@ -6,10 +6,10 @@
 #include "absl/strings/ascii.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "protocol/call/pending_invocation.h"
+#include "protocol/call/probe.h"
 #include "protocol/triple/client_stream.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
-#include "spi/pool/caller_executor.h"
 
 namespace tandem::triple {
 namespace {
@@ -35,33 +35,21 @@ class MethodCall final : public PendingInvocation<OutboundCall> {
   const size_t payload_;
 };
 
-// A health check, for a thread that waits. Its messages have the layout of two of protobuf's
-// wrappers: a name, and a number.
-class Probe final : public OutboundCall {
+// A health check. Its messages have the layout of two of protobuf's wrappers: a name, and a number.
+class Probe final : public PendingProbe<OutboundCall> {
  public:
-  Probe(std::shared_ptr<Executor> caller, absl::Duration timeout, absl::Status& result, bool& done)
-      : caller_(std::move(caller)), timeout_(timeout), result_(result), done_(done) {
-    deadline = After(timeout);
-    observed = false;
-  }
+  using PendingProbe::PendingProbe;
 
   std::string_view name() const override { return "the health check"; }
-  absl::Duration timeout() const override { return timeout_; }
-  const std::shared_ptr<Executor>& executor() const override { return caller_; }
-
-  void Run() noexcept override {
-    result_ = reply ? Judge(*reply) : *std::move(outcome);
-    // A provider that is too busy to answer is there.
-    if (absl::IsResourceExhausted(result_)) result_ = absl::OkStatus();
-    done_ = true;
-  }
 
  private:
   static constexpr int kNotServing = 2;
 
   // gRPC's stock health service knows no name unless it is told, so only ours is believed when it
   // says that there is no such service.
-  static absl::Status Judge(const Reply& answer) {
+  absl::Status Judge() override {
+    if (!reply) return *std::move(outcome);
+    const Reply& answer = *reply;
     if (!answer.has_grpc_status) return answer.status;
     if (absl::IsNotFound(answer.status) && answer.trailers.Get(kKnowsAllServicesKey)) {
       return absl::UnimplementedError(answer.status.message());
@@ -74,11 +62,6 @@ class Probe final : public OutboundCall {
     }
     return absl::OkStatus();
   }
-
-  const std::shared_ptr<Executor> caller_;
-  const absl::Duration timeout_;
-  absl::Status& result_;
-  bool& done_;
 };
 
 Headers UsualHeaders(const Link& link, std::string path) {
@@ -130,7 +113,6 @@ void TripleInvoker::Invoke(Invocation& invocation, Completion done) {
   Link& link = client_->Pick();
   PendingCallPtr pending(new MethodCall(call, std::move(done), link.settings().payload));
   absl::Status prepared = Prepare(call, link, *pending);
-  pending->never_ran = true;
   prepared.ok() ? link.Call(std::move(pending))
                 : link.Complete(std::move(pending), std::move(prepared));
 }
@@ -156,26 +138,18 @@ absl::Status TripleInvoker::Prepare(ClientCall& call, Link& link, PendingCall& p
 }
 
 absl::Status TripleInvoker::Check() const {
-  TANDEM_RETURN_IF_ERROR(CheckMayBlock("Refer", "set check=false"));
   Link& link = client_->Pick();
-  // Longer than the attempt to connect, so that its error is the one reported.
-  const absl::Duration timeout = link.settings().connect_timeout + absl::Seconds(1);
   google::protobuf::StringValue name;
   name.set_value(key_.ToString());
   TANDEM_ASSIGN_OR_RETURN(std::string message, EncodeMessage(name, false, Url::kMaxLength));
-
-  absl::Status result;
-  bool done = false;
-  const std::shared_ptr<CallerExecutor> caller = CallerExecutor::OfThisThread();
-  PendingCallPtr probe(new Probe(caller, timeout, result, done));
-  probe->info.id = link.NextId();
-  probe->carrier = *ClientStream::Create(link, {.call_id = probe->info.id,
-                                                .usual_headers = check_headers_,
-                                                .deadline = probe->deadline,
-                                                .message = std::move(message)});
-  link.Call(std::move(probe));
-  caller->RunUntil(done);
-  return result;
+  return AwaitProbe<Probe>(link, [&](PendingCallPtr probe) {
+    probe->info.id = link.NextId();
+    probe->carrier = *ClientStream::Create(link, {.call_id = probe->info.id,
+                                                  .usual_headers = check_headers_,
+                                                  .deadline = probe->deadline,
+                                                  .message = std::move(message)});
+    link.Call(std::move(probe));
+  });
 }
 
 }  // namespace tandem::triple

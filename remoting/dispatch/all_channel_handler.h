@@ -7,12 +7,12 @@
 #include "absl/status/status.h"
 #include "remoting/loop/event_loop.h"
 #include "remoting/transport/codec.h"
+#include "remoting/transport/memory_budget.h"
 #include "remoting/transport/settings.h"
 #include "spi/base/gate.h"
 #include "spi/log/logger.h"
 #include "tandem/channel.h"
 #include "tandem/executor.h"
-#include "remoting/transport/memory_budget.h"
 
 namespace tandem {
 

@@ -30,7 +30,6 @@ Link::Link(const Url& url, int port, std::shared_ptr<EventLoop> loop,
 
 void Link::Call(PendingCallPtr pending) {
   pending->request_bytes += pending->frame.size();
-  pending->never_ran = true;
   Lock lock;
   if (PendingCall* call = Add(std::move(pending), lock)) Send(*call, lock);
 }

@@ -50,7 +50,7 @@ class PendingCall : public Message {
   std::shared_ptr<Carrier> carrier;  // Or what sends it.
   size_t request_bytes = 0;
   Connection* sent_on = nullptr;
-  bool never_ran = false;
+  bool never_ran = true;
   std::optional<absl::Status> outcome;  // Set if it ended without a reply.
 
  private:

@@ -196,6 +196,11 @@ absl::Status Connection::NoteNoRoom() const {
   return absl::ResourceExhaustedError(why);
 }
 
+void Connection::NoteFailedCall(const absl::Status& why, bool one_way) const {
+  handler_->log().WarnNoisy("a ", one_way ? "one-way " : "", "call from ", remote_address_,
+                            " failed: ", why.message());
+}
+
 void Connection::UpdateWatch() {
   if (!watch_) return;
   const bool paused = HeldByBacklog() || (side() == Side::kProvider && congested());

@@ -14,12 +14,12 @@
 #include "remoting/loop/handles.h"
 #include "remoting/loop/metronome.h"
 #include "remoting/transport/codec.h"
+#include "remoting/transport/memory_budget.h"
 #include "remoting/transport/outbox.h"
 #include "remoting/transport/settings.h"
 #include "remoting/transport/socket.h"
 #include "spi/base/clock.h"
 #include "tandem/channel.h"
-#include "remoting/transport/memory_budget.h"
 
 namespace tandem {
 
@@ -99,6 +99,9 @@ class Connection final : public Channel,
   void SayGoodbye();
   void AskForSignOfLife();
   void FailSoon(absl::Status why);
+
+  // Logs that one of its calls could not be read, or answered.
+  void NoteFailedCall(const absl::Status& why, bool one_way = false) const;
 
   // Raises `caught` and closes. The loop only, and not from inside Codec::Decode().
   void Fail(const absl::Status& why);

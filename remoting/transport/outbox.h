@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "remoting/transport/memory_budget.h"
 #include "spi/base/short_mutex.h"
 #include "tandem/channel.h"
-#include "remoting/transport/memory_budget.h"
 
 namespace tandem {
 

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
-#include <atomic>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
