@@ -66,10 +66,10 @@ absl::StatusOr<Exported> Application::Export(const std::shared_ptr<Provider>& pr
   return Exported(std::move(made.second), runtime_, made.first);
 }
 
-absl::StatusOr<Stub> Application::MakeStub(const google::protobuf::ServiceDescriptor& service,
-                                           std::string_view url) {
+absl::StatusOr<internal::Stub> Application::MakeStub(
+    const google::protobuf::ServiceDescriptor& service, std::string_view url) {
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Reference> reference, runtime_->Refer(service, url));
-  return Stub(std::move(reference));
+  return internal::Stub(std::move(reference));
 }
 
 absl::Status Application::Online() { return runtime_->Online(); }

@@ -40,7 +40,7 @@ absl::Status Runtime::Refresh() {
 
 // Whatever may fail for a consumer comes before anything changes for a provider.
 absl::Status Runtime::ApplyConfig(std::vector<std::string>& notes) {
-  TANDEM_ASSIGN_OR_RETURN(Config config, Config::Load(options_.config));
+  TANDEM_ASSIGN_OR_RETURN(Config config, Config::Load(options_.config_file));
   notes = config.warnings();
   KeepFixed(
       config.ForApplication(setup_.own), setup_.settings, {},

@@ -57,9 +57,9 @@ std::shared_ptr<Runtime> Runtime::Create(ApplicationOptions options) {
 
 // As in Dubbo, a port that is taken does not keep the service from running.
 void Runtime::OpenAdminPort() {
-  if (options_.admin.empty()) return;
+  if (options_.admin_address.empty()) return;
   absl::StatusOr<std::unique_ptr<Admin>> admin =
-      Admin::Start(options_.admin, options_.admin_token, *this, log_);
+      Admin::Start(options_.admin_address, options_.admin_token, *this, log_);
   if (admin.ok()) {
     admin_ = *std::move(admin);
     admin_address_ = admin_->address();
@@ -97,9 +97,10 @@ absl::Status Runtime::RegisterExtensions() {
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinClusters(extensions_));
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinBalancers(extensions_));
 #if TANDEM_HAS_ZOOKEEPER
-  const auto make_stub = [this](const auto& service, std::string_view url) -> absl::StatusOr<Stub> {
+  const auto make_stub = [this](const auto& service,
+                                std::string_view url) -> absl::StatusOr<internal::Stub> {
     TANDEM_ASSIGN_OR_RETURN(auto reference, references_.Add(service, url, /*config=*/nullptr));
-    return Stub(std::move(reference));
+    return internal::Stub(std::move(reference));
   };
   TANDEM_RETURN_IF_ERROR(
       extensions_.Register<Registry>("zookeeper", MakeZooKeeperRegistry(make_stub, log_)));

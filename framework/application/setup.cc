@@ -15,20 +15,20 @@ Setup Setup::Read(ApplicationOptions given) {
   Setup setup{.options = std::move(given)};
   ApplicationOptions& options = setup.options;
   if (const char* path = secure_getenv("TANDEM_CONFIG"); path != nullptr && *path != '\0') {
-    options.config = path;
+    options.config_file = path;
   }
   // A daemon may change its directory before it is told to refresh.
-  if (std::error_code ignored; !options.config.empty()) {
-    options.config = std::filesystem::absolute(options.config, ignored);
+  if (std::error_code ignored; !options.config_file.empty()) {
+    options.config_file = std::filesystem::absolute(options.config_file, ignored);
   }
   const std::string wait = Cat(absl::ToInt64Milliseconds(options.shutdown_wait));
   setup.settings = setup.own = SettingsOf({{"name", options.name},
                                            {"registry", options.registry},
                                            {"shutdown.wait", wait},
-                                           {"admin", options.admin},
+                                           {"admin", options.admin_address},
                                            {"admin.token", options.admin_token}},
                                           "code");
-  absl::StatusOr<Config> config = Config::Load(options.config);
+  absl::StatusOr<Config> config = Config::Load(options.config_file);
   setup.status = config.status();
   if (!config.ok()) return setup;
 
@@ -37,7 +37,7 @@ Setup Setup::Read(ApplicationOptions given) {
   Settings values = setup.settings;
   options.name = values["name"].value;
   options.registry = values["registry"].value;
-  options.admin = values["admin"].value;
+  options.admin_address = values["admin"].value;
   options.admin_token = values["admin.token"].value;
   if (int64_t ms = 0; values["shutdown.wait"].value != wait &&
                       absl::SimpleAtoi(values["shutdown.wait"].value, &ms)) {

@@ -154,7 +154,7 @@ class Load : public std::enable_shared_from_this<Load> {
   }
 
  private:
-  class Receiver final : public Stub::Receiver {
+  class Receiver final : public internal::Stub::Receiver {
    public:
     Receiver(std::shared_ptr<Load> load, Deadline since)
         : load_(std::move(load)), since_(since), reply_(load_->target_.NewReply()) {}

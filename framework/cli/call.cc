@@ -73,8 +73,8 @@ class Call final : public Command {
     const std::string source = target_.input().empty() ? "-" : target_.input();
     TANDEM_ASSIGN_OR_RETURN(Input lines, Input::Open(uploads ? source : ""));
     TANDEM_RETURN_IF_ERROR(target_.Connect());
-    const std::shared_ptr<RawStream> stream =
-        Stub(target_.reference())
+    const std::shared_ptr<internal::RawStream> stream =
+        internal::Stub(target_.reference())
             .Open(target_.method().index(), *request, *target_.NewReply(), options);
 
     absl::Status sent;
@@ -84,7 +84,7 @@ class Call final : public Command {
     });
     const absl::Status printed = PrintAll(*stream);
     if (!printed.ok()) stream->Abort(absl::CancelledError("the caller's output failed"));
-    stream->Block(RawStream::Step::kFinish);
+    stream->Block(internal::RawStream::Step::kFinish);
     const absl::Status outcome = stream->Finish();
     sender.request_stop();
     sender.join();
@@ -93,7 +93,7 @@ class Call final : public Command {
     return ExitWith(ExitCode::kPeerError, outcome);
   }
 
-  absl::Status Send(Input& lines, RawStream& stream, const std::stop_token& stop) const {
+  absl::Status Send(Input& lines, internal::RawStream& stream, const std::stop_token& stop) const {
     for (int64_t number = 1;; ++number) {
       TANDEM_ASSIGN_OR_RETURN(const std::optional<std::string> line, lines.ReadLine(stop));
       if (!line) break;
@@ -102,17 +102,17 @@ class Call final : public Command {
       if (!request.ok()) {
         return absl::InvalidArgumentError(Cat("line ", number, ": ", request.status().message()));
       }
-      stream.Block(RawStream::Step::kWrite);
+      stream.Block(internal::RawStream::Step::kWrite);
       if (!stream.Write(**request)) break;
     }
     stream.CloseWrites();
     return absl::OkStatus();
   }
 
-  absl::Status PrintAll(RawStream& stream) const {
+  absl::Status PrintAll(internal::RawStream& stream) const {
     while (true) {
       const std::unique_ptr<Message> reply = target_.NewReply();
-      stream.Block(RawStream::Step::kRead);
+      stream.Block(internal::RawStream::Step::kRead);
       if (!stream.Read(*reply)) return absl::OkStatus();
       TANDEM_RETURN_IF_ERROR(Print(*reply));
     }

@@ -176,7 +176,7 @@ absl::StatusOr<std::unique_ptr<Schema>> Caller::ReflectOne(Url provider, absl::D
     provider.SetPath(Cat("grpc.reflection.", version, ".ServerReflection"));
     const auto reference = runtime_->Refer(Schema::ReflectionService(), provider.ToString());
     if (!reference.ok()) return SetupError(reference.status());
-    schema = Schema::FromPeer(Stub(*reference), timeout);
+    schema = Schema::FromPeer(internal::Stub(*reference), timeout);
     if (!absl::IsUnimplemented(schema.status())) break;
   }
   if (schema.ok()) return schema;

@@ -89,7 +89,7 @@ std::unique_ptr<pb::Message> NewBuiltin(const pb::Descriptor* type) {
 // Owner: a local variable. Threads: one.
 class Interview {
  public:
-  Interview(const Stub& reflection, absl::Duration timeout, pb::DescriptorPool& pool)
+  Interview(const internal::Stub& reflection, absl::Duration timeout, pb::DescriptorPool& pool)
       : pool_(pool),
         request_(NewBuiltin(Schema::ReflectionService().method(0)->input_type())),
         reply_(NewBuiltin(Schema::ReflectionService().method(0)->output_type())),
@@ -124,11 +124,11 @@ class Interview {
   absl::Status Ask(const char* question, const std::string& subject) {
     request_->GetReflection()->SetString(request_.get(), FieldOf(*request_, question), subject);
     reply_->Clear();
-    stream_->Block(RawStream::Step::kWrite);
+    stream_->Block(internal::RawStream::Step::kWrite);
     stream_->Write(*request_);
-    stream_->Block(RawStream::Step::kRead);
+    stream_->Block(internal::RawStream::Step::kRead);
     if (!stream_->Read(*reply_)) {
-      stream_->Block(RawStream::Step::kFinish);
+      stream_->Block(internal::RawStream::Step::kFinish);
       status_ = stream_->Finish();
       status_.Update(absl::InternalError("reflection ended without an answer"));
       return status_;
@@ -183,7 +183,7 @@ class Interview {
   pb::DescriptorPool& pool_;
   const std::unique_ptr<pb::Message> request_;
   const std::unique_ptr<pb::Message> reply_;
-  const std::shared_ptr<RawStream> stream_;
+  const std::shared_ptr<internal::RawStream> stream_;
   absl::Status status_;
   std::map<std::string, pb::FileDescriptorProto> files_;
   size_t bytes_ = 0;
@@ -272,7 +272,7 @@ absl::StatusOr<std::unique_ptr<Schema>> Schema::FromFiles(const std::vector<std:
   return schema;
 }
 
-absl::StatusOr<std::unique_ptr<Schema>> Schema::FromPeer(const Stub& reflection,
+absl::StatusOr<std::unique_ptr<Schema>> Schema::FromPeer(const internal::Stub& reflection,
                                                          absl::Duration timeout) {
   std::unique_ptr<Schema> schema(new Schema);
   Interview interview(reflection, timeout, schema->parts_->pool.emplace());

@@ -23,7 +23,7 @@ class Schema {
                                                            const std::vector<std::string>& folders);
 
   // What `reflection`, a consumer of ReflectionService(), is told.
-  static absl::StatusOr<std::unique_ptr<Schema>> FromPeer(const Stub& reflection,
+  static absl::StatusOr<std::unique_ptr<Schema>> FromPeer(const internal::Stub& reflection,
                                                           absl::Duration timeout);
   static const google::protobuf::ServiceDescriptor& ReflectionService();
 

@@ -94,7 +94,7 @@ class ActiveLimit final : public Invoker, public std::enable_shared_from_this<Ac
     lock.unlock();
     if (entry.empty()) return;
     ClientCall& call = *entry.mapped().call;
-    call.set_never_ran(true);
+    call.SetNeverRan(true);
     entry.mapped().done(
         call.cancellation().stop_requested()
             ? absl::CancelledError("the call was cancelled")

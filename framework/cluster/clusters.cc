@@ -27,7 +27,7 @@ template <class Then>
 void Try(const Call& call, RetryRule rule, Then then) {
   const Member* first = rule.First(*call);
   if (first != nullptr) return SendTo(*first, call, rule, std::move(then));
-  call->call().set_never_ran(true);
+  call->call().SetNeverRan(true);
   then(call, call->Nobody());
 }
 

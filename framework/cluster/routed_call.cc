@@ -18,7 +18,7 @@ CallCopy::CallCopy(ClientCall& original) {
   stream_ = original.stream();
   reply_executor_ = original.reply_executor();
   attachments() = original.attachments();
-  if (original.compression()) set_compression(*original.compression());
+  if (original.compression()) SetCompression(*original.compression());
 }
 
 void CallCopy::OwnRequest() {
@@ -41,8 +41,8 @@ void CallCopy::HandTo(ClientCall& call) {
   if (own_reply_ != nullptr) reply_->GetReflection()->Swap(reply_, &call.reply());
   call.reply_headers() = std::move(reply_headers());
   call.reply_attachments() = std::move(reply_attachments());
-  call.set_received_compressed(received_compressed());
-  call.set_never_ran(never_ran());
+  call.SetReceivedCompressed(received_compressed());
+  call.SetNeverRan(never_ran());
 }
 
 RoutedCall::RoutedCall(std::shared_ptr<Directory> directory, ClientCall& call, Completion done)
@@ -54,7 +54,7 @@ RoutedCall::RoutedCall(std::shared_ptr<Directory> directory, ClientCall& call, C
 
 void RoutedCall::Start(std::shared_ptr<Directory> directory, ClientCall& call, Completion done) {
   auto routed = std::make_shared<RoutedCall>(std::move(directory), call, std::move(done));
-  call.set_never_ran(true);
+  call.SetNeverRan(true);
   routed->Route();
   const std::shared_ptr<const Policy> policy = routed->policy_ = routed->roster_->policy();
   routed->directory_->budget().NoteCall(*policy);

@@ -35,7 +35,7 @@ $comment$// Calls $service$. Application::Refer() makes one; copies share its co
 // Threads: any, several at once.
 class $consumer$ {
  public:
-  explicit $consumer$(const ::tandem::Stub& stub) : tandem_stub_(stub) {}
+  explicit $consumer$(const ::tandem::internal::Stub& stub) : tandem_stub_(stub) {}
 
   static const ::google::protobuf::ServiceDescriptor& TandemService() {
     static const auto* const service = [] {
@@ -48,7 +48,7 @@ class $consumer$ {
   }
 $members$
  private:
-  ::tandem::Stub tandem_stub_;
+  ::tandem::internal::Stub tandem_stub_;
 };
 )";
 

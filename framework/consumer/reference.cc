@@ -31,7 +31,7 @@ void Inherit(const Attachments& from, Attachments& into) {
   }
 }
 
-class StreamEnder final : public Stub::Receiver {
+class StreamEnder final : public internal::Stub::Receiver {
  public:
   StreamEnder(std::shared_ptr<CallStream> stream, const Message& reply_prototype)
       : stream_(std::move(stream)), reply_(reply_prototype.New()) {}
@@ -85,7 +85,7 @@ class Reference::AsyncCall final : public Call, public Recycled {
  public:
   // Calls made from an inbox complete there.
   AsyncCall(std::shared_ptr<Reference> reference, std::shared_ptr<const Wiring> wiring,
-            const Message& request, std::unique_ptr<Stub::Receiver> receiver)
+            const Message& request, std::unique_ptr<internal::Stub::Receiver> receiver)
       : Call(request, receiver->reply(),
              Inbox::Current() != nullptr ? Inbox::Current()->Pin() : nullptr),
         reference_(std::move(reference)),
@@ -145,7 +145,7 @@ class Reference::AsyncCall final : public Call, public Recycled {
 
   const std::shared_ptr<Reference> reference_;
   const std::shared_ptr<const Wiring> wiring_;
-  std::unique_ptr<Stub::Receiver> receiver_;
+  std::unique_ptr<internal::Stub::Receiver> receiver_;
   Attachments trace_;
   std::unique_ptr<Message> request_copy_;
   std::unique_ptr<std::stop_callback<std::function<void()>>> on_cancel_;
@@ -173,7 +173,7 @@ void Reference::Describe(Call& call, int method, const CallOptions& options,
   call.method_ = parts_.service->method(method);
   call.attachments() = options.attachments_;
   call.cancellation_ = options.cancellation_;
-  if (options.compression_) call.set_compression(*options.compression_);
+  if (options.compression_) call.SetCompression(*options.compression_);
   call.keep_headers_ = options.reply_headers_;
   call.keep_attachments_ = options.reply_attachments_;
   Deadline not_after = options.not_after_;
@@ -228,7 +228,7 @@ absl::Status Reference::CallAndWait(int method, const Message& request, const Ca
 }
 
 void Reference::Start(int method, const Message& request, const CallOptions& options,
-                      std::unique_ptr<Stub::Receiver> receiver,
+                      std::unique_ptr<internal::Stub::Receiver> receiver,
                       const std::shared_ptr<CallStream>& stream) {
   if (process_.inherited()) {
     std::thread([receiver = std::move(receiver)] {
@@ -289,22 +289,22 @@ int Reference::AwaitFinished(Deadline deadline) {
   return left;
 }
 
-absl::Status Stub::CallAndWait(int method, const Message& request, const CallOptions& options,
-                               Message& reply) const {
+absl::Status internal::Stub::CallAndWait(int method, const Message& request,
+                                         const CallOptions& options, Message& reply) const {
   return reference_->CallAndWait(method, request, options, reply);
 }
 
-std::shared_ptr<RawStream> Stub::Open(int method, const Message& request,
-                                      const Message& reply_prototype,
-                                      const CallOptions& options) const {
+std::shared_ptr<internal::RawStream> internal::Stub::Open(int method, const Message& request,
+                                                          const Message& reply_prototype,
+                                                          const CallOptions& options) const {
   auto stream = std::make_shared<CallStream>();
   reference_->Start(method, request, options,
                     std::make_unique<StreamEnder>(stream, reply_prototype), stream);
   return stream;
 }
 
-void Stub::Start(int method, const Message& request, const CallOptions& options,
-                 std::unique_ptr<Receiver> receiver) const {
+void internal::Stub::Start(int method, const Message& request, const CallOptions& options,
+                           std::unique_ptr<Receiver> receiver) const {
   reference_->Start(method, request, options, std::move(receiver));
 }
 

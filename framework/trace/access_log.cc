@@ -75,11 +75,13 @@ class AccessLogFilter final : public Filter {
   void Invoke(const Url& url, Invocation& call, Invoker& next, Completion done) override {
     const std::string_view value = url.Get(kKey, call.method().name()).value_or("");
     const Destination destination = DestinationOf(value);
-    if (destination == Destination::kNowhere) return next.Invoke(call, std::move(done));
+    if (destination == Destination::kNowhere || call.side() != Side::kProvider) {
+      return next.Invoke(call, std::move(done));
+    }
     const Arrival arrival{TraceParent::Of(call.attachments())};
     next.Invoke(call, [this, &url, &call, value, destination, arrival,
                        done = std::move(done)](absl::Status status) mutable {
-      const std::string line = LineOf(url, static_cast<ServerCall&>(call), arrival, status.code());
+      const std::string line = LineOf(url, *call.AsServerCall(), arrival, status.code());
       if (destination == Destination::kFile) {
         files_->Append(value, line);
       } else {

@@ -23,8 +23,7 @@ void PlaceAt(Invocation& call, const std::optional<TraceParent>& place) {
 // Makes a span of each call on one side. While the call runs, its `traceparent` names that span.
 class SpanFilter final : public Filter {
  public:
-  SpanFilter(Side side, std::shared_ptr<const SpanSink> sink)
-      : side_(side), sink_(std::move(sink)) {}
+  explicit SpanFilter(SpanSink sink) : sink_(std::move(sink)) {}
 
   void Invoke(const Url& url, Invocation& call, Invoker& next, Completion done) override {
     const std::optional<TraceParent> parent = TraceParent::Of(call.attachments());
@@ -35,7 +34,7 @@ class SpanFilter final : public Filter {
                 [this, &url, &call, span, done = std::move(done)](absl::Status status) mutable {
                   Report(url, call, span, status);
                   // Another attempt, or a call from the callback, is this span's sibling.
-                  if (side_ == Side::kConsumer) PlaceAt(call, span.parent);
+                  if (call.side() == Side::kConsumer) PlaceAt(call, span.parent);
                   done(std::move(status));
                 });
   }
@@ -48,8 +47,8 @@ class SpanFilter final : public Filter {
     Invocation::Clock::time_point steady_start = Invocation::Clock::now();
   };
 
-  std::string PeerOf(const Url& url, const Invocation& call) const {
-    if (side_ == Side::kProvider) return std::string(static_cast<const ServerCall&>(call).peer());
+  static std::string PeerOf(const Url& url, const Invocation& call) {
+    if (const ServerCall* served = call.AsServerCall()) return std::string(served->peer());
     return url.has_port() ? url.Address() : url.host();
   }
 
@@ -57,32 +56,29 @@ class SpanFilter final : public Filter {
               const absl::Status& status) const {
     const std::string peer = PeerOf(url, call);
     try {
-      (*sink_)({.call = call,
-                .side = side_,
-                .peer = peer,
-                .trace_id = span.self.trace_id(),
-                .span_id = span.self.span_id(),
-                .parent_id = span.parent ? span.parent->span_id() : std::string_view(),
-                .sampled = span.self.sampled(),
-                .start = span.start,
-                .duration = absl::FromChrono(Invocation::Clock::now() - span.steady_start),
-                .status = status});
+      sink_({.call = call,
+             .peer = peer,
+             .trace_id = span.self.trace_id(),
+             .span_id = span.self.span_id(),
+             .parent_id = span.parent ? span.parent->span_id() : std::string_view(),
+             .sampled = span.self.sampled(),
+             .start = span.start,
+             .duration = absl::FromChrono(Invocation::Clock::now() - span.steady_start),
+             .status = status});
     } catch (...) {
       // Losing a span is no reason to fail its call.
     }
   }
 
-  const Side side_;
-  const std::shared_ptr<const SpanSink> sink_;  // shared with the other side's filter
+  const SpanSink sink_;
 };
 
 }  // namespace
 
 absl::Status RegisterSpanFilters(ExtensionRegistry& registry, SpanSink sink) {
-  const auto shared = std::make_shared<const SpanSink>(std::move(sink));
+  const auto filter = std::make_shared<SpanFilter>(std::move(sink));
   const auto add = [&](std::string_view name, Side side) {
-    return registry.Register<Filter>(name, std::make_shared<SpanFilter>(side, shared),
-                                     {.sides = {side}, .order = kOrder});
+    return registry.Register<Filter>(name, filter, {.sides = {side}, .order = kOrder});
   };
   TANDEM_RETURN_IF_ERROR(add("provider-span", Side::kProvider));
   return add("consumer-span", Side::kConsumer);

@@ -23,7 +23,7 @@ namespace tandem {
 // that the user's threads do the parsing and serializing. Both are short: a full one holds back the
 // writer, here or across the network.
 // Owner: shared by the call, the user's streams and the wire. Threads: any.
-class CallStream final : public RawStream {
+class CallStream final : public internal::RawStream {
  public:
   // The protocol's end. Threads: any.
   class Wire {

@@ -32,7 +32,7 @@ class FilterLink final : public Invoker {
   const std::shared_ptr<Logger> log_;
 };
 
-// These built-in filters take their call for a ServerCall.
+// `filter=` is easily meant for an export and written on a reference.
 absl::Status CheckSuitsConsumer(std::string_view list) {
   for (const absl::string_view item : absl::StrSplit(AbslView(list), ',')) {
     const absl::string_view name = absl::StripAsciiWhitespace(item);

@@ -27,7 +27,7 @@ void Catch(const Code& code, const OnThrow& on_throw) {
   try {
     code();
   } catch (...) {
-    thrown = CurrentExceptionStatus();
+    thrown = internal::CurrentExceptionStatus();
     on_throw(thrown);
   }
   unwound = outer;
@@ -36,7 +36,9 @@ void Catch(const Code& code, const OnThrow& on_throw) {
 
 }  // namespace
 
-absl::Status CurrentExceptionStatus() { return absl::UnknownError(DescribeCurrentException()); }
+absl::Status internal::CurrentExceptionStatus() {
+  return absl::UnknownError(DescribeCurrentException());
+}
 
 void Completion::operator()(absl::Status status) noexcept {
   if (!function_) return;

@@ -24,7 +24,7 @@ class PendingInvocation : public Base {
 
  protected:
   void End(absl::Status status) {
-    call_.set_never_ran(this->never_ran);
+    call_.SetNeverRan(this->never_ran);
     done_(std::move(status));
   }
 

@@ -60,7 +60,7 @@ class LocalCall final : public PendingInvocation<PendingCall> {
 };
 
 // The provider's half, which may outlive the other.
-class LocalRequest final : public Runnable, public ServedCall {
+class LocalRequest final : public internal::Runnable, public ServedCall {
  public:
   LocalRequest(std::shared_ptr<LocalExchange> exchange, uint64_t id, Target target,
                std::string application, Gate::Pass running)

@@ -55,7 +55,7 @@ absl::Status InboundCall::Parse() {
   std::string_view message = body;
   TANDEM_ASSIGN_OR_RETURN(const bool compressed,
                           DecodeMessage(message, parts_.connection->settings().payload, request));
-  set_received_compressed(compressed);
+  SetReceivedCompressed(compressed);
   return absl::OkStatus();
 }
 

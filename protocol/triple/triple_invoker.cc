@@ -28,7 +28,7 @@ class MethodCall final : public PendingInvocation<OutboundCall> {
     if (!answer.status.ok() || call_.stream() != nullptr) return answer.status;
     std::string_view message = answer.message;
     TANDEM_ASSIGN_OR_RETURN(const bool compressed, DecodeMessage(message, payload_, call_.reply()));
-    call_.set_received_compressed(compressed);
+    call_.SetReceivedCompressed(compressed);
     return absl::OkStatus();
   }
 

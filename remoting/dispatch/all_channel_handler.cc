@@ -87,7 +87,7 @@ void AllChannelHandler::Warn(const Connection& connection, const absl::Status& e
 
 void AllChannelHandler::Complete(EventLoop& loop, MessagePtr call) {
   const std::shared_ptr<Executor> executor = ExecutorFor(*call);
-  Task task{std::unique_ptr<Runnable>(call.release())};
+  Task task{std::unique_ptr<internal::Runnable>(call.release())};
   executor ? SubmitOne(*executor, std::move(task)) : PostToLoop(loop, std::move(task));
 }
 

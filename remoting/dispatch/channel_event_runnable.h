@@ -17,7 +17,7 @@ class Connection;
 // One of a channel's five events on its way to a thread. There it tells the application's
 // ChannelHandler, if there is one, and a received message goes on to be parsed and handled.
 // Owner: its Task.
-class ChannelEventRunnable final : public Runnable, public Recycled {
+class ChannelEventRunnable final : public internal::Runnable, public Recycled {
  public:
   struct Connected {};
   struct Disconnected {

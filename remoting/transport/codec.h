@@ -15,7 +15,7 @@ class Connection;
 
 // A request or a reply that a codec has framed but not parsed. Run() does the rest, on the thread
 // that the dispatcher chose.
-class Message : public Runnable, public Recycled {
+class Message : public internal::Runnable, public Recycled {
  public:
   struct Finisher {
     void operator()(Message* message) const { message->Finish(); }

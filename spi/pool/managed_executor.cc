@@ -59,7 +59,7 @@ struct ManagedExecutor::Engine {
   std::shared_ptr<Afterlife> afterlife;  // of a user's, until it is replaced; shared by its tasks
 };
 
-class ManagedExecutor::CountedTask final : public Runnable {
+class ManagedExecutor::CountedTask final : public internal::Runnable {
  public:
   CountedTask(Task task, std::shared_ptr<Engine::Afterlife> afterlife)
       : afterlife_(std::move(afterlife)),

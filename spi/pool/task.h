@@ -13,7 +13,7 @@ bool InsideTask();
 // A task that runs `function`, which must not throw, and that no pool may refuse.
 template <class Function>
 Task MakeTask(Function function) {
-  class FunctionRunnable final : public Runnable {
+  class FunctionRunnable final : public internal::Runnable {
    public:
     explicit FunctionRunnable(Function function) : function_(std::move(function)) {}
     void Run() noexcept override { function_(); }

@@ -21,7 +21,8 @@ namespace tandem {
 
 class Runtime;
 
-// The configuration file and the environment replace what these say.
+// The configuration file and the environment replace what these say. Designated initializers depend
+// on the order, so a new field goes at the end.
 struct ApplicationOptions {
   // Providers see it as the caller's name.
   std::string name = {};
@@ -30,19 +31,28 @@ struct ApplicationOptions {
   LogLevel log_level = LogLevel::kInfo;
   // Null writes to standard error.
   LogSink log_sink = nullptr;
+  // Is told of every call on both sides.
+  SpanSink span_sink = nullptr;
   // Observes every connection of the application.
   std::shared_ptr<ChannelHandler> channel_handler = nullptr;
   // Where exports are registered, and what `registry://` stands for in Refer(), such as
   // "zookeeper://10.0.0.1:2181".
   std::string registry = {};
   // A YAML or .properties file with Dubbo's keys. TANDEM_CONFIG in the environment replaces it.
-  std::string config = {};
+  std::string config_file = {};
   // Where the admin port listens, such as "127.0.0.1:22222". Empty for none.
-  std::string admin = {};
+  std::string admin_address = {};
   // What its callers must show. An admin port that is not on loopback needs one.
   std::string admin_token = {};
-  // Is told of every call on both sides.
-  SpanSink span_sink = nullptr;
+};
+// A YAML or .properties file with Dubbo's keys. TANDEM_CONFIG in the environment replaces it.
+std::string config = {};
+// Where the admin port listens, such as "127.0.0.1:22222". Empty for none.
+std::string admin = {};
+// What its callers must show. An admin port that is not on loopback needs one.
+std::string admin_token = {};
+// Is told of every call on both sides.
+SpanSink span_sink = nullptr;
 };
 
 // A handle on one export. Dropping it does not unexport, and it may outlive the application.
@@ -88,7 +98,7 @@ class Application {
   // a registry's. It fails if no provider has the service, unless the URL has `check=false`.
   template <class Consumer>
   absl::StatusOr<Consumer> Refer(std::string_view url) {
-    absl::StatusOr<Stub> stub = MakeStub(Consumer::TandemService(), url);
+    absl::StatusOr<internal::Stub> stub = MakeStub(Consumer::TandemService(), url);
     if (!stub.ok()) return stub.status();
     return Consumer(*stub);
   }
@@ -119,8 +129,8 @@ class Application {
   absl::Status Shutdown();
 
  private:
-  absl::StatusOr<Stub> MakeStub(const google::protobuf::ServiceDescriptor& service,
-                                std::string_view url);
+  absl::StatusOr<internal::Stub> MakeStub(const google::protobuf::ServiceDescriptor& service,
+                                          std::string_view url);
 
   std::shared_ptr<Runtime> runtime_;
 };

@@ -228,7 +228,7 @@ template <class Reply>
 class PendingReply {
  public:
   // For generated code.
-  PendingReply(const Stub& stub, int method, const google::protobuf::Message& request,
+  PendingReply(const internal::Stub& stub, int method, const google::protobuf::Message& request,
                const CallOptions& options)
       : state_(std::make_shared<State>()) {
     stub.Call<Reply>(method, request, options, [state = state_](absl::StatusOr<Reply> result) {

@@ -6,15 +6,13 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "tandem/call.h"
-#include "tandem/url.h"
 
 namespace tandem {
 
 // One side of one call that has ended, in the terms of W3C Trace Context. The ids are in lower-case
 // hex. What it refers to lives until the sink returns.
 struct Span {
-  const Invocation& call;  // its method and attachments
-  Side side;
+  const Invocation& call;  // its side, method and attachments
   std::string_view peer;
   std::string_view trace_id;
   std::string_view span_id;

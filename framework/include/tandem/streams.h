@@ -78,38 +78,38 @@ inline absl::Status FinishStream(RawStream& stream) { return stream.Finish(); }
 template <class Message>
 class Reader {
  public:
-  explicit Reader(std::shared_ptr<RawStream> stream) : stream_(std::move(stream)) {}
+  explicit Reader(std::shared_ptr<internal::RawStream> stream) : stream_(std::move(stream)) {}
 
   // Null after the last message, and if the call has failed. A handler tells the two apart by its
   // call's cancellation(), and a consumer by Finish().
   std::optional<Message> Read() const { return Read(kAwait).Block(); }
   auto Read(AwaitTag /*unused*/) const {
-    return internal::StreamStep(stream_, RawStream::Step::kRead, &Take);
+    return internal::StreamStep(stream_, internal::RawStream::Step::kRead, &Take);
   }
 
   // Whether the message that was read last came compressed.
-  bool compressed() const { return stream_->last_read_compressed(); }
+  bool received_compressed() const { return stream_->last_read_compressed(); }
 
  private:
-  static std::optional<Message> Take(RawStream& stream) {
+  static std::optional<Message> Take(internal::RawStream& stream) {
     std::optional<Message> message(std::in_place);
     if (!stream.Read(*message)) message.reset();
     return message;
   }
 
-  std::shared_ptr<RawStream> stream_;
+  std::shared_ptr<internal::RawStream> stream_;
 };
 
 // Sends messages to the other side.
 template <class Message>
 class Writer {
  public:
-  explicit Writer(std::shared_ptr<RawStream> stream) : stream_(std::move(stream)) {}
+  explicit Writer(std::shared_ptr<internal::RawStream> stream) : stream_(std::move(stream)) {}
 
   // Waits while the other side is behind with its reading. False if the call has ended.
   bool Write(const Message& message) const { return Write(kAwait, message).Block(); }
   auto Write(AwaitTag /*unused*/, const Message& message) const {
-    return internal::StreamStep(stream_, RawStream::Step::kWrite, Put{&message});
+    return internal::StreamStep(stream_, internal::RawStream::Step::kWrite, Put{&message});
   }
 
   // For the messages that follow. A consumer can turn it on only in a call that began with it.
@@ -117,18 +117,18 @@ class Writer {
 
  private:
   struct Put {
-    bool operator()(RawStream& stream) const { return stream.Write(*message); }
+    bool operator()(internal::RawStream& stream) const { return stream.Write(*message); }
     const Message* message;
   };
 
-  std::shared_ptr<RawStream> stream_;
+  std::shared_ptr<internal::RawStream> stream_;
 };
 
 // A call whose provider streams its replies.
 template <class Reply>
 class [[nodiscard]] ReplyStream : public internal::CallHandle, public Reader<Reply> {
  public:
-  explicit ReplyStream(const std::shared_ptr<RawStream>& stream)
+  explicit ReplyStream(const std::shared_ptr<internal::RawStream>& stream)
       : CallHandle(stream), Reader<Reply>(stream) {}
 
   // Waits for the provider to end the call, passing over the replies that were not read.
@@ -140,7 +140,7 @@ class [[nodiscard]] ReplyStream : public internal::CallHandle, public Reader<Rep
 template <class Request, class Reply>
 class [[nodiscard]] RequestStream : public internal::CallHandle, public Writer<Request> {
  public:
-  explicit RequestStream(const std::shared_ptr<RawStream>& stream)
+  explicit RequestStream(const std::shared_ptr<internal::RawStream>& stream)
       : CallHandle(stream), Writer<Request>(stream) {}
 
   // Says that there are no more requests, and waits for the reply.
@@ -148,7 +148,7 @@ class [[nodiscard]] RequestStream : public internal::CallHandle, public Writer<R
   auto Finish(AwaitTag /*unused*/) const { return Finishing(&TakeReply); }
 
  private:
-  static absl::StatusOr<Reply> TakeReply(RawStream& stream) {
+  static absl::StatusOr<Reply> TakeReply(internal::RawStream& stream) {
     Reply reply;
     const bool came = stream.Read(reply);
     if (absl::Status status = stream.Finish(); !status.ok()) return status;
@@ -161,7 +161,7 @@ class [[nodiscard]] RequestStream : public internal::CallHandle, public Writer<R
 template <class Request, class Reply>
 class [[nodiscard]] DuplexStream : public ReplyStream<Reply>, public Writer<Request> {
  public:
-  explicit DuplexStream(const std::shared_ptr<RawStream>& stream)
+  explicit DuplexStream(const std::shared_ptr<internal::RawStream>& stream)
       : ReplyStream<Reply>(stream), Writer<Request>(stream) {}
 
   // Says that there are no more requests. Finish() does so too.

@@ -18,7 +18,9 @@ class Reference;
 template <class Callback, class Reply>
 concept ReplyCallback = std::invocable<std::decay_t<Callback>&, absl::StatusOr<Reply>>;
 
-// The working part of a generated consumer; not for direct use. Methods go by their index in the
+namespace internal {
+
+// The working part of a generated consumer. Methods go by their index in the
 // service. Copies share one reference, which closes after the last copy and the last call.
 // Threads: any, several at once.
 class Stub {
@@ -85,4 +87,5 @@ class Stub {
   std::shared_ptr<Reference> reference_;
 };
 
+}  // namespace internal
 }  // namespace tandem

@@ -1,6 +1,6 @@
 #pragma once
 
-// All that a program needs to export and refer to services, and to bring its own pools and filters.
+// All that a program needs to export and refer to services, and to bring its own extensions.
 
 // IWYU pragma: begin_exports
 #include "tandem/application.h"
@@ -9,6 +9,7 @@
 #include "tandem/channel.h"
 #include "tandem/cluster.h"
 #include "tandem/coroutine.h"
+#include "tandem/dispatcher.h"
 #include "tandem/executor.h"
 #include "tandem/extension.h"
 #include "tandem/invoker.h"

@@ -91,7 +91,7 @@ MetadataCall::MetadataCall(const MakeStub& make_stub, const std::string& applica
   shared_->address = url.Address();
   const bool wrapped = url.scheme() == "tri" && !instance.metadata_v2;
   const char* plain = instance.metadata_v2 ? "MetadataV2" : "MetadataV1";
-  const absl::StatusOr<Stub> stub =
+  const absl::StatusOr<internal::Stub> stub =
       make_stub(ServiceNamed(wrapped ? "WrappedMetadataV1" : plain), url.ToString());
   if (!stub.ok()) {
     shared_->Finish(stub.status());

@@ -137,7 +137,7 @@ void Desk::CallOut(uint64_t lease, const std::function<void()>& call) {
 void Desk::Run(const MakeStub& make_stub) {
   NameThisThread("registry", 1);
   const auto fenced_make_stub = [&](const auto& service, std::string_view url) {
-    absl::StatusOr<Stub> stub = Closed();
+    absl::StatusOr<internal::Stub> stub = Closed();
     CallOut(0, [&] { stub = make_stub(service, url); });
     return stub;
   };

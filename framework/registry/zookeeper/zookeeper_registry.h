@@ -13,8 +13,8 @@
 namespace tandem {
 
 // Application::Refer, for calling the MetadataService of Java providers.
-using MakeStub = std::function<absl::StatusOr<Stub>(const google::protobuf::ServiceDescriptor&,
-                                                    std::string_view url)>;
+using MakeStub = std::function<absl::StatusOr<internal::Stub>(
+    const google::protobuf::ServiceDescriptor&, std::string_view url)>;
 
 // `zookeeper://`, with Dubbo's layout at both interface and application level.
 std::shared_ptr<Registry> MakeZooKeeperRegistry(MakeStub make_stub, std::shared_ptr<Logger> log);

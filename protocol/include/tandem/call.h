@@ -13,11 +13,17 @@
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/message.h"
 #include "tandem/attachments.h"
+#include "tandem/url.h"
 
 namespace tandem {
 
+class ClientCall;
 class Executor;
+class ServerCall;
+
+namespace internal {
 class RawStream;
+}  // namespace internal
 
 // One call, as filters and protocols see it on either side.
 // Owner: whoever started it, who keeps it and its messages alive until the call completes.
@@ -28,6 +34,11 @@ class Invocation {
 
   Invocation(const Invocation&) = delete;
   Invocation& operator=(const Invocation&) = delete;
+
+  Side side() const { return side_; }
+  // Each is null on the other side.
+  const ServerCall* AsServerCall() const;
+  ClientCall* AsClientCall();
 
   const google::protobuf::MethodDescriptor& method() const { return *method_; }
   const google::protobuf::Message& request() const { return *request_; }
@@ -40,16 +51,16 @@ class Invocation {
   // protocols send them as reply_attachments().
   Attachments& reply_headers() { return reply_headers_; }
 
-  // Null unless the method streams. A side that streams leaves its request() or reply() empty, and
-  // on a consumer reply() stays empty in any case.
-  const std::shared_ptr<RawStream>& stream() const { return stream_; }
+  // Null unless the method streams, and only for the built-in protocols to use. A side that streams
+  // leaves its request() or reply() empty, and on a consumer reply() stays empty in any case.
+  const std::shared_ptr<internal::RawStream>& stream() const { return stream_; }
 
   // Whether tri:// compresses the message that this side sends; if unset, as `compressor=` says.
   std::optional<bool> compression() const { return compression_; }
-  void set_compression(bool compress) { compression_ = compress; }
+  void SetCompression(bool compress) { compression_ = compress; }
   // Whether the other side compressed its message.
   bool received_compressed() const { return received_compressed_; }
-  void set_received_compressed(bool compressed) { received_compressed_ = compressed; }
+  void SetReceivedCompressed(bool compressed) { received_compressed_ = compressed; }
 
   // When the caller gives up: Clock::time_point::max() if it never does.
   Clock::time_point deadline() const { return deadline_; }
@@ -60,7 +71,6 @@ class Invocation {
   const std::stop_token& cancellation() const { return cancellation_; }
 
  protected:
-  Invocation() = default;
   ~Invocation() = default;
 
   const google::protobuf::MethodDescriptor* method_ = nullptr;
@@ -68,14 +78,20 @@ class Invocation {
   google::protobuf::Message* reply_ = nullptr;
   Clock::time_point deadline_ = Clock::time_point::max();
   std::stop_token cancellation_;
-  std::shared_ptr<RawStream> stream_;
+  std::shared_ptr<internal::RawStream> stream_;
 
  private:
+  friend class ClientCall;
+  friend class ServerCall;
+
+  explicit Invocation(Side side) : side_(side) {}
+
   Attachments attachments_;
   Attachments reply_attachments_;
   Attachments reply_headers_;
   std::optional<bool> compression_;
   bool received_compressed_ = false;
+  const Side side_;
 };
 
 // A call on the provider's side. It and the request live until the reply is sent.
@@ -89,7 +105,7 @@ class ServerCall : public Invocation {
   std::span<const std::string> peer_identities() const { return peer_identities_; }
 
  protected:
-  ServerCall() = default;
+  ServerCall() : Invocation(Side::kProvider) {}
   ~ServerCall() = default;
 
   std::string_view peer_;
@@ -109,10 +125,10 @@ class ClientCall : public Invocation {
 
   // Whether the call is known to have failed without running: it was not sent, or was turned away.
   bool never_ran() const { return never_ran_; }
-  void set_never_ran(bool never_ran) { never_ran_ = never_ran; }
+  void SetNeverRan(bool never_ran) { never_ran_ = never_ran; }
 
  protected:
-  ClientCall() = default;
+  ClientCall() : Invocation(Side::kConsumer) {}
   ~ClientCall() = default;
 
   absl::Duration timeout_;
@@ -121,6 +137,14 @@ class ClientCall : public Invocation {
  private:
   bool never_ran_ = false;
 };
+
+inline const ServerCall* Invocation::AsServerCall() const {
+  return side_ == Side::kProvider ? static_cast<const ServerCall*>(this) : nullptr;
+}
+
+inline ClientCall* Invocation::AsClientCall() {
+  return side_ == Side::kConsumer ? static_cast<ClientCall*>(this) : nullptr;
+}
 
 // What one call does differently from its consumer's URL. A value type with chained setters:
 //

@@ -12,8 +12,12 @@
 
 namespace tandem {
 
+namespace internal {
+
 // Inside a catch block: the exception as the kUnknown status that a throwing handler fails with.
 absl::Status CurrentExceptionStatus();
+
+}  // namespace internal
 
 // The duty to end a call. Call it once, on any thread; after that the Invocation may be gone.
 // One that is destroyed unused ends the call with an error. Move-only.
@@ -52,8 +56,7 @@ class Invoker {
  public:
   virtual ~Invoker() = default;
 
-  // Fills call.reply() and calls `done`, before returning or later. `call` is a ServerCall on the
-  // provider's side and a ClientCall on the consumer's.
+  // Fills call.reply() and calls `done`, before returning or later.
   virtual void Invoke(Invocation& call, Completion done) = 0;
 
   // False while a consumer with a choice should prefer another provider. Asked for every call.

@@ -6,10 +6,10 @@
 #include "absl/status/status.h"
 #include "google/protobuf/message.h"
 
-namespace tandem {
+namespace tandem::internal {
 
-// One side's end of a streaming call. The classes of tandem/streams.h are faces on it; it is not
-// for direct use. Each step first waits, by blocking or not, and is then taken without waiting.
+// One side's end of a streaming call. The classes of tandem/streams.h are faces on it.
+// Each step first waits, by blocking or not, and is then taken without waiting.
 // Owner: shared by the call and those faces. Threads: any, but one reader at a time.
 class RawStream {
  public:
@@ -36,4 +36,4 @@ class RawStream {
   virtual bool last_read_compressed() const = 0;
 };
 
-}  // namespace tandem
+}  // namespace tandem::internal

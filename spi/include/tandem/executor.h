@@ -13,6 +13,8 @@ namespace tandem {
 
 class Executor;
 
+namespace internal {
+
 // The work behind a Task. It sees exactly one of Run() and Refuse(), then Finish().
 class Runnable {
  public:
@@ -28,11 +30,13 @@ class Runnable {
   virtual bool is_request() const noexcept { return false; }
 };
 
+}  // namespace internal
+
 // Owns one piece of work on its way through an executor. Move-only; one thread at a time.
 class Task {
  public:
   Task() = default;
-  explicit Task(std::unique_ptr<Runnable> work) : work_(work.release()) {}
+  explicit Task(std::unique_ptr<internal::Runnable> work) : work_(work.release()) {}
   Task(Task&& other) noexcept
       : work_(std::exchange(other.work_, nullptr)), spare_(other.spare_), ran_(other.ran_) {}
   Task& operator=(Task&& other) noexcept {
@@ -63,7 +67,7 @@ class Task {
  private:
   friend class ManagedExecutor;
 
-  Runnable* work_ = nullptr;
+  internal::Runnable* work_ = nullptr;
   Executor* spare_ = nullptr;
   bool ran_ = false;
 };

@@ -27,7 +27,7 @@ struct Observed {
       : app([&] {
           ApplicationOptions options = log.Options(name, std::move(registry));
           options.channel_handler = watch;
-          options.admin = "127.0.0.1:0";
+          options.admin_address = "127.0.0.1:0";
           options.admin_token = std::move(token);
           return options;
         }()),

@@ -190,7 +190,7 @@ struct Shop {
   ~Shop() { provider->barrier.Open(); }
 
   static ApplicationOptions WithAdmin(ApplicationOptions options) {
-    options.admin = "127.0.0.1:0";
+    options.admin_address = "127.0.0.1:0";
     return options;
   }
   std::string pool() const { return Cat("provider:", on_dubbo.url().port()); }
@@ -501,7 +501,7 @@ TEST_CASE_METHOD(Tool, "on a terminal top redraws, outlasts the application and 
 TEST_CASE_METHOD(Tool, "changes need the token, from a file or the environment") {
   ApplicationOptions options = Quiet("shop");
   options.admin_token = "open-sesame-0123456789";
-  options.config = Write("shop.properties", "dubbo.provider.threads=3\n");
+  options.config_file = Write("shop.properties", "dubbo.provider.threads=3\n");
   Shop shop(options);
   const Words with_token = {"TANDEM_ADMIN_TOKEN=" + options.admin_token};
   CHECK_THAT(Err(5, {"refresh", shop.admin}, {"TANDEM_ADMIN_TOKEN="}), Has("--token-file"));

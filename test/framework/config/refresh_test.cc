@@ -76,7 +76,7 @@ class SerialPool final : public ThreadPool {
 struct Bench {
   explicit Bench(std::string_view config = "", const std::string& registry = "") : file(config) {
     ApplicationOptions options = log.Options("shop", registry);
-    options.config = file.path;
+    options.config_file = file.path;
     app = Runtime::Create(std::move(options));
     REQUIRE_OK(app->extensions().Register<ThreadPool>("serial", std::make_shared<SerialPool>()));
   }
@@ -160,12 +160,12 @@ TEST_CASE("each setting comes from the strongest layer, and says which that is")
 
 TEST_CASE("a bad file fails the start, and names its line") {
   const File file("\ndubbo.protocol.threds=4\n");
-  Application app({.name = "shop", .log_level = LogLevel::kOff, .config = file.path});
+  Application app({.name = "shop", .log_level = LogLevel::kOff, .config_file = file.path});
   CHECK_THAT(MessageOf(app.Export(std::make_shared<TestProvider>(), AnyPort())), Has(":2"));
   CHECK_THAT(MessageOf(app.Run()), Has("threads"));
 
   file.Write("\n\ndubbo.protocol.threadpool=fixd\n");
-  Application other({.name = "shop", .log_level = LogLevel::kOff, .config = file.path});
+  Application other({.name = "shop", .log_level = LogLevel::kOff, .config_file = file.path});
   CHECK_THAT(MessageOf(other.Export(std::make_shared<TestProvider>(), AnyPort())),
              Has(".properties:3") && Has("fixed"));
 }
@@ -257,8 +257,8 @@ TEST_CASE("a refresh changes a consumer's timeout and address, and its calls in 
   Node a("a", AnyPort("threads=1&queues=1"));
   Node b("b", AnyPort());
   Bench bench;
-  const EchoConsumer echo(
-      Stub(Must(bench.app->Refer(EchoConsumer::TandemService(), At(a.exported, kPatient)))));
+  const EchoConsumer echo(internal::Stub(
+      Must(bench.app->Refer(EchoConsumer::TandemService(), At(a.exported, kPatient)))));
   Outcomes held;
   echo.Hold({}, held.Callback());
   REQUIRE(a.provider->barrier.AwaitArrivals(1));
@@ -332,7 +332,7 @@ TEST_CASE("32 threads refresh beside exports, calls and a stop, and leave one po
   Bench bench("dubbo.protocol.threads=20");
   Load load(bench.Export());
   const EchoConsumer own(
-      Stub(Must(bench.app->Refer(EchoConsumer::TandemService(), Local(bench.port)))));
+      internal::Stub(Must(bench.app->Refer(EchoConsumer::TandemService(), Local(bench.port)))));
   std::atomic<int> failures = 0;
   const auto churn = [&](int thread, int round) {
     const auto note = [&](const absl::Status& status) {
@@ -379,7 +379,7 @@ TEST_CASE("SIGHUP refreshes under Run, and Refresh inside OnStart fails without 
   const File file("");
   const LogBook log;
   ApplicationOptions options = log.Options("shop", "");
-  options.config = file.path;
+  options.config_file = file.path;
   Application app(options);
   const auto provider = std::make_shared<Eager>(app);
   CHECK_OK(app.Export(provider, AnyPort()));

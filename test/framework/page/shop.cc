@@ -103,8 +103,8 @@ int main(int argc, char** argv) {
 
   tandem::Application app({.name = argv[1],
                            .log_level = kQuiet,
-                           .config = argv[3],
-                           .admin = argv[4],
+                           .config_file = argv[3],
+                           .admin_address = argv[4],
                            .admin_token = argv[5]});
   const auto checkout = std::make_shared<Checkout>();
   Must(app.Export(checkout, checkout_url));

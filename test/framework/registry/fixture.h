@@ -116,14 +116,14 @@ class Member {
  private:
   struct AnyConsumer {
     static const google::protobuf::ServiceDescriptor& TandemService() { return *service; }
-    explicit AnyConsumer(const Stub& made) : stub(made) {}
+    explicit AnyConsumer(const internal::Stub& made) : stub(made) {}
 
     static inline thread_local const google::protobuf::ServiceDescriptor* service = nullptr;
-    Stub stub;
+    internal::Stub stub;
   };
 
-  absl::StatusOr<Stub> Refer(const google::protobuf::ServiceDescriptor& service,
-                             std::string_view url) {
+  absl::StatusOr<internal::Stub> Refer(const google::protobuf::ServiceDescriptor& service,
+                                       std::string_view url) {
     AnyConsumer::service = &service;
     const absl::StatusOr<AnyConsumer> consumer = app_.Refer<AnyConsumer>(url);
     if (!consumer.ok()) return consumer.status();

@@ -79,7 +79,7 @@ ApplicationOptions Traced(const std::string& name, Spans* spans) {
   ApplicationOptions options = Quiet(name);
   if (spans == nullptr) return options;
   options.span_sink = [name, spans](const Span& span) {
-    spans->Add({span.side == Side::kConsumer ? name + ">" : ">" + name,
+    spans->Add({span.call.side() == Side::kConsumer ? name + ">" : ">" + name,
                 std::string(span.call.method().name()), std::string(span.peer),
                 std::string(span.trace_id), std::string(span.span_id), std::string(span.parent_id),
                 span.sampled, span.start, span.duration, span.status.code()});

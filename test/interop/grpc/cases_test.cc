@@ -118,7 +118,7 @@ class InteropClient {
     const auto call = service_.StreamingOutputCall(request);
     for (const auto& reply : kReplies) {
       CHECK(NextSize(call) == reply.first);
-      CHECK(call.compressed() == reply.second);
+      CHECK(call.received_compressed() == reply.second);
     }
     CheckEnd(call);
   }

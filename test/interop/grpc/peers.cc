@@ -38,7 +38,7 @@ class TestService final : public pb::TestServiceProvider {
     EchoMetadata(call);
     if (request.response_status().code() != 0) return RequestedStatus(request.response_status());
     if (request.expect_compressed().value() != call.received_compressed()) return NotAsExpected();
-    call.set_compression(request.response_compressed().value());
+    call.SetCompression(request.response_compressed().value());
     reply.mutable_payload()->mutable_body()->resize(request.response_size());
     return absl::OkStatus();
   }
@@ -48,7 +48,8 @@ class TestService final : public pb::TestServiceProvider {
                                   pb::StreamingInputCallResponse& reply) override {
     size_t total = 0;
     while (const std::optional request = requests.Read()) {
-      if (request->expect_compressed().value() != requests.compressed()) return NotAsExpected();
+      if (request->expect_compressed().value() != requests.received_compressed())
+        return NotAsExpected();
       total += request->payload().body().size();
     }
     reply.set_aggregated_payload_size(static_cast<int>(total));

@@ -181,7 +181,7 @@ TEST_CASE_METHOD(Client, "Java reads our gzip and answers uncompressed") {
   const auto chat = relay.Chat();
   chat.Write(Text(text));
   CHECK(chat.Read().value_or(Note()).text() == text);
-  CHECK_FALSE(chat.compressed());
+  CHECK_FALSE(chat.received_compressed());
   CHECK_OK(chat.Finish());
   CHECK_THAT(frames.Of("INBOUND DATA"), Has("bytes=01"));
 }

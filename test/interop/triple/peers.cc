@@ -86,7 +86,7 @@ absl::Status Relay::Upload(ServerCall& call, Reader<Note> requests, Note& reply)
 absl::Status Relay::Chat(ServerCall& call, Reader<Note> requests, Writer<Note> replies) {
   while (std::optional<Note> request = requests.Read()) {
     if (absl::Status acted = Act(call, *request); !acted.ok()) return acted;
-    request->set_compressed(requests.compressed());
+    request->set_compressed(requests.received_compressed());
     request->set_had_deadline(call.TimeLeft() != absl::InfiniteDuration());
     replies.Write(*request);
   }

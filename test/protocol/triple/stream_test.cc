@@ -439,7 +439,7 @@ TEST_CASE("compression can change from one message to the next") {
   const auto provider = NewBlockingFlow();
   provider->chat = [](ServerCall&, const Reader<Note>& requests, const Writer<Note>& replies) {
     while (const std::optional<Note> note = requests.Read()) {
-      replies.SetCompression(requests.compressed());
+      replies.SetCompression(requests.received_compressed());
       replies.Write(*note);
     }
     return absl::OkStatus();
@@ -451,7 +451,7 @@ TEST_CASE("compression can change from one message to the next") {
     chat.SetCompression(compress);
     chat.Write(Bulky(kNoteBytes));
     REQUIRE(chat.Read());
-    CHECK(chat.compressed() == compress);
+    CHECK(chat.received_compressed() == compress);
   }
   CHECK_OK(chat.Finish());
 }

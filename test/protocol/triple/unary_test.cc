@@ -189,7 +189,7 @@ TEST_CASE("each side compresses as its URL says, unless the call says otherwise"
   const auto compressor = [](bool on) { return Cat("compressor=", on ? "gzip" : "identity"); };
   TriplePeers peers;
   peers.Export(Handling([replies](ServerCall& call, const Note& request, Note& reply) {
-                 if (request.text() == "flip") call.set_compression(!replies);
+                 if (request.text() == "flip") call.SetCompression(!replies);
                  reply = request;
                  reply.set_number(call.received_compressed() ? 1 : 0);
                  return absl::OkStatus();

@@ -67,7 +67,7 @@ struct Load {
   std::atomic<int> last_refused = -1;
 };
 
-class Request final : public Runnable {
+class Request final : public internal::Runnable {
  public:
   Request(std::shared_ptr<Load> load, int number) : load_(std::move(load)), number_(number) {}
 
@@ -231,7 +231,7 @@ TEST_CASE("the counts of a burst hold while idle threads are retiring") {
 }
 
 // Submits its successor from Finish(), the earliest that a caller could see its reply.
-class Relay final : public Runnable {
+class Relay final : public internal::Runnable {
  public:
   Relay(Executor& pool, Load& load, int left) : pool_(pool), load_(load), left_(left) {}
 
