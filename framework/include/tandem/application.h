@@ -45,15 +45,6 @@ struct ApplicationOptions {
   // What its callers must show. An admin port that is not on loopback needs one.
   std::string admin_token = {};
 };
-// A YAML or .properties file with Dubbo's keys. TANDEM_CONFIG in the environment replaces it.
-std::string config = {};
-// Where the admin port listens, such as "127.0.0.1:22222". Empty for none.
-std::string admin = {};
-// What its callers must show. An admin port that is not on loopback needs one.
-std::string admin_token = {};
-// Is told of every call on both sides.
-SpanSink span_sink = nullptr;
-};
 
 // A handle on one export. Dropping it does not unexport, and it may outlive the application.
 // Threads: any.

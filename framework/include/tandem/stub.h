@@ -20,8 +20,8 @@ concept ReplyCallback = std::invocable<std::decay_t<Callback>&, absl::StatusOr<R
 
 namespace internal {
 
-// The working part of a generated consumer. Methods go by their index in the
-// service. Copies share one reference, which closes after the last copy and the last call.
+// The working part of a generated consumer. Methods go by their index in the service. Copies share
+// one reference, which closes after the last copy and the last call.
 // Threads: any, several at once.
 class Stub {
  public:
