@@ -1,6 +1,7 @@
 // Calls com.shop.OrderService, whether Java or C++ provides it:  java_orders_consumer [url [id]]
-// It places an order, then looks that one up, or else the one with `id`.
+// It places an order and pays for it, then looks that one up, or else the one with `id`.
 
+#include <cstdint>
 #include <iostream>
 #include <string>
 
@@ -13,13 +14,20 @@ namespace {
 namespace shop = com::shop;
 
 // With the types of orders.proto.
-absl::StatusOr<shop::PlaceOrderResponse> Place(tandem::Application& app, const std::string& url) {
+absl::StatusOr<int64_t> Buy(tandem::Application& app, const std::string& url) {
   const auto orders = app.Refer<shop::OrderServiceConsumer>(url);
   if (!orders.ok()) return orders.status();
   shop::PlaceOrderRequest request;
   request.set_customer("Ada");
   request.set_total("19.90");
-  return orders->PlaceOrder(request);
+  const auto placed = orders->PlaceOrder(request);
+  if (!placed.ok()) return placed.status();
+
+  shop::PayRequest bill;
+  bill.set_id(placed->value());
+  bill.mutable_payment()->mutable_card()->set_number("4111");
+  if (const auto paid = orders->Pay(bill); !paid.ok()) return paid.status();
+  return placed->value();
 }
 
 // With JSON, which needs no .proto file. The URL's path names the interface.
@@ -48,11 +56,11 @@ int main(int argc, char** argv) {
   tandem::Application app("orders-consumer");
   const std::string url = argc > 1 ? argv[1] : "dubbo://127.0.0.1:20880/com.shop.OrderService";
 
-  const auto placed = Place(app, url);
-  if (!placed.ok()) return Report(placed.status());
-  std::cout << "placed order " << placed->value() << '\n';
+  const auto id = Buy(app, url);
+  if (!id.ok()) return Report(id.status());
+  std::cout << "placed order " << *id << '\n';
 
-  const auto found = Find(app, url, argc > 2 ? argv[2] : std::to_string(placed->value()));
+  const auto found = Find(app, url, argc > 2 ? argv[2] : std::to_string(*id));
   if (!found.ok()) return Report(found.status());
   std::cout << found->result() << '\n';
   return 0;

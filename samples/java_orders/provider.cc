@@ -35,6 +35,18 @@ class Orders final : public shop::OrderServiceProvider {
     return absl::OkStatus();
   }
 
+  absl::Status Pay(tandem::ServerCall& /*call*/, const shop::PayRequest& request,
+                   shop::PayResponse& /*reply*/) override {
+    if (!request.payment().has_card()) return absl::InvalidArgumentError("we take only cards");
+    const std::lock_guard lock(mu_);
+    if (request.id() < 1 || request.id() > std::ssize(orders_)) {
+      return tandem::AsJavaException(absl::NotFoundError("no such order"),
+                                     "com.shop.NoSuchOrderException");
+    }
+    orders_[request.id() - 1].set_state(shop::STATE_PAID);
+    return absl::OkStatus();
+  }
+
  private:
   std::mutex mu_;
   std::vector<shop::Order> orders_;  // guarded by mu_

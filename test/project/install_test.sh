@@ -99,11 +99,6 @@ check_requirements() {
 }
 
 test_shared() {
-  local recipe
-  for recipe in "$recipes"/*; do
-    [[ $(<"$source/docs/install.md") == *"$(grep -v '^#' "$recipe")"* ]] ||
-      fail "docs/install.md does not show $recipe as it is"
-  done
   quietly meson install -C "$1" --no-rebuild --destdir "$root"
   check_requirements
   use_installed

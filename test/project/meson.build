@@ -1,4 +1,5 @@
 test('layering', python, args: files('layering_test.py'), suite: 'project')
+test('excerpts', python, args: files('excerpts_test.py'), suite: 'project')
 
 test('install', find_program('install_test.sh'),
   args: ['shared', meson.project_build_root()],

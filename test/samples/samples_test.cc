@@ -3,6 +3,7 @@
 #include <chrono>
 #include <csignal>
 #include <fstream>
+#include <functional>
 #include <memory>
 #include <string>
 #include <thread>
@@ -13,11 +14,21 @@
 #include "absl/strings/match.h"
 #include "test/support/catch.h"
 #include "test/support/subprocess.h"
+#include "test/support/zookeeper_server.h"
 
 namespace tandem::test {
 namespace {
 
 using Strings = std::vector<std::string>;
+
+bool Eventually(const std::function<bool()>& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + Subprocess::kHang;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return true;
+}
 
 // A provider's process, once it has printed its URL.
 class Served {
@@ -38,10 +49,7 @@ class Served {
   // Expects a clean exit on `signal`, and returns all that was printed besides the URL.
   std::string Stop(int signal = SIGTERM) {
     // A sample prints its URL before Run() begins to watch for signals.
-    const auto deadline = std::chrono::steady_clock::now() + Subprocess::kHang;
-    while (!Catches(signal) && std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
+    CHECK(Eventually([&] { return Catches(signal); }));
     process_->Signal(signal);
     output_ += Must(process_->ReadToEnd());
     CHECK(Must(process_->Wait()) == 0);
@@ -138,12 +146,46 @@ TEST_CASE("the Java order service takes a typed and a generic call, and throws w
   const std::string url = provider.patient_url();
   CHECK(OutputOf({JAVA_ORDERS_CONSUMER, url}) ==
         "placed order 1\n"
-        R"({"class":"com.shop.Order","id":1,"customer":"Ada","total":"19.90","state":"NEW"})"
+        R"({"class":"com.shop.Order","id":1,"customer":"Ada","total":"19.90","state":"PAID"})"
         "\n");
   CHECK(OutputOf({JAVA_ORDERS_CONSUMER, url, "9"}, 1) ==
         "placed order 2\ncom.shop.NoSuchOrderException: no such order\n");
   CHECK(provider.Stop().empty());
 }
+
+TEST_CASE("a user's filter, router and cluster each decide a call") {
+  CHECK(OutputOf({EXTENSIONS}) ==
+        "no user: UNAUTHENTICATED: who are you?\n"
+        "any zone: Hello, Ada (checked: yes)\n"
+        "the east: UNAVAILABLE: nobody is left\n");
+}
+
+#if TANDEM_HAS_ZOOKEEPER
+TEST_CASE("either form of relay finds a greeter, is found itself, and traces a call") {
+  const ZooKeeperServer server;
+  const ZooKeeperClient zookeeper(server);
+  const std::string registry = server.url() + "?timeout=30000&shutdown.lag=0";
+  const auto listed = [&](size_t providers) {
+    return Eventually(
+        [&] { return zookeeper.Children("/dubbo/demo.Greeter/providers").size() == providers; });
+  };
+  Served greeter({GREETER_PROVIDER, "dubbo://127.0.0.1:0"}, {"DUBBO_REGISTRY_ADDRESS=" + registry});
+
+  for (const char* form : {"callback", "coroutine"}) {
+    REQUIRE(listed(1));
+    Served relay({RELAY, form}, {"DUBBO_REGISTRY_ADDRESS=" + registry, "DUBBO_PROTOCOL_PORT=0",
+                                 "DUBBO_APPLICATION_QOS_PORT=0", "DUBBO_CONSUMER_TIMEOUT=30000"});
+    REQUIRE(listed(2));
+    CHECK(OutputOf({GREETER_CONSUMER,
+                    server.url() + "?group=relay&timeout=30000&registry.timeout=30000"}) ==
+          "Hello, world\n");
+    const std::string spans = relay.Stop();
+    const std::string trace = spans.substr(spans.rfind(' ') + 1);
+    CHECK(spans == "called SayHello in trace " + trace + "served SayHello in trace " + trace);
+  }
+  CHECK(greeter.Stop().empty());
+}
+#endif
 
 }  // namespace
 }  // namespace tandem::test

@@ -50,6 +50,8 @@ sample_programs = {
   'STREAMS_CONSUMER': streams_consumer,
   'JAVA_ORDERS_PROVIDER': java_orders_provider,
   'JAVA_ORDERS_CONSUMER': java_orders_consumer,
+  'RELAY': relay,
+  'EXTENSIONS': extensions_sample,
 }
 sample_paths = ['-DSAMPLES_SOURCE="@0@"'.format(meson.project_source_root() / 'samples')]
 sample_targets = []
@@ -60,6 +62,7 @@ endforeach
 
 samples_test = executable('samples_test',
   files('../../samples/samples_test.cc', '../../support/subprocess.cc'),
-  cpp_args: sample_paths, link_depends: sample_targets,
+  zookeeper_dep.found() ? files('../../support/zookeeper_server.cc') : [],
+  cpp_args: sample_paths + feature_args, link_depends: sample_targets,
   dependencies: test_dep, override_options: test_options)
 test('samples', samples_test, depends: sample_targets, timeout: 120)

@@ -1,0 +1,1 @@
+extensions_sample = executable('extensions', 'extensions.cc', dependencies: greeter_dep)

@@ -1,0 +1,1 @@
+relay = executable('relay', 'relay.cc', dependencies: greeter_dep)
