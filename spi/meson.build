@@ -6,6 +6,7 @@ sources += files(
   'base/short_mutex.cc',
   'base/text.cc',
   'base/thread_set.cc',
+  'base/thread_shortage.cc',
   'extension/extension_registry.cc',
   'log/logger.cc',
   'meter/meters.cc',

@@ -130,11 +130,12 @@ class Port final : public Admin {
 
   absl::Status Open(Socket listener) {
     address_ = listener.LocalAddress().ToString();
-    TANDEM_ASSIGN_OR_RETURN(
-        server_, HttpServer::Start(std::move(listener), HttpLimits(),
-                                   [this](const Request& request, HttpServer::Reply reply) {
-                                     Serve(request, std::move(reply));
-                                   }));
+    TANDEM_ASSIGN_OR_RETURN(server_, HttpServer::Start(
+                                         std::move(listener), HttpLimits(),
+                                         [this](const Request& request, HttpServer::Reply reply) {
+                                           Serve(request, std::move(reply));
+                                         },
+                                         log_));
     return absl::OkStatus();
   }
 

@@ -65,10 +65,11 @@ class Connection;
 class Listener final : public EventLoop::Resident {
  public:
   Listener(std::shared_ptr<EventLoop> loop, Socket socket, HttpLimits limits,
-           HttpServer::Handler handler)
+           HttpServer::Handler handler, std::shared_ptr<Logger> log)
       : loop(std::move(loop)),
         limits(limits),
         handler(std::move(handler)),
+        log_(std::move(log)),
         socket_(std::move(socket)) {}
 
   absl::Status Open();
@@ -82,6 +83,7 @@ class Listener final : public EventLoop::Resident {
  private:
   void Accept();
 
+  const std::shared_ptr<Logger> log_;
   Socket socket_;
   std::optional<SocketWatch> watch_;
   std::optional<Timer> pause_;
@@ -273,7 +275,8 @@ void Listener::Accept() {
   for (int i = 0; i < kAcceptsPerTurn; ++i) {
     absl::StatusOr<Socket> socket = socket_.Accept();
     if (!socket.ok()) {
-      // Out of descriptors, most likely. The socket stays readable, so watching it would spin.
+      log_->WarnNoisy("accepting on the admin port is paused: ", socket.status().message());
+      // The socket stays readable, so watching it would spin.
       watch_->Want(0);
       return pause_->Start(kAcceptPause);
     }
@@ -298,17 +301,19 @@ Response Failure(int status, std::string_view text) {
 }
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Socket listener, HttpLimits limits,
-                                                              Handler handler) {
+                                                              Handler handler,
+                                                              std::shared_ptr<Logger> log) {
   std::unique_ptr<HttpServer> server(new HttpServer);
   TANDEM_ASSIGN_OR_RETURN(server->loop_, EventLoop::Start(server->threads_, "admin", 1));
   std::promise<absl::Status> opened;
   std::future<absl::Status> outcome = opened.get_future();
-  server->loop_->Post([opened = std::move(opened), resident = std::make_shared<Listener>(
-                                                       server->loop_, std::move(listener), limits,
-                                                       std::move(handler))]() mutable {
-    resident->loop->Adopt(resident);
-    opened.set_value(resident->Open());
-  });
+  server->loop_->Post(
+      [opened = std::move(opened),
+       resident = std::make_shared<Listener>(server->loop_, std::move(listener), limits,
+                                             std::move(handler), std::move(log))]() mutable {
+        resident->loop->Adopt(resident);
+        opened.set_value(resident->Open());
+      });
   TANDEM_RETURN_IF_ERROR(outcome.get());
   return server;
 }

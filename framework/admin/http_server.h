@@ -13,6 +13,7 @@
 #include "remoting/loop/event_loop.h"
 #include "remoting/transport/socket.h"
 #include "spi/base/thread_set.h"
+#include "spi/log/logger.h"
 
 namespace tandem::admin {
 
@@ -58,7 +59,8 @@ class HttpServer {
   using Handler = absl::AnyInvocable<void(const Request&, Reply)>;
 
   static absl::StatusOr<std::unique_ptr<HttpServer>> Start(Socket listener, HttpLimits limits,
-                                                           Handler handler);
+                                                           Handler handler,
+                                                           std::shared_ptr<Logger> log);
   ~HttpServer();
 
  private:

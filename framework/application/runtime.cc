@@ -25,6 +25,9 @@ constexpr absl::Duration kJoinGrace = absl::Milliseconds(500);
 constexpr absl::Duration kConnectGrace = absl::Milliseconds(500);
 constexpr absl::Duration kStragglerCheck = absl::Milliseconds(10);
 
+constexpr absl::Duration kThreadRetry = absl::Milliseconds(50);
+constexpr absl::Duration kBetweenShortageWarnings = absl::Seconds(10);
+
 }  // namespace
 
 Runtime::Runtime(Setup setup)
@@ -48,7 +51,9 @@ Runtime::Runtime(Setup setup)
 
 std::shared_ptr<Runtime> Runtime::Create(ApplicationOptions options) {
   std::shared_ptr<Runtime> runtime(new Runtime(Setup::Read(std::move(options))));
-  runtime->started_ = runtime->RegisterExtensions();
+  runtime->started_ = runtime->stopper_.Start([runtime] { runtime->StandBy(); });
+  runtime->has_standby_ = runtime->started_.ok();
+  runtime->started_.Update(runtime->RegisterExtensions());
   runtime->started_.Update(runtime->setup_.status);
   for (const std::string& note : runtime->notes_) runtime->log_->Log(LogLevel::kWarning, note);
   if (runtime->started_.ok()) runtime->OpenAdminPort();
@@ -166,7 +171,31 @@ void Runtime::BeginStop() {
     NameThisThread("shutdown", 1);
     self->Stop();
   });
-  if (!started.ok()) Stop();
+  if (started.ok()) return;
+  if (!has_standby_) return Stop();  // It never ran, so there is no handler to wait for.
+  stop_lacks_thread_ = true;
+  ThreadShortageWatch::Report();
+}
+
+// One thread is kept from the start, for what must be done when no other can be had.
+void Runtime::StandBy() {
+  NameThisThread("standby", 1);
+  Deadline next_warning;
+  while (shortage_.Await()) {
+    if (Clock::now() >= next_warning) {
+      next_warning = After(kBetweenShortageWarnings);
+      log_->Log(LogLevel::kWarning,
+                "the process is out of threads; lower threads=, or raise `ulimit -u` or the "
+                "container's limit on tasks");
+    }
+    // A stop needs threads too, for OnStop() and the last callbacks, so all idle ones make room.
+    const bool stop = stop_lacks_thread_;
+    stop ? pools_->Close() : pools_->RetireIdleThreads();
+    absl::SleepFor(kThreadRetry);
+    pools_->RetryThreads();
+    scheduler_->RetryThread();
+    if (stop) return Stop();
+  }
 }
 
 absl::Status Runtime::AwaitStop() {
@@ -196,6 +225,7 @@ void Runtime::Stop() {
                    absl::FormatDuration(options_.shutdown_wait), ": ", outcome.message())};
     log_->Log(LogLevel::kWarning, outcome.message());
   }
+  shortage_.Cancel();
   log_->Close();
   const std::lock_guard lock(mu_);
   stop_outcome_ = std::move(outcome);

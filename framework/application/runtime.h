@@ -18,12 +18,14 @@
 #include "framework/provider/exports.h"
 #include "protocol/service/ports.h"
 #include "spi/base/fork.h"
+#include "spi/base/thread_shortage.h"
 #include "spi/pool/builtin_pools.h"
 
 namespace tandem {
 
 // What an Application is made of.
-// Owner: the Application, and a stop that a handler began, which may outlast it. Threads: any.
+// Owner: the Application, and its own threads until the end of the stop, which every owner must
+// begin. A stop that a handler began may outlast the Application. Threads: any.
 class Runtime final : public Controls, public std::enable_shared_from_this<Runtime> {
  public:
   static std::shared_ptr<Runtime> Create(ApplicationOptions options);
@@ -44,7 +46,7 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   // Refreshes on another thread, and only logs the outcome.
   void BeginRefresh();
 
-  // Begins the stop on a thread of its own, unless it has begun.
+  // Begins the stop on another thread, unless it has begun.
   void BeginStop();
   // Waits for a stop to begin and end.
   absl::Status AwaitStop();
@@ -75,6 +77,7 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   absl::Status CheckUsable(Phase latest) const;
   absl::Status ApplyConfig(std::vector<std::string>& notes);
   void BeginApplyingRules();
+  void StandBy();
   void Stop();
   void ServeStragglers();
   absl::Status Drain(Deadline deadline);
@@ -85,7 +88,8 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   const ProcessMark process_;
   const std::shared_ptr<Logger> log_;
   const ThreadSet threads_;
-  const ThreadSet stopper_;
+  const ThreadSet stopper_;  // the standby thread and the stop's, which outlast the others
+  ThreadShortageWatch shortage_;
   const std::shared_ptr<BuiltinPools> pools_;
   ExtensionRegistry extensions_;
   Transporter transporter_;
@@ -100,10 +104,12 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
 
   // Set by Create().
   absl::Status started_;
+  bool has_standby_ = false;
   std::unique_ptr<Admin> admin_;  // until the stop
   std::string admin_address_;
 
   std::atomic<Phase> phase_{Phase::kRunning};
+  std::atomic<bool> stop_lacks_thread_{false};
 
   SettingsLock settings_lock_;
   Config config_;  // guarded by settings_lock_

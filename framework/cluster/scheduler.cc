@@ -9,7 +9,17 @@ void Scheduler::RunAfter(absl::Duration delay, Work work) {
   if (closed_) return;
   const auto added = waiting_.emplace(After(delay), std::move(work));
   if (added == waiting_.begin()) sooner_.notify_one();
-  if (!started_) started_ = threads_.Start([self = shared_from_this()] { self->Run(); }).ok();
+  StartIfNeeded();
+}
+
+void Scheduler::RetryThread() {
+  const std::lock_guard lock(mu_);
+  StartIfNeeded();
+}
+
+void Scheduler::StartIfNeeded() {
+  if (started_ || waiting_.empty()) return;
+  started_ = threads_.Start([self = shared_from_this()] { self->Run(); }).ok();
 }
 
 void Scheduler::Close() {

@@ -26,10 +26,14 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   // `work` must not throw.
   void RunAfter(absl::Duration delay, Work work);
 
+  // Asks again for its thread, if the system has refused it.
+  void RetryThread();
+
   // Drops the work that is waiting, and any that comes later.
   void Close();
 
  private:
+  void StartIfNeeded();
   void Run();
 
   const ThreadSet threads_;

@@ -136,7 +136,7 @@ void Link::ScheduleConnect() {
 
 void Link::Dial() {
   last_attempt_ = Clock::now();
-  connector_.emplace(*loop_, host_, port_, settings().connect_timeout,
+  connector_.emplace(loop_, host_, port_, settings().connect_timeout,
                      [this](absl::StatusOr<Socket> socket) { OnDialed(std::move(socket)); });
 }
 

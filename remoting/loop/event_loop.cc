@@ -1,6 +1,10 @@
 #include "remoting/loop/event_loop.h"
 
+#include <sys/eventfd.h>
+#include <unistd.h>
+
 #include <cassert>
+#include <cerrno>
 #include <thread>
 #include <utility>
 
@@ -23,13 +27,36 @@ absl::Status StartError(int code) {
   return absl::ResourceExhaustedError(Cat("cannot start an I/O loop: ", uv_strerror(code)));
 }
 
+// 0 if `count` more descriptors can be opened, or else libuv's code for the error.
+int TryDescriptors(int count) {
+  std::vector<int> opened(count);
+  int code = 0;
+  for (int& fd : opened) {
+    fd = eventfd(0, EFD_CLOEXEC);
+    if (fd < 0) code = uv_translate_sys_error(errno);
+  }
+  for (const int fd : opened) {
+    if (fd >= 0) close(fd);
+  }
+  return code;
+}
+
+// libuv aborts if a process's first loop gets its epoll descriptor but not the pipe that follows.
+// After a later failure it leaves that descriptor open.
+int InitLoop(uv_loop_t* loop) {
+  if (const int code = TryDescriptors(3); code != 0) return code;
+  const int code = uv_loop_init(loop);
+  if (code != 0 && uv_backend_fd(loop) > 0) close(uv_backend_fd(loop));
+  return code;
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<EventLoop>> EventLoop::Start(const ThreadSet& threads,
                                                             std::string name, int number) {
   std::shared_ptr<EventLoop> self(new EventLoop);
   uv_loop_t* loop = &self->loop_;
-  if (const int code = uv_loop_init(loop); code != 0) return StartError(code);
+  if (const int code = InitLoop(loop); code != 0) return StartError(code);
   loop->data = self.get();
   const int code = uv_async_init(loop, &self->wakeup_, [](uv_async_t* handle) {
     static_cast<EventLoop*>(handle->loop->data)->RunPosted();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,28 +21,28 @@ class Connector {
   // Runs once, never inside the constructor, and may destroy the Connector.
   using Done = absl::AnyInvocable<void(absl::StatusOr<Socket>)>;
 
-  Connector(EventLoop& loop, const std::string& host, int port, absl::Duration timeout, Done done);
+  Connector(std::shared_ptr<EventLoop> loop, const std::string& host, int port,
+            absl::Duration timeout, Done done);
   Connector(const Connector&) = delete;
   Connector& operator=(const Connector&) = delete;
-  ~Connector();
 
  private:
-  struct Lookup;
+  class Resolver;
 
   void Resolve(const std::string& host);
-  void AbandonLookup();
+  void OnResolved(absl::StatusOr<std::vector<SocketAddress>> found);
   void TryNextAddress();
   absl::Status Dial(const SocketAddress& address);
   void OnWritable();
   void Finish(absl::StatusOr<Socket> result);
 
-  EventLoop& loop_;
+  const std::shared_ptr<EventLoop> loop_;
   const int port_;
   const absl::Duration timeout_;
   const Deadline deadline_;
   Done done_;
 
-  Lookup* lookup_ = nullptr;  // owns itself, since libuv may be unable to cancel it
+  std::shared_ptr<Connector*> awaiting_name_;  // its look-up watches this, and may outlive it
   std::vector<SocketAddress> addresses_;
   size_t next_ = 0;
   absl::Status error_;  // what to report if the timer fires with no address left

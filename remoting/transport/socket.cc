@@ -22,8 +22,12 @@ absl::StatusOr<std::vector<SocketAddress>> Lookup(const std::string& host, int p
   hints.ai_socktype = SOCK_STREAM;
   hints.ai_flags = flags;
   addrinfo* list = nullptr;
+  errno = 0;
   if (const int code = getaddrinfo(host.c_str(), nullptr, &hints, &list); code != 0) {
-    return absl::UnavailableError(Cat("cannot resolve ", Quote(host), ": ", gai_strerror(code)));
+    // Without a descriptor for its configuration, glibc says that the name is unknown.
+    const bool system = code == EAI_SYSTEM || errno == EMFILE || errno == ENFILE;
+    const std::string why = system ? ErrnoText(errno) : gai_strerror(code);
+    return absl::UnavailableError(Cat("cannot resolve ", Quote(host), ": ", why));
   }
   std::vector<SocketAddress> addresses = SocketAddress::FromList(list, port);
   freeaddrinfo(list);
@@ -113,7 +117,9 @@ absl::StatusOr<Socket> Socket::Listen(const SocketAddress& address) {
 absl::StatusOr<Socket> Socket::Connect(const SocketAddress& address) {
   TANDEM_ASSIGN_OR_RETURN(Socket socket, Open(address));
   if (connect(socket.fd_, address.raw(), address.size_) != 0 && errno != EINPROGRESS) {
-    return absl::UnavailableError(ErrnoText(errno));
+    const int error = errno;
+    return absl::UnavailableError(
+        Cat(ErrnoText(error), error == EADDRNOTAVAIL ? "; the local ports may have run out" : ""));
   }
   return socket;
 }

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "spi/base/text.h"
+#include "spi/base/thread_shortage.h"
 
 namespace tandem {
 
@@ -54,6 +55,7 @@ absl::Status ThreadSet::Start(absl::AnyInvocable<void()> body) const {
     });
   } catch (const std::system_error& error) {
     state_->running.erase(self);
+    ThreadShortageWatch::Report();
     return absl::ResourceExhaustedError(Cat("cannot start a thread: ", error.what()));
   }
   return absl::OkStatus();

@@ -11,8 +11,11 @@
 #include <array>
 #include <chrono>
 #include <mutex>
-#include <thread>
+#include <string>
+#include <system_error>
 #include <utility>
+
+#include "spi/base/thread_set.h"
 
 namespace tandem {
 namespace {
@@ -47,6 +50,23 @@ thread_local const spdlog::sinks::sink* served_sink = nullptr;
 struct Logger::State {
   bool OnLoggingThread() const { return served_sink == sink.get(); }
 
+  // False if the system has no thread to give.
+  bool Start() {
+    try {
+      thread =
+          std::make_shared<spdlog::details::thread_pool>(kMaxQueuedLines, 1, [served = sink.get()] {
+            pthread_setname_np(pthread_self(), "tandem-log");
+            served_sink = served;
+          });
+    } catch (const std::system_error&) {
+      return false;
+    }
+    queue = std::make_shared<spdlog::async_logger>(name, sink, thread,
+                                                   spdlog::async_overflow_policy::overrun_oldest);
+    queue->set_level(spdlog::level::debug);
+    return true;
+  }
+
   // Drains the queue and joins the thread.
   void Stop() {
     std::call_once(stopped, [this] {
@@ -58,6 +78,7 @@ struct Logger::State {
     });
   }
 
+  std::string name;
   spdlog::sink_ptr sink;
   std::shared_ptr<spdlog::async_logger> queue;
   std::shared_ptr<spdlog::details::thread_pool> thread;
@@ -80,29 +101,25 @@ Logger::Logger(std::string_view name, LogLevel level, LogSink sink)
     state_->sink = std::make_shared<spdlog::sinks::stderr_sink_mt>();
     state_->sink->set_pattern("%Y-%m-%d %H:%M:%S.%e %l [%n] %v");
   }
-  state_->thread = std::make_shared<spdlog::details::thread_pool>(
-      kMaxQueuedLines, 1, [served = state_->sink.get()] {
-        pthread_setname_np(pthread_self(), "tandem-log");
-        served_sink = served;
-      });
-  state_->queue = std::make_shared<spdlog::async_logger>(
-      OneLine(name, kMaxLineBytes), state_->sink, state_->thread,
-      spdlog::async_overflow_policy::overrun_oldest);
-  state_->queue->set_level(spdlog::level::debug);
+  state_->name = OneLine(name, kMaxLineBytes);
+  state_->Start();
 }
 
 Logger::~Logger() {
   Close();
-  // The sink let go of the last reference, and a thread cannot join itself.
-  if (state_->OnLoggingThread())
-    std::thread([state = std::move(state_)] { state->Stop(); }).detach();
+  if (!state_->OnLoggingThread()) return;
+  // The sink let go of the last reference, and a thread cannot join itself. If no other can be had,
+  // it stays behind.
+  ThreadSet()
+      .Start([state = state_.release()] { std::unique_ptr<State>(state)->Stop(); })
+      .IgnoreError();
 }
 
 void Logger::Write(LogLevel level, std::string_view line) {
   if (level < level_ || level == LogLevel::kOff) return;
   const std::string text = OneLine(line, kMaxLineBytes);
   const std::lock_guard lock(state_->mu);
-  if (!state_->open) return;
+  if (!state_->open || (state_->queue == nullptr && !state_->Start())) return;
   state_->queue->log(kSpdlogLevels[static_cast<size_t>(level)], spdlog::string_view_t(text));
 }
 

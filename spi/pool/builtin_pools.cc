@@ -66,10 +66,23 @@ std::shared_ptr<Reservoir> BuiltinPools::NewPrivateReservoir() {
   return reservoir;
 }
 
-void BuiltinPools::Close() {
-  shared_->Close();
+std::vector<std::shared_ptr<Reservoir>> BuiltinPools::Reservoirs() {
   const std::lock_guard lock(mu_);
-  for (const auto& reservoir : private_.Living()) reservoir->Close();
+  std::vector<std::shared_ptr<Reservoir>> all = private_.Living();
+  all.insert(all.begin(), shared_);
+  return all;
+}
+
+void BuiltinPools::RetireIdleThreads() {
+  for (const auto& reservoir : Reservoirs()) reservoir->RetireOne();
+}
+
+void BuiltinPools::RetryThreads() {
+  for (const auto& reservoir : Reservoirs()) reservoir->Retry().IgnoreError();
+}
+
+void BuiltinPools::Close() {
+  for (const auto& reservoir : Reservoirs()) reservoir->Close();
 }
 
 }  // namespace tandem

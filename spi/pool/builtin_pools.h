@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "spi/base/thread_set.h"
@@ -29,6 +30,12 @@ class BuiltinPools : public std::enable_shared_from_this<BuiltinPools> {
   // An executor that runs one task at a time, in order, on a borrowed thread.
   std::shared_ptr<Executor> NewSerialExecutor() const;
 
+  // For when the system has refused a thread. Each reservoir gives up an idle one if it has
+  // several, or those that a pool keeps for good could starve the rest of the process.
+  void RetireIdleThreads();
+  // Asks again for the threads that pools are waiting for.
+  void RetryThreads();
+
   // From now on a thread with nothing to do exits. The pools still work.
   void Close();
 
@@ -36,6 +43,7 @@ class BuiltinPools : public std::enable_shared_from_this<BuiltinPools> {
   class Extension;
 
   std::shared_ptr<Reservoir> NewPrivateReservoir();
+  std::vector<std::shared_ptr<Reservoir>> Reservoirs();
 
   const ThreadSet threads_;
   const std::shared_ptr<Logger> log_;

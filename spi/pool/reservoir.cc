@@ -47,6 +47,14 @@ std::optional<int> Reservoir::own_threads() {
   return cores_ ? std::nullopt : std::optional(threads_);
 }
 
+void Reservoir::RetireOne() {
+  const std::lock_guard lock(mu_);
+  if (parked_.size() < 2) return;
+  parked_.front()->parker.Unpark();
+  parked_.erase(parked_.begin());
+  --threads_;
+}
+
 void Reservoir::Close() {
   Lock lock(mu_);
   closed_ = true;
@@ -177,7 +185,7 @@ void Reservoir::AlertMonitor() {
   if (monitor_ == MonitorState::kAsleep) {
     monitor_wakeup_.notify_one();
   } else if (!thread_set_.Start([self = shared_from_this()] { self->Monitor(); }).ok()) {
-    return;  // The next pool to wait tries again.
+    return;  // Retry() tries again, and so does the next pool to wait.
   }
   monitor_ = MonitorState::kWatching;
 }

@@ -67,6 +67,9 @@ class Reservoir : public std::enable_shared_from_this<Reservoir> {
   // How many threads a private one has. Those of a shared one are no pool's.
   std::optional<int> own_threads();
 
+  // Ends the thread that has been idle longest, unless no other is idle.
+  void RetireOne();
+
   // From now on a thread with nothing to do exits. Lending still works.
   void Close();
 

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
@@ -180,6 +181,10 @@ void Cache::MarkChanged() {
 
 void Cache::WriteChanges() {
   NameThisThread("zk-cache", 1);
+  sigset_t too_large;  // `ulimit -f` must fail the write, and not the process
+  sigemptyset(&too_large);
+  sigaddset(&too_large, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &too_large, nullptr);
   Load();
   bool failing = false;
   std::unique_lock lock(mu_);
@@ -195,6 +200,7 @@ void Cache::WriteChanges() {
     }
     lock.lock();
     wake_.wait_for(lock, std::chrono::seconds(1), [&] { return stopping_; });
+    if (absl::IsResourceExhausted(written) && !stopping_) changed_ = true;
   }
 }
 

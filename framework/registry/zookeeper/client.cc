@@ -11,12 +11,14 @@
 #include <cerrno>
 #include <chrono>
 #include <cstring>
+#include <latch>
 #include <mutex>
 #include <thread>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "spi/base/clock.h"
+#include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "spi/base/thread_set.h"
 
@@ -69,6 +71,23 @@ bool AddCredentials(zhandle_t* zk, const std::string& digest) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   return false;
+}
+
+// The C client aborts if it cannot start its two threads. This tries two more than that, because a
+// thread still counts against the limit for a moment after it has been joined.
+absl::Status TryThreads() {
+  const ThreadSet threads;
+  std::latch tried(1);
+  absl::Status status;
+  for (int i = 0; i < 4 && status.ok(); ++i) {
+    status = threads.Start([&] {
+      NameThisThread("zk-trial", 1);
+      tried.wait();
+    });
+  }
+  tried.count_down();
+  threads.Join(kNever);
+  return status;
 }
 
 }  // namespace
@@ -143,7 +162,8 @@ struct Client::Handle {
   const ACL_vector* acl = &ZOO_OPEN_ACL_UNSAFE;
   // Doubles each time it runs out, so that a slow server is still usable.
   std::chrono::seconds patience{2};
-  // The C client may still complete these.
+  // The C client may still complete these: the unanswered, and those that met ZMARSHALLINGERROR,
+  // which can come after it has queued the completion.
   std::vector<std::unique_ptr<Batch>> abandoned;
 
   State state;                       // guarded by wakeup->mu
@@ -155,6 +175,7 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Open(const std::string& addresse
                                                      const std::string& digest,
                                                      absl::Duration session,
                                                      std::shared_ptr<Wakeup> wakeup) {
+  TANDEM_RETURN_IF_ERROR(TryThreads());
   auto handle = std::make_unique<Handle>();
   handle->wakeup = std::move(wakeup);
 
@@ -244,8 +265,12 @@ std::vector<Client::Reply> Client::Await(std::unique_ptr<Batch> batch) {
   if (handle_->state.connected) {
     handle_->patience = std::min(2 * handle_->patience, std::chrono::seconds(60));
   }
-  std::vector<Reply> replies(batch->replies.size());
-  for (Reply& reply : replies) reply.status = absl::UnavailableError("no answer");
+  return Abandon(std::move(batch), absl::UnavailableError("no answer"));
+}
+
+std::vector<Client::Reply> Client::Abandon(std::unique_ptr<Batch> batch, const absl::Status& why) {
+  std::vector<Reply> replies(batch->slots.size());
+  for (Reply& reply : replies) reply.status = why;
   handle_->abandoned.push_back(std::move(batch));
   return replies;
 }
@@ -273,6 +298,7 @@ std::vector<Client::Reply> Client::Read(std::span<const Query> queries) {
         code = zoo_aexists(handle_->zk, path, watch, Batch::OnStat, slot);
         break;
     }
+    if (code == ZMARSHALLINGERROR) return Abandon(std::move(batch), StatusOf(code));
     if (code != ZOK) Batch::OnDone(code, slot);
   }
   return Await(std::move(batch));
@@ -286,7 +312,9 @@ template <class Send>
 absl::Status Client::Write(const std::string& path, const std::string& data, Send send) {
   if (path.size() + data.size() > kMaxRequestBytes) return StatusOf(kTooLarge);
   auto batch = std::make_unique<Batch>(*handle_->wakeup, 1);
-  if (const int code = send(batch->slots.data()); code != ZOK) return StatusOf(code);
+  const int code = send(batch->slots.data());
+  if (code == ZMARSHALLINGERROR) return Abandon(std::move(batch), StatusOf(code)).front().status;
+  if (code != ZOK) return StatusOf(code);
   return Await(std::move(batch)).front().status;
 }
 

@@ -91,6 +91,7 @@ class Client {
   template <class Send>
   absl::Status Write(const std::string& path, const std::string& data, Send send);
   std::vector<Reply> Await(std::unique_ptr<Batch> batch);
+  std::vector<Reply> Abandon(std::unique_ptr<Batch> batch, const absl::Status& why);
 
   const std::unique_ptr<Handle> handle_;
 };

@@ -411,7 +411,9 @@ TEST_CASE("a peer that is silent, or slow to send or to read, is cut off") {
     const auto handler = [](const admin::Request& /*request*/, admin::HttpServer::Reply reply) {
       reply({.body = std::string(kHuge, ' ')});
     };
-    return std::pair(client, Must(admin::HttpServer::Start(std::move(listener), limits, handler)));
+    const auto log = std::make_shared<Logger>("", LogLevel::kOff);
+    return std::pair(client,
+                     Must(admin::HttpServer::Start(std::move(listener), limits, handler, log)));
   };
   const absl::Duration brief = absl::Milliseconds(20);
   CHECK(serve({.idle = brief}).first.Send("").ReadToEnd().empty());
