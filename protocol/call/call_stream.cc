@@ -84,8 +84,8 @@ bool CallStream::Read(google::protobuf::Message& message) {
     input_.pop_front();
     unread_ = reading_;
     const bool was_full = input_bytes_ >= kQueueBytes;
-    input_bytes_ -= reading_.size();
-    Recount();
+    reading_bytes_ = reading_.size();
+    input_bytes_ -= reading_bytes_;
     if (was_full && input_bytes_ < kQueueBytes) WakeWire(lock);
   }
   if (lock) lock.unlock();
@@ -96,6 +96,8 @@ bool CallStream::Read(google::protobuf::Message& message) {
   last_read_compressed_ = compressed.value_or(false);
   lock.lock();
   reader_has_more_ = !unread_.empty();
+  reading_bytes_ = reading_.size();
+  Recount();
   return compressed.ok();
 }
 

@@ -98,7 +98,7 @@ class CallStream final : public internal::RawStream {
 
   bool Ready(Step step) const;
   void BeginFinish();
-  void Recount() { memory_.Set(input_bytes_ + output_.messages.size()); }
+  void Recount() { memory_.Set(input_bytes_ + reading_bytes_ + output_.messages.size()); }
   // Each releases the lock.
   void WakeWaiters(Lock& lock);
   void WakeWire(Lock& lock);
@@ -121,6 +121,7 @@ class CallStream final : public internal::RawStream {
   const Attachments* headers_ = nullptr;
   std::deque<std::string> input_;
   size_t input_bytes_ = 0;
+  size_t reading_bytes_ = 0;
   bool reader_has_more_ = false;  // whether `unread_` has a message
   bool input_ended_ = false;
   bool finishing_ = false;

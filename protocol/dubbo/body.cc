@@ -182,7 +182,9 @@ absl::StatusOr<RequestContext> RequestContext::ReadOrRecall(ObjectReader& reader
 
 void WriteRequestAttachments(ObjectWriter& writer, Attachments attachments, const ServiceKey& key,
                              std::string_view application, absl::Duration timeout) {
-  const int64_t millis = absl::ToInt64Milliseconds(absl::Ceil(timeout, absl::Milliseconds(1)));
+  // 0 would mean that there is no deadline.
+  const int64_t millis =
+      std::max<int64_t>(absl::ToInt64Milliseconds(absl::Ceil(timeout, absl::Milliseconds(1))), 1);
   // What is empty is left out even if the user set it, so attachments cannot redirect a call.
   const auto set = [&](std::string_view name, std::string_view value) {
     value.empty() ? EraseExactly(attachments, name) : attachments.Set(name, value);

@@ -8,9 +8,13 @@
 #include "protocol/triple/health.h"
 #include "protocol/triple/reflection.h"
 #include "spi/base/status_macros.h"
+#include "spi/base/text.h"
 
 namespace tandem::triple {
 namespace {
+
+// The name in it is kept for as long as the stream.
+constexpr size_t kLargestWatch = 1024;
 
 Route RouteOf(const char* service, const char* method) {
   Route route;
@@ -48,6 +52,10 @@ absl::StatusOr<std::shared_ptr<BuiltinStream>> BuiltinStream::Start(const Route&
   if (route.method->client_streaming()) {
     stream = MakeReflectionStream(std::move(parts));
   } else {
+    if (DecodedSize(request, payload) > kLargestWatch) {
+      return absl::InvalidArgumentError(
+          Cat("a request to watch a service's health exceeds ", kLargestWatch, " bytes"));
+    }
     builtin::HealthRequest watch;
     TANDEM_RETURN_IF_ERROR(DecodeMessage(request, payload, watch).status());
     stream = MakeHealthWatch(std::move(parts), watch.service());

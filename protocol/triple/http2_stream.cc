@@ -60,8 +60,7 @@ absl::StatusOr<std::string> Http2Stream::TakeOnlyMessage() {
 }
 
 void Http2Stream::DropInput() {
-  input_.Take();
-  input_ = {};
+  std::exchange(input_, {});  // Assigning would keep the buffer.
   if (session_ != nullptr) session_->SetAssembling(*this, 0);
 }
 

@@ -17,7 +17,7 @@ namespace {
 constexpr size_t kLargestRecord = SSL3_RT_MAX_PLAIN_LENGTH;
 constexpr size_t kRecordOverhead = 32;
 // A peer can provoke alerts and leave them unread.
-constexpr size_t kMostOutput = 1 << 20;
+constexpr size_t kMostOutput = 128 * 1024;
 
 // What a plaintext caller gets: words if it may be a person with curl, and else a fatal alert.
 constexpr std::string_view kHttpRefusal =

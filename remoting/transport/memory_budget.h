@@ -22,7 +22,7 @@ class MemoryBudget {
   void OnExceeded(std::function<void()> alarm) { alarm_ = std::move(alarm); }
 
   size_t limit() const { return limit_; }
-  ptrdiff_t left() const { return limit_ - spent_.load(std::memory_order_relaxed); }
+  ptrdiff_t left() const { return limit_ - spent_.load(); }
   bool exceeded() const { return left() < 0; }
 
   void Spend(ptrdiff_t change) {

@@ -121,7 +121,13 @@ absl::StatusOr<bool> Outbox::Write(std::vector<MessageInfo>& written) {
   bytes_.Add(-sent);
   bytes_written_ += sent;
   for (size_t i = 0; i < count; ++i) {
-    if (bytes_written_ < batch_[chunks_written_].bytes.size()) return false;
+    if (std::string& bytes = batch_[chunks_written_].bytes; bytes_written_ < bytes.size()) {
+      // What has gone is no longer counted, so it must not stay.
+      if (bytes_written_ > kChunkSize + (bytes.size() / 2)) {
+        bytes.substr(std::exchange(bytes_written_, 0)).swap(bytes);
+      }
+      return false;
+    }
     Chunk done = std::move(batch_[chunks_written_++]);
     bytes_written_ -= done.bytes.size();
     KeepAsSpareString(done.bytes);
