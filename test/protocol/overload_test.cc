@@ -175,6 +175,52 @@ TEST_CASE("a call whose deadline passes in a filter is not sent") {
   provider.Sync();
 }
 
+TEST_CASE("a call that has waited on the consumer tells its provider what time is left") {
+  struct Slow final : Filter {
+    void Invoke(const Url& /*url*/, Invocation& call, Invoker& next, Completion done) override {
+      std::this_thread::sleep_for(milliseconds(1100));
+      next.Invoke(call, std::move(done));
+    }
+  };
+  Sides sides;
+  REQUIRE_OK(sides.consumer().extensions().Register<Filter>("slow", std::make_shared<Slow>()));
+  const auto teller =
+      std::make_shared<TestProvider>([](ServerCall& call, const Note&, Note& reply) {
+        reply.set_number(absl::ToInt64Milliseconds(call.TimeLeft()));
+        return absl::OkStatus();
+      });
+  CHECK(Must(sides.Join(teller, "filter=slow&timeout=10000").Say({})).number() <= 8900);
+}
+
+TEST_CASE("a filter can tell its side, and on a consumer that a call did not run") {
+  struct Witness final : Filter {
+    void Invoke(const Url& /*url*/, Invocation& call, Invoker& next, Completion done) override {
+      if (call.side() == Side::kProvider) {
+        served += call.AsClientCall() == nullptr && !call.AsServerCall()->peer().empty() ? 1 : 0;
+        return next.Invoke(call, std::move(done));
+      }
+      next.Invoke(call, [this, &call, done = std::move(done)](absl::Status status) mutable {
+        unrun += call.AsServerCall() == nullptr && call.AsClientCall()->never_ran() ? 1 : 0;
+        done(std::move(status));
+      });
+    }
+    std::atomic<int> served{0};
+    std::atomic<int> unrun{0};
+  };
+  const auto witness = std::make_shared<Witness>();
+  Sides sides(EVERY_WIRE());
+  REQUIRE_OK(sides.provider().extensions().Register<Filter>("witness", witness));
+  if (!sides.inproc())
+    REQUIRE_OK(sides.consumer().extensions().Register<Filter>("witness", witness));
+  sides.Export(std::make_shared<TestProvider>(), "filter=witness");
+  CHECK_OK(Must(sides.Refer("filter=witness")).Say({}));
+  CHECK(witness->unrun == 0);
+  CHECK(Must(sides.Refer("filter=witness&group=absent&check=false")).Say({}).status().code() ==
+        StatusCode::kUnimplemented);
+  CHECK(witness->unrun == 1);
+  CHECK(witness->served == 1);
+}
+
 TEST_CASE("a bad limit fails Export or Refer by its name") {
   Sides sides;
   const auto provider = std::make_shared<TestProvider>();

@@ -118,6 +118,22 @@ TEST_CASE("both sides count real calls, and a pool that is resized stops refusin
   CHECK(shop.Shows(0, "tandem_calls_in_progress"));
 }
 
+TEST_CASE("a reply that cannot be sent is not counted as a success") {
+  const std::string scheme = BOTH_PROTOCOLS();
+  Observed shop("shop");
+  const auto wordy = std::make_shared<TestProvider>([](ServerCall&, const Note&, Note& reply) {
+    reply.set_text(std::string(2000, 'x'));
+    return absl::OkStatus();
+  });
+  const Exported exported = Must(shop.app.Export(wordy, scheme + "://127.0.0.1:0?payload=1000"));
+  Application buyer(Quiet());
+  CHECK(Must(buyer.Refer<EchoConsumer>(At(exported, kPatient))).Say({}).status().code() ==
+        Code::kResourceExhausted);
+  CHECK(shop.Shows(1, "tandem_calls_total", "RESOURCE_EXHAUSTED"));
+  CHECK(shop.Shows(0, "dubbo_provider_requests_succeed_total", kSay));
+  CHECK(shop.log.Await("payload=1000"));
+}
+
 TEST_CASE("a peer's names never become labels") {
   const std::string scheme = BOTH_PROTOCOLS();
   Observed shop("shop");

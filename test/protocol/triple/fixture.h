@@ -94,7 +94,7 @@ class NeverRanFilter final : public Filter {
 
   void Invoke(const Url& /*url*/, Invocation& call, Invoker& next, Completion done) override {
     next.Invoke(call, [this, &call, done = std::move(done)](absl::Status status) mutable {
-      if (static_cast<ClientCall&>(call).never_ran()) ++count;
+      if (call.AsClientCall()->never_ran()) ++count;
       done(std::move(status));
     });
   }
