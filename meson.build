@@ -73,8 +73,11 @@ endif
 direct_calls = ['-fno-semantic-interposition', '-fvisibility-inlines-hidden', '-fno-plt',
   '-ftls-model=initial-exec']
 
+release = meson.project_version().split('.')
 library_settings = {
   'version': meson.project_version(),
+  # Only source compatibility is promised from one minor release to the next.
+  'soversion': '@0@.@1@'.format(release[0], release[1]),
   'cpp_pch': 'spi/base/precompiled.h',
   'include_directories': [public_includes, private_includes],
   'dependencies': public_deps + private_deps,

@@ -34,7 +34,7 @@ library=$(find $root -name "libtandem.so.$version")
 [[ -n $library ]] || fail "$1 has no shared library"
 chmod 644 "$library"
 
-echo "libtandem ${version%%.*} tandem (>= $version)" >$root/DEBIAN/shlibs
+echo "libtandem ${version%.*} tandem (>= $version)" >$root/DEBIAN/shlibs
 echo 'activate-noawait ldconfig' >$root/DEBIAN/triggers
 (cd $root && find usr -type f -print0 | sort -z | xargs -0 md5sum) >$root/DEBIAN/md5sums
 

@@ -87,7 +87,7 @@ use_installed() {
   diff <(find "$source"/*/include -type f ! -name meson.build -printf '%P\n' | sort) \
     <(find "$(installed include)" -type f ! -name '*.pb.h' ! -name '*.tandem.h' -printf '%P\n' | sort) ||
     fail "the installed headers are not exactly the public ones"
-  library=$(installed 'libtandem.so.*.*')
+  library=$(installed 'libtandem.so.*.*.*')
   greet_by_pkg_config
   greet_by_cmake
 }
@@ -155,7 +155,7 @@ test_package() {
     -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= install "$1"
   awk '$1 == "Inst" { print $2 }' "$scratch/log" >"$scratch/planned"
   needed=$(
-    readelf --dynamic "$root"/usr/bin/* "$(installed 'libtandem.so.*.*')" |
+    readelf --dynamic "$root"/usr/bin/* "$(installed 'libtandem.so.*.*.*')" |
       sed -n '/libtandem/d; s|.*NEEDED.*\[\(.*\)\]|*/lib/*/\1|p' | sort -u
     printf '%s\n' /usr/bin/protoc /usr/include/{absl/status/status.h,google/protobuf/message.h}
   )
