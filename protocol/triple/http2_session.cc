@@ -131,6 +131,10 @@ struct Http2Session::Callbacks {
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     // Ours comes first, and says why.
     nghttp2_option_set_stream_reset_rate_limit(options, UINT32_MAX, UINT32_MAX);
+#if NGHTTP2_VERSION_NUM >= 0x014300
+    // It counts the DATA that was on its way when a call was cancelled or refused.
+    nghttp2_option_set_glitch_rate_limit(options, UINT32_MAX, UINT32_MAX);
+#endif
   }
   Callbacks(const Callbacks&) = delete;
   Callbacks& operator=(const Callbacks&) = delete;
