@@ -9,6 +9,7 @@
 #include "framework/registry/public_url.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/service/service_key.h"
+#include "spi/base/cpu.h"
 #include "spi/base/status_macros.h"
 #include "tandem/protocol.h"
 
@@ -19,7 +20,8 @@ struct Referral {
   const std::string name;
   const std::vector<Url> code;
   Settings configured;
-  std::vector<Url> addresses;  // the two together
+  std::vector<Url> addresses;                         // the two together
+  const int default_io_threads = DefaultIoThreads();  // as it was at Refer()
 };
 
 namespace {
@@ -212,7 +214,9 @@ std::vector<Report::Consumer> References::Describe() const {
     consumer.service = referral.name;
     consumer.address = absl::StrJoin(referral.addresses, ",",
                                      [](std::string* out, const Url& url) { *out += Place(url); });
-    Url::Parameters defaults = {{"timeout", "1000"}, {"threadpool", "cached"}};
+    Url::Parameters defaults = {{"timeout", "1000"},
+                                {"threadpool", "cached"},
+                                {"iothreads", Cat(referral.default_io_threads)}};
     if (directory != nullptr) {
       defaults.insert({{"cluster", "failover"}, {"loadbalance", "random"}, {"retries", "2"}});
     }

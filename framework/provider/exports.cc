@@ -13,6 +13,7 @@
 #include "protocol/service/admission.h"
 #include "protocol/service/pool_plan.h"
 #include "protocol/service/table_exporter.h"
+#include "spi/base/cpu.h"
 #include "spi/base/status_macros.h"
 #include "spi/url/parameter_reader.h"
 #include "tandem/dispatcher.h"
@@ -22,9 +23,9 @@ namespace {
 
 // What names a service, or belongs to its port. Each also stands for the keys that it begins.
 constexpr std::string_view kFixedKeys[] = {
-    "accepts",   "advertise", "dispatcher",  "group",   "heartbeat", "host",
-    "interface", "iothreads", "outbox",      "payload", "port",      "proxy",
-    "register",  "ssl",       "ssl-enabled", "token",   "version"};
+    "accepts",   "advertise", "dispatcher", "group",       "heartbeat", "host",
+    "interface", "iothreads", "memory",     "outbox",      "payload",   "port",
+    "proxy",     "register",  "ssl",        "ssl-enabled", "token",     "version"};
 
 bool IsFixed(std::string_view key, bool mailbox) {
   return std::ranges::count(kFixedKeys, key.substr(0, key.find('.'))) > 0 ||
@@ -84,6 +85,7 @@ struct Exports::Entry {
   Layers layers;
   Url served;
   Settings refused_rules = {};
+  const int default_io_threads = DefaultIoThreads();  // as it was at the export
 };
 
 absl::StatusOr<std::shared_ptr<Service>> Exports::ServiceFor(
@@ -302,8 +304,9 @@ std::vector<Report::Export> Exports::Describe(bool online) const {
   const std::lock_guard lock(mu_);
   for (const auto& [id, entry] : entries_) {
     const Layers& layers = entry->layers;
-    Settings settings =
-        SettingsOf({{"dispatcher", extensions().DefaultName<Dispatcher>()}}, "default");
+    Url::Parameters defaults = {{"dispatcher", extensions().DefaultName<Dispatcher>()}};
+    if (layers.url.has_port()) defaults["iothreads"] = Cat(entry->default_io_threads);
+    Settings settings = SettingsOf(defaults, "default");
     Settings live;
     if (const auto pool =
             layers.pools ? tools_.transporter.executors().Find(layers.pools->service) : nullptr) {

@@ -93,4 +93,6 @@ int UsableCores() {
   return std::max(1, static_cast<int>(std::ceil(cores)));
 }
 
+int DefaultIoThreads() { return std::min(UsableCores(), 32); }
+
 }  // namespace tandem

@@ -9,6 +9,9 @@ namespace tandem {
 // rounded up, and at least 1. Reads files, so keep it off the call path.
 int UsableCores();
 
+// The default of `iothreads`.
+int DefaultIoThreads();
+
 // The tightest CPU quota, in cores, on this process's cgroup (v1 or v2) or any above it.
 // `root` is where /proc and /sys are found.
 std::optional<double> CgroupCpuQuota(const std::filesystem::path& root = "/");

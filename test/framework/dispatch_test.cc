@@ -9,6 +9,9 @@
 #include <thread>
 #include <utility>
 
+#include "absl/time/clock.h"
+#include "framework/application/runtime.h"
+#include "spi/base/cpu.h"
 #include "test/framework/fixture.h"
 
 namespace tandem::test {
@@ -18,14 +21,6 @@ using absl::StatusCode;
 
 std::string EachDispatcher() {
   return GENERATE("all", "direct", "message", "execution", "connection", "mailbox");
-}
-
-// Runs the test case once for each protocol that has connections.
-Exported ExportOnEach(Peers& peers, const std::shared_ptr<Provider>& provider,
-                      std::string_view query = {}) {
-  const std::string scheme = GENERATE("dubbo", "tri");
-  UNSCOPED_INFO(scheme);
-  return Must(peers.server.Export(provider, Cat(scheme, "://127.0.0.1:0?", query)));
 }
 
 TEST_CASE("every pool works with every dispatcher") {
@@ -273,6 +268,34 @@ TEST_CASE("the only worker's call to a silent peer still times out") {
   silent->barrier.Open();
 }
 
+TEST_CASE("a nested call inherits only the time that the queue has left to its handler") {
+  constexpr absl::Duration kTimeout = absl::Minutes(1);
+  constexpr absl::Duration kWait = absl::Milliseconds(200);
+  const auto clock = std::make_shared<TestProvider>([](ServerCall& call, const Note&, Note& reply) {
+    reply.set_number(absl::ToInt64Milliseconds(call.TimeLeft()));
+    return absl::OkStatus();
+  });
+  Peers peers;
+  const EchoConsumer inner = peers.Refer(peers.Export(clock));
+  const auto relay = std::make_shared<TestProvider>([inner](ServerCall&, const Note&, Note& reply) {
+    const Outcome nested = inner.Say(Note());
+    reply = nested.value_or(Note());
+    return nested.status();
+  });
+  const Exported exported = ExportOnEach(peers, relay, "threads=1&queues=1");
+  const EchoConsumer outer = peers.Refer(exported);
+  outer.Hold(Note(), Outcomes().Callback());
+  REQUIRE(relay->barrier.AwaitArrivals(1));
+
+  Outcomes left;
+  outer.Say(Note(), CallOptions().SetTimeout(kTimeout), left.Callback());
+  peers.AwaitQueued(exported);
+  absl::SleepFor(kWait);
+  relay->barrier.Open();
+  // Each of the two hops may round up to a millisecond.
+  CHECK(Must(left.Await(1).at(0)).number() <= absl::ToInt64Milliseconds(kTimeout - kWait) + 2);
+}
+
 TEST_CASE("a cycle of blocking calls ends in overload or a timeout") {
   const bool queues = GENERATE(false, true);
   std::promise<EchoConsumer> promise;
@@ -340,6 +363,23 @@ TEST_CASE("default thread counts follow the CPU affinity") {
   CHECK(SettlesAt("io-server", 1));
   CHECK(SettlesAt("io-client", 1));
   CHECK(pools.Shape(Cat("provider:", exported.url().port())) == "fixed/2");
+}
+
+TEST_CASE("the status shows the number of I/O threads that each side has chosen") {
+  const CoreLimit limit(GENERATE(1, 2));
+  const std::shared_ptr<Runtime> app = Runtime::Create(Quiet());
+  const Url url = Must(app->Export(std::make_shared<TestProvider>(), AnyPort())).second;
+  const auto reference = Must(app->Refer(
+      EchoConsumer::TandemService(), Cat("dubbo://", url.Address(), "?check=false&connections=4")));
+
+  const Report report = app->Describe();
+  const Setting chosen{Cat(UsableCores()), "default"};
+  CHECK(report.exports.at(0).settings.at("iothreads") == chosen);
+  CHECK(report.consumers.at(0).settings.at("iothreads") == chosen);
+  CHECK(SettlesAt("io-server", UsableCores()));
+  CHECK(SettlesAt("io-client", UsableCores()));
+  app->BeginStop();
+  CHECK_OK(app->AwaitStop());
 }
 
 TEST_CASE("iothreads sizes each side's I/O threads apart") {

@@ -45,6 +45,14 @@ struct Peers {
   Application client;
 };
 
+// Runs the test case once for each protocol that has connections.
+inline Exported ExportOnEach(Peers& peers, const std::shared_ptr<Provider>& provider,
+                             std::string_view query = {}) {
+  const std::string scheme = GENERATE("dubbo", "tri");
+  UNSCOPED_INFO(scheme);
+  return Must(peers.server.Export(provider, Cat(scheme, "://127.0.0.1:0?", query)));
+}
+
 // "pool20880" on the thread "pool20880-3".
 std::string ThisThreadKind();
 // The same for the threads of the port's shared pool.

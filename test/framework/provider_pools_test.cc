@@ -52,7 +52,7 @@ TEST_CASE("a full pool answers every further call while its handler is still hel
   // The observer's events wait in the same pool, and must not hold the refusals back.
   Peers peers(std::make_shared<ChannelHandler>());
   const Exported exported =
-      peers.Export(provider, Cat("threads=1&queues=0&dispatcher=", dispatcher));
+      ExportOnEach(peers, provider, Cat("threads=1&queues=0&dispatcher=", dispatcher));
   const EchoConsumer echo = peers.Refer(exported);
   Outcomes held;
   echo.Hold(Note(), held.Callback());
@@ -72,7 +72,7 @@ TEST_CASE("as many back-to-back callers as threads are never refused") {
   const int threads = GENERATE(1, 8);
   Peers peers;
   const EchoConsumer echo = peers.Refer(
-      peers.Export(std::make_shared<TestProvider>(), Cat("queues=0&threads=", threads)));
+      ExportOnEach(peers, std::make_shared<TestProvider>(), Cat("queues=0&threads=", threads)));
   std::vector<std::future<absl::Status>> callers;
   for (int i = 0; i < threads; ++i) {
     callers.push_back(std::async(std::launch::async, [&] {
