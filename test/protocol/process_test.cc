@@ -2,11 +2,13 @@
 
 #include <pthread.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
+#include <fstream>
 #include <future>
 #include <mutex>
 #include <optional>
@@ -16,6 +18,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_split.h"
+#include "test/protocol/triple/raw_http2.h"
 #include "test/support/dubbo_peer.h"
 #include "test/support/sides.h"
 #include "test/support/subprocess.h"
@@ -230,6 +233,63 @@ TEST_CASE("peers cannot take the last descriptors, and are served again when som
   CHECK(early.Ask(CallFrame(1)).status == 20);
   crowd.clear();
   CHECK(Eventually(is_served));
+}
+
+// The most address space that this process has had, so memory counts even if it was never touched.
+int64_t PeakMiB() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmPeak:") continue;
+  int64_t kib = 0;
+  REQUIRE(status >> kib);
+  return kib >> 10;
+}
+
+TEST_CASE("a header that claims 2 GiB allocates nothing of that size, even if it is allowed") {
+  constexpr uint32_t kClaim = INT32_MAX;
+  const std::string scheme = GENERATE("dubbo", "tri");
+  const std::string payload = GENERATE("payload=8388608", "payload=-1");
+  CAPTURE(scheme, payload);
+  const std::string start(1000, 'x');
+  const RawListener listener;
+  Application app(Quiet());
+  const Exported exported =
+      Must(app.Export(std::make_shared<TestProvider>(), Cat(scheme, "://127.0.0.1:0?", payload)));
+  const auto echo = Must(app.Refer<EchoConsumer>(
+      Cat(scheme, "://127.0.0.1:", listener.port(), "?check=false&", kPatient, payload)));
+  Outcomes outcomes;
+  echo.Say({}, outcomes.Callback());
+  const int64_t before = PeakMiB();
+
+  if (scheme == "dubbo") {
+    const auto claim = [&](const DubboPeer& peer, const Frame& frame) {
+      peer.Write(frame.Header(kClaim) + start);
+      shutdown(peer.fd(), SHUT_WR);
+      peer.ReadToEnd();
+    };
+    claim(DubboPeer(exported.url().port()), CallFrame(1));
+    const DubboPeer provider(listener);
+    claim(provider, ReplyFrame(provider.Receive().id));
+  } else {
+    const auto claim = [&](RawHttp2& peer, Fields fields) {
+      fields.emplace_back("content-type", "application/grpc");
+      peer.Write(HeadersBytes(1, fields) + DataBytes(1, MessagePrefix(kClaim) + start));
+      peer.Sync();
+    };
+    RawHttp2 consumer = RawHttp2::Dial(exported.url().port());
+    claim(consumer, {{":method", "POST"},
+                     {":scheme", "http"},
+                     {":authority", "localhost"},
+                     {":path", "/tandem.test.Echo/Say"}});
+    RawHttp2 provider = RawHttp2::Answer(listener.Accept());
+    provider.AwaitEnd(1);
+    claim(provider, {{":status", "200"}});
+  }
+  CHECK(outcomes.Await(1).at(0).status().code() == (payload == "payload=-1"
+                                                        ? absl::StatusCode::kUnavailable
+                                                        : absl::StatusCode::kResourceExhausted));
+  // The few threads that start meanwhile reserve up to 136 MiB each, for a stack and a heap.
+  CHECK(PeakMiB() - before < 1500);
 }
 
 // No thread can start with a stack of this size.

@@ -1,14 +1,15 @@
 #include "test/support/tcp_proxy.h"
 
 #include <chrono>
+#include <future>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
 namespace tandem::test {
 
-TcpProxy::TcpProxy(int server_port)
-    : server_port_(server_port), acceptor_([this] { AcceptAll(); }) {}
+TcpProxy::TcpProxy(int server_port, Lag lag)
+    : server_port_(server_port), lag_(std::move(lag)), acceptor_([this] { AcceptAll(); }) {}
 
 TcpProxy::~TcpProxy() {
   stopping_ = true;
@@ -39,19 +40,36 @@ void TcpProxy::AcceptAll() {
       Tunnel& tunnel = tunnels_.emplace_back();
       tunnel.client = std::move(client);
       tunnel.server = std::move(server);
-      tunnel.up = std::jthread([this, &tunnel] { Carry(tunnel.client, tunnel.server); });
-      tunnel.down = std::jthread([this, &tunnel] { Carry(tunnel.server, tunnel.client); });
+      tunnel.up = std::jthread([this, &tunnel] { Carry(tunnel.client, tunnel.server, nullptr); });
+      tunnel.down = std::jthread([this, &tunnel] { Carry(tunnel.server, tunnel.client, lag_); });
     } catch (const std::runtime_error&) {
       // Nobody came, the proxy is stopping, or the server is down and its client sees a close.
     }
   }
 }
 
-void TcpProxy::Carry(const RawSocket& from, const RawSocket& to) const {
+void TcpProxy::Carry(const RawSocket& from, const RawSocket& to, const Lag& lag) const {
+  // Reading goes on while earlier bytes wait, so that their lags do not add up.
+  std::future<void> latest;
   for (std::string bytes = from.ReadSome(); !bytes.empty(); bytes = from.ReadSome()) {
-    if (!discarding_ && to.Offer(bytes, std::chrono::hours(1)) < bytes.size()) break;
+    if (lag) {
+      const auto due = std::chrono::steady_clock::now() + lag(bytes);
+      latest =
+          std::async(std::launch::async, [&, bytes, due, earlier = std::move(latest)]() mutable {
+            if (earlier.valid()) earlier.get();
+            std::this_thread::sleep_until(due);
+            Deliver(bytes, to);
+          });
+    } else if (!Deliver(bytes, to)) {
+      break;
+    }
   }
+  if (latest.valid()) latest.get();
   if (!discarding_) to.Shutdown();
+}
+
+bool TcpProxy::Deliver(std::string_view bytes, const RawSocket& to) const {
+  return discarding_ || to.Offer(bytes, std::chrono::hours(1)) == bytes.size();
 }
 
 }  // namespace tandem::test

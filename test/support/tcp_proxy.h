@@ -1,8 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
+#include <functional>
 #include <list>
 #include <mutex>
+#include <string_view>
 #include <thread>
 
 #include "test/support/raw_socket.h"
@@ -13,7 +16,11 @@ namespace tandem::test {
 // Owner: the test. Threads: any.
 class TcpProxy {
  public:
-  explicit TcpProxy(int server_port);
+  // How long to hold back these bytes from the server. What follows them waits its turn. It runs on
+  // a thread for each connection.
+  using Lag = std::function<std::chrono::milliseconds(std::string_view bytes)>;
+
+  explicit TcpProxy(int server_port, Lag lag = nullptr);
   ~TcpProxy();
 
   int port() const { return listener_.port(); }
@@ -34,9 +41,11 @@ class TcpProxy {
   };
 
   void AcceptAll();
-  void Carry(const RawSocket& from, const RawSocket& to) const;
+  void Carry(const RawSocket& from, const RawSocket& to, const Lag& lag) const;
+  bool Deliver(std::string_view bytes, const RawSocket& to) const;
 
   const int server_port_;
+  const Lag lag_;
   const RawListener listener_;
   std::atomic<bool> discarding_{false};
   std::atomic<bool> stopping_{false};

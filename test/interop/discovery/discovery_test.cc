@@ -15,6 +15,7 @@
 #include <set>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -444,7 +445,15 @@ std::string Generation(int number) { return "generation-" + std::to_string(numbe
 
 // Two providers take turns, each as soon as the other is listed. One comes back on its ports, and
 // the other on new ones.
-TEST_CASE_METHOD(Cluster, "Java loses no call while our providers restart") {
+TEST_CASE_METHOD(Cluster, "Java loses no call while our providers restart, and it hears 2 s late") {
+  std::atomic<int> notices = 0;
+  const TcpProxy slow_zookeeper(ZooKeeper().port(), [&](std::string_view bytes) {
+    // A notice has -1 for both the number of its request and that of its transaction.
+    if (bytes.find(std::string(12, '\xFF')) == std::string_view::npos)
+      return std::chrono::seconds(0);
+    ++notices;
+    return std::chrono::seconds(2);
+  });
   const std::string registry = RegistryUrl();
   std::array<std::optional<OurProvider>, 2> providers;
   const auto start = [&](int generation) {
@@ -466,7 +475,8 @@ TEST_CASE_METHOD(Cluster, "Java loses no call while our providers restart") {
   for (const std::string step : {"FORCE_INTERFACE", "APPLICATION_FIRST", "FORCE_APPLICATION"}) {
     for (const std::string& protocol : kProtocols) {
       // An application each, or their references would keep each other's connections open.
-      const JavaConsumer consumer("java-" + protocol + "-" + step);
+      const JavaConsumer consumer("java-" + protocol + "-" + step,
+                                  "zookeeper=" + std::to_string(slow_zookeeper.port()));
       loads.push_back(consumer.Refer(protocol, "Census", "migration.step=" + step));
     }
   }
@@ -490,6 +500,7 @@ TEST_CASE_METHOD(Cluster, "Java loses no call while our providers restart") {
     CAPTURE(load.query);
     CHECK(load.Ask("rest") == "none");
   }
+  CHECK(notices > 0);
   // Without consumers, our providers stop at once.
   Jvm(1).Do("reset");
 }

@@ -1,9 +1,11 @@
 // How our client treats a connection: gRPC's negative HTTP/2 cases, keepalive and `check=true`.
 
 #include <atomic>
+#include <chrono>
 #include <future>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -112,6 +114,27 @@ TEST_CASE("a stock server hangs up on a short heartbeat, and the next call works
       UrlOf(OfficialServer(false), "heartbeat=600&heartbeat.timeout=60000")));
   REQUIRE(Eventually([&] { return complaints > 0; }));
   CHECK_OK(service.EmptyCall({}));
+}
+
+TEST_CASE("a stock server bears the default pings through a long silent call", "[official]") {
+  Application app("interop-client");
+  // The refusal gives the default away: six minutes, where the server demands five.
+  const int port = Peer::Java().AskForNumber("pings 500");
+  CHECK_THAT(MessageOf(app.Refer<pb::TestServiceConsumer>(UrlOf(port, "heartbeat.timeout=1"))),
+             Has("heartbeat=360000"));
+
+  // From here on 100 ms stand for a minute. The server hangs up at the third ping that is early.
+  const auto open_call = [&](const std::string& heartbeat) {
+    return Must(app.Refer<pb::TestServiceConsumer>(
+                    UrlOf(port, "lazy=true&heartbeat.timeout=60000&heartbeat=" + heartbeat)))
+        .FullDuplexCall(CallOptions().SetTimeout(absl::Minutes(1)));
+  };
+  const auto polite = open_call("600");
+  const auto eager = open_call("100");
+  std::this_thread::sleep_for(std::chrono::milliseconds(5 * 600));
+  CHECK_OK(polite.Finish());
+  CHECK_FALSE(eager.Read());
+  CHECK(eager.Finish().code() == absl::StatusCode::kUnavailable);
 }
 
 TEST_CASE("check=true accepts a stock server without a health service", "[official]") {

@@ -148,6 +148,33 @@ TEST_CASE("a peer that ignores the goodbye does not hold up the stop") {
   CHECK(peer.Await(NGHTTP2_GOAWAY).Number() == kHighestStream);
 }
 
+TEST_CASE("replies that race the destruction of their application, or follow it, do no harm") {
+  for (int round = 0; round < 60; ++round) {
+    const auto provider = std::make_shared<ParkingProvider>();
+    ApplicationOptions options = Quiet();
+    options.shutdown_wait = absl::ZeroDuration();
+    std::optional<Application> app(std::move(options));
+    RawHttp2 peer = RawHttp2::Dial(Must(app->Export(provider, "tri://127.0.0.1:0")).url().port());
+    constexpr int kCalls = 8;
+    for (int i = 0; i < kCalls; ++i) peer.Write(Request((2 * i) + 1, "Echo/Hold"));
+    std::vector<Responder<Note>> racing;
+    for (int i = 1; i < kCalls; ++i) racing.push_back(provider->Take());
+    Responder<Note> late = provider->Take();
+
+    std::jthread replier([&] {
+      for (Responder<Note>& responder : racing) {
+        std::this_thread::sleep_for(std::chrono::microseconds(round * 2));
+        responder.Send(Note());
+      }
+    });
+    app.reset();
+    late.Send(MakeNote("too late"));
+    replier.join();
+    CHECK_THAT(peer.socket().ReadToEnd(), !Has("too late"));
+    CHECK(Eventually([&] { return provider->stops == 1; }));
+  }
+}
+
 // Echoes the first `quota` calls of each connection and then says GOAWAY.
 class RotatingServer {
  public:
@@ -314,7 +341,7 @@ class RetryFilter final : public Filter {
  public:
   void Invoke(const Url& /*url*/, Invocation& call, Invoker& next, Completion done) override {
     next.Invoke(call, [&call, &next, done = std::move(done)](absl::Status status) mutable {
-      if (!static_cast<ClientCall&>(call).never_ran()) return done(std::move(status));
+      if (!call.AsClientCall()->never_ran()) return done(std::move(status));
       next.Invoke(call, std::move(done));
     });
   }

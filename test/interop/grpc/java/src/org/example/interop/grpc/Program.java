@@ -24,6 +24,7 @@ import java.util.Arrays;
  * server FLAG...        starts the official server; answers with its port
  * compression TLS       starts a server for the compression cases; answers with its port
  * health NAME STATUS    starts a server with the stock health service; answers with its port
+ * pings MILLIS          starts a server that allows a ping that often; answers with its port
  * </pre>
  *
  * <p>Their main methods end the JVM or never return, so this takes the same steps by reflection.
@@ -57,6 +58,8 @@ public final class Program {
         return portOf(StockServers.startCompression(Boolean.parseBoolean(arguments[0])));
       case "health":
         return portOf(StockServers.startHealth(arguments[0], arguments[1]));
+      case "pings":
+        return portOf(StockServers.startAllowingPings(Long.parseLong(arguments[0])));
       default:
         throw new IllegalArgumentException("unknown command " + command);
     }

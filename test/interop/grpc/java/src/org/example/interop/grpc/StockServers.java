@@ -31,6 +31,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.net.InetSocketAddress;
 import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
 
 /** Ordinary grpc-java servers, for what the official interop server leaves out. */
 final class StockServers {
@@ -41,6 +42,15 @@ final class StockServers {
     return onLoopback(false)
         .addService(new TestServiceImpl(Executors.newSingleThreadScheduledExecutor()))
         .addService(health.getHealthService())
+        .build()
+        .start();
+  }
+
+  /** Serves the official service, with `millis` for the usual five minutes between pings. */
+  static Server startAllowingPings(long millis) throws IOException {
+    return onLoopback(false)
+        .permitKeepAliveTime(millis, TimeUnit.MILLISECONDS)
+        .addService(new TestServiceImpl(Executors.newSingleThreadScheduledExecutor()))
         .build()
         .start();
   }
