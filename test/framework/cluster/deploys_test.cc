@@ -11,9 +11,10 @@
 #include <optional>
 #include <set>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_replace.h"
+#include "framework/application/runtime.h"
 #include "test/framework/cluster/fleet.h"
-#include "test/support/tcp_proxy.h"
 #include "test/support/zookeeper_server.h"
 
 namespace tandem::test {
@@ -267,13 +268,20 @@ TEST_CASE("after kill -9, idempotent calls all succeed and others never run twic
 TEST_CASE("providers that vanish from the registry are kept while they answer") {
   Site site;
   Node a("a", AnyPort());
-  TcpProxy proxy(a.exported.url().port());
-  site.List(Cat("dubbo://127.0.0.1:", proxy.port(), "/", kInterface, "?side=provider"));
-  const EchoConsumer kept = Must(site.Refer("stale.timeout=500"));
+  site.List(Cat("dubbo://", a.address(), "/", kInterface, "?side=provider"));
+  const std::shared_ptr<Runtime> client = Runtime::Create(site.log.Options("own", site.registry));
+  const absl::Cleanup stop = [&] {
+    client->BeginStop();
+    client->AwaitStop().IgnoreError();
+  };
+  const EchoConsumer kept(internal::Stub(Must(client->Refer(
+      EchoConsumer::TandemService(), Cat("registry://?", kPatient, "stale.timeout=500")))));
   const EchoConsumer trusting = Must(site.Refer("enable-empty-protection=false"));
+  CHECK_FALSE(client->Describe().consumers.at(0).stale);
 
   site.zookeeper.Delete(site.folder());
   CHECK(site.log.Await("stale"));
+  CHECK(client->Describe().consumers.at(0).stale);
   CHECK(Eventually([&] { return !trusting.Say({}).ok(); }));
   for (int i = 0; i < 12; ++i) {
     CHECK_OK(kept.Say({}));
@@ -286,13 +294,15 @@ TEST_CASE("providers that vanish from the registry are kept while they answer") 
     CHECK(Eventually([&] { return a.watch->connected == a.watch->disconnected; }));
   }
   SECTION("and dropped when they stop") {
+    // The link that would redial keeps its pool open for as long as it lives.
+    const auto has_link = [&] {
+      return std::ranges::count(client->Describe().pools, "consumer:" + a.address(),
+                                &PoolFigures::name) > 0;
+    };
+    CHECK(has_link());
     CHECK_OK(a.app.Shutdown());
     CHECK(Eventually([&] { return MessageOf(kept.Say({})).starts_with("no provider of"); }));
-    // A link that still redialled would be back within this time.
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    const int dials = proxy.connections();
-    std::this_thread::sleep_for(std::chrono::seconds(1));
-    CHECK(proxy.connections() == dials);
+    CHECK(Eventually([&] { return !has_link(); }));
   }
 }
 
