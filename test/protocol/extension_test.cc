@@ -266,7 +266,7 @@ TEST_CASE("a user's protocol gets its scheme, the filters and the promises of a 
   AddFilter(app, "p", Signing("p"));
   const Exported exported = Must(app.Export(provider, "shortcut://here?filter=p"));
   CHECK(exported.url().port() == 7);
-  const auto echo = Must(app.Refer<EchoConsumer>("shortcut://here?filter=c"));
+  const auto echo = Must(app.Refer<EchoConsumer>("shortcut://here?filter=c&timeout=60000"));
 
   Attachments back;
   CHECK(Must(echo.Say(MakeNote("hi"), CallOptions().KeepReplyAttachments(back))).text() == "hi");

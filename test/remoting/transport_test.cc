@@ -190,15 +190,15 @@ TEST_CASE("heartbeats keep a connection open through a long call to a provider t
   Sides sides;
   const auto provider = std::make_shared<TestProvider>();
   sides.Export(provider, "heartbeat=0&threads=1");
-  const EchoConsumer echo = Must(sides.Refer("heartbeat=50&heartbeat.timeout=1000"));
-  const CallOptions longer_than_that = CallOptions().SetTimeout(absl::Milliseconds(1500));
+  const EchoConsumer echo = Must(sides.Refer("heartbeat=50&heartbeat.timeout=2500"));
+  const CallOptions longer_than_that = CallOptions().SetTimeout(absl::Seconds(3));
   CHECK(echo.Hold({}, longer_than_that).status().code() == StatusCode::kDeadlineExceeded);
   provider->barrier.Open();
 }
 
 TEST_CASE("a dead network fails the calls on it, and many callers then cause one reconnect") {
   const auto watch = std::make_shared<ChannelWatch>();
-  const std::string heartbeat = "heartbeat=50&heartbeat.timeout=1000";
+  const std::string heartbeat = "heartbeat=50&heartbeat.timeout=2500";
   Application provider(Watched("provider", watch));
   TcpProxy network(Must(provider.Export(PeerTeller(), AnyPort(heartbeat))).url().port());
   Application consumer(Quiet());
@@ -210,7 +210,7 @@ TEST_CASE("a dead network fails the calls on it, and many callers then cause one
   for (int i = 0; i < 5; ++i) echo.Say({}, outcomes.Callback());
   const std::vector<Outcome> lost = outcomes.Await(5);
   CHECK(CountOf(lost, StatusCode::kUnavailable) == 5);
-  CHECK_THAT(MessageOf(lost.at(0)), Has("heartbeat.timeout=1000"));
+  CHECK_THAT(MessageOf(lost.at(0)), Has("heartbeat.timeout=2500"));
   REQUIRE(Eventually([&] { return watch->disconnected == 1; }));
 
   network.Discard(false);

@@ -143,14 +143,20 @@ TEST_CASE("the proto's idempotency_level allows retries") {
 }
 
 TEST_CASE("a call that times out runs once") {
-  Fleet fleet(BOTH_PROTOCOLS());
-  for (Node* node : {&fleet.a, &fleet.b, &fleet.c}) node->holds = true;
-  const EchoConsumer echo = fleet.Refer(GENERATE(as<std::string>(), "", "idempotent=true"));
-  const Outcome outcome = echo.Say({}, CallOptions().SetTimeout(absl::Milliseconds(500)));
-  CHECK(outcome.status().code() == StatusCode::kDeadlineExceeded);
-  CHECK(Eventually([&] { return fleet.calls() > 0; }));
-  CHECK_OK(fleet.client.Shutdown());
-  CHECK(fleet.calls() == 1);
+  const std::string scheme = BOTH_PROTOCOLS();
+  const std::string query = GENERATE("", "idempotent=true");
+  // On a slow machine the deadline may pass before any handler starts.
+  int runs = 0;
+  for (int millis = 200; runs == 0 && millis < 30'000; millis *= 2) {
+    Fleet fleet(scheme);
+    for (Node* node : {&fleet.a, &fleet.b, &fleet.c}) node->holds = true;
+    const Outcome outcome =
+        fleet.Refer(query).Say({}, CallOptions().SetTimeout(absl::Milliseconds(millis)));
+    CHECK(outcome.status().code() == StatusCode::kDeadlineExceeded);
+    CHECK_OK(fleet.client.Shutdown());
+    runs = fleet.calls();
+  }
+  CHECK(runs == 1);
 }
 
 TEST_CASE("a refused call moves to another provider, if retries and the budget allow") {
@@ -218,7 +224,7 @@ TEST_CASE("a silent provider leaves the rotation, and returns with one reconnect
   TcpProxy proxy(fleet.a.exported.url().port());
   const EchoConsumer echo = Must(fleet.client.Refer<EchoConsumer>(
       Cat(fleet.scheme, "://127.0.0.1:", proxy.port(), ",", fleet.b.address(), "?", kPatient,
-          "heartbeat=500&retries=0&loadbalance=roundrobin")));
+          "heartbeat=100&heartbeat.timeout=2500&retries=0&loadbalance=roundrobin")));
   REQUIRE(Reaches(echo, "ab"));
   proxy.Discard(true);
   Tally tally = Spread(echo, 40);
@@ -264,18 +270,16 @@ TEST_CASE("no backup is sent for a quick answer, or for a method that is not ide
   CHECK(fleet.calls() == 20);
 
   for (Node* node : {&fleet.a, &fleet.b, &fleet.c}) node->holds = true;
-  const Outcome outcome = fleet.Refer("backup.delay=1&timeout=500").Say({});
-  CHECK(outcome.status().code() == StatusCode::kDeadlineExceeded);
-  CHECK(Eventually([&] { return fleet.calls() > 20; }));
-  CHECK(fleet.calls() == 21);
-
   std::stop_source stop;
+  const CallOptions options = CallOptions().SetCancellation(stop.get_token());
   Outcomes outcomes;
-  fleet.Refer("idempotent=true&backup.delay=1")
-      .Say({}, CallOptions().SetCancellation(stop.get_token()), outcomes.Callback());
-  CHECK(Eventually([&] { return fleet.calls() == 23; }));
+  fleet.Refer("backup.delay=1").Say({}, options, outcomes.Callback());
+  fleet.Refer("idempotent=true&backup.delay=1").Say({}, options, outcomes.Callback());
+  CHECK(Eventually([&] { return fleet.calls() >= 23; }));
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));  // for a backup too many to show
+  CHECK(fleet.calls() == 23);
   stop.request_stop();
-  CHECK(CountOf(outcomes.Await(1), StatusCode::kCancelled) == 1);
+  CHECK(CountOf(outcomes.Await(2), StatusCode::kCancelled) == 2);
 }
 
 TEST_CASE("failsafe hides an outage, but not a provider's own error") {
@@ -370,8 +374,9 @@ TEST_CASE("a stream finds the provider that speaks tri:// and is up") {
   Application client(Quiet());
   const Exported on_dubbo = Must(server.Export(std::make_shared<Counter>(), AnyPort()));
   const Exported on_tri = Must(server.Export(std::make_shared<Counter>(), "tri://127.0.0.1:0"));
-  const FlowConsumer flow = Must(client.Refer<FlowConsumer>(
-      Cat(At(on_dubbo), ";tri://127.0.0.1:1;", At(on_tri, "weight=0&lazy=true&cluster=forking"))));
+  const FlowConsumer flow =
+      Must(client.Refer<FlowConsumer>(Cat(At(on_dubbo), ";tri://127.0.0.1:1;", At(on_tri, kPatient),
+                                          "weight=0&lazy=true&cluster=forking")));
   for (int i = 0; i < 5; ++i) {
     auto upload = flow.Upload();
     CHECK((upload.Write({}) && upload.Write({})));

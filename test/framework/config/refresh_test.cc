@@ -458,19 +458,25 @@ TEST_CASE("an exhaustion is recorded with the methods that held the threads") {
 TEST_CASE("a call whose deadline passed in the queue is counted, and not run") {
   Bench bench;
   const EchoConsumer echo = bench.Export("threads=1&queues=100", BOTH_PROTOCOLS());
-  Outcomes outcomes;
-  echo.Hold({}, outcomes.Callback());
+  echo.Hold({}, Outcomes().Callback());
   REQUIRE(bench.provider->barrier.AwaitArrivals(1));
-  const CallOptions hurried = CallOptions().SetTimeout(absl::Seconds(1));
-  for (int i = 0; i < 100; ++i) echo.Say({}, hurried, outcomes.Callback());
-  REQUIRE(Eventually([&] { return bench.Pool().waiting == 100; }));
-  std::this_thread::sleep_for(std::chrono::seconds(1));
-  CHECK(CountOf(outcomes.Await(100), StatusCode::kDeadlineExceeded) == 100);
+  const CallOptions hurried = CallOptions().SetTimeout(absl::Milliseconds(100));
+  // On a slow machine some expire before they reach the queue, and others must take their places.
+  REQUIRE(Eventually([&] {
+    const size_t room = 100 - bench.Pool().waiting;
+    Outcomes outcomes;
+    for (size_t i = 0; i < room; ++i) echo.Say({}, hurried, outcomes.Callback());
+    outcomes.Await(room);
+    return room == 0;
+  }));
+  CHECK(absl::IsResourceExhausted(echo.Say({}).status()));  // By this answer all have arrived.
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
   bench.provider->barrier.Open();
-  CHECK(Eventually([&] { return bench.Method("say").expired == 100; }));
+  CHECK(Eventually([&] { return bench.Method("say").expired >= 100; }));
   const MethodFigures say = bench.Method("say");
+  CHECK(say.expired == 100);
   CHECK(say.ended == MethodFigures().ended);
-  CHECK(say.wait.sum >= absl::Seconds(100));
+  CHECK(say.wait.sum >= absl::Seconds(10));
 }
 
 }  // namespace

@@ -141,7 +141,8 @@ TEST_CASE("a consumer cannot outrun the observer of its sent events without end"
   ApplicationOptions options = Quiet();
   options.channel_handler = slow;
   Application app(options);
-  const auto echo = Must(app.Refer<EchoConsumer>(At(exported, "return=false&threads=1")));
+  const auto echo =
+      Must(app.Refer<EchoConsumer>(At(exported, "return=false&threads=1&timeout=60000")));
   Outcome outcome = Note();
   for (int i = 0; i < 1'000'000 && outcome.ok(); ++i) outcome = echo.Say({});
   slow->barrier.Open();

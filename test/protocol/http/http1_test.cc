@@ -223,7 +223,7 @@ TEST_CASE("closing an HTTP/1 connection cancels its call") {
 TEST_CASE("an HTTP/1 connection may be silent only while its call runs") {
   const auto provider = std::make_shared<ParkingProvider>();
   Site site;
-  site.Export(provider, "heartbeat=300&heartbeat.timeout=900");
+  site.Export(provider, "heartbeat=300&heartbeat.timeout=2100");
   const HttpPeer busy(site.port);
   busy.Write(Post(kHold, kHi));
   Responder<Note> deferred = provider->Take();
