@@ -41,7 +41,7 @@ class CoroutineRelay final : public demo::GreeterCoProvider {
                                            const demo::HelloRequest& request,
                                            demo::HelloReply& reply) override {
     auto relayed = co_await next_.SayHello(tandem::kAwait, request, tandem::CallOptions(call));
-    if (relayed.ok()) reply = *std::move(relayed);
+    if (relayed.ok()) reply = std::move(*relayed);
     co_return relayed.status();
   }
 
