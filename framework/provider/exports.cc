@@ -105,8 +105,8 @@ absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Prov
                                           tools_.first_config.ForExport(code, descriptor), code,
                                           /*mailbox=*/false, "", unused);
   const auto make = [&]() -> absl::StatusOr<std::shared_ptr<Entry>> {
-    TANDEM_ASSIGN_OR_RETURN(const Url url,
-                            WithAddress(WithRealToken(Overlay(code, configured)), configured));
+    TANDEM_ASSIGN_OR_RETURN(const Url with_token, WithRealToken(Overlay(code, configured)));
+    TANDEM_ASSIGN_OR_RETURN(const Url url, WithAddress(with_token, configured));
     TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions().Adaptive<Protocol>(url));
     TANDEM_ASSIGN_OR_RETURN(const std::optional<int> inbox, InboxCapacity(url, extensions()));
     TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<Servant> servant,

@@ -1,8 +1,12 @@
 #include "protocol/call/token.h"
 
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
-#include <random>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -57,14 +61,16 @@ absl::Status RegisterTokenFilters(ExtensionRegistry& registry) {
                                    {{Side::kConsumer}, keys, kOutermost});
 }
 
-Url WithRealToken(Url url) {
+absl::StatusOr<Url> WithRealToken(Url url) {
   const absl::string_view token = AbslView(url.Get(kKey).value_or(""));
   if (!absl::EqualsIgnoreCase(token, "true") && !absl::EqualsIgnoreCase(token, "default"))
     return url;
-  std::random_device random("/dev/urandom");
-  std::string secret;
-  for (int i = 0; i < 4; ++i) secret += Cat(absl::Hex(random(), absl::kZeroPad8));
-  url.Set(kKey, secret);
+  std::array<uint64_t, 2> secret{};
+  if (getentropy(secret.data(), sizeof(secret)) != 0) {
+    return absl::ErrnoToStatus(errno, "cannot draw a random token");
+  }
+  url.Set(kKey,
+          Cat(absl::Hex(secret[0], absl::kZeroPad16), absl::Hex(secret[1], absl::kZeroPad16)));
   return url;
 }
 

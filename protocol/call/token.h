@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "tandem/extension.h"
 #include "tandem/url.h"
 
@@ -16,6 +17,6 @@ bool SameSecret(std::string_view guess, std::string_view secret);
 absl::Status RegisterTokenFilters(ExtensionRegistry& registry);
 
 // A provider's `url` with a random token in place of `token=true`.
-Url WithRealToken(Url url);
+absl::StatusOr<Url> WithRealToken(Url url);
 
 }  // namespace tandem

@@ -165,6 +165,11 @@ TEST_CASE_METHOD(Site, "a consumer without descriptors says so, and connects whe
   CHECK_OK(late.Say({}));
 }
 
+TEST_CASE_METHOD(Site, "a random token needs no descriptor") {
+  const DescriptorHog hog;
+  CHECK(Must(app.Export(provider, "inproc://here?token=true")).url().Get("token")->size() == 32);
+}
+
 TEST_CASE("an admin port without descriptors says so, and answers when there are some") {
   Log log;
   const Application app({.log_sink = log.Sink(), .admin_address = "127.0.0.1:0"});
