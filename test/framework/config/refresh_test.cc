@@ -462,13 +462,14 @@ TEST_CASE("a call whose deadline passed in the queue is counted, and not run") {
   REQUIRE(bench.provider->barrier.AwaitArrivals(1));
   const CallOptions hurried = CallOptions().SetTimeout(absl::Milliseconds(100));
   // On a slow machine some expire before they reach the queue, and others must take their places.
-  REQUIRE(Eventually([&] {
+  const auto fill_queue = [&] {
     const size_t room = 100 - bench.Pool().waiting;
     Outcomes outcomes;
     for (size_t i = 0; i < room; ++i) echo.Say({}, hurried, outcomes.Callback());
     outcomes.Await(room);
     return room == 0;
-  }));
+  };
+  REQUIRE(Eventually(fill_queue));
   CHECK(absl::IsResourceExhausted(echo.Say({}).status()));  // By this answer all have arrived.
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
   bench.provider->barrier.Open();
