@@ -105,6 +105,15 @@ endforeach
 subdir('framework/packaging')
 subdir('framework/cli')
 
+summary({
+  'triple': nghttp2_dep.found(),
+  'tls': openssl_dep.found(),
+  'json': json_dep.found(),
+  'yaml': yaml_dep.found(),
+  'zookeeper': zookeeper_dep.found(),
+  'admin': prometheus_dep.found(),
+}, section: 'Features', bool_yn: true)
+
 if get_option('samples') or get_option('tests')
   subdir('samples')
   subdir('samples/demo')
