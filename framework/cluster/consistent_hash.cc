@@ -65,7 +65,7 @@ std::string KeyOf(const Message& request, const FieldPath& path) {
     google::protobuf::io::StringOutputStream stream(&key);
     google::protobuf::io::CodedOutputStream coded(&stream);
     coded.SetSerializationDeterministic(true);
-    message->SerializePartialToCodedStream(&coded);
+    (void)message->SerializePartialToCodedStream(&coded);
   }
   return key;
 }

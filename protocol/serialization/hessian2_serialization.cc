@@ -116,7 +116,7 @@ class Hessian2Writer final : public ObjectWriter, public Recycled {
   void WriteBytes(const Message& message, size_t size) {
     if (size <= hessian::Writer::kMaxBinaryChunk) {
       const std::span<char> room = writer_.AppendBinaryChunk(size);
-      message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(room.data()));
+      (void)message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(room.data()));
     } else {
       ChunkOutput chunks(writer_, size);
       google::protobuf::io::CodedOutputStream output(&chunks);

@@ -74,7 +74,7 @@ class ProtobufWriter final : public ObjectWriter {
     // With slack for the usual attachments, so that they do not move the message.
     if (start + size > body_.capacity()) body_.reserve(start + size + 512);
     body_.resize(start + size);
-    message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(body_.data() + start));
+    (void)message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(body_.data() + start));
     return absl::OkStatus();
   }
 

@@ -74,7 +74,8 @@ absl::StatusOr<std::string> EncodeMessage(const google::protobuf::Message& messa
     io::CodedOutputStream output(&gzip);
     message.SerializeWithCachedSizes(&output);
   } else {
-    message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(frame.data() + kPrefixSize));
+    (void)message.SerializeWithCachedSizesToArray(
+        reinterpret_cast<uint8_t*>(frame.data() + kPrefixSize));
   }
   frame[0] = compress ? 1 : 0;
   const uint32_t length = htobe32(frame.size() - kPrefixSize);

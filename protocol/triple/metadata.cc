@@ -126,7 +126,7 @@ enum AnyField : uint8_t { kTypeUrl = 1, kValue = 2 };
 
 std::string Serialize(const UnknownFieldSet& fields) {
   std::string bytes;
-  fields.SerializeToString(&bytes);
+  (void)fields.SerializeToString(&bytes);
   return bytes;
 }
 

@@ -41,10 +41,9 @@ class Stub {
   template <class Reply>
   absl::StatusOr<Reply> Call(int method, const google::protobuf::Message& request,
                              const CallOptions& options) const {
-    absl::StatusOr<Reply> reply(absl::in_place);
-    if (absl::Status status = CallAndWait(method, request, options, *reply); !status.ok()) {
-      reply = std::move(status);
-    }
+    absl::StatusOr<Reply> reply;
+    absl::Status status = CallAndWait(method, request, options, reply.emplace());
+    if (!status.ok()) reply = std::move(status);
     return reply;
   }
 

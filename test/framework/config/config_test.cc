@@ -29,13 +29,13 @@ const pb::ServiceDescriptor& Service(const std::string& name = "Greeter") {
   static pb::DescriptorPool pool;
   static const pb::FileDescriptor* const file = [] {
     pb::FileDescriptorProto proto;
-    pb::TextFormat::ParseFromString(R"(
+    REQUIRE(pb::TextFormat::ParseFromString(R"(
         name: "demo.proto" package: "demo" options { java_package: "com.example" }
         message_type { name: "M" }
         service { name: "Greeter" method { name: "SayHello" input_type: "M" output_type: "M" }
                                   method { name: "Connect" input_type: "M" output_type: "M" } }
         service { name: "Heartbeat" })",
-                                    &proto);
+                                            &proto));
     return pool.BuildFile(proto);
   }();
   return *file->FindServiceByName(name);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "protocol/dubbo/fastjson2.h"
 #include "protocol/java/json.h"
 #include "spi/base/text.h"

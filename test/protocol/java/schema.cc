@@ -153,7 +153,7 @@ std::string Schema::Read(const std::vector<Java>& arguments) const {
   printer.SetSingleLineMode(true);
   printer.SetUseUtf8StringEscaping(true);
   std::string text;
-  printer.PrintToString(*request, &text);
+  (void)printer.PrintToString(*request, &text);
   if (text.ends_with(' ')) text.pop_back();
   std::ranges::replace(text, '"', '\'');
   return text;

@@ -4,7 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
@@ -15,8 +14,14 @@ inline std::string Bytes(const std::string& layout) {
   std::string bytes;
   bool is_text = false;
   for (const absl::string_view part : absl::StrSplit(layout, '\'')) {
-    bytes += is_text ? std::string(part)
-                     : absl::HexStringToBytes(absl::StrReplaceAll(part, {{" ", ""}}));
+    if (is_text) {
+      bytes += std::string(part);
+    } else {
+      const std::string digits = absl::StrReplaceAll(part, {{" ", ""}});
+      for (size_t i = 0; i < digits.size(); i += 2) {
+        bytes += static_cast<char>(std::stoi(digits.substr(i, 2), nullptr, 16));
+      }
+    }
     is_text = !is_text;
   }
   return bytes;
