@@ -15,7 +15,8 @@ cxx = meson.get_compiler('cpp')
 own_options = meson.is_subproject() ? ['cpp_std=c++20', 'werror=false', 'unity=off'] : []
 
 # What the public headers need, and so what a user's program links.
-public_deps = [dependency('threads'), dependency('protobuf', include_type: 'system')]
+protobuf_dep = dependency('protobuf', include_type: 'system')
+public_deps = [dependency('threads'), protobuf_dep]
 foreach name : ['status', 'statusor', 'strings', 'time', 'any_invocable', 'function_ref']
   public_deps += dependency('absl_' + name, include_type: 'system')
 endforeach

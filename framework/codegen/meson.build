@@ -2,8 +2,10 @@ protoc_gen_tandem = executable('protoc-gen-tandem',
   'header_writer.cc', 'main.cc', 'names.cc',
   include_directories: private_includes,
   dependencies: [
-    cxx.find_library('protoc'),
-    dependency('protobuf', include_type: 'system'),
+    # libprotoc has no .pc file, and has to be the one beside protobuf.
+    cxx.find_library('protoc',
+      dirs: protobuf_dep.get_variable('libdir', default_value: '/usr/lib')),
+    protobuf_dep,
     dependency('absl_strings', include_type: 'system'),
   ],
   override_options: own_options,

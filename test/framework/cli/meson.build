@@ -10,7 +10,7 @@ print_mapping = executable('print_mapping', 'print_mapping.cc',
 
 test('import-java', python,
   args: [files('import_java_test.py'), tandem_cli, print_mapping, protoc.full_path(),
-         cxx.cmd_array()],
+         cxx.cmd_array(), '-I' + protobuf_dep.get_variable('includedir')],
   timeout: 600)
 
 if cli_connects and prometheus_dep.found() and zookeeper_dep.found()

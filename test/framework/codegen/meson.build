@@ -32,9 +32,11 @@ codegen_echo_grpc = custom_target(input: 'echo.proto',
     '--proto_path=@CURRENT_SOURCE_DIR@', '--grpc_out=@OUTDIR@', '@INPUT@',
   ])
 
-# Without echo.tandem.cc, which a program need not compile.
+# Without echo.tandem.cc, which a program need not compile. gRPC's headers use absl::Mutex,
+# which links to conda-forge's abseil only with NDEBUG.
 beside_grpc_test = executable('beside_grpc_test',
   'grpc_test.cc', codegen_echo[0], codegen_echo[1], codegen_echo[2], codegen_echo_grpc,
+  cpp_args: '-DNDEBUG',
   dependencies: [test_dep, dependency('grpc++', include_type: 'system')],
   override_options: test_options)
 test('beside_grpc', beside_grpc_test)

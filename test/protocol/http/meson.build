@@ -19,11 +19,12 @@ test('curl', curl_test, suite: 'concurrency', timeout: 300, depends: greeter_pro
   'HTTP_MANUAL': meson.project_source_root() / 'docs/http.md',
 })
 
-# The system's own Python, which is the one that has the system's gRPC.
+# The system's own Python, which has the system's gRPC, and the protoc that suits it.
 system_python = find_program('/usr/bin/python3', 'python3')
+system_protoc = find_program('/usr/bin/protoc', 'protoc')
 foreach version : ['v1', 'v1alpha']
   test('reflection_' + version, system_python, timeout: 120, args: [
-    files('reflection_test.py'), version, protoc.full_path(), grpc_definitions,
+    files('reflection_test.py'), version, system_protoc.full_path(), grpc_definitions,
     greeter_provider, java_orders_provider,
   ])
 endforeach
