@@ -15,6 +15,8 @@ namespace {
 constexpr int kAcceptsPerTurn = 64;
 constexpr absl::Duration kAcceptPause = absl::Milliseconds(50);
 constexpr absl::Duration kDrainCheck = absl::Milliseconds(5);
+// After a stall of the process, the clock says that peers were silent whose bytes are still unread.
+constexpr int kQuietChecks = 10;
 
 // The last descriptors are kept from peers, for the registry, the admin port and outgoing calls. A
 // new one is always the lowest that is free, so its number tells how many are in use.
@@ -171,11 +173,12 @@ void Server::CheckDrained(Deadline deadline) {
            connection->unsent_bytes() == 0 &&
            now >= After(kQuietPeriod, connection->last_activity());
   };
+  quiet_checks_ = std::ranges::all_of(connections, quiet) ? quiet_checks_ + 1 : 0;
   if (connections.empty()) {
     Evict();
   } else if (now >= deadline) {
     for (const auto& connection : connections) connection->Close();
-  } else if (std::ranges::all_of(connections, quiet)) {
+  } else if (quiet_checks_ >= kQuietChecks) {
     for (const auto& connection : connections) connection->CloseWhenFlushed();
   }
 }

@@ -73,6 +73,7 @@ class Server final : public Connection::Owner,
   std::optional<Timer> timer_;
   Gate::Pass running_;
   bool said_goodbye_ = false;
+  int quiet_checks_ = 0;
 
   std::atomic<bool> short_of_memory_{false};  // whether CloseGreediest() is on its way
 

@@ -44,7 +44,7 @@ absl::StatusOr<ChannelSettings> ChannelSettings::Read(const Url& url, Side side,
   settings.effective["dispatcher"] =
       reader.Text("dispatcher", extensions.DefaultName<Dispatcher>());
 
-  settings.io_threads = integer("iothreads", std::min(UsableCores(), 32), 1, 1024);
+  settings.io_threads = integer("iothreads", DefaultIoThreads(), 1, 1024);
   const int64_t payload = integer("payload", 8 * kMiB, -kMaxInt, kMaxInt);
   settings.payload = payload > 0 ? payload : kMaxInt;
   settings.outbox = integer("outbox", 64 * kMiB, 1, std::numeric_limits<int64_t>::max());
