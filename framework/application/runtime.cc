@@ -26,6 +26,7 @@ constexpr absl::Duration kConnectGrace = absl::Milliseconds(500);
 constexpr absl::Duration kStragglerCheck = absl::Milliseconds(10);
 
 constexpr absl::Duration kThreadRetry = absl::Milliseconds(50);
+constexpr int kTriesForStopper = 10;
 constexpr absl::Duration kBetweenShortageWarnings = absl::Seconds(10);
 
 }  // namespace
@@ -167,20 +168,25 @@ void Runtime::BeginStop() {
   if (Phase running = Phase::kRunning; !phase_.compare_exchange_strong(running, Phase::kStopping)) {
     return;
   }
+  if (StartStopper()) return;
+  if (!has_standby_) return Stop();  // It never ran, so there is no handler to wait for.
+  stop_lacks_thread_ = true;
+  ThreadShortageWatch::Report();
+}
+
+bool Runtime::StartStopper() {
   const absl::Status started = stopper_.Start([self = shared_from_this()] {
     NameThisThread("shutdown", 1);
     self->Stop();
   });
-  if (started.ok()) return;
-  if (!has_standby_) return Stop();  // It never ran, so there is no handler to wait for.
-  stop_lacks_thread_ = true;
-  ThreadShortageWatch::Report();
+  return started.ok();
 }
 
 // One thread is kept from the start, for what must be done when no other can be had.
 void Runtime::StandBy() {
   NameThisThread("standby", 1);
   Deadline next_warning;
+  int tries_for_stop = kTriesForStopper;
   while (shortage_.Await()) {
     if (Clock::now() >= next_warning) {
       next_warning = After(kBetweenShortageWarnings);
@@ -188,13 +194,15 @@ void Runtime::StandBy() {
                 "the process is out of threads; lower threads=, or raise `ulimit -u` or the "
                 "container's limit on tasks");
     }
-    // A stop needs threads too, for OnStop() and the last callbacks, so all idle ones make room.
+    // A stop needs threads too, for OnStop() and the last callbacks, so at last all idle ones go.
     const bool stop = stop_lacks_thread_;
-    stop ? pools_->Close() : pools_->RetireIdleThreads();
+    const bool last_try = stop && --tries_for_stop == 0;
+    last_try ? pools_->Close() : pools_->RetireIdleThreads();
     absl::SleepFor(kThreadRetry);
+    if (stop && StartStopper()) stop_lacks_thread_ = false;
     pools_->RetryThreads();
     scheduler_->RetryThread();
-    if (stop) return Stop();
+    if (last_try && stop_lacks_thread_) return Stop();
   }
 }
 

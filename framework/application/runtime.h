@@ -77,6 +77,7 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   absl::Status CheckUsable(Phase latest) const;
   absl::Status ApplyConfig(std::vector<std::string>& notes);
   void BeginApplyingRules();
+  bool StartStopper();
   void StandBy();
   void Stop();
   void ServeStragglers();

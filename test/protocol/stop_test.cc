@@ -4,9 +4,11 @@
 #include <chrono>
 #include <future>
 #include <optional>
+#include <stop_token>
 #include <thread>
 #include <vector>
 
+#include "spi/base/thread_shortage.h"
 #include "test/support/dubbo_peer.h"
 #include "test/support/sides.h"
 
@@ -237,6 +239,28 @@ TEST_CASE("replies that race the destruction of their application, or follow it,
     CHECK(peer.ReadToEnd().find("too late") == std::string::npos);
     CHECK(Eventually([&] { return provider->stops == 1; }));
   }
+}
+
+// Threads are really refused in the `exhaustion` test, which no sanitizer can run.
+TEST_CASE("word of a shortage of threads disturbs neither calls nor a stop") {
+  const std::jthread rumour([](const std::stop_token& stop) {
+    for (int i = 0; i < 10'000 && !stop.stop_requested(); ++i) {
+      ThreadShortageWatch::Report();
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+  });
+  Sides sides;
+  const auto provider = std::make_shared<TestProvider>();
+  sides.Export(provider, "threadname=shortage");
+  const EchoConsumer echo = Must(sides.Refer());
+  Outcomes outcomes;
+  for (int i = 0; i < 4; ++i) echo.Hold({}, outcomes.Callback());
+  CHECK(provider->barrier.AwaitArrivals(4));
+  provider->barrier.Open();
+  CHECK(CountOf(outcomes.Await(4), absl::StatusCode::kOk) == 4);
+  CHECK(Eventually([] { return ThreadsNamed("shortage").size() < 4; }));
+  CHECK_OK(echo.Say({}));
+  CHECK_OK(sides.provider().Shutdown());
 }
 
 }  // namespace
