@@ -58,8 +58,15 @@ auto ReadHoweverCut(std::string_view stream, const auto& read) {
   return whole;
 }
 
-bool Says(const absl::Status& status, const char* words) {
-  return absl::StrContains(status.message(), words);
+// Whether `words` end the error, its position aside. Anywhere else they may be quoted from the
+// input, and libFuzzer learns to put there whatever a property looks for.
+bool EndsIn(const absl::Status& status, std::string_view words) {
+  const std::string_view text = StdView(status.message());
+  return text.substr(0, text.rfind(", at byte ")).ends_with(words);
+}
+
+bool IsTooDeep(const absl::Status& status) {
+  return EndsIn(status, Cat("nested more than ", hessian::Reader::kMaxDepth, " deep"));
 }
 
 pb::BytesValue Blob(const std::string& bytes) {
@@ -237,7 +244,7 @@ bool DubboReply(std::string_view input) {
                 again.outcome.message() == reply.outcome.message(),
             "an error's code and text survive a trip");
   }
-  return !Says(reply.outcome, "cannot read the reply");
+  return !absl::StartsWith(reply.outcome.message(), "cannot read the reply");
 }
 
 Inputs DubboReplySeeds() {
@@ -383,7 +390,7 @@ bool Hessian(std::string_view input) {
     Require(in.ok() && generic.position() == in.position(), "JSON is made of one whole value");
     const std::string arguments = Cat("[", *json, "]");
     const absl::StatusOr<std::string> again = ThroughHessian(arguments);
-    Require(again.ok() ? *again == arguments : Says(again.status(), "nested"),
+    Require(again.ok() ? *again == arguments : IsTooDeep(again.status()),
             "a result in JSON can be sent as an argument");
   }
   if (!in.ok()) return false;
@@ -433,7 +440,7 @@ void RequireReadsAs(const std::string& body, const pb::Message& expected, const 
   pb::util::MessageDifferencer differencer;
   differencer.set_field_comparator(&comparator);
   Require(read.ok() ? in.position() == body.size() && differencer.Compare(expected, *request)
-                    : Says(read, "nested"),
+                    : IsTooDeep(read),
           property);
 }
 
@@ -442,7 +449,7 @@ bool ReadsAsJava(std::string_view input, decltype(java::ReadValues)* read) {
   Request request;
   hessian::Reader in(input);
   const absl::Status status = read(in, ParametersOf(request), request);
-  Require(!Says(status, "more than a protobuf message can hold"), "protobuf takes our encoding");
+  Require(!EndsIn(status, "more than a protobuf message can hold"), "protobuf takes our encoding");
   if (!status.ok()) return false;
   if (request.ByteSizeLong() > 16 * 1024) return true;  // References can make it slow to compare.
 
