@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "absl/functional/function_ref.h"
 #include "framework/application/url_keys.h"
 #include "framework/config/layers.h"
 #include "protocol/call/consumer_rules.h"
@@ -27,19 +28,20 @@ constexpr std::string_view kFixedKeys[] = {
     "interface", "iothreads", "memory",     "outbox",      "payload",   "port",
     "proxy",     "register",  "ssl",        "ssl-enabled", "token",     "version"};
 
-bool IsFixed(std::string_view key, bool mailbox) {
-  return std::ranges::count(kFixedKeys, key.substr(0, key.find('.'))) > 0 ||
-         (mailbox && key == "queues");
+// What only the registry hears of, whatever the protocol.
+constexpr std::string_view kRegistryKeys[] = {"dubbo.tag", "warmup", "weight"};
+
+bool IsAlwaysFixed(std::string_view key) {
+  return std::ranges::count(kFixedKeys, key.substr(0, key.find('.'))) > 0;
 }
 
-Settings KeepRunning(Settings wanted, const Settings& current, const Url& code, bool mailbox,
-                     std::string_view name, std::vector<std::string>& notes) {
+Settings KeepRunning(Settings wanted, const Settings& current, const Url& code,
+                     absl::FunctionRef<bool(std::string_view key)> fixed, std::string_view name,
+                     std::vector<std::string>& notes) {
   Url::Parameters given = code.parameters();
   given["host"] = code.host();
   given["port"] = Cat(code.port());
-  return KeepFixed(
-      std::move(wanted), current, given,
-      [&](std::string_view key) { return IsFixed(key, mailbox); }, name, notes);
+  return KeepFixed(std::move(wanted), current, given, fixed, name, notes);
 }
 
 absl::StatusOr<Url> WithAddress(Url url, const Settings& configured) {
@@ -75,6 +77,15 @@ struct Exports::Layers {
 };
 
 struct Exports::Entry {
+  // Null under a user's protocol, which has no way to be told of a change.
+  TableExporter* changeable() const { return dynamic_cast<TableExporter*>(exporter.get()); }
+
+  // Whether a change of `key` has to wait for a restart.
+  bool IsFixed(std::string_view key) const {
+    if (changeable() == nullptr) return std::ranges::count(kRegistryKeys, key) == 0;
+    return IsAlwaysFixed(key) || (key == "queues" && servant->inbox_capacity().has_value());
+  }
+
   const google::protobuf::ServiceDescriptor& service;
   const std::string name;
   const Url code;
@@ -101,9 +112,9 @@ absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Prov
   const google::protobuf::ServiceDescriptor& descriptor = Servant::DescriptorOf(*provider);
   // What awaits a restart does so for new exports too, which must agree with their port.
   std::vector<std::string> unused;
-  const Settings configured = KeepRunning(config.ForExport(code, descriptor),
-                                          tools_.first_config.ForExport(code, descriptor), code,
-                                          /*mailbox=*/false, "", unused);
+  const Settings configured =
+      KeepRunning(config.ForExport(code, descriptor),
+                  tools_.first_config.ForExport(code, descriptor), code, IsAlwaysFixed, "", unused);
   const auto make = [&]() -> absl::StatusOr<std::shared_ptr<Entry>> {
     TANDEM_ASSIGN_OR_RETURN(const Url with_token, WithRealToken(Overlay(code, configured)));
     TANDEM_ASSIGN_OR_RETURN(const Url url, WithAddress(with_token, configured));
@@ -168,7 +179,7 @@ absl::Status Exports::Apply(const Config& config, std::vector<std::string>& note
   for (auto& [entry, layers] : wanted) {
     layers.configured =
         KeepRunning(config.ForExport(entry->code, entry->service), layers.configured, entry->code,
-                    entry->servant->inbox_capacity().has_value(), entry->name, notes);
+                    std::bind_front(&Entry::IsFixed, entry.get()), entry->name, notes);
   }
   TANDEM_RETURN_IF_ERROR(Change(std::move(wanted)));
   // A rule may have been at odds with the old configuration.
@@ -184,8 +195,8 @@ void Exports::ApplyRules() {
     if (entry->listing == nullptr) continue;
     Layers next = layers;
     next.ruled = SettingsOf(Registrar::RuledParameters(*entry->listing), "registry rule");
-    const bool mailbox = entry->servant->inbox_capacity().has_value();
-    std::erase_if(next.ruled, [&](const auto& each) { return IsFixed(each.first, mailbox); });
+    const auto is_fixed = std::bind_front(&Entry::IsFixed, entry.get());
+    std::erase_if(next.ruled, [&](const auto& each) { return is_fixed(each.first); });
     if (next.ruled == layers.ruled || (!next.ruled.empty() && next.ruled == entry->refused_rules)) {
       continue;
     }
@@ -253,9 +264,8 @@ absl::Status Exports::Enact(const Wanted& wanted, bool undoing) {
   return outcome;
 }
 
-// A user's protocol has no way to be told.
 absl::Status Exports::Serve(Entry& entry, const Url& url) const {
-  auto* exporter = dynamic_cast<TableExporter*>(entry.exporter.get());
+  TableExporter* const exporter = entry.changeable();
   if (exporter == nullptr || url == entry.served) return absl::OkStatus();
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Service> service, ServiceFor(entry.servant, url));
   TANDEM_RETURN_IF_ERROR(exporter->Serve(url, std::move(service)));

@@ -10,6 +10,7 @@
 #include <future>
 
 #include "framework/application/runtime.h"
+#include "tandem/protocol.h"
 #include "test/framework/cluster/fleet.h"
 #include "test/support/zookeeper_server.h"
 
@@ -233,6 +234,45 @@ TEST_CASE("what cannot change while it runs stays, and is reported") {
   CHECK_OK(bench.Export("group=later").Say({}));
   CHECK_OK(bench.Refresh(""));
   CHECK(bench.app->Describe().notes.empty());
+}
+
+// A user's protocol, which keeps the URL that it was given.
+class DeafProtocol final : public Protocol {
+ public:
+  absl::StatusOr<std::unique_ptr<Exporter>> Export(const Url& url,
+                                                   std::shared_ptr<Service> /*service*/) override {
+    return std::make_unique<Holder>(url);
+  }
+  absl::StatusOr<std::shared_ptr<Invoker>> Refer(
+      const Url& /*url*/, const google::protobuf::ServiceDescriptor& /*service*/) override {
+    return absl::UnimplementedError("it only exports");
+  }
+
+ private:
+  class Holder final : public Exporter {
+   public:
+    explicit Holder(Url url) : url_(std::move(url)) {}
+    const Url& url() const override { return url_; }
+
+   private:
+    const Url url_;
+  };
+};
+
+TEST_CASE("a change for a user's protocol is reported, and not shown as if it were in force") {
+  Bench bench("dubbo.provider.executes=3");
+  REQUIRE_OK(bench.app->extensions().Register<Protocol>("deaf", std::make_shared<DeafProtocol>()));
+  REQUIRE_OK(bench.app->Export(bench.provider, "deaf://here"));
+  CHECK_OK(bench.Refresh("dubbo.provider.executes=4"));
+  const Report report = bench.app->Describe();
+  REQUIRE(report.notes.size() == 1);
+  CHECK_THAT(report.notes[0], Has("the change of executes") && Has("needs a restart"));
+  CHECK(report.exports.at(0).settings.at("executes").value == "3");
+
+  CHECK_OK(bench.Refresh("dubbo.provider.executes=3\ndubbo.provider.weight=55"));
+  const Report reweighted = bench.app->Describe();
+  CHECK(reweighted.notes.empty());
+  CHECK(reweighted.exports.at(0).settings.at("weight").value == "55");
 }
 
 TEST_CASE("a pool whose services part goes with the largest") {
