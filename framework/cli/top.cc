@@ -200,7 +200,7 @@ class Frame {
                  {"RUN P99", "run_p99_ms"},
                  {"SIDE", "side"},
                  {"SERVICE", "service"},
-                 {"", "pool"}});
+                 {"RUNS ON", "pool"}});
     for (const Method& method : methods) {
       const Method& old = before[key(method)];
       table.Add({Cell::Text(method.name), Cell::Count(method.in_progress),

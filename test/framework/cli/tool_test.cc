@@ -451,7 +451,7 @@ TEST_CASE_METHOD(Tool, "top names the method that holds the threads, and pool se
   CHECK(top.Number({"running", "0", "thread"}) > 0);
   CHECK(top.Text({"exhaustions", "0", "method"}) == "hold");
   const std::string frame = Out({"top", shop.admin, "-i", "10ms"});
-  CHECK_THAT(frame, Has("HOLDING THREADS") && Has(shop.pool()));
+  CHECK_THAT(frame, Has("HOLDING THREADS") && Has("RUNS ON") && Has(shop.pool()));
   CHECK(IsHarmless(frame));
 
   CHECK_THAT(Err(2, {"pool", "set", shop.admin, shop.pool(), "threads", "4"}), Has("KEY=VALUE"));
