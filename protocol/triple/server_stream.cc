@@ -120,12 +120,15 @@ void ServerStream::Resume(Task task) {
   loop_->Post([task = std::move(task)]() mutable { task.Run(); });
 }
 
-// The reply counts against `outbox` from now, or a whole burst would run before the first did.
+// The reply counts against `outbox` and `memory` from now, or a whole burst would run before the
+// first did.
 void ServerStream::Respond(Response response) {
   connection_->Hold(std::ssize(response.body));
+  connection_->buffer_memory().Add(std::ssize(response.body));
   posted_ = std::move(response);
   loop_->Post([stream = self()] {
     stream->connection_->Hold(-std::ssize(stream->posted_.body));
+    stream->connection_->buffer_memory().Add(-std::ssize(stream->posted_.body));
     stream->Conclude(std::move(stream->posted_));
   });
 }

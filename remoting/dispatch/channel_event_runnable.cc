@@ -56,10 +56,10 @@ void ChannelEventRunnable::Handle(Disconnected& /*event*/) {
 
 void ChannelEventRunnable::Handle(Received& message) {
   // Pausing reads cannot hold back requests that were read already, and their replies may be large.
-  if (message->is_request() && connection_->owed_bytes() > connection_->settings().outbox) {
-    return message->Refuse(absl::ResourceExhaustedError(
-        Cat("the provider holds more than outbox=", connection_->settings().outbox,
-            " bytes of replies that the caller has not read")));
+  if (message->is_request()) {
+    if (const absl::Status room = connection_->CheckRoomForReply(); !room.ok()) {
+      return message->Refuse(room);
+    }
   }
   if (connection_->handler().observer() != nullptr) {
     EnsureConnected(/*wait=*/true);

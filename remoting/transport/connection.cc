@@ -187,6 +187,23 @@ bool Connection::AwaitsMemory() const {
   return budget != nullptr && budget->exceeded();
 }
 
+// Workers can make replies faster than the loops close the connections that hoard them. Up to a
+// batch is owed to peers that do read.
+absl::Status Connection::CheckRoomForReply() const {
+  const size_t owed = owed_bytes();
+  if (owed > settings().outbox) {
+    return absl::ResourceExhaustedError(
+        Cat("the provider holds more than outbox=", settings().outbox,
+            " bytes of replies that the caller has not read"));
+  }
+  if (owed > kBatchBytes && AwaitsMemory()) {
+    return absl::ResourceExhaustedError(
+        Cat("the provider has spent the half of memory=", settings().memory,
+            " that buffers may have, and the caller has not read ", owed, " bytes of replies"));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Connection::NoteNoRoom() const {
   const std::string why =
       Cat("the calls that wait or run at ", local_address_, " have no room for another from ",

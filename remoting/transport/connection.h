@@ -135,6 +135,8 @@ class Connection final : public Channel,
   // The same, plus what the codec holds back until the peer allows it, as told by Hold().
   size_t owed_bytes() const { return unsent_bytes() + held_bytes_.load(std::memory_order_relaxed); }
   void Hold(ssize_t change) { held_bytes_.fetch_add(change, std::memory_order_relaxed); }
+  // Fails if the peer is owed so much that no more of its calls should start.
+  absl::Status CheckRoomForReply() const;
   // Whether so much is unsent that a provider has stopped reading.
   bool congested() const { return unsent_bytes() > settings().outbox / 16; }
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <map>
@@ -61,6 +62,29 @@ RawSocket SendAndStay(int port, std::string_view bytes) {
   RawSocket socket = RawSocket::Connect(port);
   Offer(socket, bytes);
   return socket;
+}
+
+// The answer to a heartbeat shows that the calls before it have been read.
+void Sync(const DubboPeer& peer) {
+  CHECK(peer.Ask({.flags = Frame::kHeartbeat, .body = "N"}).flags == Frame::kHeartbeatReply);
+}
+
+// Each asks for that many large replies, and returns when the provider has read the requests.
+RawSocket QueueDubboCalls(int port, uint32_t count) {
+  DubboPeer peer(port);
+  for (uint32_t id = 1; id <= count; ++id) peer.Send(CallFrame(id, {.note = Bulky(0, kLarge)}));
+  Sync(peer);
+  return std::move(static_cast<RawSocket&>(peer));
+}
+
+RawSocket QueueGrpcCalls(int port, uint32_t count) {
+  RawHttp2 peer = RawHttp2::Dial(port, /*window=*/0);
+  for (uint32_t id = 1; id < 2 * count; id += 2) {
+    peer.Write(HeadersBytes(id, GrpcHead("Echo/Say")) +
+               DataBytes(id, GrpcMessage(Bulky(0, kLarge)), true));
+  }
+  peer.Sync();
+  return std::move(peer.socket());
 }
 
 // Each leaves about a megabyte or more with the provider for as long as the socket is open.
@@ -244,6 +268,49 @@ TEST_CASE("peers that hoard a port's memory are closed, and a modest one is serv
   hoarders.clear();
   echo->barrier.Open();
   CHECK(Eventually([&] { return modest.Say(Bulky(kLarge, kLarge)).ok(); }));
+}
+
+TEST_CASE("calls that wait do not add to a hoard while the loop is late to close it") {
+  const bool on_http2 = GENERATE(false, true);
+  CAPTURE(on_http2);
+  constexpr int kCalls = 60;
+  std::atomic<int> ran = 0;
+  const auto echo = std::make_shared<TestProvider>([&](ServerCall&, const Note& ask, Note& reply) {
+    ++ran;
+    reply = Bulky(ask.number());
+    return absl::OkStatus();
+  });
+  // With `dispatcher=message`, it hears of a closed connection on the loop.
+  struct Staller final : ChannelHandler {
+    void Disconnected(Channel& /*channel*/) override { barrier.Hold(); }
+    Barrier barrier;
+  };
+  const auto staller = std::make_shared<Staller>();
+  ApplicationOptions options = Quiet();
+  options.channel_handler = staller;
+  Application server(std::move(options));
+  const std::string_view limits =
+      "payload=1048576&memory=16777216&threads=1&queues=99&iothreads=1&dispatcher=message";
+  const int port = Must(server.Export(echo, AnyPort(limits))).url().port();
+  Must(server.Export(echo, Cat("tri://127.0.0.1:", port, "?", limits)));
+
+  // The only thread is held while the hoarder's calls queue up, and a modest one behind them.
+  const DubboPeer modest(port);
+  modest.Send(CallFrame(1, {.method = "hold"}));
+  CHECK(echo->barrier.AwaitArrivals(1));
+  const RawSocket hoarder = (on_http2 ? QueueGrpcCalls : QueueDubboCalls)(port, kCalls);
+  modest.Send(CallFrame(2, {.method = "hold"}));
+  Sync(modest);
+  Sync(DubboPeer(port));
+  CHECK(staller->barrier.AwaitArrivals(1));
+
+  echo->barrier.Open();
+  CHECK(echo->barrier.AwaitArrivals(2));
+  // Eight or nine replies fill the half for buffers, and the kernel may take a few more.
+  CHECK(ran >= 8);
+  CHECK(ran < kCalls / 2);
+  staller->barrier.Open();
+  for (int i = 0; i < 2; ++i) CHECK(modest.Receive().status == 20);
 }
 
 TEST_CASE("one connection's unanswered calls get half of the room, and leave the rest to others") {
