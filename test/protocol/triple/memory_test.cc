@@ -64,16 +64,11 @@ RawSocket SendAndStay(int port, std::string_view bytes) {
   return socket;
 }
 
-// The answer to a heartbeat shows that the calls before it have been read.
-void Sync(const DubboPeer& peer) {
-  CHECK(peer.Ask({.flags = Frame::kHeartbeat, .body = "N"}).flags == Frame::kHeartbeatReply);
-}
-
 // Each asks for that many large replies, and returns when the provider has read the requests.
 RawSocket QueueDubboCalls(int port, uint32_t count) {
   DubboPeer peer(port);
   for (uint32_t id = 1; id <= count; ++id) peer.Send(CallFrame(id, {.note = Bulky(0, kLarge)}));
-  Sync(peer);
+  peer.Sync();
   return std::move(static_cast<RawSocket&>(peer));
 }
 
@@ -300,8 +295,8 @@ TEST_CASE("calls that wait do not add to a hoard while the loop is late to close
   CHECK(echo->barrier.AwaitArrivals(1));
   const RawSocket hoarder = (on_http2 ? QueueGrpcCalls : QueueDubboCalls)(port, kCalls);
   modest.Send(CallFrame(2, {.method = "hold"}));
-  Sync(modest);
-  Sync(DubboPeer(port));
+  modest.Sync();
+  DubboPeer(port).Sync();
   CHECK(staller->barrier.AwaitArrivals(1));
 
   echo->barrier.Open();
