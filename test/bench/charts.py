@@ -22,12 +22,18 @@ PEERS = {
     "java": ("Java Dubbo", "#8f63b8"),
     "bare": ("Bare libuv", "#aab2bb"),
 }
+OUTSIDE_COLOUR = "#2a9d6f"
 ROWS = {
     "blocking-1": "1 blocking caller",
     "blocking-64": "64 blocking callers",
     "async-256": "256 asynchronous calls",
     "direct-256": "256 asynchronous, dispatcher=direct",
     "large-16": "16 asynchronous calls of 64 KiB",
+    "huge-16": "16 asynchronous calls of 1 MiB",
+    "tri-blocking-1": "tri://, 1 blocking caller",
+    "tri-blocking-64": "tri://, 64 blocking callers",
+    "tri-async-256": "tri://, 256 asynchronous calls",
+    "tri-huge-16": "tri://, 16 asynchronous calls of 1 MiB",
     "h2load": "gRPC protocol, from h2load -c16 -m16",
 }
 STYLE = {
@@ -54,13 +60,21 @@ def duration(microseconds: float) -> str:
     return f"{microseconds / 1e3:g} ms" if microseconds >= 1e3 else f"{microseconds:g} µs"
 
 
-def draw_row(axes: Any, name: str, contenders: list[Any]) -> None:
+def name_and_colour(peer: str) -> tuple[str, str]:
+    return PEERS.get(peer, (peer, OUTSIDE_COLOUR))
+
+
+def host_of(report: Any) -> str:
+    return "Client and server share {cores} cores of {cpu}, on {kernel}".format(**report["machine"])
+
+
+def draw_row(axes: Any, name: str, contenders: list[Any], most_bars: int) -> None:
     rates = [each["medians"]["calls_per_second"] for each in contenders]
     peers = [each["entrant"]["peer"] for each in contenders]
     ratios = {peer: ratio["median"] for peer, each in zip(peers, contenders)
               if (ratio := each["ratios"].get("calls_per_second"))}
     for place, (peer, rate) in enumerate(zip(peers, rates)):
-        label, colour = short(rate), PEERS[peer][1]
+        label, colour = short(rate), name_and_colour(peer)[1]
         if peer == "tandem" and "grpc" in ratios:
             label += f"   {times(ratios['grpc'])} gRPC"
         elif peer != "grpc" and peer in ratios:
@@ -70,10 +84,10 @@ def draw_row(axes: Any, name: str, contenders: list[Any]) -> None:
                       fontweight="bold" if peer == "tandem" else "normal",
                       color=colour if peer == "tandem" else FAINT_INK)
     axes.set_title(ROWS.get(name, name), loc="left", fontsize=10.5, fontweight="bold")
-    axes.set_yticks(range(len(rates)), [PEERS[peer][0] for peer in peers])
+    axes.set_yticks(range(len(rates)), [name_and_colour(peer)[0] for peer in peers])
     axes.tick_params(length=0, labelcolor=INK)
     # The space on the right is for the longest bar's label.
-    axes.set(xticks=[], xlim=(0, 1.75 * max(*rates, 1)), ylim=(len(PEERS) - 0.5, -0.5))
+    axes.set(xticks=[], xlim=(0, 1.75 * max(*rates, 1)), ylim=(most_bars - 0.5, -0.5))
     axes.spines["bottom"].set_visible(False)
 
 
@@ -84,12 +98,13 @@ def draw_rows(report: Any) -> Any:
     figure.get_layout_engine().set(hspace=0.1, wspace=0.05, w_pad=0.15, h_pad=0.08)
     figure.suptitle("Echo calls a second", x=0.014, ha="left", fontsize=14, fontweight="bold")
     figure.supxlabel(
-        f"Client and server share {report['machine']['cores']} cores; 64 bytes unless stated; "
+        f"{host_of(report)}.\n64 bytes unless stated; "
         f"medians of {report['settings']['rounds']} rounds. Each panel has its own scale. "
         "Bare libuv has no framework: it is the limit.",
         x=0.014, ha="left", fontsize=9, color=FAINT_INK)
+    most_bars = max(len(PEERS), *map(len, rows.values()))
     for number, (name, contenders) in enumerate(rows.items(), start=1):
-        draw_row(figure.add_subplot(lines, 2, number), name, contenders)
+        draw_row(figure.add_subplot(lines, 2, number), name, contenders, most_bars)
     return figure
 
 
@@ -97,6 +112,7 @@ def draw_open_loop(report: Any) -> Any:
     figure = figures.Figure(figsize=(11, 4.4), layout="constrained")
     figure.suptitle("Latency against offered load, from when each call was due", x=0.014, ha="left",
                     fontsize=14, fontweight="bold")
+    figure.supxlabel(f"{host_of(report)}.", x=0.014, ha="left", fontsize=9, color=FAINT_INK)
     panels = figure.subplots(1, 2, sharey=True)
     for axes, percentile in zip(panels, ("p50", "p99")):
         for peer, (name, colour) in PEERS.items():

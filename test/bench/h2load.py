@@ -12,11 +12,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import wire
-from programs import GRACE_SECONDS, BenchError, Entrant, Load, Programs, Run
+from process import GRACE_SECONDS, BenchError
+from programs import Entrant, Load, Programs, Run
 
 CONNECTIONS = 16
 # h2load's totals are exact only for a fixed number of calls, so this stands in for time.
 CALLS_FOR_A_SECOND = 60_000
+# A request's headers and body, for each value of Load.body. The reply has the same body.
+REQUESTS = {
+    "grpc": (wire.GRPC_HEADERS, wire.GRPC_BODY),
+    "json": (wire.JSON_HEADERS, wire.JSON_BODY),
+}
 
 
 @dataclass(frozen=True)
@@ -34,11 +40,13 @@ def children_cpu_seconds() -> float:
 
 def send(load: Load, port: int, seconds: float, *flags: str) -> Batch:
     calls = max(load.in_flight, round(seconds * CALLS_FOR_A_SECOND))
+    headers, body = REQUESTS[load.body]
     cpu_before = children_cpu_seconds()
     output = subprocess.check_output(
         [
             "h2load", f"-c{CONNECTIONS}", f"-m{load.in_flight // CONNECTIONS}", f"-n{calls}",
-            *(f"--header={name}: {value}" for name, value in wire.GRPC_HEADERS.items()),
+            *(f"--header={name}: {value}" for name, value in headers.items()),
+            *(["--h1"] if load.http1 else []),
             *flags, f"http://127.0.0.1:{port}{wire.GRPC_PATH}",
         ],
         text=True, timeout=10 * seconds + GRACE_SECONDS,
@@ -46,8 +54,8 @@ def send(load: Load, port: int, seconds: float, *flags: str) -> Batch:
     totals = re.search(r"([\d.]+) req/s.* (\d+) succeeded.*\((\d+)\) data", output, re.DOTALL)
     if not totals:
         raise BenchError(f"h2load printed no totals:\n{output}")
-    wrong_bytes = abs(int(totals[3]) - calls * len(wire.GRPC_BODY))
-    failures = max(calls - int(totals[2]), -(-wrong_bytes // len(wire.GRPC_BODY)))
+    wrong_bytes = abs(int(totals[3]) - calls * len(body))
+    failures = max(calls - int(totals[2]), -(-wrong_bytes // len(body)))
     return Batch(calls, float(totals[1]), children_cpu_seconds() - cpu_before, failures)
 
 
@@ -55,7 +63,7 @@ def run(programs: Programs, entrant: Entrant, load: Load, counted: bool = False)
     with (tempfile.TemporaryDirectory() as folder,
           programs.server(entrant, load, counted) as (server, port)):
         body, log = Path(folder, "body"), Path(folder, "log")
-        body.write_bytes(wire.GRPC_BODY)
+        body.write_bytes(REQUESTS[load.body][1])
         data = f"--data={body}"
         warming = send(load, port, programs.warm_up, data)
 

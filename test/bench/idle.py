@@ -9,14 +9,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import wire
-from programs import GRACE_SECONDS, BenchError, Entrant, Load, Programs
+from process import GRACE_SECONDS, BenchError
+from programs import Entrant, Load, Programs
 
 # Opened first and left out of the figure, as they pay for what a server sets up only once.
 WARMING_CONNECTIONS = 100
 
 SERVERS: list[tuple[Entrant, str, wire.Caller]] = [
-    (Entrant("tandem", "default", "socket"), "dubbo", wire.call_dubbo),
-    (Entrant("tandem", "default", "socket"), "tri", wire.call_grpc),
+    (Entrant("tandem", "blocking", "socket"), "dubbo", wire.call_dubbo),
+    (Entrant("tandem", "blocking", "socket"), "tri", wire.call_grpc),
     (Entrant("grpc", "queue", "socket"), "grpc", wire.call_grpc),
     (Entrant("bare", "pool", "socket"), "bare", wire.call_bare),
 ]
@@ -82,11 +83,11 @@ def measure_memory(programs: Programs, peers: list[str], connections: int) -> li
 
 
 def measure_cpu(programs: Programs) -> IdleCpu:
-    entrant, load = Entrant("tandem", "default", "callback"), Load("async", 256)
+    entrant, load = Entrant("tandem", "blocking", "callback"), Load("async", 256)
     seconds = 5 * programs.seconds
     briefly = replace(programs, seconds=programs.warm_up)
     with (programs.server(entrant, load) as (server, port),
-          briefly.client(entrant, load, server, port) as client):
+          briefly.client(entrant, load, server.pid, port) as client):
         failures = json.loads(client.answer(2 * programs.warm_up))["failures"]
         time.sleep(programs.warm_up)
         server_before, client_before = server.cpu_seconds(), client.cpu_seconds()

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
-from programs import Entrant, Load, Program, Programs, Run
+from process import Program
+from programs import Entrant, Load, Programs, Run, as_flags
 
 # The rate is steady when the median of the last WINDOW runs is within STEADY_WITHIN of the median
 # of the WINDOW before them. Noise can hide a slow climb, so in each of the last runs the JIT
@@ -68,7 +69,7 @@ class Jvms:
 
     def run(self, programs: Programs, entrant: Entrant, load: Load) -> Run:
         """Its peaks of memory are those of the processes' whole lives."""
-        flags = programs.client_flags(entrant, load, self._server, self._port)
+        flags = as_flags(programs.client_fields(entrant, load, self._server.pid, self._port))
         self._signal(signal.SIGCONT)
         self._client.tell(" ".join([*flags, f"--work={load.work}"]))
         figures = json.loads(self._client.answer(programs.warm_up + programs.seconds))

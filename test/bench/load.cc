@@ -15,10 +15,11 @@
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
+#include "test/bench/callgrind.h"
 #include "test/bench/program.h"
 
 ABSL_FLAG(int, port, 0, "The server's port on 127.0.0.1");
-ABSL_FLAG(int, server_pid, 0, "The server's process, whose CPU time is reported");
+ABSL_FLAG(int, server_pid, 0, "The server's process, whose CPU time is reported; 0 for none");
 ABSL_FLAG(std::string, form, "blocking", "Which of the peer's client APIs to use");
 ABSL_FLAG(int, in_flight, 1, "How many calls to keep in flight; in an open loop, the most");
 ABSL_FLAG(int, background, 0, "How many more asynchronous calls to keep in flight, unmeasured");
@@ -29,6 +30,7 @@ ABSL_FLAG(int, deadline_ms, 0, "If set, slower and refused calls are missed, and
 ABSL_FLAG(double, warm_up, 0.25, "Seconds of calls before the measured period");
 ABSL_FLAG(double, seconds, 1, "The length of the measured period");
 ABSL_FLAG(bool, counted, false, "Report counts too; both processes need libcounts.so preloaded");
+ABSL_FLAG(bool, callgrind, false, "Mark the measured period for callgrind, in the server too");
 
 namespace tandem::bench {
 namespace {
@@ -103,8 +105,9 @@ LoadSettings LoadSettings::FromFlags(int argc, char** argv) {
                         .warm_up = std::chrono::duration<double>(absl::GetFlag(FLAGS_warm_up)),
                         .duration = std::chrono::duration<double>(absl::GetFlag(FLAGS_seconds)),
                         .server_pid = absl::GetFlag(FLAGS_server_pid),
-                        .counted = absl::GetFlag(FLAGS_counted)};
-  if (settings.port < 1 || settings.server_pid < 1) Quit("--port and --server_pid are required");
+                        .counted = absl::GetFlag(FLAGS_counted),
+                        .callgrind = absl::GetFlag(FLAGS_callgrind)};
+  if (settings.server_pid < 0) Quit("--server_pid must not be negative");
   if (settings.in_flight < 1) Quit("--in_flight must be at least 1");
   if (settings.background < 0) Quit("--background must not be negative");
   if (settings.payload_bytes < 8) Quit("--payload_bytes must be at least 8, to hold a stamp");
@@ -195,12 +198,14 @@ void Load::Run(const Caller& call, const Caller& keep_calling) {
   }
   std::this_thread::sleep_for(settings_.warm_up);
 
+  if (settings_.callgrind) MarkCallgrind(settings_.server_pid);
   const Reading before = Read();
   phase_ = Phase::kMeasure;
   std::this_thread::sleep_for(settings_.duration);
   while (!measured_any_) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   phase_ = Phase::kStop;
   const Reading after = Read();
+  if (settings_.callgrind) MarkCallgrind(settings_.server_pid);
 
   lanes_running_.wait();
   AnswerAndLinger(Report(before, after));
@@ -247,7 +252,7 @@ Load::Reading Load::Read() const {
                  .counts = settings_.counted ? CountsOf(pid) : Counts()};
   };
   return {.seconds = SecondsOn(CLOCK_MONOTONIC),
-          .server = usage_of(settings_.server_pid),
+          .server = settings_.server_pid > 0 ? usage_of(settings_.server_pid) : Usage(),
           .client = usage_of(getpid())};
 }
 
@@ -272,6 +277,7 @@ std::string Load::Report(const Reading& before, const Reading& after) const {
   };
   std::ostringstream json;
   json << R"({"calls_per_second": )" << calls / (after.seconds - before.seconds)  //
+       << R"(, "calls": )" << latencies_us.size()                                 //
        << R"(, "p50_us": )" << Percentile(latencies_us, 50)                       //
        << R"(, "p99_us": )" << Percentile(latencies_us, 99)                       //
        << R"(, "server_cpu_us": )" << cpu_us(&Reading::server)                    //

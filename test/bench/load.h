@@ -36,6 +36,7 @@ struct LoadSettings {
   std::chrono::duration<double> duration;
   int server_pid;
   bool counted;
+  bool callgrind;
 };
 
 class Load;

@@ -1,11 +1,14 @@
-# Each C++ peer is a pair of programs, <peer>_server and <peer>_client, that programs.py knows
-# by name.
+# Each C++ peer is a pair of programs, <peer>_server and <peer>_client, that peers.py knows by
+# name.
 
 echo_proto = custom_target(input: 'echo.proto', command: tandem_protoc,
   output: ['echo.pb.h', 'echo.pb.cc', 'echo.tandem.h', 'echo.tandem.cc'])
 
 ranking_proto = custom_target(input: 'ranking.proto', command: tandem_protoc,
   output: ['ranking.pb.h', 'ranking.pb.cc', 'ranking.tandem.h', 'ranking.tandem.cc'])
+
+shapes_proto = custom_target(input: 'shapes.proto', command: tandem_protoc,
+  output: ['shapes.pb.h', 'shapes.pb.cc', 'shapes.tandem.h', 'shapes.tandem.cc'])
 
 echo_grpc = custom_target(input: 'echo.proto', output: ['echo.grpc.pb.h', 'echo.grpc.pb.cc'],
   command: [
@@ -27,9 +30,9 @@ bench_dep = declare_dependency(
 bench_grpc_deps = [bench_dep, dependency('grpc++', include_type: 'system')]
 bench_peers = {
   'tandem': declare_dependency(
-    link_with: static_library('ranking', ranking_proto[0], ranking_proto[1],
-      dependencies: tandem_dep),
-    sources: [echo_proto[2], ranking_proto[0], ranking_proto[2]],
+    link_with: static_library('tandem_messages', ranking_proto[0], ranking_proto[1],
+      shapes_proto[0], shapes_proto[1], dependencies: tandem_dep),
+    sources: [echo_proto[2], ranking_proto[0], ranking_proto[2], shapes_proto[0], shapes_proto[2]],
     dependencies: [bench_dep, tandem_dep]),
   'grpc': declare_dependency(
     link_with: static_library('echo_grpc', echo_grpc, dependencies: bench_grpc_deps),
@@ -55,14 +58,22 @@ foreach peer, peer_dep : bench_peers
       link_with: bench_load),
   ]
 endforeach
-alias_target('bench-programs', bench_programs)
 
 if zookeeper_dep.found()
-  cluster_bench = executable('cluster',
-    'cluster.cc', '../support/subprocess.cc', '../support/zookeeper_server.cc', echo_proto[2],
-    dependencies: [bench_dep, tandem_dep, zookeeper_dep])
+  bench_zookeeper_deps = [bench_dep, tandem_dep, zookeeper_dep]
+  bench_zookeeper = static_library('bench_zookeeper',
+    '../support/subprocess.cc', '../support/zookeeper_server.cc',
+    dependencies: bench_zookeeper_deps)
+  bench_programs += executable('zookeeper', 'zookeeper.cc', link_with: bench_zookeeper,
+    dependencies: bench_zookeeper_deps)
+  cluster_bench = executable('cluster', 'cluster.cc', echo_proto[2], link_with: bench_zookeeper,
+    dependencies: bench_zookeeper_deps)
   alias_target('bench-cluster', cluster_bench)
 endif
+alias_target('bench-programs', bench_programs)
+
+# The bare peer as an outside one. The copy is beside the programs that it names.
+configure_file(input: 'outside_example.json', output: 'outside_example.json', copy: true)
 
 if get_option('tests')
   test('bench-cluster', cluster_bench, args: '20', suite: ['project', 'jvm'], priority: 1,
@@ -73,6 +84,7 @@ if get_option('tests')
     args: [
       files('run.py'), '--smoke', '--programs', meson.current_build_dir(),
       '--json', meson.current_build_dir() / 'smoke.json',
+      '--outside', 'example=' + meson.current_build_dir() / 'outside_example.json',
     ],
     depends: bench_programs,
     suite: ['project', 'jvm'],

@@ -4,24 +4,34 @@ import sys
 from dataclasses import dataclass, field, replace
 
 import idle
+import instructions
+import surveys
+from peers import BUILT_IN
 from programs import Entrant, Load, Run
 from rounds import Contender, Referee
 
-# Tandem is first wherever peers are compared, so ratios are its figures over the others'.
-PEERS = ["tandem", "grpc", "java", "bare"]
+PEERS = list(BUILT_IN)
 CPP_PEERS = ["tandem", "grpc", "bare"]
+GRPC_PEERS = ["tandem", "grpc"]
 
-ASYNC = Load("async", 256)
+ASYNC = surveys.ASYNC
 LARGE = Load("async", 16, payload_bytes=64 << 10)
+HUGE = Load("async", 16, payload_bytes=1 << 20)
 DIRECT: dict[str, object] = {"dispatcher": "direct"}
 
+# Outside peers join the rows on dubbo://.
 ROWS = {
     "blocking-1": (Load("blocking", 1), PEERS),
     "blocking-64": (Load("blocking", 64), PEERS),
     "async-256": (ASYNC, PEERS),
     "direct-256": (replace(ASYNC, provider=DIRECT, consumer=DIRECT), CPP_PEERS),
     "large-16": (LARGE, PEERS),
-    "h2load": (Load("h2load", 256, scheme="tri"), ["tandem", "grpc"]),
+    "huge-16": (HUGE, CPP_PEERS),
+    "tri-blocking-1": (Load("blocking", 1, scheme="tri"), GRPC_PEERS),
+    "tri-blocking-64": (Load("blocking", 64, scheme="tri"), GRPC_PEERS),
+    "tri-async-256": (surveys.TRI, GRPC_PEERS),
+    "tri-huge-16": (replace(HUGE, scheme="tri"), GRPC_PEERS),
+    "h2load": (surveys.H2LOAD, GRPC_PEERS),
 }
 
 RANKINGS = {
@@ -56,7 +66,18 @@ OVERLOAD_THREADS = 20
 OVERLOAD = Load("async", 4096, sleep_ms=10, deadline_ms=100)
 CAPACITY = OVERLOAD_THREADS * 1000 / OVERLOAD.sleep_ms
 
-NAMES = [*ROWS, "rank", *SLEEPING, "idle", "scale", "open-loop", "overload"]
+NAMES = [*ROWS, *surveys.SURVEYS, "instructions", "rank", *SLEEPING, "idle", "scale", "open-loop",
+         "overload"]
+# The rows of the parts above that can also run alone.
+SINGLE_ROWS = [*(name for cases in surveys.SURVEYS.values() for name in cases), *instructions.LOADS]
+
+# A smoke test runs these in place of a part whose other rows differ only in a number or a flag.
+SMOKE_ROWS = {
+    "sizes": ["size-dubbo-8000k", "size-tri-8000k"],
+    "polling": ["rate-1000", "cpu-bound-8", "one-core"],
+    "instructions": ["instructions-deployed"],
+}
+SMOKE_COUNTS = ["async-256", "h2load"]
 
 
 @dataclass(frozen=True)
@@ -71,6 +92,8 @@ class Step:
 @dataclass
 class Results:
     rows: dict[str, list[Contender]] = field(default_factory=dict)
+    surveyed: dict[str, dict[str, surveys.Finding]] = field(default_factory=dict)
+    instruction_counts: dict[str, instructions.Instructions] = field(default_factory=dict)
     rank: dict[str, list[Contender]] = field(default_factory=dict)
     sleeping: dict[str, list[Contender]] = field(default_factory=dict)
     idle_memory: list[idle.IdleMemory] = field(default_factory=list)
@@ -111,13 +134,24 @@ def overload(referee: Referee) -> list[Step]:
     return steps
 
 
-def measure(referee: Referee, names: list[str], counts: bool, smoke: bool) -> Results:
+def measure(
+    referee: Referee, names: list[str], survey_rounds: int, counts: bool, smoke: bool
+) -> Results:
+    if smoke:
+        names = [row for name in names for row in SMOKE_ROWS.get(name, [name])]
     results = Results()
     for name, (load, peers) in ROWS.items():
         if name in names:
-            results.rows[name] = referee.compare_peers(name, load, peers)
-            if counts:
+            outside = list(referee.programs.outside) if load.scheme == "dubbo" else []
+            results.rows[name] = referee.compare_peers(name, load, peers + outside)
+            if counts and (name in SMOKE_COUNTS or not smoke):
                 referee.count(results.rows[name])
+    for survey in surveys.SURVEYS:
+        rounds = referee.rounds if survey == "deployed" else survey_rounds
+        results.surveyed[survey] = surveys.measure(referee, survey, names, rounds)
+    for name, load in instructions.LOADS.items():
+        if name in names or "instructions" in names:
+            results.instruction_counts[name] = instructions.count(referee, name, load)
     if "rank" in names:
         for form, load in RANKINGS.items():
             results.rank[form] = referee.compare_peers(f"rank as {form}", load, ["tandem", "java"])

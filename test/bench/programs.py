@@ -1,36 +1,23 @@
-"""Starts the servers and clients of the C++ peers, and makes one run with them.
+"""Starts the servers and clients of every peer but Java, and makes one run with them.
 
-To add a peer, write <name>_server and <name>_client, and list their forms in FORMS. The server
-takes --form and prints its port. The client takes the flags of load.cc and prints the fields of Run
-as JSON. Both exit when their input closes (program.h).
+A built-in peer is <name>_server and <name>_client, with its forms in peers.py. The server takes
+--form and prints its port. The client takes the flags of load.cc and prints the fields of Run as
+JSON. Both exit when their input closes (program.h).
 """
 
 import json
 import os
-import select
-import socket
-import struct
-import subprocess
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import astuple, dataclass, field
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
-# How long a program may take beyond its planned time before it counts as hung.
-GRACE_SECONDS = 120
-
-# Each peer's server forms, and its asynchronous client forms. "blocking" is a form of every client.
-FORMS = {
-    "tandem": (["default"], ["callback"]),
-    "grpc": (["sync", "callback", "queue", "queues"], ["callback", "queue"]),
-    "java": (["default"], ["callback"]),
-    "bare": (["pool"], ["callback"]),
-}
-
-
-class BenchError(Exception):
-    """A program did not do its part, so there is no figure."""
+from fixtures import Fixtures
+from peers import OutsidePeer, fill_in
+from process import GRACE_SECONDS, BenchError, Counts, Program
 
 
 @dataclass(frozen=True)
@@ -42,7 +29,7 @@ class Entrant:
 
 @dataclass(frozen=True)
 class Load:
-    """What a client does. The flags of load.cc and tandem_flags.h explain the fields."""
+    """What a client does. The flags of load.cc and of Tandem's programs explain the fields."""
 
     # "blocking", "async" or "h2load".
     caller: str
@@ -53,25 +40,28 @@ class Load:
     rate: float = 0
     deadline_ms: int = 0
     work: str = "echo"
+    # Pins the server and the client to the same core.
+    one_core: bool = False
+    # What h2load sends: "grpc" or "json", on HTTP/2 unless `http1`.
+    body: str = "grpc"
+    http1: bool = False
     # The rest is for Tandem alone. `provider` and `consumer` are the URL parameters of each side.
     scheme: str = "dubbo"
     services: int = 1
     provider: dict[str, object] = field(default_factory=dict)
     consumer: dict[str, object] = field(default_factory=dict)
+    attachments: bool = False
+    spans: bool = False
+    spin_us: int = 0
+    tls: bool = False
+    access_log: bool = False
+    registry: bool = False
 
-
-@dataclass(frozen=True)
-class Counts:
-    """As in counts.h. counts.cc says what each includes."""
-
-    allocations: float
-    system_calls: float
-    futex_calls: float
-    context_switches: float
-    page_faults: float
-
-    def for_each_call(self, before: "Counts", calls: int) -> "Counts":
-        return Counts(*((new - old) / calls for new, old in zip(astuple(self), astuple(before))))
+    def kind(self) -> str:
+        """One of peers.KINDS."""
+        if self.caller == "blocking":
+            return "lone" if self.in_flight == 1 else "threads"
+        return "direct" if self.provider.get("dispatcher") == "direct" else "async"
 
 
 @dataclass(frozen=True)
@@ -87,132 +77,149 @@ class Run:
     server_peak_mib: float
     # With the load driver's record of latencies, at about six bytes for each call. 0 for h2load.
     client_peak_mib: float = 0
+    # Those that succeeded in the measured period. 0 unless the client is built on load.cc.
+    calls: int = 0
     # Calls that were refused or late, under a load with a deadline.
     missed: int = 0
     server_counts: Counts | None = None
     client_counts: Counts | None = None
 
-
-class Program:
-    """A process that answers in lines. A `with` block ends it."""
-
-    def __init__(self, name: str, command: Sequence[str | Path], preload: Path | None = None):
-        self.name = name
-        environment = None
-        if preload:
-            # LD_PRELOAD cannot hold a path with a space.
-            folders = filter(None, [str(preload.parent), os.environ.get("LD_LIBRARY_PATH")])
-            environment = {
-                **os.environ, "LD_PRELOAD": preload.name, "LD_LIBRARY_PATH": ":".join(folders),
-            }
-        # If the runner dies, the kernel hangs up on a stopped process in a group of its own.
-        self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment,
-            process_group=0,
-        )
-        self.pid = self._process.pid
-
-    def __enter__(self) -> "Program":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with self._process:
-            self._process.kill()
-
-    def tell(self, line: str) -> None:
-        print(line, file=self._process.stdin, flush=True)
-
-    def answer(self, planned_seconds: float = 0) -> str:
-        output = self._process.stdout
-        assert output is not None
-        if not select.select([output], [], [], planned_seconds + GRACE_SECONDS)[0]:
-            raise BenchError(f"{self.name} hangs")
-        if not (line := output.readline()):
-            raise BenchError(f"{self.name} ended with status {self._process.wait()}")
-        return line
-
-    def cpu_seconds(self) -> float:
-        # Linux's id for the process's clock, as clock_getcpuclockid() makes it.
-        return time.clock_gettime(~self.pid << 3 | 2)
-
-    def memory_bytes(self, kind: str) -> int:
-        """`kind` is VmRSS for what is resident now, or VmHWM for its peak."""
-        words = Path(f"/proc/{self.pid}/status").read_text(encoding="utf-8").split()
-        if f"{kind}:" not in words:
-            raise BenchError(f"{self.name} ended with status {self._process.wait()}")
-        return int(words[words.index(f"{kind}:") + 1]) * 1024
-
-    def peak_mib(self) -> float:
-        return self.memory_bytes("VmHWM") / 2**20
-
-    def counts(self) -> Counts:
-        with socket.socket(socket.AF_UNIX) as asker:
-            asker.connect(f"\0tandem-bench-counts-{self.pid}".ljust(108, "\0"))
-            return Counts(*struct.unpack("5Q", asker.recv(40, socket.MSG_WAITALL)))
+    @property
+    def cpu_us(self) -> float:
+        return self.server_cpu_us + self.client_cpu_us
 
 
 @dataclass(frozen=True)
 class Programs:
-    """The built programs, and how long each run is."""
+    """The programs, and how each run is made."""
 
     folder: Path
+    outside: dict[str, OutsidePeer]
+    fixtures: Fixtures
     warm_up: float
     seconds: float
     # Lifts Tandem's default limits on time and on waiting calls, which a slow machine could reach.
     patient: bool
+    # URL parameters for both sides of Tandem. A load's own replace them.
+    parameters: dict[str, object]
+    show_commands: bool
+    # If set, programs run under callgrind, which writes there.
+    profiles: Path | None = None
 
     @contextmanager
     def server(
         self, entrant: Entrant, load: Load, counted: bool = False
     ) -> Iterator[tuple[Program, int]]:
         """Yields a fresh server and its port."""
-        flags = [f"--form={entrant.server_form}"]
+        fields: dict[str, object] = {"form": entrant.server_form}
+        if entrant.peer in self.outside:
+            fields["payload_bytes"] = load.payload_bytes
         if entrant.peer == "tandem":
-            flags = self._tandem_flags(load, load.provider, {"queues": 100_000})
-        with self._start(f"{entrant.peer}_server", flags, counted) as server:
-            yield server, int(server.answer())
+            fields |= self._tandem_fields(load, self._provider_parameters(load))
+            fields["spin_us"] = load.spin_us
+        with self._start(entrant.peer, "server", fields, load, counted) as server:
+            if not (port := server.answer().strip()).isdecimal():
+                raise BenchError(f"{server.name} printed {port!r} in place of its port")
+            yield server, int(port)
+        self.fixtures.access_log.unlink(missing_ok=True)
 
     def client(
-        self, entrant: Entrant, load: Load, server: Program, port: int, counted: bool = False
+        self, entrant: Entrant, load: Load, server_pid: int, port: int, counted: bool = False
     ) -> Program:
-        flags = [
-            *self.client_flags(entrant, load, server, port),
-            f"--background={load.background}", f"--sleep_ms={load.sleep_ms}", f"--rate={load.rate}",
-            f"--deadline_ms={load.deadline_ms}", f"--counted={counted}",
-        ]
+        fields = self.client_fields(entrant, load, server_pid, port) | {
+            "background": load.background, "sleep_ms": load.sleep_ms, "rate": load.rate,
+            "deadline_ms": load.deadline_ms, "counted": counted, "callgrind": bool(self.profiles),
+        }
         if entrant.peer == "tandem":
-            limit_ms = GRACE_SECONDS * 1000 // 2
-            lifted: dict[str, object] = {"timeout": limit_ms, "connect.timeout": limit_ms}
-            flags += self._tandem_flags(load, load.consumer, lifted)
-        return self._start(f"{entrant.peer}_client", flags, counted)
+            fields |= self._tandem_fields(load, self._consumer_parameters(load))
+            fields["attachments"] = load.attachments
+        return self._start(entrant.peer, "client", fields, load, counted)
 
-    def client_flags(self, entrant: Entrant, load: Load, server: Program, port: int) -> list[str]:
-        """Those that every client takes, Java's too."""
-        return [
-            f"--port={port}", f"--server_pid={server.pid}", f"--form={entrant.client_form}",
-            f"--in_flight={load.in_flight}", f"--payload_bytes={load.payload_bytes}",
-            f"--warm_up={self.warm_up}", f"--seconds={self.seconds}",
-        ]
+    def client_fields(
+        self, entrant: Entrant, load: Load, server_pid: int, port: int
+    ) -> dict[str, object]:
+        """Those that every client takes, Java's and an outside peer's too."""
+        return {
+            "port": port, "server_pid": server_pid, "form": entrant.client_form,
+            "in_flight": load.in_flight, "payload_bytes": load.payload_bytes,
+            "warm_up": self.warm_up, "seconds": self.seconds,
+        }
 
     def run(self, entrant: Entrant, load: Load, counted: bool = False) -> Run:
-        with self.server(entrant, load, counted) as (server, port):
-            with self.client(entrant, load, server, port, counted) as client:
-                figures = json.loads(client.answer(self.warm_up + self.seconds))
+        with ExitStack() as stack:
+            server, port = None, 0
+            if load.scheme != "inproc":
+                server, port = stack.enter_context(self.server(entrant, load, counted))
+            client = stack.enter_context(
+                self.client(entrant, load, server.pid if server else 0, port, counted))
+            line = client.answer(self.warm_up + self.seconds)
+            peak_mib = server.peak_mib() if server else 0
+            if self.profiles:
+                for program in filter(None, [client, server]):
+                    program.finish()
+        try:
+            figures = json.loads(line)
             if counted:
                 for side in ("server_counts", "client_counts"):
                     figures[side] = Counts(**figures[side])
-            return Run(**figures, server_peak_mib=server.peak_mib())
+            return Run(**figures, server_peak_mib=peak_mib)
+        except (ValueError, TypeError) as error:
+            raise BenchError(f"{client.name} printed {line!r}: {error}") from error
 
-    def _start(self, name: str, flags: list[str], counted: bool) -> Program:
-        preload = self.folder / "libcounts.so" if counted else None
-        return Program(name, [self.folder / name, *flags], preload)
+    def _start(
+        self, peer: str, side: str, fields: dict[str, object], load: Load, counted: bool
+    ) -> Program:
+        name = f"{peer}_{side}"
+        if outside := self.outside.get(peer):
+            command = fill_in(outside.server if side == "server" else outside.client, fields)
+            environment, folder = outside.environment, outside.folder
+        else:
+            command = [str(self.folder / name), *as_flags(fields)]
+            environment, folder = self._environment(counted), None
+        if self.profiles:
+            command = ["valgrind", "--quiet", "--tool=callgrind", "--fair-sched=yes", "--vgdb=no",
+                       f"--callgrind-out-file={self.profiles / name}", *command]
+        if load.one_core:
+            command = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *command]
+        if self.show_commands:
+            print(shlex.join(command), file=sys.stderr)
+        return Program(name, command, environment, folder)
 
-    def _tandem_flags(
-        self, load: Load, parameters: dict[str, object], lifted: dict[str, object]
-    ) -> list[str]:
+    def _environment(self, counted: bool) -> dict[str, str]:
+        # Keeps the registry's cache out of the home folder.
+        environment = {"XDG_CACHE_HOME": str(self.fixtures.folder)}
+        if counted:
+            # LD_PRELOAD cannot hold a path with a space.
+            folders = filter(None, [str(self.folder), os.environ.get("LD_LIBRARY_PATH")])
+            environment |= {"LD_PRELOAD": "libcounts.so", "LD_LIBRARY_PATH": ":".join(folders)}
+        return environment
+
+    def _provider_parameters(self, load: Load) -> dict[str, object]:
+        parameters: dict[str, object] = {"queues": 100_000} if self.patient else {}
+        if load.tls:
+            certificate, key = self.fixtures.certificate_and_key
+            parameters |= {"ssl-enabled": "true", "ssl.cert": certificate, "ssl.key": key}
+        if load.access_log:
+            parameters["accesslog"] = self.fixtures.access_log
+        return parameters | self.parameters | load.provider
+
+    def _consumer_parameters(self, load: Load) -> dict[str, object]:
+        # On inproc:// the client's one URL serves both sides.
+        parameters = self._provider_parameters(load) if load.scheme == "inproc" else {}
         if self.patient:
-            parameters = lifted | parameters
-        return [
-            f"--scheme={load.scheme}", f"--work={load.work}", f"--services={load.services}",
-            "--parameters=" + "&".join(f"{key}={value}" for key, value in parameters.items()),
-        ]
+            limit_ms = GRACE_SECONDS * 1000 // 2
+            parameters |= {"timeout": limit_ms, "connect.timeout": limit_ms}
+        if load.tls:
+            parameters |= {"ssl-enabled": "true", "ssl.ca": self.fixtures.certificate_and_key[0]}
+        return parameters | self.parameters | load.consumer
+
+    def _tandem_fields(self, load: Load, parameters: dict[str, object]) -> dict[str, object]:
+        return {
+            "scheme": load.scheme, "work": load.work, "services": load.services,
+            "spans": load.spans, "registry": self.fixtures.registry if load.registry else "",
+            "parameters": "&".join(f"{key}={quote(str(text))}" for key, text in parameters.items()),
+        }
+
+
+def as_flags(fields: dict[str, object]) -> list[str]:
+    return [f"--{name}={value}" for name, value in fields.items()]

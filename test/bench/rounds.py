@@ -11,10 +11,11 @@ from statistics import median
 
 import h2load
 from jvm import Jvms, WarmUp
-from programs import FORMS, Entrant, Load, Programs, Run
+from peers import BUILT_IN, Forms
+from programs import Entrant, Load, Programs, Run
 
-# The fields of Run that get a median and a ratio.
-FIGURES = ["calls_per_second", "p50_us", "p99_us", "server_cpu_us", "client_cpu_us",
+# The figures of Run that get a median and a ratio.
+FIGURES = ["calls_per_second", "p50_us", "p99_us", "server_cpu_us", "client_cpu_us", "cpu_us",
            "server_peak_mib", "client_peak_mib"]
 
 
@@ -69,7 +70,7 @@ class Referee:
     stack: ExitStack
     failures: int = 0
     _jvms: Jvms | None = None
-    _trials: dict[tuple[str, str, int, int], list[Trial]] = field(default_factory=dict)
+    _trials: dict[tuple[tuple[Entrant, ...], int, int], list[Trial]] = field(default_factory=dict)
 
     def run(
         self, entrant: Entrant, load: Load, counted: bool = False, programs: Programs | None = None
@@ -86,13 +87,9 @@ class Referee:
 
     def enter(self, peer: str, load: Load) -> Contender:
         """The peer's form with the most calls a second, or under h2load the least server CPU."""
-        server_forms, client_forms = FORMS[peer]
-        if peer == "bare" and load.provider.get("dispatcher") == "direct":
-            server_forms = ["direct"]
-        if load.caller != "async":
-            client_forms = [load.caller]
-        forms = [Entrant(peer, server, client)
-                 for server in server_forms for client in client_forms]
+        listed = self._forms(peer)[load.kind()]
+        clients = ["h2load"] if load.caller == "h2load" else listed.client
+        forms = [Entrant(peer, server, client) for server in listed.server for client in clients]
         if len(forms) == 1:
             return Contender(forms[0], load)
 
@@ -100,14 +97,15 @@ class Referee:
             run = trial.run
             return -run.server_cpu_us if load.caller == "h2load" else run.calls_per_second
 
-        shape = (peer, load.caller, load.in_flight, load.payload_bytes)
+        shape = (tuple(forms), load.in_flight, load.payload_bytes)
         if shape not in self._trials:
             self._trials[shape] = [Trial(form, self.run(form, load)) for form in forms]
         return Contender(max(self._trials[shape], key=merit).entrant, load, self._trials[shape])
 
     def compare_peers(self, name: str, load: Load, peers: list[str]) -> list[Contender]:
         print(f"{name}: choosing forms", file=sys.stderr)
-        return self.compare(name, [self.enter(peer, load) for peer in peers if peer in self.peers])
+        return self.compare(name, [self.enter(peer, load) for peer in peers
+                                   if peer in self.peers and load.kind() in self._forms(peer)])
 
     def compare(self, name: str, contenders: list[Contender]) -> list[Contender]:
         for each in contenders:
@@ -116,22 +114,30 @@ class Referee:
                 each.warm_up = self._java().warm_up(
                     self.programs, each.entrant, each.load, self.java_warm_up)
                 self.failures += each.warm_up.failures
-        for number in range(self.rounds):
-            print(f"{name}: round {number + 1} of {self.rounds}", file=sys.stderr)
-            for each in reversed(contenders) if number % 2 else contenders:
-                each.rounds.append(self.run(each.entrant, each.load))
-        first = contenders[0]
-        for each in contenders:
+        self.run_rounds(name, contenders, self.rounds)
+        for each in contenders[1:]:
             for figure in FIGURES:
-                each.medians[figure] = median(getattr(run, figure) for run in each.rounds)
-                if each is not first and (spread := spread_of_ratios(first, each, figure)):
+                if spread := spread_of_ratios(contenders[0], each, figure):
                     each.ratios[figure] = spread
         return contenders
 
+    def run_rounds(self, name: str, contenders: list[Contender], rounds: int) -> None:
+        """Fills in each contender's rounds and medians."""
+        for number in range(rounds):
+            print(f"{name}: round {number + 1} of {rounds}", file=sys.stderr)
+            for each in reversed(contenders) if number % 2 else contenders:
+                each.rounds.append(self.run(each.entrant, each.load))
+        for each in contenders:
+            for figure in FIGURES:
+                each.medians[figure] = median(getattr(run, figure) for run in each.rounds)
+
     def count(self, contenders: list[Contender]) -> None:
         for each in contenders:
-            if each.entrant.peer != "java":
+            if each.entrant.peer != "java" and each.entrant.peer not in self.programs.outside:
                 each.counted = self.run(each.entrant, each.load, counted=True)
+
+    def _forms(self, peer: str) -> dict[str, Forms]:
+        return BUILT_IN.get(peer) or self.programs.outside[peer].forms
 
     def _java(self) -> Jvms:
         self._jvms = self._jvms or Jvms(self.programs, self.stack)

@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple
 
+from host import this_host
 from parts import CAPACITY, Results
-from rounds import Contender
+from rounds import Contender, Spread
+from surveys import Finding
 
 Comparisons = dict[str, list[Contender]]
+Findings = dict[str, Finding]
 
 # The heading and the format of each figure.
 COLUMNS = {
@@ -18,6 +21,7 @@ COLUMNS = {
     "server_peak_mib": ("server MiB", ",.0f"),
     "client_peak_mib": ("client MiB", ",.0f"),
 }
+TIMES = ["calls_per_second", "p50_us", "p99_us", "server_cpu_us", "client_cpu_us"]
 
 
 def print_table(title: str, labels: list[str], figures: list[str],
@@ -37,20 +41,84 @@ def each_of(comparisons: Comparisons) -> Iterator[tuple[str, Contender]]:
     return ((name, each) for name, contenders in comparisons.items() for each in contenders)
 
 
-def ratio(contender: Contender, figure: str) -> str:
-    spread = contender.ratios.get(figure)
+def times(spread: Spread | None) -> str:
     return f"{spread.median:.2f}x ({spread.low:.2f} to {spread.high:.2f})" if spread else ""
+
+
+def ratio(contender: Contender, figure: str) -> str:
+    return times(contender.ratios.get(figure))
+
+
+def headings(figures: Iterable[str]) -> list[str]:
+    return [*(COLUMNS[figure][0] for figure in figures), "failed"]
+
+
+def cells(each: Contender, figures: Iterable[str]) -> list[str]:
+    return [*(format(each.medians[figure], COLUMNS[figure][1]) if each.medians[figure] else "-"
+              for figure in figures), str(each.failures())]
 
 
 def print_comparisons(title: str, comparisons: Comparisons, judged_by: str) -> None:
     print_table(
         f"{title}. The ratio is Tandem's {COLUMNS[judged_by][0]} over the peer's.",
         ["row", "peer", "server/client"],
-        [*(heading for heading, _ in COLUMNS.values()), "failed", "ratio (range)"],
+        [*headings(COLUMNS), "ratio (range)"],
         ([name, each.entrant.peer, f"{each.entrant.server_form}/{each.entrant.client_form}",
-          *(format(each.medians[figure], spec) if each.medians[figure] else "-"
-            for figure, (_, spec) in COLUMNS.items()),
-          str(each.failures()), ratio(each, judged_by)] for name, each in each_of(comparisons)))
+          *cells(each, COLUMNS), ratio(each, judged_by)] for name, each in each_of(comparisons)))
+
+
+def print_variants(title: str, findings: Findings) -> None:
+    def slowest_first(name: str) -> float:
+        spread = findings[name].over_base.get("calls_per_second")
+        return spread.median if spread else float("inf")
+
+    print_table(
+        f"{title}. Ratios are over the base, slowest first.", ["row", "base"],
+        ["in flight", *headings(TIMES), "calls/s ratio (range)", "CPU ratio (range)"],
+        ([name, each.base, str(each.contender.load.in_flight), *cells(each.contender, TIMES),
+          times(each.over_base.get("calls_per_second")), times(each.over_base.get("cpu_us"))]
+         for name in sorted(findings, key=slowest_first) for each in [findings[name]]))
+
+
+def print_sizes(findings: Findings) -> None:
+    def for_bytes(each: Contender) -> list[str]:
+        size = each.load.payload_bytes
+        return [f"{each.medians['calls_per_second'] * size / 2**20:,.0f}",
+                f"{each.medians['cpu_us'] * 1000 / size:.3f}"]
+
+    print_table(
+        "The cost of a byte of payload, which travels both ways. Ratios are of a call's CPU over "
+        "that at a tenth of the size.", ["row"],
+        ["in flight", *headings(TIMES), "MiB/s", "CPU ns a byte", "server ratio", "client ratio",
+         "both"],
+        ([name, str(each.contender.load.in_flight), *cells(each.contender, TIMES),
+          *for_bytes(each.contender),
+          *(times(each.over_base.get(cpu)) for cpu in ("server_cpu_us", "client_cpu_us", "cpu_us"))]
+         for name, each in findings.items()))
+
+
+def print_polling(findings: Findings) -> None:
+    def share_of_ideal(each: Contender) -> str:
+        load = each.load
+        busy_cores = min(load.in_flight, this_host().cores)
+        ideal = busy_cores * 1e6 / load.spin_us if load.spin_us else load.rate
+        return f"{each.medians['calls_per_second'] / ideal:.1%}" if ideal else ""
+
+    print_table(
+        "Where polling could cost: open loops, handlers that need the cores, and one core for both "
+        "sides", ["row"], [*headings(TIMES), "of the ideal", "CPU over bare's (range)"],
+        ([name, *cells(each.contender, TIMES), share_of_ideal(each.contender),
+          times(each.over_base.get("cpu_us"))] for name, each in findings.items()))
+
+
+def print_instructions(results: Results) -> None:
+    print_table(
+        "Instructions for each call under callgrind, with 256 in flight", ["row", "profiles"],
+        ["consumer", "provider", "calls", "p99 us", "failed"],
+        ([name, each.profiles,
+          *(f"{figure:,.0f}" for figure in
+            (each.consumer, each.provider, each.calls, each.p99_us, each.failures))]
+         for name, each in results.instruction_counts.items()))
 
 
 def print_counts(rows: Comparisons) -> None:
@@ -106,8 +174,9 @@ def print_scale(scale: Comparisons) -> None:
 
     print_table(
         "Tandem's CPU for each call at ten times the size", ["size"],
-        ["server us", "ratio (range)", "client us", "ratio (range)", "failed"],
+        ["server us", "ratio (range)", "client us", "ratio (range)", "p99 us", "failed"],
         ([name, *side(large, base, "server_cpu_us"), *side(large, base, "client_cpu_us"),
+          f"{large.medians['p99_us']:,.0f} / {base.medians['p99_us']:,.0f}",
           str(large.failures() + base.failures())] for name, (large, base) in scale.items()))
 
 
@@ -120,10 +189,12 @@ def print_open_loops(results: Results) -> None:
          for step in sorted(results.open_loop, key=lambda step: step.entrant.peer, reverse=True)))
     print_table(
         f"Overload of Tandem: a capacity of {CAPACITY:,.0f} calls a second, a deadline of 100 ms",
-        ["protocol"], ["queues", "offered", "in time/s", "of capacity", "missed", "failed"],
+        ["protocol"],
+        ["queues", "offered", "in time/s", "of capacity", "p99 us", "missed", "failed"],
         ([step.load.scheme, str(step.load.provider["queues"]), f"{step.load.rate / CAPACITY:g}x",
           f"{step.run.calls_per_second:,.0f}", f"{step.run.calls_per_second / CAPACITY:.1%}",
-          f"{step.run.missed:,}", str(step.run.failures)] for step in results.overload))
+          f"{step.run.p99_us:,.0f}", f"{step.run.missed:,}", str(step.run.failures)]
+         for step in results.overload))
 
 
 def print_results(results: Results) -> None:
@@ -131,6 +202,12 @@ def print_results(results: Results) -> None:
     h2load = {name: row for name, row in results.rows.items() if name == "h2load"}
     print_comparisons("An echo on one connection", echoes, "calls_per_second")
     print_comparisons("An echo under h2load -c16 -m16", h2load, "server_cpu_us")
+    print_variants("As deployed, with a new traceparent and one more attachment",
+                   results.surveyed["deployed"])
+    print_variants("Ways to call", results.surveyed["ways"])
+    print_sizes(results.surveyed["sizes"])
+    print_polling(results.surveyed["polling"])
+    print_instructions(results)
     print_comparisons("A ranking of 200 items, 16 in flight", results.rank, "server_cpu_us")
     print_java_warm_ups(results.rows | results.rank)
     print_counts(results.rows)

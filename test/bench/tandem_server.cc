@@ -1,55 +1,61 @@
-// The server on Tandem: blocking handlers, with the defaults unless --parameters says otherwise.
+// The server on Tandem, with the defaults unless --parameters says otherwise. Forms: blocking, and
+// for an echo also deferred and coroutine.
+
+#include <unistd.h>
 
 #include <chrono>
 #include <memory>
 #include <string>
-#include <thread>
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
-#include "echo.tandem.h"
-#include "ranking.tandem.h"
 #include "tandem/tandem.h"
+#include "test/bench/callgrind.h"
 #include "test/bench/program.h"
-#include "test/bench/ranking.h"
 #include "test/bench/tandem_flags.h"
+#include "test/bench/tandem_providers.h"
 
+ABSL_FLAG(std::string, form, "blocking", "blocking, deferred or coroutine");
+ABSL_FLAG(int, spin_us, 0, "How much CPU time the blocking echo uses before it replies");
+
+namespace tandem::bench {
 namespace {
 
-class Echo final : public bench::EchoProvider {
- public:
-  absl::Status Call(tandem::ServerCall& /*call*/, const bench::Payload& request,
-                    bench::Payload& reply) override {
-    std::this_thread::sleep_for(std::chrono::milliseconds(request.sleep_ms()));
-    reply.set_data(request.data());
-    return absl::OkStatus();
+std::shared_ptr<Provider> MakeProvider() {
+  const std::string work = absl::GetFlag(FLAGS_work);
+  const std::string form = absl::GetFlag(FLAGS_form);
+  const std::chrono::microseconds spin(absl::GetFlag(FLAGS_spin_us));
+  if (spin.count() > 0) {
+    if (work != "echo" || form != "blocking") Quit("--spin_us is for the blocking echo");
+    return std::make_shared<CpuBoundEcho>(spin);
   }
-};
+  if (work == "echo" && form == "deferred") return std::make_shared<DeferredEcho>();
+  if (work == "echo" && form == "coroutine") return std::make_shared<CoroutineEcho>();
+  if (form != "blocking") Quit("--work=" + work + " has no --form=" + form + "; see --helpfull");
+  if (work == "echo") return std::make_shared<BlockingEcho>();
+  if (work == "stream") return std::make_shared<StreamEcho>();
+  if (work == "text" || work == "numbers" || work == "map") return std::make_shared<ShapeEcho>();
+  if (work == "rank" || work == "rank-mapped") return std::make_shared<Ranker>();
+  Quit("there is no --work=" + work + "; see --helpfull");
+}
 
-class Ranker final : public bench::RankerProvider {
- public:
-  absl::Status Rank(tandem::ServerCall& /*call*/, const bench::RankRequest& request,
-                    bench::RankReply& reply) override {
-    tandem::bench::Rank(request, reply);
-    return absl::OkStatus();
+[[noreturn]] void Serve() {
+  AcceptCallgrindMarks();
+  const std::unique_ptr<Application> app = MakeApplication("bench-server", getpid());
+  int port = 0;
+  for (int i = 0; i < absl::GetFlag(FLAGS_services); ++i) {
+    const auto exported = app->Export(MakeProvider(), UrlOfService(i, port));
+    QuitUnlessOk(exported.status());
+    port = exported->url().port();
   }
-};
-
-std::shared_ptr<tandem::Provider> MakeProvider() {
-  if (tandem::bench::IsRanking()) return std::make_shared<Ranker>();
-  return std::make_shared<Echo>();
+  if (!absl::GetFlag(FLAGS_registry).empty()) QuitUnlessOk(app->Online());
+  AnswerAndLinger(std::to_string(port));
 }
 
 }  // namespace
+}  // namespace tandem::bench
 
 int main(int argc, char** argv) {
   absl::ParseCommandLine(argc, argv);
-  tandem::Application app({.name = "bench-server", .log_level = tandem::LogLevel::kError});
-  int port = 0;
-  for (int i = 0; i < absl::GetFlag(FLAGS_services); ++i) {
-    const auto exported = app.Export(MakeProvider(), tandem::bench::UrlOfService(i, port));
-    if (!exported.ok()) tandem::bench::Quit(exported.status().ToString());
-    port = exported->url().port();
-  }
-  tandem::bench::AnswerAndLinger(std::to_string(port));
+  tandem::bench::Serve();
 }

@@ -1,10 +1,11 @@
 """One echo call in each protocol, for callers that are none of our clients."""
 
+import base64
 import socket
 import struct
 from collections.abc import Callable
 
-from programs import BenchError
+from process import BenchError
 
 DATA = bytes(range(64))
 # bench.Payload, with DATA in its first field.
@@ -12,6 +13,8 @@ MESSAGE = b"\x0a" + bytes([len(DATA)]) + DATA
 GRPC_BODY = struct.pack(">BI", 0, len(MESSAGE)) + MESSAGE
 GRPC_PATH = "/bench.Echo/Call"
 GRPC_HEADERS = {"content-type": "application/grpc", "te": "trailers"}
+JSON_BODY = b'{"data":"' + base64.b64encode(DATA) + b'"}'
+JSON_HEADERS = {"content-type": "application/json"}
 
 # Makes the call on a new connection, and says whether the reply was right.
 Caller = Callable[[socket.socket], bool]

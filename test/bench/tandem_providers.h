@@ -1,0 +1,102 @@
+#pragma once
+
+// Tandem's handlers, for each kind of work. Owner: the application. Threads: any, several at once.
+
+#include <chrono>
+#include <ctime>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "echo.tandem.h"
+#include "ranking.tandem.h"
+#include "shapes.tandem.h"
+#include "tandem/tandem.h"
+#include "test/bench/ranking.h"
+
+namespace tandem::bench {
+
+class BlockingEcho final : public ::bench::EchoProvider {
+ public:
+  absl::Status Call(ServerCall& /*call*/, const ::bench::Payload& request,
+                    ::bench::Payload& reply) override {
+    std::this_thread::sleep_for(std::chrono::milliseconds(request.sleep_ms()));
+    reply.set_data(request.data());
+    return absl::OkStatus();
+  }
+};
+
+class DeferredEcho final : public ::bench::EchoDeferredProvider {
+ public:
+  void Call(ServerCall& /*call*/, const ::bench::Payload& request,
+            Responder<::bench::Payload> responder) override {
+    ::bench::Payload reply;
+    reply.set_data(request.data());
+    responder.Send(std::move(reply));
+  }
+};
+
+class CoroutineEcho final : public ::bench::EchoCoProvider {
+ public:
+  Coroutine<absl::Status> Call(ServerCall& /*call*/, const ::bench::Payload& request,
+                               ::bench::Payload& reply) override {
+    reply.set_data(request.data());
+    co_return absl::OkStatus();
+  }
+};
+
+// Spins by the thread's own clock, so a handler that loses its core takes longer.
+class CpuBoundEcho final : public ::bench::EchoProvider {
+ public:
+  explicit CpuBoundEcho(std::chrono::microseconds spin) : spin_(spin) {}
+
+  absl::Status Call(ServerCall& /*call*/, const ::bench::Payload& request,
+                    ::bench::Payload& reply) override {
+    const std::chrono::nanoseconds end = ThreadCpuTime() + spin_;
+    while (ThreadCpuTime() < end) continue;
+    reply.set_data(request.data());
+    return absl::OkStatus();
+  }
+
+ private:
+  static std::chrono::nanoseconds ThreadCpuTime() {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  }
+
+  const std::chrono::microseconds spin_;
+};
+
+class StreamEcho final : public ::bench::StreamsProvider {
+ public:
+  absl::Status Echo(ServerCall& /*call*/, Reader<::bench::Chunk> requests,
+                    Writer<::bench::Chunk> replies) override {
+    while (const std::optional<::bench::Chunk> request = requests.Read()) {
+      ::bench::Chunk reply;
+      reply.set_data(request->data());
+      if (!replies.Write(reply)) break;
+    }
+    return absl::OkStatus();
+  }
+};
+
+class ShapeEcho final : public ::bench::ShapesProvider {
+ public:
+  absl::Status Call(ServerCall& /*call*/, const ::bench::Shape& request,
+                    ::bench::Shape& reply) override {
+    reply = request;
+    return absl::OkStatus();
+  }
+};
+
+class Ranker final : public ::bench::RankerProvider {
+ public:
+  absl::Status Rank(ServerCall& /*call*/, const ::bench::RankRequest& request,
+                    ::bench::RankReply& reply) override {
+    bench::Rank(request, reply);
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace tandem::bench
