@@ -17,13 +17,14 @@ own_options = meson.is_subproject() ? ['cpp_std=c++20', 'werror=false', 'unity=o
 # What the public headers need, and so what a user's program links.
 protobuf_dep = dependency('protobuf', include_type: 'system')
 public_deps = [dependency('threads'), protobuf_dep]
-foreach name : ['status', 'statusor', 'strings', 'time', 'any_invocable', 'function_ref']
+foreach name : ['status', 'statusor', 'strings', 'time', 'any_invocable', 'function_ref',
+                'inlined_vector']
   public_deps += dependency('absl_' + name, include_type: 'system')
 endforeach
 
 private_deps = [dependency('dl')]
 foreach name : ['libuv', 'spdlog', 'libmd', 'absl_flat_hash_map', 'absl_flat_hash_set',
-                'absl_inlined_vector', 'absl_cord']
+                'absl_cord']
   private_deps += dependency(name, include_type: 'system')
 endforeach
 

@@ -8,7 +8,6 @@ sources += files(
   'loop/event_loop.cc',
   'loop/handles.cc',
   'loop/loop_group.cc',
-  'loop/metronome.cc',
   'tls/tls_options.cc',
   'transport/connection.cc',
   'transport/connection_tls.cc',

@@ -69,19 +69,20 @@ absl::StatusOr<std::shared_ptr<EventLoop>> Transporter::NextLoop(const ChannelSe
   return GroupFor(settings)->Next();
 }
 
-std::shared_ptr<AllChannelHandler> Transporter::NewHandler(const ChannelSettings& settings,
-                                                           std::shared_ptr<Executor> pool) const {
+std::shared_ptr<ChannelContext> Transporter::NewContext(const ChannelSettings& settings,
+                                                        std::shared_ptr<Executor> pool) const {
   const DispatchPlan& plan = settings.plan;
   const bool serial = std::ranges::count(std::array{plan.connection, plan.request, plan.reply,
                                                     plan.sent, plan.caught},
                                          RunOn::kSerial) > 0;
-  return std::make_shared<AllChannelHandler>(
-      AllChannelHandler::Parts{.settings = settings,
-                               .pool = std::move(pool),
-                               .serial = serial ? pools_->NewSerialExecutor() : nullptr,
-                               .observer = observer_,
-                               .log = log_,
-                               .channels = channels_});
+  return std::make_shared<ChannelContext>(
+      settings, AllChannelHandler::Parts{.side = settings.side,
+                                         .plan = plan,
+                                         .pool = std::move(pool),
+                                         .serial = serial ? pools_->NewSerialExecutor() : nullptr,
+                                         .observer = observer_,
+                                         .log = log_,
+                                         .channels = channels_});
 }
 
 absl::StatusOr<std::shared_ptr<Server>> Transporter::Serve(Socket listener,
@@ -89,18 +90,18 @@ absl::StatusOr<std::shared_ptr<Server>> Transporter::Serve(Socket listener,
                                                            std::shared_ptr<Executor> pool,
                                                            Server::CodecFactory make_codec) {
   std::shared_ptr<LoopGroup> loops = GroupFor(settings);
-  std::shared_ptr<AllChannelHandler> handler = NewHandler(settings, std::move(pool));
+  std::shared_ptr<ChannelContext> context = NewContext(settings, std::move(pool));
   const std::lock_guard lock(mu_);
   if (draining_) return absl::FailedPreconditionError("the application has shut down");
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Server> server,
-                          Server::Start(std::move(listener), std::move(loops), std::move(handler),
+                          Server::Start(std::move(listener), std::move(loops), std::move(context),
                                         std::move(make_codec), running_servers_.Enter()));
   servers_.Set(server.get(), server);
   return server;
 }
 
-absl::StatusOr<std::shared_ptr<AllChannelHandler>> Transporter::NewClientHandler(const Url& url,
-                                                                                 int port) {
+absl::StatusOr<std::shared_ptr<ChannelContext>> Transporter::NewClientContext(const Url& url,
+                                                                              int port) {
   TANDEM_ASSIGN_OR_RETURN(const ChannelSettings channel,
                           ChannelSettings::Read(url, Side::kConsumer, extensions_));
   TANDEM_ASSIGN_OR_RETURN(const ClientSettings settings, ClientSettings::Read(url, channel));
@@ -116,7 +117,7 @@ absl::StatusOr<std::shared_ptr<AllChannelHandler>> Transporter::NewClientHandler
   TANDEM_ASSIGN_OR_RETURN(
       std::shared_ptr<Executor> pool,
       executors_.Acquire({key, settings.pool, url, {{Cat("consumer:", name), "consumer"}}}));
-  return NewHandler(settings.channel, std::move(pool));
+  return NewContext(settings.channel, std::move(pool));
 }
 
 absl::StatusOr<std::shared_ptr<Client>> Transporter::Connect(const Url& url, int default_port,
@@ -131,9 +132,9 @@ absl::StatusOr<std::shared_ptr<Client>> Transporter::Connect(const Url& url, int
   const int shared_links = reader.Int("shareconnections", 1, 1, kMostConnections);
   TANDEM_RETURN_IF_ERROR(reader.status());
   // Made before the look-up, because a user's ThreadPool must not run under the lock.
-  TANDEM_ASSIGN_OR_RETURN(const auto handler, NewClientHandler(url, port));
+  TANDEM_ASSIGN_OR_RETURN(const auto context, NewClientContext(url, port));
   TANDEM_ASSIGN_OR_RETURN(const ClientSettings settings,
-                          ClientSettings::Read(url, handler->settings()));
+                          ClientSettings::Read(url, context->settings()));
   const std::shared_ptr<LoopGroup> loops = GroupFor(settings.channel);
 
   const std::lock_guard lock(mu_);
@@ -144,7 +145,7 @@ absl::StatusOr<std::shared_ptr<Client>> Transporter::Connect(const Url& url, int
   std::vector<std::shared_ptr<Link>> links(own_links > 0 ? own_links : shared_links);
   for (std::shared_ptr<Link>& link : links) {
     TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<EventLoop> loop, loops->Next());
-    link = std::make_shared<Link>(url, port, std::move(loop), handler, make_codec);
+    link = std::make_shared<Link>(url, port, std::move(loop), context, make_codec);
   }
   for (const auto& link : links) link->Open();
   auto client = std::make_shared<Client>(std::move(links));

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "remoting/dispatch/all_channel_handler.h"
 #include "remoting/exchange/client.h"
 #include "remoting/loop/loop_group.h"
+#include "remoting/transport/channel_context.h"
 #include "remoting/transport/server.h"
 #include "spi/base/gate.h"
 #include "spi/base/weak_map.h"
@@ -40,11 +40,11 @@ class Transporter {
                                                   const Link::CodecFactory& make_codec);
 
   // The pieces of a client, for a protocol that has no connections.
-  absl::StatusOr<std::shared_ptr<AllChannelHandler>> NewClientHandler(const Url& url, int port);
+  absl::StatusOr<std::shared_ptr<ChannelContext>> NewClientContext(const Url& url, int port);
   absl::StatusOr<std::shared_ptr<EventLoop>> NextLoop(const ChannelSettings& settings);
 
   // DrainServers() waits for the calls that have come through this.
-  const std::shared_ptr<Turnstile>& local_calls() const { return local_calls_; }
+  const std::shared_ptr<SharedPass>& local_calls() const { return local_calls_; }
 
   // How many are open, for servers by their address.
   std::map<std::string, size_t> ServerConnections();
@@ -66,8 +66,8 @@ class Transporter {
   using GroupKey = std::tuple<Side, int, bool>;
 
   std::shared_ptr<LoopGroup> GroupFor(const ChannelSettings& settings);
-  std::shared_ptr<AllChannelHandler> NewHandler(const ChannelSettings& settings,
-                                                std::shared_ptr<Executor> pool) const;
+  std::shared_ptr<ChannelContext> NewContext(const ChannelSettings& settings,
+                                             std::shared_ptr<Executor> pool) const;
 
   const ExtensionRegistry& extensions_;
   const ThreadSet threads_;
@@ -77,8 +77,8 @@ class Transporter {
   const std::shared_ptr<Meters> meters_;
   ExecutorRepository executors_;
   Gate running_servers_;
-  const std::shared_ptr<Turnstile> local_calls_ =
-      std::make_shared<Turnstile>(running_servers_.Enter());
+  const std::shared_ptr<SharedPass> local_calls_ =
+      std::make_shared<SharedPass>(running_servers_.Enter());
   Gate channels_;
 
   std::mutex mu_;  // guards the rest

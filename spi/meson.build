@@ -1,4 +1,5 @@
 sources += files(
+  'base/busy_poll.cc',
   'base/cpu.cc',
   'base/fork.cc',
   'base/parker.cc',
@@ -23,6 +24,9 @@ sources += files(
   'pool/reservoir.cc',
   'pool/task.cc',
   'pool/thread_probe.cc',
+  'timer/clock_watch.cc',
+  'timer/deadline_queue.cc',
+  'timer/scheduler.cc',
   'url/keys.cc',
   'url/parameter_reader.cc',
   'url/spelling.cc',

@@ -62,7 +62,7 @@ bool SplitHead(std::string_view head, Request& request) {
 class Connection;
 
 // Owner: the loop. Threads: the loop's.
-class Listener final : public EventLoop::Resident {
+class Listener final : public EventLoop::HandleOwner {
  public:
   Listener(std::shared_ptr<EventLoop> loop, Socket socket, HttpLimits limits,
            HttpServer::Handler handler, std::shared_ptr<Logger> log)
@@ -73,7 +73,7 @@ class Listener final : public EventLoop::Resident {
         socket_(std::move(socket)) {}
 
   absl::Status Open();
-  void Evict() override;
+  void CloseHandles() override;
   void Drop(const Connection& connection);
 
   const std::shared_ptr<EventLoop> loop;
@@ -260,7 +260,7 @@ absl::Status Listener::Open() {
   return absl::OkStatus();
 }
 
-void Listener::Evict() {
+void Listener::CloseHandles() {
   connections_.clear();
   pause_.reset();
   watch_.reset();

@@ -18,14 +18,14 @@ namespace {
 bool MayAwaitStop() { return !InsideTask() && !Logger::InsideSink(); }
 
 // Begins the stop on SIGINT or SIGTERM, and a refresh on SIGHUP, for as long as its loop runs.
-class Signals final : public EventLoop::Resident {
+class Signals final : public EventLoop::HandleOwner {
  public:
   Signals(EventLoop& loop, Runtime& runtime)
       : interrupt_(std::in_place, loop, SIGINT, [&runtime] { runtime.BeginStop(); }),
         terminate_(std::in_place, loop, SIGTERM, [&runtime] { runtime.BeginStop(); }),
         hang_up_(std::in_place, loop, SIGHUP, [&runtime] { runtime.BeginRefresh(); }) {}
 
-  void Evict() override {
+  void CloseHandles() override {
     interrupt_.reset();
     terminate_.reset();
     hang_up_.reset();

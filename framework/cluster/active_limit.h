@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "framework/cluster/scheduler.h"
 #include "google/protobuf/descriptor.h"
+#include "spi/timer/scheduler.h"
 #include "tandem/invoker.h"
 #include "tandem/url.h"
 

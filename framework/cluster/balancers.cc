@@ -43,7 +43,7 @@ class RandomPicker : public Picker {
 
   const Member* Pick(const ClientCall& /*call*/, Usable usable) override {
     for (int draws = 0; draws < kMostDraws && length_ > 0; ++draws) {
-      const Member* drawn = At(NextPoint());
+      const Member* drawn = At(length_ == 1 ? 0 : NextPoint());
       if (usable(*drawn)) return drawn;
     }
     return Lowest(usable, members_.size(), [](const Member&) { return 0.0; });
@@ -149,8 +149,8 @@ class AdaptivePicker final : public RandomPicker {
     const Member* other = RandomPicker::Pick(call, usable);
     if (other == nullptr) return one;
     // A provider that reports no load must not win by its silence.
-    const std::optional<int> loads[] = {Upstream::Of(*one).line()->load(),
-                                        Upstream::Of(*other).line()->load()};
+    const std::optional<int> loads[] = {Upstream::Of(*one).state()->load(),
+                                        Upstream::Of(*other).state()->load()};
     const bool comparable = loads[0] && loads[1];
     return Cost(*one, comparable ? *loads[0] : 0) <= Cost(*other, comparable ? *loads[1] : 0)
                ? one

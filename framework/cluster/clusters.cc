@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "framework/cluster/builtins.h"
-#include "framework/cluster/directory.h"
 #include "framework/cluster/race.h"
 #include "framework/cluster/retry_rule.h"
 #include "protocol/call/guard.h"
@@ -13,39 +12,46 @@ namespace {
 
 using Call = std::shared_ptr<RoutedCall>;
 
-// Makes one attempt after another for as long as `rule` allows, then calls `then(call, outcome)`.
+// Makes one attempt after another for as long as the rule allows, and ends the call with the last.
+template <RetryRule (*kRuleOf)(const RoutedCall&)>
+void TryAndEnd(RoutedCall& call) {
+  const Member* first = kRuleOf(call).First(call);
+  if (first == nullptr) return call.End(call.Nobody());
+  call.SendAndEnd(*first, [](RoutedCall& failed, const absl::Status& outcome) {
+    return kRuleOf(failed).Next(failed, outcome, failed);
+  });
+}
+
+RetryRule WithRetries(const RoutedCall& call) { return {call.method_policy().retries}; }
+RetryRule WithoutRetries(const RoutedCall& /*call*/) { return {}; }
+RetryRule InOrder(const RoutedCall& /*call*/) { return {.choose = &RoutedCall::ChooseFirst}; }
+
+// The same without retries, but it calls `then(call, outcome)`.
 template <class Then>
-void SendTo(const Member& member, const Call& call, RetryRule rule, Then then) {
-  call->Send(member, [call, rule, then = std::move(then)](absl::Status outcome) mutable {
-    const Member* next = outcome.ok() ? nullptr : rule.Next(*call, outcome, call->call());
-    next != nullptr ? SendTo(*next, call, rule, std::move(then)) : then(call, std::move(outcome));
+void SendTo(const Member& member, const Call& call, Then then) {
+  call->Send(member, [call, then = std::move(then)](absl::Status outcome) mutable {
+    const Member* next = outcome.ok() ? nullptr : RetryRule().Next(*call, outcome, call->call());
+    next != nullptr ? SendTo(*next, call, std::move(then)) : then(call, std::move(outcome));
   });
 }
 
 template <class Then>
-void Try(const Call& call, RetryRule rule, Then then) {
-  const Member* first = rule.First(*call);
-  if (first != nullptr) return SendTo(*first, call, rule, std::move(then));
+void Try(const Call& call, Then then) {
+  call->resent = {};
+  if (const Member* first = call->Choose()) return SendTo(*first, call, std::move(then));
   call->call().SetNeverRan(true);
   then(call, call->Nobody());
 }
 
-constexpr auto kEnd = [](const Call& call, absl::Status outcome) { call->End(std::move(outcome)); };
+Logger& LogOf(const Call& call) { return *call->context().tools().log; }
 
-Logger& LogOf(const Call& call) { return *call->directory().tools().log; }
-
-void Failover(Call call) {
-  const MethodPolicy& policy = call->method_policy();
-  if (policy.backup_delay > absl::ZeroDuration()) return CallWithBackup(std::move(call));
-  Try(call, RetryRule(policy.retries), kEnd);
+void Failover(RoutedCall& call) {
+  const bool has_backup = call.method_policy().backup_delay > absl::ZeroDuration();
+  has_backup ? CallWithBackup(call) : TryAndEnd<WithRetries>(call);
 }
 
-void Failfast(Call call) { Try(call, RetryRule(0), kEnd); }
-
-void Available(Call call) { Try(call, RetryRule(0, &RoutedCall::ChooseFirst), kEnd); }
-
-void Failsafe(Call routed) {
-  Try(routed, RetryRule(0), [](const Call& call, absl::Status outcome) {
+void Failsafe(RoutedCall& routed) {
+  Try(routed.shared_from_this(), [](const Call& call, absl::Status outcome) {
     if (!IsOutage(outcome, call->call())) return call->End(std::move(outcome));
     LogOf(call).WarnNoisy("failsafe ignores a failed call of ", call->method().full_name(), ": ",
                           outcome.ToString());
@@ -57,8 +63,8 @@ void Failsafe(Call routed) {
 // A call whose caller has been told that all is well, and that is sent again now and then.
 class Failback : public std::enable_shared_from_this<Failback> {
  public:
-  static void Invoke(Call routed) {
-    Try(routed, RetryRule(0), [](const Call& call, absl::Status outcome) {
+  static void Invoke(RoutedCall& routed) {
+    Try(routed.shared_from_this(), [](const Call& call, absl::Status outcome) {
       ClientCall& original = call->call();
       if (!IsOutage(outcome, original)) return call->End(std::move(outcome));
       original.reply().Clear();
@@ -74,12 +80,12 @@ class Failback : public std::enable_shared_from_this<Failback> {
         retries_(call_->url().Get("retries", call_->method().name())
                      ? call_->method_policy().retries
                      : kDefaultRetries),
-        admitted_(call_->directory().failback_tasks()++ < call_->policy().failback_tasks) {
+        admitted_(call_->context().failback_tasks()++ < call_->policy().failback_tasks) {
     copy_.SetCancellation({});
   }
 
   ~Failback() {
-    --call_->directory().failback_tasks();
+    --call_->context().failback_tasks();
     if (failure_.ok()) return;
     LogOf(call_).WarnNoisy("failback gives up a call of ", call_->method().full_name(),
                            admitted_ ? "" : ", as failbacktasks= are waiting already", ": ",
@@ -93,7 +99,7 @@ class Failback : public std::enable_shared_from_this<Failback> {
     failure_ = outcome;
     const bool safe = attempt.never_ran() || call_->method_policy().idempotent;
     if (!IsOutage(outcome, attempt) || !safe || !admitted_ || retries_-- == 0) return;
-    call_->directory().tools().scheduler->RunAfter(
+    call_->context().tools().scheduler->RunAfter(
         call_->policy().failback_period, [self = shared_from_this()] {
           RunGuarded(LogOf(self->call_), self->call_->method(), [&] { self->Retry(); });
         });
@@ -102,14 +108,14 @@ class Failback : public std::enable_shared_from_this<Failback> {
   void Retry() {
     copy_.SetTimeout(timeout_, After(timeout_));
     call_->ForgetTried();
-    Try(call_, RetryRule(0), [self = shared_from_this()](const Call&, absl::Status outcome) {
+    Try(call_, [self = shared_from_this()](const Call&, absl::Status outcome) {
       self->failure_ = outcome;
       if (!outcome.ok()) self->OnFailure(outcome, self->copy_);
     });
   }
 
   const Call call_;
-  CallCopy& copy_;
+  ConsumerCall& copy_;
   const absl::Duration timeout_;
   int retries_;
   const bool admitted_;
@@ -118,23 +124,29 @@ class Failback : public std::enable_shared_from_this<Failback> {
 
 class BuiltinCluster final : public Cluster {
  public:
-  explicit BuiltinCluster(void (*invoke)(Call)) : invoke_(invoke) {}
+  explicit BuiltinCluster(void (*invoke)(RoutedCall&)) : invoke_(invoke) {}
 
   void Invoke(std::shared_ptr<ClusterCall> call) override {
-    invoke_(std::static_pointer_cast<RoutedCall>(std::move(call)));
+    invoke_(static_cast<RoutedCall&>(*call));
   }
 
  private:
-  void (*const invoke_)(Call);
+  void (*const invoke_)(RoutedCall&);
 };
 
 }  // namespace
 
+std::shared_ptr<Cluster> MakeSingleAttemptCluster() {
+  return std::make_shared<BuiltinCluster>(
+      [](RoutedCall& call) { call.SendAndEnd(call.only_member(), /*retry=*/nullptr); });
+}
+
 absl::Status RegisterBuiltinClusters(ExtensionRegistry& registry) {
-  constexpr std::pair<std::string_view, void (*)(Call)> kClusters[] = {
-      {"failover", Failover},         {"failfast", Failfast},  {"failsafe", Failsafe},
-      {"failback", Failback::Invoke}, {"forking", CallForked}, {"broadcast", CallEveryone},
-      {"available", Available}};
+  constexpr std::pair<std::string_view, void (*)(RoutedCall&)> kClusters[] = {
+      {"failover", Failover},           {"failfast", TryAndEnd<WithoutRetries>},
+      {"failsafe", Failsafe},           {"failback", Failback::Invoke},
+      {"forking", CallForked},          {"broadcast", CallEveryone},
+      {"available", TryAndEnd<InOrder>}};
   for (const auto& [name, invoke] : kClusters) {
     TANDEM_RETURN_IF_ERROR(
         registry.Register<Cluster>(name, std::make_shared<BuiltinCluster>(invoke)));

@@ -15,6 +15,7 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/text_format.h"
+#include "protocol/message/outgoing_message.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "spi/log/protobuf_log.h"
@@ -117,8 +118,9 @@ class HashPicker final : public Picker {
     if (!given && settings_.field.empty()) return Find(JavaPosition(call), usable);
 
     // Java's ring knows no weights. A key that Java does not have is free to heed a drain.
-    const uint32_t position = given ? HashRing::PositionOf(*given)
-                                    : HashRing::PositionOf(KeyOf(call.request(), settings_.field));
+    const uint32_t position =
+        given ? HashRing::PositionOf(*given)
+              : HashRing::PositionOf(KeyOf(internal::PeekRequest(call), settings_.field));
     const Member* found = Find(position, [&](const Member& member) {
       return member.Weight(call.method()) > 0 && usable(member);
     });

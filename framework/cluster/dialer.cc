@@ -12,6 +12,7 @@
 #include "protocol/call/filter_chain.h"
 #include "protocol/call/guard.h"
 #include "protocol/java/mapping.h"
+#include "protocol/message/outgoing_message.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
 #include "spi/url/parameter_reader.h"
@@ -43,6 +44,10 @@ class GuardedInvoker final : public Invoker {
       : inner_(std::move(inner)), log_(std::move(log)) {}
 
   void Invoke(Invocation& call, Completion done) override {
+    // It has no way to tell that request() is incomplete.
+    if (const auto whole = internal::OutgoingMessage::RequestOf(call).Message(); !whole.ok()) {
+      return done(whole.status());
+    }
     RunGuarded(*log_, call.method(), [&] { inner_->Invoke(call, std::move(done)); });
   }
   bool available() const override {
@@ -130,7 +135,7 @@ Url Dialer::DialUrl(const Url& consumer, const Url& provider) const {
   return url;
 }
 
-absl::StatusOr<Dialer::Chain> Dialer::Connect(const Url& url, bool check) const {
+absl::StatusOr<ProviderState::Chain> Dialer::Connect(const Url& url, bool check) const {
   TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions_.Adaptive<Protocol>(url));
   TANDEM_ASSIGN_OR_RETURN(const Filters filters,
                           ActivateFilters(extensions_, url, Side::kConsumer));
@@ -144,18 +149,18 @@ absl::StatusOr<Dialer::Chain> Dialer::Connect(const Url& url, bool check) const 
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Invoker> invoker,
                           LimitActives(url, service_, provider, scheduler_));
   invoker = ChainFilters(filters, url, std::move(invoker), log_);
-  return Chain{.invoker = invoker, .keeps_request = invoker != provider};
+  return ProviderState::Chain{.invoker = invoker, .may_wait = invoker != provider};
 }
 
-absl::StatusOr<std::shared_ptr<Line>> Dialer::Dial(const Url& url) const {
-  TANDEM_ASSIGN_OR_RETURN(Chain chain, Connect(url, /*check=*/false));
-  return std::make_shared<Line>(url, std::move(chain.invoker), service_.method_count(), log_);
+absl::StatusOr<std::shared_ptr<ProviderState>> Dialer::Dial(const Url& url) const {
+  TANDEM_ASSIGN_OR_RETURN(ProviderState::Chain chain, Connect(url, /*check=*/false));
+  return std::make_shared<ProviderState>(url, std::move(chain), service_.method_count(), log_);
 }
 
-absl::Status Dialer::Check(const Line& line) const {
-  TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions_.Adaptive<Protocol>(line.url()));
+absl::Status Dialer::Check(const ProviderState& state) const {
+  TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions_.Adaptive<Protocol>(state.url()));
   return CatchAsStatus(
-      [&] { return protocol->Refer(Url(line.url()).Set("check", "true"), service_).status(); });
+      [&] { return protocol->Refer(Url(state.url()).Set("check", "true"), service_).status(); });
 }
 
 absl::Status Dialer::Validate(const Url& consumer) const {

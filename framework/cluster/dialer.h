@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "framework/cluster/scheduler.h"
 #include "framework/cluster/upstream.h"
 #include "spi/log/logger.h"
+#include "spi/timer/scheduler.h"
 #include "tandem/extension.h"
 
 namespace tandem {
@@ -38,18 +38,13 @@ class Dialer {
   // what the provider demands of its callers: never pools, filters or files.
   Url DialUrl(const Url& consumer, const Url& provider) const;
 
-  // The way to one provider: the filters, `actives` and the protocol.
-  struct Chain {
-    std::shared_ptr<Invoker> invoker;
-    bool keeps_request;  // whether it may look at a request after Invoke() has returned
-  };
   // With `check`, the protocol heeds the URL's; without, it does not wait for the provider.
-  absl::StatusOr<Chain> Connect(const Url& url, bool check) const;
+  absl::StatusOr<ProviderState::Chain> Connect(const Url& url, bool check) const;
 
   // Begins to connect, unless `url` is lazy.
-  absl::StatusOr<std::shared_ptr<Line>> Dial(const Url& url) const;
+  absl::StatusOr<std::shared_ptr<ProviderState>> Dial(const Url& url) const;
   // Waits for the provider to confirm the service.
-  absl::Status Check(const Line& line) const;
+  absl::Status Check(const ProviderState& state) const;
   // Whether the filters and the built-in protocols would take the settings of `consumer`. Connects
   // to nothing. A user's protocol judges them when it is given a listed provider.
   absl::Status Validate(const Url& consumer) const;

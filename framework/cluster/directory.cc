@@ -8,10 +8,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/clock.h"
-#include "framework/cluster/routed_call.h"
 #include "framework/registry/public_url.h"
 #include "protocol/call/consumer_rules.h"
-#include "protocol/call/guard.h"
 #include "protocol/service/method_names.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
@@ -33,25 +31,39 @@ bool IsEnabled(const Url& provider) {
 }
 
 bool IsUp(const std::shared_ptr<const Upstream>& member) {
-  return member->line()->invoker().available();
+  return member->state()->invoker().available();
 }
 
 }  // namespace
 
-Directory::Directory(Tools tools, const google::protobuf::ServiceDescriptor& service, Url self,
+Directory::Directory(Context context, const google::protobuf::ServiceDescriptor& service, Url self,
                      Dialer::Source source)
-    : tools_(std::move(tools)),
+    : context_(std::move(context)),
       service_(service),
       self_(std::move(self)),
-      dialer_(service, source, tools_.extensions, tools_.scheduler, tools_.log),
-      timeouts_(std::make_shared<Timeouts>(service.method_count())) {}
+      dialer_(service, source, tools_.extensions, tools_.scheduler, tools_.log) {}
+
+absl::StatusOr<std::shared_ptr<Directory>> Directory::OfAddress(
+    Context context, const google::protobuf::ServiceDescriptor& service, const Url& url) {
+  std::shared_ptr<Directory> directory(
+      new Directory(std::move(context), service, url, Dialer::Source::kConsumer));
+  TANDEM_ASSIGN_OR_RETURN(auto policy, Policy::SingleAttempt(url, service));
+  TANDEM_ASSIGN_OR_RETURN(auto chain, directory->dialer_.Connect(url, /*check=*/true));
+  auto state =
+      std::make_shared<ProviderState>(url, std::move(chain), service.method_count(), nullptr);
+  directory->snapshot_ = std::make_shared<Snapshot>(
+      std::move(policy),
+      std::vector{std::make_shared<const Upstream>(url, service, std::move(state))},
+      absl::OkStatus());
+  return directory;
+}
 
 absl::StatusOr<std::shared_ptr<Directory>> Directory::OfAddresses(
-    Tools tools, const google::protobuf::ServiceDescriptor& service, Url self,
+    Context context, const google::protobuf::ServiceDescriptor& service, Url self,
     const std::vector<Url>& addresses) {
   TANDEM_ASSIGN_OR_RETURN(const Startup startup, ReadStartup(self));
   std::shared_ptr<Directory> directory(
-      new Directory(std::move(tools), service, std::move(self), Dialer::Source::kConsumer));
+      new Directory(std::move(context), service, std::move(self), Dialer::Source::kConsumer));
   {
     const std::lock_guard lock(directory->update_mu_);
     State first;
@@ -65,11 +77,11 @@ absl::StatusOr<std::shared_ptr<Directory>> Directory::OfAddresses(
 }
 
 absl::StatusOr<std::shared_ptr<Directory>> Directory::OfRegistry(
-    Tools tools, const google::protobuf::ServiceDescriptor& service, Url self,
+    Context context, const google::protobuf::ServiceDescriptor& service, Url self,
     const std::shared_ptr<RegistrySession>& session, std::string registry) {
   TANDEM_ASSIGN_OR_RETURN(const Startup startup, ReadStartup(self));
   std::shared_ptr<Directory> directory(
-      new Directory(std::move(tools), service, std::move(self), Dialer::Source::kRegistry));
+      new Directory(std::move(context), service, std::move(self), Dialer::Source::kRegistry));
   TANDEM_RETURN_IF_ERROR(directory->dialer_.Validate(directory->self_));
   {
     const std::lock_guard lock(directory->update_mu_);
@@ -91,14 +103,14 @@ absl::StatusOr<std::shared_ptr<Directory>> Directory::OfRegistry(
   }
   const absl::Status synced = CheckMayBlock("Refer", "").ok() ? session->Sync() : absl::OkStatus();
   if (startup != Startup::kCheck) return directory;
-  if (!synced.ok() && directory->roster()->members().empty()) return ExplainCheck(synced);
+  if (!synced.ok() && directory->snapshot()->members().empty()) return ExplainCheck(synced);
   TANDEM_RETURN_IF_ERROR(directory->Check());
   return directory;
 }
 
 absl::Status Directory::Check() const {
   TANDEM_RETURN_IF_ERROR(CheckMayBlock("Refer", "set check=false"));
-  const std::shared_ptr<const Roster> first = roster();
+  const std::shared_ptr<const Snapshot> first = snapshot();
   std::vector<std::shared_ptr<const Upstream>> members = first->members();
   if (members.empty()) return ExplainCheck(first->nobody());
   const Deadline enough = After(kHeadStart);
@@ -109,7 +121,7 @@ absl::Status Directory::Check() const {
   for (size_t asked = 0; asked < kMostChecked && !members.empty(); ++asked) {
     auto next = std::ranges::find_if(members, IsUp);
     if (next == members.end()) next = members.begin();
-    const absl::Status answer = dialer_.Check(*(*next)->line());
+    const absl::Status answer = dialer_.Check(*(*next)->state());
     if (answer.ok()) return answer;
     outcome.Update(answer);
     members.erase(next);
@@ -117,22 +129,22 @@ absl::Status Directory::Check() const {
   return outcome;
 }
 
-std::shared_ptr<const Roster> Directory::roster() const {
-  const std::lock_guard lock(roster_mu_);
-  return roster_;
+std::shared_ptr<const Snapshot> Directory::snapshot() const {
+  const std::lock_guard lock(snapshot_mu_);
+  return snapshot_;
 }
 
 Url::Parameters Directory::Imposed() const {
-  Url::Parameters imposed = roster()->policy()->url.parameters();
+  Url::Parameters imposed = snapshot()->policy()->url.parameters();
   const Url own = WithRpcKeys(self_, service_);
   std::erase_if(imposed, [&](const auto& each) { return own.Get(each.first) == each.second; });
   return imposed;
 }
 
-void Directory::Invoke(Invocation& call, Completion done) {
-  RunGuarded(*tools_.log, call.method(), [&] {
-    RoutedCall::Start(shared_from_this(), static_cast<ClientCall&>(call), std::move(done));
-  });
+void Directory::TakeOver() {
+  const std::shared_ptr<const Snapshot> former = context_->snapshot();  // ends after the lock
+  const std::lock_guard lock(snapshot_mu_);
+  context_->Publish(*this, snapshot_, /*takes_over=*/true);
 }
 
 void Directory::OnProviders(const RegistrySession::Providers& all) {
@@ -213,15 +225,15 @@ absl::Status Directory::Complete(State& next, bool strict) const {
     const auto found = former.find(place(url));
     const Url limited =
         WithRpcKeys(WithLimits(self, next.rules.LimitsFor(self_, *entry.listed)), service_);
-    absl::StatusOr<std::shared_ptr<Line>> line = LineFor(
-        dialer_.DialUrl(limited, url), found != former.end() ? found->second->line() : nullptr);
-    if (line.ok()) {
-      entry.upstream = std::make_shared<Upstream>(std::move(url), service_, *std::move(line));
+    absl::StatusOr<std::shared_ptr<ProviderState>> state = StateFor(
+        dialer_.DialUrl(limited, url), found != former.end() ? found->second->state() : nullptr);
+    if (state.ok()) {
+      entry.upstream = std::make_shared<Upstream>(std::move(url), service_, *std::move(state));
     } else if (strict) {
-      return line.status();
+      return state.status();
     } else {
       tools_.log->WarnNoisy("the provider of ", service_.full_name(), " at ", url.Address(),
-                            " is left out: ", line.status().message());
+                            " is left out: ", state.status().message());
     }
   }
   return absl::OkStatus();
@@ -239,10 +251,10 @@ Url Directory::WithLimits(const Url& self, const Url::Parameters& limits) const 
 }
 
 // A provider that is listed anew while it looks down has restarted, and deserves a fresh start.
-absl::StatusOr<std::shared_ptr<Line>> Directory::LineFor(
-    const Url& dial, const std::shared_ptr<Line>& former) const {
+absl::StatusOr<std::shared_ptr<ProviderState>> Directory::StateFor(
+    const Url& dial, const std::shared_ptr<ProviderState>& former) const {
   const bool reusable = former != nullptr && former->url() == dial &&
-                        former->invoker().available() && !former->set_aside();
+                        former->invoker().available() && !former->ejected();
   return reusable ? former : dialer_.Dial(dial);
 }
 
@@ -252,15 +264,13 @@ void Directory::Publish() {
   for (const Entry& entry : state_.entries) {
     if (entry.upstream != nullptr) members.push_back(entry.upstream);
   }
-  for (int i = 0; i < service_.method_count(); ++i) {
-    timeouts_->Set(i, state_.policy->methods[i].timeout);
-  }
   published_warmth_ = Warmth();
   if (stale_ || published_warmth_ < 0) ScheduleTick();
 
-  auto roster = std::make_shared<const Roster>(state_.policy, std::move(members), Nobody());
-  const std::lock_guard lock(roster_mu_);
-  roster_.swap(roster);
+  auto snapshot = std::make_shared<const Snapshot>(state_.policy, std::move(members), Nobody());
+  const std::lock_guard lock(snapshot_mu_);
+  snapshot_.swap(snapshot);
+  context_->Publish(*this, snapshot_, /*takes_over=*/false);
 }
 
 // Rises as providers warm up, and is zero once all have.
@@ -291,7 +301,7 @@ void Directory::Tick() {
 void Directory::DropTheDead() {
   const Deadline now = Clock::now();
   for (Entry& entry : state_.entries) {
-    if (entry.upstream == nullptr || entry.upstream->line()->failing()) continue;
+    if (entry.upstream == nullptr || entry.upstream->state()->failing()) continue;
     if (IsUp(entry.upstream)) entry.last_up = now;
   }
   std::erase_if(state_.entries, [&](const Entry& entry) {

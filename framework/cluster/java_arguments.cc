@@ -16,6 +16,7 @@
 #include "protocol/java/jdk_text.h"
 #include "protocol/java/json.h"
 #include "protocol/java/mapping.h"
+#include "protocol/message/outgoing_message.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -241,7 +242,7 @@ absl::StatusOr<JavaArguments> JavaArguments::Of(
 }
 
 std::optional<std::string> JavaArguments::Text(const ClientCall& call, size_t index) const {
-  const Message& request = call.request();
+  const Message& request = internal::PeekRequest(call);
   if (call.method().service() == GenericService()) return GenericText(request, index);
   if (mapping_ == nullptr) {
     return index == 0 ? std::optional(JavaProtobufText(request)) : std::nullopt;
@@ -253,7 +254,7 @@ std::optional<std::string> JavaArguments::Text(const ClientCall& call, size_t in
 }
 
 std::string GenericMethodName(const ClientCall& call) {
-  return FieldAt(call.request(), kMethod).Text();
+  return FieldAt(internal::PeekRequest(call), kMethod).Text();
 }
 
 }  // namespace tandem

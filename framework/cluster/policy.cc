@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "framework/cluster/builtins.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/service/service_key.h"
@@ -101,6 +102,21 @@ absl::StatusOr<std::shared_ptr<const Policy>> Policy::Read(
   policy->empty_protection = reader.Bool("enable-empty-protection", true);
   policy->stale_timeout = reader.Millis("stale.timeout", absl::Seconds(10));
   TANDEM_RETURN_IF_ERROR(reader.status());
+  policy->url = std::move(url);
+  return policy;
+}
+
+absl::StatusOr<std::shared_ptr<const Policy>> Policy::SingleAttempt(
+    Url url, const google::protobuf::ServiceDescriptor& service) {
+  auto policy = std::make_shared<Policy>();
+  for (int i = 0; i < service.method_count(); ++i) {
+    TANDEM_ASSIGN_OR_RETURN(const MethodSettings settings,
+                            MethodSettings::Read(url, *service.method(i)));
+    MethodPolicy& method = policy->methods.emplace_back();
+    method.cluster = MakeSingleAttemptCluster();
+    method.timeout = settings.timeout;
+  }
+  policy->single_attempt = true;
   policy->url = std::move(url);
   return policy;
 }

@@ -18,7 +18,7 @@ namespace tandem {
 
 struct MethodPolicy {
   std::shared_ptr<Cluster> cluster;
-  std::shared_ptr<LoadBalance> balance;
+  std::shared_ptr<LoadBalance> balance;  // null for a single attempt
   absl::Duration timeout;
   int retries = 0;
   bool idempotent = false;
@@ -46,6 +46,10 @@ struct Policy {
       Url url, const google::protobuf::ServiceDescriptor& service,
       const ExtensionRegistry& extensions, std::vector<std::shared_ptr<const Router>> routers);
 
+  // For a consumer of one address that asks for nothing more: each call gets one attempt.
+  static absl::StatusOr<std::shared_ptr<const Policy>> SingleAttempt(
+      Url url, const google::protobuf::ServiceDescriptor& service);
+
   // Whether a URL with only one address asks for more than one plain attempt.
   static bool IsAskedFor(const Url& url, const google::protobuf::ServiceDescriptor& service);
 
@@ -53,6 +57,7 @@ struct Policy {
   std::vector<MethodPolicy> methods;                                    // by index
   std::map<std::string, GenericBalance, std::less<>> generic_balances;  // by Java method
   std::vector<std::shared_ptr<const Router>> routers;
+  bool single_attempt = false;
   int retry_percent = 0;
   int retry_burst = 0;
   int failback_tasks = 0;

@@ -6,9 +6,9 @@
 #include <stop_token>
 #include <utility>
 
-#include "framework/cluster/directory.h"
 #include "framework/cluster/retry_rule.h"
 #include "protocol/call/guard.h"
+#include "spi/timer/scheduler.h"
 
 namespace tandem {
 namespace {
@@ -31,7 +31,7 @@ class Race : public std::enable_shared_from_this<Race> {
 
  protected:
   virtual void Begin() = 0;
-  virtual void OnAttemptEnded(CallCopy& attempt, absl::Status outcome) = 0;
+  virtual void OnAttemptEnded(ConsumerCall& attempt, absl::Status outcome) = 0;
 
   // Runs `step` now, or else on the thread that is running one. Not after the call has ended.
   void InTurn(absl::AnyInvocable<void()> step) {
@@ -42,7 +42,7 @@ class Race : public std::enable_shared_from_this<Race> {
       step = std::move(steps_.front());
       steps_.pop_front();
       lock.unlock();
-      if (!ended_) RunGuarded(*call_->directory().tools().log, call_->method(), [&] { step(); });
+      if (!ended_) RunGuarded(*call_->context().tools().log, call_->method(), [&] { step(); });
       step = nullptr;
       lock.lock();
     }
@@ -51,7 +51,7 @@ class Race : public std::enable_shared_from_this<Race> {
 
   void Enter(const Member& member) {
     ++running_;
-    call_->Fork(member, [self = shared_from_this()](std::unique_ptr<CallCopy> attempt,
+    call_->Fork(member, [self = shared_from_this()](std::unique_ptr<ConsumerCall> attempt,
                                                     absl::Status outcome) {
       self->InTurn([&race = *self, attempt = std::move(attempt), outcome]() mutable {
         --race.running_;
@@ -60,13 +60,13 @@ class Race : public std::enable_shared_from_this<Race> {
     });
   }
 
-  void End(CallCopy& attempt, absl::Status outcome) {
+  void End(ConsumerCall& attempt, absl::Status outcome) {
     ended_ = true;
     call_->EndWith(attempt, std::move(outcome));
   }
 
   const std::shared_ptr<RoutedCall> call_;
-  CallCopy& copy_;
+  ConsumerCall& copy_;
   int running_ = 0;
 
  private:
@@ -80,12 +80,12 @@ class Race : public std::enable_shared_from_this<Race> {
 class FirstAnswer : public Race {
  public:
   FirstAnswer(std::shared_ptr<RoutedCall> call, int retries)
-      : Race(std::move(call)), rule_(retries) {}
+      : Race(std::move(call)), rule_{retries} {}
 
  protected:
   virtual void OnDecided() {}
 
-  void OnAttemptEnded(CallCopy& attempt, absl::Status outcome) final {
+  void OnAttemptEnded(ConsumerCall& attempt, absl::Status outcome) final {
     if (IsOutage(outcome, attempt)) {
       if (running_ > 0) return;
       if (const Member* next = rule_.Next(*call_, outcome, attempt)) {
@@ -97,7 +97,7 @@ class FirstAnswer : public Race {
   }
 
  private:
-  RetryRule rule_;
+  const RetryRule rule_;
 };
 
 class Backed final : public FirstAnswer {
@@ -119,16 +119,16 @@ class Backed final : public FirstAnswer {
     const Member* first = call_->Choose();
     if (first == nullptr) return;
     Enter(*first);
-    call_->directory().tools().scheduler->RunAfter(call_->method_policy().backup_delay,
-                                                   [weak = weak_from_this(), this] {
-                                                     if (const auto alive = weak.lock())
-                                                       InTurn([this] { SendBackup(); });
-                                                   });
+    call_->context().tools().scheduler->RunAfter(call_->method_policy().backup_delay,
+                                                 [weak = weak_from_this(), this] {
+                                                   if (const auto alive = weak.lock())
+                                                     InTurn([this] { SendBackup(); });
+                                                 });
   }
 
   void SendBackup() {
     const Member* second = call_->Choose();
-    if (second != nullptr && call_->directory().budget().TakeRetry(call_->policy())) Enter(*second);
+    if (second != nullptr && call_->context().budget().TakeRetry(call_->policy())) Enter(*second);
   }
 
   void OnDecided() override { stop_.request_stop(); }
@@ -163,12 +163,12 @@ class Broadcast final : public Race {
     for (const Member* member : call_->members()) Enter(*member);
   }
 
-  void OnAttemptEnded(CallCopy& attempt, absl::Status outcome) override {
+  void OnAttemptEnded(ConsumerCall& attempt, absl::Status outcome) override {
     failures_ += outcome.ok() ? 0 : 1;
     first_failure_.Update(outcome);
     if (running_ > 0) return;
     if (failures_ > 0) {
-      call_->directory().tools().log->WarnNoisy(
+      call_->context().tools().log->WarnNoisy(
           "a broadcast of ", call_->method().full_name(), " failed at ", failures_, " of ",
           call_->members().size(), " providers: ", first_failure_.ToString());
     }
@@ -181,14 +181,14 @@ class Broadcast final : public Race {
 
 }  // namespace
 
-void CallWithBackup(std::shared_ptr<RoutedCall> call) { std::make_shared<Backed>(call)->Start(); }
-
-void CallForked(std::shared_ptr<RoutedCall> call) {
-  std::make_shared<Forked>(std::move(call))->Start();
+void CallWithBackup(RoutedCall& call) {
+  std::make_shared<Backed>(call.shared_from_this())->Start();
 }
 
-void CallEveryone(std::shared_ptr<RoutedCall> call) {
-  std::make_shared<Broadcast>(std::move(call))->Start();
+void CallForked(RoutedCall& call) { std::make_shared<Forked>(call.shared_from_this())->Start(); }
+
+void CallEveryone(RoutedCall& call) {
+  std::make_shared<Broadcast>(call.shared_from_this())->Start();
 }
 
 }  // namespace tandem

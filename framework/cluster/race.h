@@ -2,20 +2,18 @@
 
 // The calls that have several attempts in flight at once.
 
-#include <memory>
-
 #include "framework/cluster/routed_call.h"
 
 namespace tandem {
 
 // Like failover, but if there is no answer after `backup.delay`, a second provider is asked too.
 // The first answer wins, and the other attempt is cancelled.
-void CallWithBackup(std::shared_ptr<RoutedCall> call);
+void CallWithBackup(RoutedCall& call);
 
 // Asks `forks` providers. The first answer wins, and the others run to their end.
-void CallForked(std::shared_ptr<RoutedCall> call);
+void CallForked(RoutedCall& call);
 
 // Asks every provider, waits for all, and fails if any does.
-void CallEveryone(std::shared_ptr<RoutedCall> call);
+void CallEveryone(RoutedCall& call);
 
 }  // namespace tandem

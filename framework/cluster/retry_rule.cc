@@ -1,6 +1,5 @@
 #include "framework/cluster/retry_rule.h"
 
-#include "framework/cluster/directory.h"
 #include "protocol/call/call_stream.h"
 
 namespace tandem {
@@ -16,7 +15,7 @@ bool IsOutage(const absl::Status& outcome, const ClientCall& attempt) {
 }
 
 const Member* RetryRule::Next(RoutedCall& call, const absl::Status& outcome,
-                              const ClientCall& attempt) {
+                              const ClientCall& attempt) const {
   // Java's "no such service" on tri:// has the code of ours, but does not prove that nothing ran.
   if (!IsOutage(outcome, attempt) && !absl::IsUnimplemented(outcome)) return nullptr;
   if (absl::IsDeadlineExceeded(outcome)) return nullptr;
@@ -28,23 +27,25 @@ const Member* RetryRule::Next(RoutedCall& call, const absl::Status& outcome,
   }
   if (sent.stream() && !static_cast<CallStream&>(*sent.stream()).can_restart()) return nullptr;
 
-  const bool only_moves = never_ran && !absl::IsResourceExhausted(outcome) && moves_-- > 0;
-  if (!only_moves && retries_ == 0) return nullptr;
+  const bool only_moves =
+      never_ran && !absl::IsResourceExhausted(outcome) && call.resent.moves++ < kMostMoves;
+  const bool may_retry = call.resent.retries < retries;
+  if (!only_moves && !may_retry) return nullptr;
   const Member* next = First(call);
-  if ((only_moves && next != nullptr) || retries_ == 0) return next;
+  if ((only_moves && next != nullptr) || !may_retry) return next;
   // A lost connection may come back, whereas a full pool is better left alone.
   if (next == nullptr && absl::IsUnavailable(outcome)) {
     call.ForgetTried();
     next = First(call);
   }
   if (next == nullptr) return nullptr;
-  if (!call.directory().budget().TakeRetry(call.policy())) {
-    call.directory().tools().log->WarnNoisy(call.method().full_name(),
-                                            " was not retried: retries have used up retry.budget=",
-                                            call.policy().retry_percent, " percent of the calls");
+  if (!call.context().budget().TakeRetry(call.policy())) {
+    call.context().tools().log->WarnNoisy(call.method().full_name(),
+                                          " was not retried: retries have used up retry.budget=",
+                                          call.policy().retry_percent, " percent of the calls");
     return nullptr;
   }
-  --retries_;
+  ++call.resent.retries;
   return next;
 }
 

@@ -10,24 +10,18 @@ bool IsOutage(const absl::Status& outcome, const ClientCall& attempt);
 
 // Decides where one call goes after a failed attempt. It is sent again only if it surely did not
 // run, or if its method is idempotent.
-class RetryRule {
- public:
+struct RetryRule {
   // A call that found no provider where it was sent moves on this often without it counting.
   static constexpr int kMostMoves = 8;
 
-  using Choose = const Member* (RoutedCall::*)();
+  const Member* First(RoutedCall& call) const { return (call.*choose)(); }
 
-  explicit RetryRule(int retries, Choose choose = &RoutedCall::Choose)
-      : retries_(retries), choose_(choose) {}
-
-  const Member* First(RoutedCall& call) const { return (call.*choose_)(); }
   // Null if the call must end with `outcome`.
-  const Member* Next(RoutedCall& call, const absl::Status& outcome, const ClientCall& attempt);
+  const Member* Next(RoutedCall& call, const absl::Status& outcome,
+                     const ClientCall& attempt) const;
 
- private:
-  int moves_ = kMostMoves;
-  int retries_;
-  Choose choose_;
+  int retries = 0;
+  const Member* (RoutedCall::*choose)() = &RoutedCall::Choose;
 };
 
 }  // namespace tandem

@@ -3,75 +3,88 @@
 #include <algorithm>
 #include <utility>
 
-#include "framework/cluster/directory.h"
 #include "framework/cluster/load_report.h"
+#include "protocol/call/guard.h"
+#include "spi/base/text.h"
 
 namespace tandem {
 
-CallCopy::CallCopy(ClientCall& original) {
-  method_ = &original.method();
-  request_ = &original.request();
-  reply_ = &original.reply();
-  deadline_ = original.deadline();
-  timeout_ = original.timeout();
-  cancellation_ = original.cancellation();
-  stream_ = original.stream();
-  reply_executor_ = original.reply_executor();
-  attachments() = original.attachments();
-  if (original.compression()) SetCompression(*original.compression());
+namespace {
+
+// The call that this thread is starting, if nothing has held it up yet.
+constinit thread_local const RoutedCall* starting = nullptr;
+
+}  // namespace
+
+std::unique_ptr<ConsumerCall> ConsumerCall::CopyOf(ConsumerCall& original) {
+  std::unique_ptr<ConsumerCall> copy(new ConsumerCall);
+  copy->method_ = original.method_;
+  copy->encoded_request_ = original.encoded_request_;
+  copy->own_reply_.reset(original.reply().New());
+  copy->reply_ = copy->own_reply_.get();
+  copy->SetTimeout(original.timeout_, original.deadline_);
+  copy->cancellation_ = original.cancellation_;
+  copy->reply_executor_ = original.reply_executor_;
+  copy->attachments() = original.attachments();
+  if (original.compression()) copy->SetCompression(*original.compression());
+  return copy;
 }
 
-void CallCopy::OwnRequest() {
-  own_request_.reset(request_->New());
-  own_request_->CopyFrom(*request_);
-  request_ = own_request_.get();
+RoutedCall::RoutedCall(ClusterContext& context, std::shared_ptr<const Snapshot> snapshot,
+                       const google::protobuf::MethodDescriptor& method,
+                       const google::protobuf::Message& request,
+                       const google::protobuf::Message* prototype)
+    : context_(context),
+      snapshot_(std::move(snapshot)),
+      policy_(*snapshot_->policy()),
+      prototype_(prototype) {
+  method_ = &method;
+  request_ = &request;
+  SetNeverRan(true);
 }
 
-void CallCopy::OwnReply() {
-  own_reply_.reset(reply_->New());
-  reply_ = own_reply_.get();
+void RoutedCall::EncodeRequest() {
+  if (!encoded_)
+    encoded_request_ = &encoded_.emplace(*std::exchange(request_, nullptr), prototype_);
 }
 
-void CallCopy::SetTimeout(absl::Duration timeout, Deadline deadline) {
-  timeout_ = timeout;
-  deadline_ = deadline;
+void RoutedCall::Start(Deadline now, bool caller_waits, Completion done) {
+  started_ = now;
+  done_ = std::move(done);
+  owners_.store(2, std::memory_order_relaxed);
+  const google::protobuf::Message& original = *request_;
+  const RoutedCall* const outer = std::exchange(starting, this);
+  RunGuarded(*context_.tools().log, method(), [&] {
+    std::shared_ptr<RoutedCall> handle(
+        this,
+        [](RoutedCall* call) {
+          if (*call->done_) call->ended_ = tandem::Clock::now();
+          Completion{*std::move(call->done_)};  // ends the call, unless its cluster has
+          Releaser()(call);
+        },
+        RecyclingAllocator<RoutedCall>());
+    if (!caller_waits && snapshot_->keeps_requests()) EncodeRequest();
+    const internal::EncodedRequest::OriginalScope scope(encoded_request_, original);
+    if (!policy_.single_attempt) {
+      group_ = snapshot_->GroupFor(*this);
+      context_.budget().NoteCall(policy_);
+    }
+    // The handle keeps the cluster alive while it is running.
+    method_policy().cluster->Invoke(handle);
+  });
+  starting = outer;
 }
 
-void CallCopy::HandTo(ClientCall& call) {
-  if (own_reply_ != nullptr) reply_->GetReflection()->Swap(reply_, &call.reply());
-  call.reply_headers() = std::move(reply_headers());
-  call.reply_attachments() = std::move(reply_attachments());
-  call.SetReceivedCompressed(received_compressed());
-  call.SetNeverRan(never_ran());
-  call.SetExhaustion(exhaustion());
-}
-
-RoutedCall::RoutedCall(std::shared_ptr<Directory> directory, ClientCall& call, Completion done)
-    : directory_(std::move(directory)),
-      method_(call.method()),
-      original_(call),
-      call_(&call),
-      done_(std::move(done)) {}
-
-void RoutedCall::Start(std::shared_ptr<Directory> directory, ClientCall& call, Completion done) {
-  auto routed = std::make_shared<RoutedCall>(std::move(directory), call, std::move(done));
-  call.SetNeverRan(true);
-  routed->Route();
-  const std::shared_ptr<const Policy> policy = routed->policy_ = routed->roster_->policy();
-  routed->directory_->budget().NoteCall(*policy);
-  Cluster& cluster = *routed->method_policy().cluster;
-  cluster.Invoke(std::move(routed));
-}
-
+// A later attempt goes by the providers that there are by then.
 void RoutedCall::Route() {
-  std::shared_ptr<const Roster> newest = directory_->roster();
-  if (newest == roster_) return;
-  if (roster_ != nullptr) {
-    former_.push_back(roster_);
-    if (group_.ok()) former_.push_back(*group_);
+  std::shared_ptr<const Snapshot> newest = context_.snapshot();
+  if (newest == snapshot_ || newest->policy()->single_attempt) return;
+  if (snapshot_ != nullptr) {
+    kept_.push_back(snapshot_);
+    if (group_.ok()) kept_.push_back(*group_);
   }
-  roster_ = std::move(newest);
-  group_ = roster_->GroupFor(*call_);
+  snapshot_ = std::move(newest);
+  group_ = snapshot_->GroupFor(*call_);
 }
 
 std::span<const Member* const> RoutedCall::members() const {
@@ -81,23 +94,23 @@ std::span<const Member* const> RoutedCall::members() const {
 
 absl::Status RoutedCall::Nobody() const {
   if (!group_.ok()) return group_.status();
-  if (roster_->members().empty()) return roster_->nobody();
-  return absl::UnavailableError(Cat("no provider of ", method_.full_name(),
+  if (snapshot_->members().empty()) return snapshot_->nobody();
+  return absl::UnavailableError(Cat("no provider of ", method().full_name(),
                                     ": tags and routing rules leave none of the ",
-                                    roster_->members().size(), " for this call"));
+                                    snapshot_->members().size(), " for this call"));
 }
 
-// A provider that is set aside, or looks down, is still better than none.
-const Member* RoutedCall::ChooseBy(absl::FunctionRef<const Member*(Picker::Usable)> pick) {
+// A provider that is ejected, or looks down, is still better than none.
+const Member* RoutedCall::ChooseBy(const auto& pick) {
   if (sent_before_ || detached_ != nullptr) Route();
   if (members().empty()) return nullptr;
   enum Standard : uint8_t { kHealthy, kUp, kAny };
   for (const Standard standard : {kHealthy, kUp, kAny}) {
     const Member* chosen = pick([&](const Member& member) {
-      const Line& line = *Upstream::Of(member).line();
-      return std::ranges::find(tried_, &line) == tried_.end() &&
-             (standard >= kAny || line.invoker().available()) &&
-             (standard >= kUp || !line.set_aside());
+      const ProviderState& state = *Upstream::Of(member).state();
+      return std::ranges::find(tried_, &state) == tried_.end() &&
+             (standard >= kAny || state.invoker().available()) &&
+             (standard >= kUp || !state.ejected());
     });
     if (chosen != nullptr) return chosen;
   }
@@ -117,64 +130,110 @@ const Member* RoutedCall::ChooseFirst() {
   });
 }
 
-// Another thread may have the call as soon as the attempt has begun.
-template <class Done>
-void RoutedCall::Launch(const Member& member, std::unique_ptr<CallCopy> attempt, Done done) {
-  const std::shared_ptr<Line> line = Upstream::Of(member).line();
-  tried_.push_back(line.get());
-  if (std::exchange(sent_before_, true)) {
-    attempt->SetTimeout(attempt->TimeLeft(), attempt->deadline());
-  }
-  const bool asks_for_load = method_policy().asks_for_load;
-  if (asks_for_load) AskForLoad(*attempt);
+RoutedCall::Attempt RoutedCall::BeginAttempt(const Member& member, ConsumerCall& sent) {
+  const std::shared_ptr<ProviderState>& provider = Upstream::Of(member).state();
+  const bool first = !std::exchange(sent_before_, true);
+  const Attempt attempt{provider.get(),
+                        first && starting == this ? started_ : tandem::Clock::now()};
+  sent.now_ = provider->may_wait() ? std::nullopt : std::optional(attempt.began);
+  sent.SetNeverRan(false);
+  may_have_run_.fetch_add(1, std::memory_order_relaxed);
+  tried_.push_back(attempt.provider);
+  if (method_policy().asks_for_load) AskForLoad(sent);
+  provider->Begin(sent, attempt.began);
   // A stream may last for hours, and must not keep the providers that have left meanwhile.
-  if (attempt->stream() != nullptr) {
+  if (sent.stream() != nullptr) {
+    kept_.push_back(provider);
+    if (first) kept_.push_back(snapshot_->policy());
     group_ = nullptr;
-    roster_.reset();
-    former_.clear();
+    snapshot_.reset();
   }
-  CallCopy& sent = *attempt;
-  const Deadline began = line->Begin(sent);
-  line->invoker().Invoke(sent, [line, began, asks_for_load, attempt = std::move(attempt),
-                                done = std::move(done)](absl::Status outcome) mutable {
-    line->End(*attempt, outcome, began);
-    if (const auto load = asks_for_load ? TakeLoad(*attempt) : std::nullopt) line->set_load(*load);
-    done(std::move(attempt), std::move(outcome));
-  });
+  return attempt;
+}
+
+Deadline RoutedCall::EndAttempt(const Attempt& attempt, ConsumerCall& sent,
+                                const absl::Status& outcome) {
+  const Deadline now = tandem::Clock::now();
+  attempt.provider->End(sent, outcome, attempt.began, now);
+  if (sent.never_ran()) may_have_run_.fetch_sub(1);
+  if (const auto load = method_policy().asks_for_load ? TakeLoad(sent) : std::nullopt) {
+    attempt.provider->set_load(*load);
+  }
+  return now;
 }
 
 void RoutedCall::Send(const Member& member, Completion done) {
-  if (sent_before_) call_->reply().Clear();
-  Launch(member, std::make_unique<CallCopy>(*call_),
-         [self = shared_from_this(), done = std::move(done)](std::unique_ptr<CallCopy> attempt,
-                                                             absl::Status outcome) mutable {
-           attempt->HandTo(*self->call_);
-           done(std::move(outcome));
-         });
+  attempt_done_ = std::move(done);
+  Launch(member);
 }
 
-CallCopy& RoutedCall::Detach() {
-  detached_ = std::make_unique<CallCopy>(original_);
-  detached_->OwnRequest();
-  detached_->OwnReply();
+void RoutedCall::SendAndEnd(const Member& member, Retry retry) {
+  retry_ = retry;
+  Launch(member);
+}
+
+// What filters and protocols do to one attempt does not reach the next. Another thread may have the
+// call as soon as the attempt has begun.
+void RoutedCall::Launch(const Member& member) {
+  ConsumerCall& sent = *call_;
+  timeout_before_ = sent.timeout_;
+  if (sent_before_) {
+    sent.reply().Clear();
+    sent.reply_headers() = {};
+    sent.reply_attachments() = {};
+    sent.SetExhaustion(Exhaustion::kUnspecified);
+    sent.timeout_ = sent.TimeLeft();
+  }
+  attachments_before_ = sent.attachments();
+  attempt_ = BeginAttempt(member, sent);
+  const std::shared_ptr<RoutedCall> self = shared_from_this();
+  attempt_.provider->invoker().Invoke(
+      sent, [self = self](absl::Status outcome) { self->OnAttemptEnded(std::move(outcome)); });
+}
+
+void RoutedCall::OnAttemptEnded(absl::Status outcome) {
+  const Deadline now = EndAttempt(attempt_, *call_, outcome);
+  call_->attachments() = std::move(attachments_before_);
+  call_->timeout_ = timeout_before_;
+  if (attempt_done_) return (*std::exchange(attempt_done_, std::nullopt))(std::move(outcome));
+  if (const Member* next = outcome.ok() || retry_ == nullptr ? nullptr : retry_(*this, outcome)) {
+    return Launch(*next);
+  }
+  ended_ = now;
+  (*done_)(std::move(outcome));
+}
+
+void RoutedCall::End(absl::Status outcome) {
+  if (*done_) ended_ = tandem::Clock::now();
+  (*done_)(std::move(outcome));
+}
+
+ConsumerCall& RoutedCall::Detach() {
+  EncodeRequest();
+  detached_ = CopyOf(*this);
   // A blocking caller, or an inbox, may be gone before the last attempt ends.
-  if (original_.reply_executor() != nullptr) detached_->SetReplyExecutor(directory_->tools().spare);
+  if (reply_executor_ != nullptr) detached_->reply_executor_ = context_.tools().spare;
   call_ = detached_.get();
   return *detached_;
 }
 
 void RoutedCall::Fork(const Member& member, ForkDone done) {
-  auto attempt = std::make_unique<CallCopy>(*call_);
-  attempt->OwnReply();
-  Launch(member, std::move(attempt),
-         [self = shared_from_this(), done = std::move(done)](std::unique_ptr<CallCopy> ended,
-                                                             absl::Status outcome) mutable {
-           done(std::move(ended), std::move(outcome));
-         });
+  std::unique_ptr<ConsumerCall> copy = CopyOf(*call_);
+  ConsumerCall& sent = *copy;
+  if (sent_before_) sent.timeout_ = sent.TimeLeft();
+  const Attempt attempt = BeginAttempt(member, sent);
+  attempt.provider->invoker().Invoke(sent,
+                                     [self = shared_from_this(), attempt, copy = std::move(copy),
+                                      done = std::move(done)](absl::Status outcome) mutable {
+                                       self->EndAttempt(attempt, *copy, outcome);
+                                       done(std::move(copy), std::move(outcome));
+                                     });
 }
 
-void RoutedCall::EndWith(CallCopy& attempt, absl::Status outcome) {
-  attempt.HandTo(original_);
+void RoutedCall::EndWith(ConsumerCall& attempt, absl::Status outcome) {
+  reply().GetReflection()->Swap(&attempt.reply(), &reply());
+  reply_headers() = std::move(attempt.reply_headers());
+  reply_attachments() = std::move(attempt.reply_attachments());
   End(std::move(outcome));
 }
 

@@ -1,63 +1,77 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <optional>
+#include <span>
 #include <stop_token>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "absl/functional/any_invocable.h"
-#include "framework/cluster/roster.h"
+#include "framework/cluster/cluster_context.h"
+#include "protocol/message/outgoing_message.h"
+#include "spi/base/recycler.h"
 #include "tandem/cluster.h"
 
 namespace tandem {
 
-class Directory;
-
-// A call that stands in for another, so that what filters and protocols do to one attempt does not
-// reach the next. It borrows the other's messages until it is told to own them.
-class CallCopy final : public ClientCall {
+// A ClientCall as the cluster may change it.
+class ConsumerCall : public ClientCall, public Recycled {
  public:
-  explicit CallCopy(ClientCall& original);
+  // One with the request and the settings of `original` and a reply of its own, for an attempt that
+  // runs beside others or after the call has ended.
+  static std::unique_ptr<ConsumerCall> CopyOf(ConsumerCall& original);
 
-  void OwnRequest();
-  void OwnReply();
-  void SetTimeout(absl::Duration timeout, Deadline deadline);
-  void SetCancellation(std::stop_token token) { cancellation_ = std::move(token); }
-  void SetReplyExecutor(std::shared_ptr<Executor> executor) {
-    reply_executor_ = std::move(executor);
+  virtual ~ConsumerCall() = default;
+
+  void SetTimeout(absl::Duration timeout, Deadline deadline) {
+    timeout_ = timeout;
+    deadline_ = deadline;
   }
+  void SetCancellation(std::stop_token token) { cancellation_ = std::move(token); }
 
-  // Gives `call` everything that came back.
-  void HandTo(ClientCall& call);
+ protected:
+  ConsumerCall() = default;
 
  private:
-  std::unique_ptr<google::protobuf::Message> own_request_;
+  friend class RoutedCall;
+
   std::unique_ptr<google::protobuf::Message> own_reply_;
 };
 
-// The one ClusterCall, with what the built-in clusters need beyond that interface.
-// Owner: shared by its cluster and its attempts. Threads: one at a time.
-class RoutedCall final : public ClusterCall, public std::enable_shared_from_this<RoutedCall> {
+// The consumer's one object for a call: what filters and protocols see, and the ClusterCall that
+// its cluster steers. Attempts that follow one another use it in turn.
+// Owner: its Completion and its cluster's handle; the last to let go deletes it.
+// Threads: one at a time.
+class RoutedCall : public ConsumerCall,
+                   public ClusterCall,
+                   public std::enable_shared_from_this<RoutedCall> {
  public:
-  using ForkDone = absl::AnyInvocable<void(std::unique_ptr<CallCopy> attempt, absl::Status)>;
+  using ForkDone = absl::AnyInvocable<void(std::unique_ptr<ConsumerCall> attempt, absl::Status)>;
 
-  // Routes the call and hands it to its cluster.
-  static void Start(std::shared_ptr<Directory> directory, ClientCall& call, Completion done);
+  struct Releaser {
+    void operator()(RoutedCall* call) const {
+      if (call->owners_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete call;
+    }
+  };
 
-  RoutedCall(std::shared_ptr<Directory> directory, ClientCall& call, Completion done);
+  const Url& url() const final { return policy_.url; }
+  ClientCall& call() final { return *call_; }
+  std::span<const Member* const> members() const final;
+  const Member* Choose() final;
+  void Send(const Member& member, Completion done) final;
+  void End(absl::Status outcome) final;
 
-  const Url& url() const override { return policy_->url; }
-  ClientCall& call() override { return *call_; }
-  std::span<const Member* const> members() const override;
-  const Member* Choose() override;
-  void Send(const Member& member, Completion done) override;
-  void End(absl::Status outcome) override { done_(std::move(outcome)); }
+  // The rest is for the built-in clusters.
+  const Policy& policy() const { return policy_; }
+  const MethodPolicy& method_policy() const { return policy_.methods[method().index()]; }
+  ClusterContext& context() const { return context_; }
 
-  const Policy& policy() const { return *policy_; }
-  const MethodPolicy& method_policy() const { return policy_->methods[method_.index()]; }
-  const google::protobuf::MethodDescriptor& method() const { return method_; }
-  Directory& directory() const { return *directory_; }
+  // Send(), and End() with that attempt's outcome unless `retry` names another member for it.
+  using Retry = const Member* (*)(RoutedCall & call, const absl::Status& outcome);
+  void SendAndEnd(const Member& member, Retry retry);
 
+  const Member& only_member() const { return *snapshot_->members().front(); }
   // Like Choose(), but by the order of the list.
   const Member* ChooseFirst();
   // Lets the members that have been tried be chosen again.
@@ -66,30 +80,70 @@ class RoutedCall final : public ClusterCall, public std::enable_shared_from_this
   absl::Status Nobody() const;
 
   // Makes call() a copy, which may be used after End().
-  CallCopy& Detach();
+  ConsumerCall& Detach();
   // After Detach(): an attempt with a reply of its own, which may run beside others. `done` runs on
   // any thread.
   void Fork(const Member& member, ForkDone done);
-  void EndWith(CallCopy& attempt, absl::Status outcome);
+  void EndWith(ConsumerCall& attempt, absl::Status outcome);
+
+  // The later attempts that it has had, as retry_rule.h counts them.
+  struct {
+    int moves = 0;
+    int retries = 0;
+  } resent;
+
+ protected:
+  // `context` must outlive it. `prototype` is as for EncodedRequest.
+  RoutedCall(ClusterContext& context, std::shared_ptr<const Snapshot> snapshot,
+             const google::protobuf::MethodDescriptor& method,
+             const google::protobuf::Message& request, const google::protobuf::Message* prototype);
+
+  // Hands the call to its cluster. Unless the `caller_waits`, its request may go when this returns.
+  void Start(Deadline now, bool caller_waits, Completion done);
+
+  // Once it has ended.
+  Deadline ended() const { return ended_; }
+  bool no_attempt_ran() const { return may_have_run_.load() == 0; }
 
  private:
-  void Route();
-  const Member* ChooseBy(absl::FunctionRef<const Member*(Picker::Usable)> pick);
-  template <class Done>
-  void Launch(const Member& member, std::unique_ptr<CallCopy> attempt, Done done);
+  struct Attempt {
+    ProviderState* provider = nullptr;
+    Deadline began;
+  };
 
-  const std::shared_ptr<Directory> directory_;
-  const google::protobuf::MethodDescriptor& method_;
-  ClientCall& original_;
-  std::unique_ptr<CallCopy> detached_;
-  ClientCall* call_;
-  std::shared_ptr<const Policy> policy_;
-  std::shared_ptr<const Roster> roster_;
-  absl::StatusOr<std::shared_ptr<const Group>> group_;
-  std::vector<std::shared_ptr<const void>> former_;  // rosters and groups that a cluster has seen
-  absl::InlinedVector<const Line*, 4> tried_;        // only compared
+  void EncodeRequest();
+  void Route();
+  const Member* ChooseBy(const auto& pick);
+  Attempt BeginAttempt(const Member& member, ConsumerCall& sent);
+  Deadline EndAttempt(const Attempt& attempt, ConsumerCall& sent, const absl::Status& outcome);
+  void Launch(const Member& member);
+  void OnAttemptEnded(absl::Status outcome);
+
+  ClusterContext& context_;
+  std::shared_ptr<const Snapshot> snapshot_;
+  const Policy& policy_;
+  const google::protobuf::Message* const prototype_;
+  std::optional<internal::EncodedRequest> encoded_;
+  std::unique_ptr<ConsumerCall> detached_;
+  ConsumerCall* call_ = this;
+
+  absl::StatusOr<std::shared_ptr<const Group>> group_{nullptr};
+  std::vector<std::shared_ptr<const void>> kept_;       // what a cluster or an attempt has seen
+  absl::InlinedVector<const ProviderState*, 2> tried_;  // only compared
+
+  // Of the attempt that is using call().
+  Attempt attempt_;
+  std::optional<Completion> attempt_done_;
+  Retry retry_ = nullptr;
+  Attachments attachments_before_;
+  absl::Duration timeout_before_;
+
+  Deadline started_;
+  Deadline ended_;
+  std::optional<Completion> done_;
+  std::atomic<int> owners_{1};
+  std::atomic<int> may_have_run_{0};  // attempts
   bool sent_before_ = false;
-  Completion done_;
 };
 
 }  // namespace tandem

@@ -15,8 +15,8 @@ constexpr int kDefaultWeight = 100;
 constexpr int kHighestWeight = 1'000'000;
 constexpr absl::Duration kDefaultWarmUp = absl::Minutes(10);
 
-// What an outcome says of the provider's health. A full pool says nothing: setting busy providers
-// aside would overload the rest. Nor does a failure to connect, if available() reflects it.
+// What an outcome says of the provider's health. A full pool says nothing: ejecting busy providers
+// would overload the rest. Nor does a failure to connect, if available() reflects it.
 enum class Sign : uint8_t { kNone, kGood, kBad };
 
 Sign SignOf(const absl::Status& outcome, const ClientCall& attempt, const Invoker& invoker) {
@@ -42,53 +42,51 @@ Sign SignOf(const absl::Status& outcome, const ClientCall& attempt, const Invoke
 
 }  // namespace
 
-Line::Line(Url url, std::shared_ptr<Invoker> invoker, int methods, std::shared_ptr<Logger> log)
-    : url_(std::move(url)), invoker_(std::move(invoker)), log_(std::move(log)), methods_(methods) {}
+ProviderState::ProviderState(Url url, Chain chain, int methods, std::shared_ptr<Logger> log)
+    : url_(std::move(url)), chain_(std::move(chain)), log_(std::move(log)), methods_(methods) {}
 
-absl::Duration Line::latency(int method) const {
+absl::Duration ProviderState::latency(int method) const {
   const MethodFigures& figures = methods_[method];
-  if (Clock::now() > After(kLatencyMemory, figures.measured_at.load(kRelaxed))) return {};
+  if (Clock::now() > figures.measured_at.load(kRelaxed) + kLatencyMemory) return {};
   return absl::Nanoseconds(figures.latency_ns.load(kRelaxed));
 }
 
-std::optional<int> Line::load() const {
+std::optional<int> ProviderState::load() const {
   const int percent = load_.load(kRelaxed);
   return percent >= 0 ? std::optional(percent) : std::nullopt;
 }
 
-Deadline Line::Begin(const ClientCall& attempt) {
+void ProviderState::Begin(const ClientCall& attempt, Deadline now) {
   methods_[attempt.method().index()].active.fetch_add(1, kRelaxed);
-  const Deadline now = Clock::now();
   if (failing() && now >= next_probe_.load(kRelaxed)) {
     const int doublings = std::min(probes_.fetch_add(1, kRelaxed) + 1, 8);
     next_probe_.store(After(std::min(kFirstPause * (1 << doublings), kLastPause), now), kRelaxed);
   }
-  return now;
 }
 
-void Line::End(const ClientCall& attempt, const absl::Status& outcome, Deadline began) {
+void ProviderState::End(const ClientCall& attempt, const absl::Status& outcome, Deadline began,
+                        Deadline now) {
   MethodFigures& figures = methods_[attempt.method().index()];
   figures.active.fetch_sub(1, kRelaxed);
-  const Deadline now = Clock::now();
-  const Sign sign = SignOf(outcome, attempt, *invoker_);
+  const Sign sign = SignOf(outcome, attempt, invoker());
   if (sign == Sign::kGood) NoteSuccess();
-  if (sign == Sign::kBad) NoteFailure(outcome, now);
+  if (sign == Sign::kBad && log_ != nullptr) NoteFailure(outcome, now);
 
   if (attempt.stream() != nullptr) return;
-  const bool fresh = now <= After(kLatencyMemory, figures.measured_at.load(kRelaxed));
+  const bool fresh = now <= figures.measured_at.load(kRelaxed) + kLatencyMemory;
   const int64_t average = fresh ? figures.latency_ns.load(kRelaxed) : 0;
   int64_t sample = std::chrono::nanoseconds(now - began).count();
   if (absl::IsCancelled(outcome)) {
     sample = std::max(sample, average);
   } else if (sign != Sign::kGood || absl::IsUnknown(outcome)) {
     // A provider that fails at once must not look fast.
-    sample = std::min(2 * std::max(sample, average), absl::ToInt64Nanoseconds(kLatencyMemory));
+    sample = std::min(2 * std::max(sample, average), kLatencyMemory.count());
   }
   figures.latency_ns.store(average == 0 ? sample : average + (sample - average) / 4, kRelaxed);
   figures.measured_at.store(now, kRelaxed);
 }
 
-void Line::NoteFailure(const absl::Status& outcome, Deadline now) {
+void ProviderState::NoteFailure(const absl::Status& outcome, Deadline now) {
   if (failing() || failures_.fetch_add(1, kRelaxed) + 1 != kMostFailures) return;
   probes_.store(0, kRelaxed);
   next_probe_.store(After(kFirstPause, now), kRelaxed);
@@ -96,15 +94,15 @@ void Line::NoteFailure(const absl::Status& outcome, Deadline now) {
                   " failures in a row, the last of them: ", outcome.ToString());
 }
 
-void Line::NoteSuccess() {
+void ProviderState::NoteSuccess() {
   if (failures_.load(kRelaxed) == 0 || failures_.exchange(0, kRelaxed) < kMostFailures) return;
   log_->Log(LogLevel::kInfo, url_.Address(), " answers again");
 }
 
 // A value that cannot be read counts as absent: a provider's slip should not take it out of use.
 Upstream::Upstream(Url url, const google::protobuf::ServiceDescriptor& service,
-                   std::shared_ptr<Line> line)
-    : url_(std::move(url)), line_(std::move(line)) {
+                   std::shared_ptr<ProviderState> state)
+    : url_(std::move(url)), state_(std::move(state)) {
   for (int i = 0; i < service.method_count(); ++i) {
     ParameterReader reader(url_, service.method(i)->name());
     const int64_t weight = reader.Int("weight", kDefaultWeight, -kMaxInt, kMaxInt);

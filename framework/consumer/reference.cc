@@ -6,12 +6,11 @@
 #include <thread>
 #include <utility>
 
-#include "framework/provider/servant.h"
+#include "framework/cluster/routed_call.h"
 #include "protocol/call/call_stream.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/guard.h"
-#include "protocol/call/trace.h"
-#include "spi/base/recycler.h"
+#include "protocol/call/thread_context.h"
 #include "spi/base/status_macros.h"
 #include "spi/pool/caller_executor.h"
 #include "spi/pool/inbox.h"
@@ -24,12 +23,6 @@ using google::protobuf::Message;
 
 // Whether this thread is inside Reference::Start(), where no callback may run.
 thread_local bool starting = false;
-
-void Inherit(const Attachments& from, Attachments& into) {
-  for (const auto& [key, value] : from) {
-    if (!into.Get(key)) into.Set(key, value);
-  }
-}
 
 class StreamEnder final : public internal::Stub::Receiver {
  public:
@@ -58,145 +51,153 @@ absl::Status InheritedAcrossFork() {
       "tandem::Application in the child");
 }
 
-class Reference::Call : public ClientCall {
+// Adds to a RoutedCall what its caller gave and wants back.
+class Reference::Call final : public RoutedCall {
  public:
-  Call(const Message& request, Message& reply, std::shared_ptr<Executor> reply_executor) {
-    request_ = &request;
+  using Ptr = std::unique_ptr<Call, Releaser>;
+  using RoutedCall::Start;
+
+  Call(std::shared_ptr<Reference> reference, int method, const Message& request, Message& reply,
+       std::shared_ptr<Executor> reply_executor)
+      : RoutedCall(*reference->context(), reference->context()->snapshot(),
+                   *reference->service().method(method), request,
+                   reference->request_prototypes_[method]),
+        reference_(std::move(reference)) {
     reply_ = &reply;
     reply_executor_ = std::move(reply_executor);
+    if (!reference_->parts_.meters.empty()) meter_ = reference_->parts_.meters[method].get();
+  }
+
+  // Returns the present time.
+  Deadline Begin(const CallOptions& options, bool blocks) {
+    attachments() = options.attachments_;
+    cancellation_ = options.cancellation_;
+    if (options.compression_) SetCompression(*options.compression_);
+    keep_headers_ = options.reply_headers_;
+    keep_attachments_ = options.reply_attachments_;
+    keep_never_ran_ = options.never_ran_;
+
+    Deadline not_after = options.not_after_;
+    if (const ServerCall* parent = blocking_call) {
+      // A call that does not block may be meant to outlive the handler, and a timeout says so.
+      if (blocks || !options.timeout_) {
+        not_after = std::min(not_after, parent->deadline());
+        if (!cancellation_.stop_possible()) cancellation_ = parent->cancellation();
+      }
+      InheritTrace(parent->attachments(), attachments());
+    } else if (const Attachments* trace = TraceScope::Current()) {
+      InheritTrace(*trace, attachments());
+    }
+
+    began_ = tandem::Clock::now();
+    if (meter_ != nullptr) meter_->Begin();
+    timeout_ = std::max(options.timeout_.value_or(method_policy().timeout), absl::ZeroDuration());
+    deadline_ = After(timeout_, began_);
+    if (not_after < deadline_) {
+      SetTimeout(absl::FromChrono(std::max(not_after, began_) - began_), not_after);
+    }
+    return began_;
   }
 
   void Conclude(const absl::Status& status) {
-    if (meter_ != nullptr) meter_->End(status.code(), Clock::now() - began_);
+    if (meter_ != nullptr) meter_->End(status.code(), std::max(ended(), began_) - began_);
     if (keep_headers_ != nullptr) *keep_headers_ = std::move(reply_headers());
     if (keep_attachments_ != nullptr) *keep_attachments_ = std::move(reply_attachments());
+    if (keep_never_ran_ != nullptr) *keep_never_ran_ = no_attempt_ran();
   }
 
- protected:
-  friend class Reference;
-
-  MethodMeter* meter_ = nullptr;
-  Deadline began_;
-  Attachments* keep_headers_ = nullptr;
-  Attachments* keep_attachments_ = nullptr;
-};
-
-class Reference::AsyncCall final : public Call, public Recycled {
- public:
-  // Calls made from an inbox complete there.
-  AsyncCall(std::shared_ptr<Reference> reference, std::shared_ptr<const Wiring> wiring,
-            const Message& request, std::unique_ptr<internal::Stub::Receiver> receiver)
-      : Call(request, receiver->reply(),
-             Inbox::Current() != nullptr ? Inbox::Current()->Pin() : nullptr),
-        reference_(std::move(reference)),
-        wiring_(std::move(wiring)),
-        receiver_(std::move(receiver)) {
-    // A filter or a cluster may pass the call on after the caller has let go of the request.
-    if (!wiring_->keeps_request) return;
-    request_copy_.reset(request.New());
-    request_copy_->CopyFrom(request);
-    request_ = request_copy_.get();
+  // The rest is for a call that does not block.
+  void SetReceiver(std::unique_ptr<internal::Stub::Receiver> receiver) {
+    receiver_ = std::move(receiver);
+    trace_ = attachments();  // before a cluster or a filter can change them
   }
-
-  // Before a filter can change them.
-  void RememberTrace() { trace_ = TraceAttachments(attachments()); }
 
   // Whoever has the stream may be blocking the consumer's pool or an inbox while it waits for the
   // end, so that comes on a spare thread. The stream may also be dropped, and with it the places
   // for the reply's attachments, so those are filled only by its Finish().
   void RunThrough(const std::shared_ptr<CallStream>& stream) {
     stream_ = stream;
-    reply_executor_ = reference_->parts_.spare;
+    reply_executor_ = context().tools().spare;
     on_cancel_ = std::make_unique<std::stop_callback<std::function<void()>>>(
         std::exchange(cancellation_, stream->cancellation()), [stream] {
           std::shared_ptr(stream)->Abort(absl::CancelledError("the call was cancelled"));
         });
-    const auto kept = std::make_shared<std::array<Attachments, 2>>();
-    const std::array places = {std::exchange(keep_headers_, &kept->front()),
-                               std::exchange(keep_attachments_, &kept->back())};
-    stream->OnFinish([kept, places] {
-      for (size_t i = 0; i < places.size(); ++i) {
-        if (places[i] != nullptr) *places[i] = std::move((*kept)[i]);
-      }
+    struct Kept {
+      Attachments headers;
+      Attachments attachments;
+      bool never_ran = false;
+    };
+    const auto kept = std::make_shared<Kept>();
+    stream->OnFinish([kept, headers = std::exchange(keep_headers_, &kept->headers),
+                      attachments = std::exchange(keep_attachments_, &kept->attachments),
+                      never_ran = std::exchange(keep_never_ran_, &kept->never_ran)] {
+      if (headers != nullptr) *headers = std::move(kept->headers);
+      if (attachments != nullptr) *attachments = std::move(kept->attachments);
+      if (never_ran != nullptr) *never_ran = kept->never_ran;
     });
   }
 
   // A protocol completes calls in the right place. A filter may do it anywhere.
-  static void Complete(std::unique_ptr<AsyncCall> call, absl::Status status) {
+  static void Complete(Ptr call, absl::Status status) {
     const bool misplaced =
         call->reply_executor_ != nullptr && call->reply_executor_.get() != Inbox::Current();
     if (!starting && !misplaced) return Deliver(std::move(call), std::move(status));
     const std::shared_ptr<Executor> executor =
-        call->reply_executor_ != nullptr ? call->reply_executor_ : call->reference_->parts_.spare;
+        call->reply_executor_ != nullptr ? call->reply_executor_ : call->context().tools().spare;
     SubmitOne(*executor, MakeTask([call = std::move(call), status = std::move(status)]() mutable {
       Deliver(std::move(call), std::move(status));
     }));
   }
 
  private:
-  static void Deliver(std::unique_ptr<AsyncCall> call, absl::Status status) {
+  static void Deliver(Ptr call, absl::Status status) {
     call->Conclude(status);
     const TraceScope scope(std::move(call->trace_));
-    RunGuarded(*call->reference_->parts_.log, call->method(),
+    RunGuarded(*call->context().tools().log, call->method(),
                [&] { call->receiver_->Complete(std::move(status)); });
     call->receiver_.reset();
+    call->on_cancel_.reset();
+    call->reply_executor_.reset();  // A cluster may keep the call, but must not keep an inbox.
     call->reference_->Leave();
   }
 
   const std::shared_ptr<Reference> reference_;
-  const std::shared_ptr<const Wiring> wiring_;
+  MethodMeter* meter_ = nullptr;
+  Deadline began_;
+  Attachments* keep_headers_ = nullptr;
+  Attachments* keep_attachments_ = nullptr;
+  bool* keep_never_ran_ = nullptr;
   std::unique_ptr<internal::Stub::Receiver> receiver_;
   Attachments trace_;
-  std::unique_ptr<Message> request_copy_;
   std::unique_ptr<std::stop_callback<std::function<void()>>> on_cancel_;
 };
 
-std::shared_ptr<Reference> Reference::Create(Parts parts, std::shared_ptr<const Wiring> wiring) {
+Reference::Reference(Parts parts) : parts_(std::move(parts)) {
+  for (int i = 0; i < service().method_count(); ++i) {
+    const google::protobuf::Descriptor* const type = service().method(i)->input_type();
+    request_prototypes_.push_back(
+        google::protobuf::MessageFactory::generated_factory()->GetPrototype(type));
+  }
+}
+
+std::shared_ptr<Reference> Reference::Create(Parts parts, std::shared_ptr<Directory> directory) {
   // In a forked child, closing would act on the parent's sockets and wait for its threads.
-  return {new Reference(std::move(parts), std::move(wiring)), [](Reference* reference) {
-            if (!reference->process_.inherited()) delete reference;
-          }};
+  std::shared_ptr<Reference> made(new Reference(std::move(parts)), [](Reference* reference) {
+    if (!reference->process_.inherited()) delete reference;
+  });
+  made->SetDirectory(std::move(directory));
+  return made;
 }
 
-std::shared_ptr<const Reference::Wiring> Reference::wiring() const {
-  const std::lock_guard lock(wiring_mu_);
-  return wiring_;
+std::shared_ptr<Directory> Reference::directory() const {
+  const std::lock_guard lock(mu_);
+  return directory_;
 }
 
-void Reference::Rewire(std::shared_ptr<const Wiring> wiring) {
-  const std::lock_guard lock(wiring_mu_);
-  wiring_.swap(wiring);
-}
-
-void Reference::Describe(Call& call, int method, const CallOptions& options, const Wiring& wiring,
-                         bool blocks) const {
-  call.method_ = parts_.service->method(method);
-  call.attachments() = options.attachments_;
-  call.cancellation_ = options.cancellation_;
-  if (options.compression_) call.SetCompression(*options.compression_);
-  call.keep_headers_ = options.reply_headers_;
-  call.keep_attachments_ = options.reply_attachments_;
-  Deadline not_after = options.not_after_;
-  if (const ServerCall* parent = Servant::BlockingCall()) {
-    const CallOptions inherited(*parent);
-    // A call that does not block may be meant to outlive the handler, and a timeout says so.
-    if (blocks || !options.timeout_) {
-      not_after = std::min(not_after, inherited.not_after_);
-      if (!call.cancellation_.stop_possible()) call.cancellation_ = inherited.cancellation_;
-    }
-    Inherit(inherited.attachments_, call.attachments());
-  } else if (const Attachments* trace = TraceScope::Current()) {
-    Inherit(*trace, call.attachments());
-  }
-  const Deadline now = call.began_ = Clock::now();
-  if (!parts_.meters.empty()) (call.meter_ = parts_.meters[method].get())->Begin();
-  call.timeout_ =
-      std::max(options.timeout_.value_or(wiring.timeouts->Get(method)), absl::ZeroDuration());
-  call.deadline_ = After(call.timeout_, now);
-  if (not_after < call.deadline_) {
-    call.deadline_ = not_after;
-    call.timeout_ = absl::FromChrono(std::max(not_after, now) - now);
-  }
+void Reference::SetDirectory(std::shared_ptr<Directory> directory) {
+  directory->TakeOver();
+  const std::lock_guard lock(mu_);
+  directory_.swap(directory);
 }
 
 absl::Status Reference::CallAndWait(int method, const Message& request, const CallOptions& options,
@@ -210,12 +211,11 @@ absl::Status Reference::CallAndWait(int method, const Message& request, const Ca
     absl::Status status;
     bool done = false;
   } caller;
-  const std::shared_ptr<const Wiring> wired = wiring();
-  Call call(request, reply, caller.executor);
-  Describe(call, method, options, *wired, /*blocks=*/true);
+  const Call::Ptr call(new Call(shared_from_this(), method, request, reply, caller.executor));
+  const Deadline now = call->Begin(options, /*blocks=*/true);
   caller.status = Enter();
   if (caller.status.ok()) {
-    wired->invoker->Invoke(call, [&caller](absl::Status status) {
+    call->Start(now, /*caller_waits=*/true, [&caller](absl::Status status) {
       auto finish = [&caller, status = std::move(status)]() mutable {
         caller.status = std::move(status);
         caller.done = true;
@@ -225,7 +225,7 @@ absl::Status Reference::CallAndWait(int method, const Message& request, const Ca
     });
     caller.executor->RunUntil(caller.done);
   }
-  call.Conclude(caller.status);
+  call->Conclude(caller.status);
   Leave();
   return std::move(caller.status);
 }
@@ -239,22 +239,23 @@ void Reference::Start(int method, const Message& request, const CallOptions& opt
     }).detach();
     return;
   }
-  // The callback may destroy the consumer before this function has returned.
-  const std::shared_ptr<Reference> self = shared_from_this();
-  const std::shared_ptr<const Wiring> wired = wiring();
-  auto owned = std::make_unique<AsyncCall>(self, wired, request, std::move(receiver));
-  AsyncCall& call = *owned;
-  Describe(call, method, options, *wired, /*blocks=*/false);
-  call.RememberTrace();
+  // Calls made from an inbox complete there.
+  Call::Ptr owned(new Call(shared_from_this(), method, request, receiver->reply(),
+                           Inbox::Current() != nullptr ? Inbox::Current()->Pin() : nullptr));
+  Call& call = *owned;
+  Deadline now = call.Begin(options, /*blocks=*/false);
+  call.SetReceiver(std::move(receiver));
   if (stream != nullptr) call.RunThrough(stream);
   absl::Status admitted = CheckInbox();
-  if (admitted.ok()) admitted = AwaitRoom(call.deadline());
+  if (admitted.ok()) admitted = AwaitRoom(call.deadline(), now);
   admitted.Update(Enter());
+
   Completion done = [owned = std::move(owned)](absl::Status status) mutable {
-    AsyncCall::Complete(std::move(owned), std::move(status));
+    Call::Complete(std::move(owned), std::move(status));
   };
   const bool outer = std::exchange(starting, true);
-  admitted.ok() ? wired->invoker->Invoke(call, std::move(done)) : done(std::move(admitted));
+  admitted.ok() ? call.Start(now, /*caller_waits=*/false, std::move(done))
+                : done(std::move(admitted));
   starting = outer;
 }
 
@@ -266,12 +267,14 @@ absl::Status Reference::Enter() {
 }
 
 // The framework's own threads do not wait, since they may be the ones that make room.
-absl::Status Reference::AwaitRoom(Deadline deadline) {
+absl::Status Reference::AwaitRoom(Deadline deadline, Deadline& now) {
   const auto has_room = [&] { return unfinished_.load() < kMostUnfinished; };
   if (has_room()) return absl::OkStatus();
   if (!InsideTask()) {
     std::unique_lock lock(mu_);
-    if (fewer_unfinished_.wait_until(lock, deadline, has_room)) return absl::OkStatus();
+    const bool found = fewer_unfinished_.wait_until(lock, Clock::ToSystem(deadline), has_room);
+    now = Clock::now();
+    if (found) return absl::OkStatus();
   }
   return absl::ResourceExhaustedError(Cat("the call was not sent: ", kMostUnfinished,
                                           " earlier calls of this consumer have not finished"));
@@ -288,8 +291,15 @@ void Reference::Leave() {
 int Reference::AwaitFinished(Deadline deadline) {
   std::unique_lock lock(mu_);
   int left = 0;
-  fewer_unfinished_.wait_until(lock, deadline, [&] { return (left = unfinished_.load()) == 0; });
+  fewer_unfinished_.wait_until(lock, Clock::ToSystem(deadline),
+                               [&] { return (left = unfinished_.load()) == 0; });
   return left;
+}
+
+void* internal::Stub::Receiver::operator new(size_t size) { return AllocateRecycled(size); }
+
+void internal::Stub::Receiver::operator delete(void* block, size_t size) noexcept {
+  Recycle(block, size);
 }
 
 absl::Status internal::Stub::CallAndWait(int method, const Message& request,

@@ -7,14 +7,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "framework/consumer/timeouts.h"
+#include "framework/cluster/directory.h"
 #include "spi/base/clock.h"
 #include "spi/base/fork.h"
-#include "spi/base/short_mutex.h"
-#include "spi/log/logger.h"
 #include "spi/meter/meters.h"
-#include "tandem/executor.h"
-#include "tandem/invoker.h"
 #include "tandem/stub.h"
 
 namespace tandem {
@@ -22,7 +18,7 @@ namespace tandem {
 class CallStream;
 struct Referral;
 
-// What a consumer refers to. It puts the blocking and the callback form on one Invoker, and keeps
+// What a consumer refers to. It puts the blocking and the callback form on one path, and keeps
 // their promises whatever the filters and the protocol behind it do.
 // Owner: shared by the consumer's copies and its unfinished calls. Threads: any.
 class Reference : public std::enable_shared_from_this<Reference> {
@@ -32,26 +28,21 @@ class Reference : public std::enable_shared_from_this<Reference> {
 
   struct Parts {
     const google::protobuf::ServiceDescriptor* service;
-    std::shared_ptr<Executor> spare;
-    std::shared_ptr<Logger> log;
+    std::shared_ptr<ClusterContext> context;
     // Both are empty for the framework's own calls.
     std::vector<std::shared_ptr<MethodMeter>> meters = {};  // by method index
     std::shared_ptr<Referral> referral = nullptr;
   };
 
-  // What a refresh can replace. Each call keeps the one that it began on.
-  struct Wiring {
-    std::shared_ptr<const Timeouts> timeouts;
-    std::shared_ptr<Invoker> invoker;
-    bool keeps_request;  // whether `invoker` may look at it after Invoke() has returned
-  };
-
-  static std::shared_ptr<Reference> Create(Parts parts, std::shared_ptr<const Wiring> wiring);
+  static std::shared_ptr<Reference> Create(Parts parts, std::shared_ptr<Directory> directory);
 
   const google::protobuf::ServiceDescriptor& service() const { return *parts_.service; }
   Referral* referral() const { return parts_.referral.get(); }
-  std::shared_ptr<const Wiring> wiring() const;
-  void Rewire(std::shared_ptr<const Wiring> wiring);
+  const std::shared_ptr<ClusterContext>& context() const { return parts_.context; }
+
+  // A refresh replaces it. Each call keeps the snapshot that it began on.
+  std::shared_ptr<Directory> directory() const;
+  void SetDirectory(std::shared_ptr<Directory> directory);
 
   absl::Status CallAndWait(int method, const google::protobuf::Message& request,
                            const CallOptions& options, google::protobuf::Message& reply);
@@ -66,26 +57,21 @@ class Reference : public std::enable_shared_from_this<Reference> {
 
  private:
   class Call;
-  class AsyncCall;
 
-  Reference(Parts parts, std::shared_ptr<const Wiring> wiring)
-      : parts_(std::move(parts)), wiring_(std::move(wiring)) {}
+  explicit Reference(Parts parts);
 
-  void Describe(Call& call, int method, const CallOptions& options, const Wiring& wiring,
-                bool blocks) const;
   absl::Status Enter();
-  absl::Status AwaitRoom(Deadline deadline);
+  absl::Status AwaitRoom(Deadline deadline, Deadline& now);
   void Leave();
 
   const Parts parts_;
+  std::vector<const google::protobuf::Message*> request_prototypes_;  // by method index
   const ProcessMark process_;
   std::atomic<bool> closed_{false};
   std::atomic<int> unfinished_{0};
 
-  mutable ShortMutex wiring_mu_;
-  std::shared_ptr<const Wiring> wiring_;  // guarded by wiring_mu_
-
-  std::mutex mu_;  // only for waiting on `unfinished_`
+  mutable std::mutex mu_;                 // also for waiting on `unfinished_`
+  std::shared_ptr<Directory> directory_;  // guarded by mu_
   std::condition_variable fewer_unfinished_;
 };
 

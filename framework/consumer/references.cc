@@ -7,12 +7,10 @@
 #include "framework/cluster/address_list.h"
 #include "framework/config/layers.h"
 #include "framework/registry/public_url.h"
-#include "protocol/call/consumer_rules.h"
 #include "protocol/service/method_names.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/cpu.h"
 #include "spi/base/status_macros.h"
-#include "tandem/protocol.h"
 
 namespace tandem {
 
@@ -48,13 +46,7 @@ absl::StatusOr<std::vector<Url>> Combine(const std::vector<Url>& code, const Set
   return addresses;
 }
 
-const Directory* DirectoryOf(const Reference::Wiring& wiring) {
-  return dynamic_cast<const Directory*>(wiring.invoker.get());
-}
-
-bool HasProviders(const Reference::Wiring& wiring) {
-  return DirectoryOf(wiring) == nullptr || !DirectoryOf(wiring)->roster()->members().empty();
-}
+bool HasProviders(const Directory& directory) { return !directory.snapshot()->members().empty(); }
 
 std::string Place(const Url& url) {
   return Cat(url.scheme(), "://", url.has_port() ? url.Address() : url.host());
@@ -62,13 +54,13 @@ std::string Place(const Url& url) {
 
 Report::Provider DescribeProvider(const Upstream& member,
                                   const google::protobuf::ServiceDescriptor& service) {
-  const Line& line = *member.line();
+  const ProviderState& state = *member.state();
   Report::Provider provider{.address = Place(member.url()), .state = "up"};
-  if (line.set_aside()) provider.state = "set aside";
-  if (!line.invoker().available()) provider.state = "down";
+  if (state.ejected()) provider.state = "set aside";
+  if (!state.invoker().available()) provider.state = "down";
   for (int i = 0; i < service.method_count(); ++i) {
     provider.weight = std::max(provider.weight, member.Weight(*service.method(i)));
-    provider.active += line.active(i);
+    provider.active += state.active(i);
   }
   return provider;
 }
@@ -89,10 +81,11 @@ absl::StatusOr<std::shared_ptr<Reference>> References::Add(
   TANDEM_RETURN_IF_ERROR(Blame(addresses.status(), configured));
   TANDEM_ASSIGN_OR_RETURN(const Url common, CommonSettings(*addresses));
   WarnOfMisspelledKeys(common, service, *tools_.log);
-  absl::StatusOr<Wiring> wiring = Wire(service, *addresses);
-  TANDEM_RETURN_IF_ERROR(Blame(wiring.status(), configured));
+  const auto context = std::make_shared<ClusterContext>(tools_);
+  auto directory = NewDirectory(context, service, *addresses);
+  TANDEM_RETURN_IF_ERROR(Blame(directory.status(), configured));
 
-  Reference::Parts parts{.service = &service, .spare = tools_.spare, .log = tools_.log};
+  Reference::Parts parts{.service = &service, .context = context};
   if (config != nullptr) {
     const ServiceKey key = ServiceKey::Of(common, service);
     for (int i = 0; i < service.method_count(); ++i) {
@@ -100,47 +93,30 @@ absl::StatusOr<std::shared_ptr<Reference>> References::Add(
     }
     parts.referral = std::make_shared<Referral>(key.ListedName(), code, configured, *addresses);
   }
-  std::shared_ptr<Reference> reference = Reference::Create(std::move(parts), *std::move(wiring));
+  std::shared_ptr<Reference> reference = Reference::Create(std::move(parts), *std::move(directory));
   const std::lock_guard lock(mu_);
   if (closed_) return absl::FailedPreconditionError("the application has shut down");
   references_.Set(reference.get(), reference);
   return reference;
 }
 
-absl::StatusOr<References::Wiring> References::Wire(
-    const google::protobuf::ServiceDescriptor& service, const std::vector<Url>& addresses) const {
+absl::StatusOr<std::shared_ptr<Directory>> References::NewDirectory(
+    const Directory::Context& context, const google::protobuf::ServiceDescriptor& service,
+    const std::vector<Url>& addresses) const {
   for (const Url& url : addresses) TANDEM_RETURN_IF_ERROR(CheckProtection(url, &service));
   const Url first = WithRpcKeys(addresses.front(), service);
-  std::shared_ptr<Directory> directory;
   if (sessions_.IsRegistry(first)) {
     TANDEM_ASSIGN_OR_RETURN(const Sessions::Discovery parts, sessions_.Divide(addresses));
     TANDEM_ASSIGN_OR_RETURN(Url self, ConsumerListing(parts.consumer, service, parts.registry));
     TANDEM_ASSIGN_OR_RETURN(const auto session, sessions_.Open(parts.registry));
-    TANDEM_ASSIGN_OR_RETURN(directory, Directory::OfRegistry(tools_, service, std::move(self),
-                                                             session, parts.registry.Address()));
-  } else if (addresses.size() > 1 || Policy::IsAskedFor(first, service)) {
-    TANDEM_ASSIGN_OR_RETURN(Url self, CommonSettings(addresses));
-    TANDEM_ASSIGN_OR_RETURN(directory,
-                            Directory::OfAddresses(tools_, service, std::move(self), addresses));
-  } else {
-    return WireDirectly(service, first);
+    return Directory::OfRegistry(context, service, std::move(self), session,
+                                 parts.registry.Address());
   }
-  return std::make_shared<Reference::Wiring>(directory->timeouts(), directory, true);
-}
-
-absl::StatusOr<References::Wiring> References::WireDirectly(
-    const google::protobuf::ServiceDescriptor& service, const Url& url) const {
-  auto timeouts = std::make_shared<Timeouts>(service.method_count());
-  for (int i = 0; i < service.method_count(); ++i) {
-    TANDEM_ASSIGN_OR_RETURN(const MethodSettings method,
-                            MethodSettings::Read(url, *service.method(i)));
-    timeouts->Set(i, method.timeout);
+  if (addresses.size() == 1 && !Policy::IsAskedFor(first, service)) {
+    return Directory::OfAddress(context, service, first);
   }
-  const Dialer dialer(service, Dialer::Source::kConsumer, tools_.extensions, tools_.scheduler,
-                      tools_.log);
-  TANDEM_ASSIGN_OR_RETURN(Dialer::Chain chain, dialer.Connect(url, /*check=*/true));
-  return std::make_shared<Reference::Wiring>(std::move(timeouts), std::move(chain.invoker),
-                                             chain.keeps_request);
+  TANDEM_ASSIGN_OR_RETURN(Url self, CommonSettings(addresses));
+  return Directory::OfAddresses(context, service, std::move(self), addresses);
 }
 
 std::vector<std::shared_ptr<Reference>> References::Configured() const {
@@ -157,7 +133,7 @@ absl::StatusOr<absl::AnyInvocable<void()>> References::Prepare(const Config& con
     std::shared_ptr<Reference> reference;
     Settings configured;
     std::vector<Url> addresses;
-    Wiring wiring = nullptr;  // null if only the origins differ
+    std::shared_ptr<Directory> directory = nullptr;  // null if only the origins differ
   };
   std::vector<Change> changes;
   for (const std::shared_ptr<Reference>& reference : Configured()) {
@@ -175,19 +151,19 @@ absl::StatusOr<absl::AnyInvocable<void()>> References::Prepare(const Config& con
     if (std::ranges::equal(*addresses, now.addresses, {}, Place, Place)) {
       for (Url& address : *addresses) address.Set("check", "false");
     }
-    absl::StatusOr<Wiring> wiring = Wire(reference->service(), *addresses);
-    TANDEM_RETURN_IF_ERROR(Blame(wiring.status(), configured));
-    if (!HasProviders(**wiring) && HasProviders(*reference->wiring())) {
+    auto directory = NewDirectory(reference->context(), reference->service(), *addresses);
+    TANDEM_RETURN_IF_ERROR(Blame(directory.status(), configured));
+    if (!HasProviders(**directory) && HasProviders(*reference->directory())) {
       return absl::UnavailableError(
-          Cat("the change would leave ", DirectoryOf(**wiring)->roster()->nobody().message()));
+          Cat("the change would leave ", (*directory)->snapshot()->nobody().message()));
     }
-    changes.back().wiring = *std::move(wiring);
+    changes.back().directory = *std::move(directory);
   }
   return [this, changes = std::move(changes)]() mutable {
     for (Change& change : changes) {
       Referral& referral = *change.reference->referral();
-      if (change.wiring != nullptr) {
-        change.reference->Rewire(std::move(change.wiring));
+      if (change.directory != nullptr) {
+        change.reference->SetDirectory(std::move(change.directory));
         tools_.log->Log(LogLevel::kInfo, "now calling ", referral.name, " at ",
                         change.addresses[0].ToRedactedString());
       }
@@ -210,8 +186,8 @@ std::vector<Report::Consumer> References::Describe() const {
     std::unique_lock lock(mu_);
     const Referral referral = *reference->referral();
     lock.unlock();
-    const Wiring wiring = reference->wiring();
-    const Directory* directory = DirectoryOf(*wiring);
+    const std::shared_ptr<const Directory> directory = reference->directory();
+    const std::shared_ptr<const Snapshot> snapshot = directory->snapshot();
 
     Report::Consumer& consumer = all.emplace_back();
     consumer.service = referral.name;
@@ -220,7 +196,7 @@ std::vector<Report::Consumer> References::Describe() const {
     Url::Parameters defaults = {{"timeout", "1000"},
                                 {"threadpool", "cached"},
                                 {"iothreads", Cat(referral.default_io_threads)}};
-    if (directory != nullptr) {
+    if (!snapshot->policy()->single_attempt) {
       defaults.insert({{"cluster", "failover"}, {"loadbalance", "random"}, {"retries", "2"}});
     }
     Settings settings = SettingsOf(defaults, "default");
@@ -229,17 +205,10 @@ std::vector<Report::Consumer> References::Describe() const {
     }
     settings = Merge(std::move(settings), referral.configured);
 
-    if (directory == nullptr) {
-      consumer.providers.push_back({.address = consumer.address,
-                                    .state = wiring->invoker->available() ? "up" : "down",
-                                    .weight = 100});
-    } else {
-      consumer.stale = directory->stale();
-      settings = Merge(std::move(settings), SettingsOf(directory->Imposed(), "registry rule"));
-      const std::shared_ptr<const Roster> roster = directory->roster();
-      for (const auto& member : roster->members()) {
-        consumer.providers.push_back(DescribeProvider(*member, reference->service()));
-      }
+    consumer.stale = directory->stale();
+    settings = Merge(std::move(settings), SettingsOf(directory->Imposed(), "registry rule"));
+    for (const auto& member : snapshot->members()) {
+      consumer.providers.push_back(DescribeProvider(*member, reference->service()));
     }
     consumer.settings = Masked(std::move(settings));
   }

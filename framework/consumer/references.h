@@ -22,7 +22,7 @@ namespace tandem {
 // Owner: the application. Threads: any, but Prepare() and its result beside no configured Add().
 class References {
  public:
-  References(Directory::Tools tools, Sessions& sessions, Meters& meters, const Config& first_config)
+  References(ConsumerTools tools, Sessions& sessions, Meters& meters, const Config& first_config)
       : tools_(std::move(tools)),
         sessions_(sessions),
         meters_(meters),
@@ -43,15 +43,12 @@ class References {
   std::vector<Report::Consumer> Describe() const;
 
  private:
-  using Wiring = std::shared_ptr<const Reference::Wiring>;
-
   std::vector<std::shared_ptr<Reference>> Configured() const;
-  absl::StatusOr<Wiring> Wire(const google::protobuf::ServiceDescriptor& service,
-                              const std::vector<Url>& addresses) const;
-  absl::StatusOr<Wiring> WireDirectly(const google::protobuf::ServiceDescriptor& service,
-                                      const Url& url) const;
+  absl::StatusOr<std::shared_ptr<Directory>> NewDirectory(
+      const Directory::Context& context, const google::protobuf::ServiceDescriptor& service,
+      const std::vector<Url>& addresses) const;
 
-  const Directory::Tools tools_;
+  const ConsumerTools tools_;
   Sessions& sessions_;
   Meters& meters_;
   const Config& first_config_;

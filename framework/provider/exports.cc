@@ -343,8 +343,8 @@ absl::Status Exports::Serve(Entry& entry, const Url& url) const {
 absl::Status Exports::RetunePools(const Wanted& wanted) const {
   ExecutorRepository& pools = tools_.transporter.executors();
   std::set<const Executor*> still_wanted;
-  std::vector<std::pair<const PoolWish*, const PoolWish*>> moves;
-  const auto compare = [&](const PoolWish& from, const PoolWish& to) {
+  std::vector<std::pair<const PoolSpec*, const PoolSpec*>> moves;
+  const auto compare = [&](const PoolSpec& from, const PoolSpec& to) {
     if (from.key != to.key) return;
     if (from.settings.Fingerprint() == to.settings.Fingerprint()) {
       still_wanted.insert(pools.Find(from).get());

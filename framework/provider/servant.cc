@@ -4,23 +4,16 @@
 
 #include "framework/cluster/load_report.h"
 #include "protocol/call/guard.h"
-#include "protocol/call/trace.h"
+#include "protocol/call/thread_context.h"
 #include "spi/base/exception.h"
 #include "spi/pool/task.h"
 
 namespace tandem {
-namespace {
-
-thread_local const ServerCall* blocking_call = nullptr;
-
-}  // namespace
 
 Provider::BlockingScope::BlockingScope(const ServerCall& call)
     : outer_(std::exchange(blocking_call, &call)) {}
 
 Provider::BlockingScope::~BlockingScope() { blocking_call = outer_; }
-
-const ServerCall* Servant::BlockingCall() { return blocking_call; }
 
 class Servant::ExportedService final : public Service {
  public:
@@ -116,7 +109,7 @@ void Servant::Invoke(Invocation& call, Completion done) {
     return done(absl::PermissionDeniedError("the token must come from the caller"));
   }
   ReportLoad(call);
-  const TraceScope scope(TraceAttachments(call.attachments()));
+  const TraceScope scope(call.attachments());
   RunGuarded(*log_, call.method(),
              [&] { provider_->TandemInvoke(static_cast<ServerCall&>(call), std::move(done)); });
 }

@@ -36,9 +36,6 @@ class Servant final : public Invoker, public std::enable_shared_from_this<Servan
     return provider.TandemService();
   }
 
-  // The call whose blocking handler this thread is in, or null.
-  static const ServerCall* BlockingCall();
-
  private:
   class ExportedService;
 

@@ -3,40 +3,67 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "spi/base/recycler.h"
 #include "spi/base/text.h"
 
 namespace tandem {
 namespace {
 
-auto HasKeyInAnyCase(std::string_view key) {
-  return [key](const Attachments::Entry& entry) {
-    return absl::EqualsIgnoreCase(entry.first, AbslView(key));
-  };
+bool SameInAnyCase(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && absl::EqualsIgnoreCase(AbslView(a), AbslView(b));
 }
 
 }  // namespace
 
+void* Attachments::Shared::operator new(size_t size) { return AllocateRecycled(size); }
+
+void Attachments::Shared::operator delete(void* block, size_t size) noexcept {
+  Recycle(block, size);
+}
+
+void Attachments::Release() noexcept {
+  if (shared_->owners.fetch_sub(1, std::memory_order_acq_rel) == 1) delete shared_;
+}
+
+// Returns the former entries, which the arguments of a change may be views of.
+Attachments Attachments::Unshare() {
+  Attachments former;
+  if (shared_ != nullptr && shared_->owners.load(std::memory_order_acquire) == 1) return former;
+  former.shared_ = std::exchange(shared_, new Shared);
+  if (!former.empty()) shared_->entries = former.shared_->entries;
+  return former;
+}
+
 std::optional<std::string_view> Attachments::Get(std::string_view key) const {
-  auto found = std::ranges::find(entries_, key, &Entry::first);
-  if (found == entries_.end()) found = std::ranges::find_if(entries_, HasKeyInAnyCase(key));
-  if (found == entries_.end()) return std::nullopt;
-  return found->second;
+  std::optional<std::string_view> in_another_case;
+  for (const auto& [name, value] : *this) {
+    if (name == key) return value;
+    if (!in_another_case && SameInAnyCase(name, key)) in_another_case = value;
+  }
+  return in_another_case;
 }
 
 void Attachments::Set(std::string_view key, std::string_view value) {
-  const auto found = std::ranges::find(entries_, key, &Entry::first);
-  if (found == entries_.end()) {
-    entries_.emplace_back(key, value);
-  } else {
-    found->second = value;
+  const Attachments former = Unshare();
+  for (Entry& entry : shared_->entries) {
+    if (entry.first != key) continue;
+    entry.second = value;
+    return;
   }
+  shared_->entries.emplace_back(key, value);
 }
 
 void Attachments::Erase(std::string_view key) {
+  if (!Get(key)) return;
   // Every spelling goes, or Get() would still find one. The key is copied because it may be a view
   // of an entry that is about to move.
   const std::string owned(key);
-  std::erase_if(entries_, HasKeyInAnyCase(owned));
+  Unshare();
+  Entries& entries = shared_->entries;
+  entries.erase(
+      std::remove_if(entries.begin(), entries.end(),
+                     [&](const Entry& entry) { return SameInAnyCase(entry.first, owned); }),
+      entries.end());
 }
 
 }  // namespace tandem

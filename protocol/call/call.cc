@@ -2,18 +2,28 @@
 
 #include <algorithm>
 
-#include "protocol/call/trace.h"
+#include "protocol/call/thread_context.h"
+#include "protocol/message/outgoing_message.h"
+#include "spi/base/clock.h"
 
 namespace tandem {
 
 absl::Duration Invocation::TimeLeft() const {
   if (deadline_ == Clock::time_point::max()) return absl::InfiniteDuration();
-  return std::max(absl::FromChrono(deadline_ - Clock::now()), absl::ZeroDuration());
+  return std::max(absl::FromChrono(deadline_ - tandem::Clock::now()), absl::ZeroDuration());
+}
+
+const google::protobuf::Message& Invocation::DecodedRequest() const {
+  return encoded_request_->Decoded();
+}
+
+Invocation::Clock::time_point ClientCall::Now() const {
+  return now_ ? *now_ : tandem::Clock::now();
 }
 
 CallOptions::CallOptions(const ServerCall& parent)
-    : not_after_(parent.deadline()),
-      attachments_(TraceAttachments(parent.attachments())),
-      cancellation_(parent.cancellation()) {}
+    : not_after_(parent.deadline()), cancellation_(parent.cancellation()) {
+  InheritTrace(parent.attachments(), attachments_);
+}
 
 }  // namespace tandem

@@ -26,7 +26,8 @@ template <class Base>
 class PendingProbe : public Base {
  public:
   explicit PendingProbe(ProbeWait& wait) : wait_(wait) {
-    this->deadline = After(wait.timeout);
+    this->started = Clock::now();
+    this->deadline = After(wait.timeout, this->started);
     this->observed = false;
   }
 

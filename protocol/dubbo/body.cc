@@ -1,12 +1,14 @@
 #include "protocol/dubbo/body.h"
 
 #include <algorithm>
-#include <bit>
+#include <array>
+#include <charconv>
 #include <cstdint>
 #include <limits>
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/numbers.h"
 #include "protocol/java/exceptions.h"
 #include "spi/base/status_macros.h"
@@ -50,8 +52,7 @@ std::optional<absl::StatusCode> ErrorCode(int number) {
 }
 
 // Reads attachments, handing each to `own` and, unless that takes it, on to `others`.
-absl::Status ReadAttachments(ObjectReader& reader, Attachments* others,
-                             absl::FunctionRef<bool(std::string_view, std::string_view)> own) {
+absl::Status ReadAttachments(ObjectReader& reader, Attachments* others, const auto& own) {
   size_t count = 0;
   TANDEM_RETURN_IF_ERROR(reader.ReadAttachments([&](std::string_view key, std::string_view value) {
     if (own(key, value) || ++count > Attachments::kMaxEntries) return;
@@ -62,27 +63,10 @@ absl::Status ReadAttachments(ObjectReader& reader, Attachments* others,
       Cat(count, " attachments are more than the limit of ", Attachments::kMaxEntries));
 }
 
-// Attachments::Erase() would take the key's other spellings too, and those are the user's.
-void EraseExactly(Attachments& attachments, std::string_view key) {
-  if (!attachments.Get(key)) return;
-  Attachments others;
-  for (const auto& [name, value] : attachments) {
-    if (name != key) others.Set(name, value);
-  }
-  attachments = std::move(others);
-}
-
-// Points the texts of `context` at the copy `to` of `from`. False if one lies elsewhere.
-bool Move(RequestContext& context, std::string_view from, const char* to) {
-  for (std::string_view* text :
-       {&context.path, &context.group, &context.application, &context.generic}) {
-    if (text->empty()) continue;
-    const size_t offset =
-        std::bit_cast<uintptr_t>(text->data()) - std::bit_cast<uintptr_t>(from.data());
-    if (offset >= from.size()) return false;
-    *text = {to + offset, text->size()};
-  }
-  return true;
+// A user's attachment of such a name is left out, so that it cannot redirect a call.
+bool IsProtocols(std::string_view key) {
+  return key == "path" || key == "interface" || key == "group" || key == "version" ||
+         key == "remote.application" || key == "timeout";
 }
 
 absl::Status ReadFailure(ReplyStatus status, ObjectReader& reader) {
@@ -144,8 +128,10 @@ absl::StatusOr<RequestContext> RequestContext::Read(ObjectReader& reader, Attach
     } else if (key == "generic") {
       context.generic = value;
     } else if (key == "timeout" || key == "_TO") {
-      if (int64_t ms = 0; absl::SimpleAtoi(AbslView(value), &ms) && ms > 0) {
-        (key == "_TO" ? context.countdown : context.timeout) = absl::Milliseconds(ms);
+      int64_t ms = 0;
+      const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), ms);
+      if (end == value.data() + value.size() && ms > 0) {
+        (key == "_TO" ? context.countdown_ms : context.timeout_ms) = ms;
       }
     } else {
       return key == "interface" || key == "version" || key == "dubbo";
@@ -155,47 +141,34 @@ absl::StatusOr<RequestContext> RequestContext::Read(ObjectReader& reader, Attach
   return context;
 }
 
-absl::StatusOr<RequestContext> RequestContext::ReadOrRecall(ObjectReader& reader,
-                                                            const Serialization& serialization,
-                                                            std::string_view bytes,
-                                                            Attachments& others) {
-  constexpr size_t kLongest = 512;
-  struct Memory {
-    uint8_t serialization = 0;
-    std::string bytes;
-    RequestContext context;  // its texts lie in `bytes`
-  };
-  thread_local Memory last;
-  if (last.serialization == serialization.id() && last.bytes == bytes) {
-    RequestContext context = last.context;
-    Move(context, last.bytes, bytes.data());
-    return context;
+RequestAttachments::RequestAttachments(const Serialization& serialization, const ServiceKey& key,
+                                       std::string_view application, bool generic)
+    : generic_(generic) {
+  const ObjectWriter::AttachmentView all[] = {
+      {"generic", generic ? "true" : ""}, {"path", key.path},
+      {"interface", key.interface},       {"group", key.group},
+      {"version", key.version},           {"remote.application", application}};
+  for (const auto& [name, value] : all) {
+    if (!value.empty()) constant_.entries.Set(name, value);
   }
-  absl::StatusOr<RequestContext> context = Read(reader, &others);
-  if (context.ok() && others.empty() && bytes.size() <= kLongest) {
-    last.bytes = bytes;
-    last.context = *context;
-    last.serialization = Move(last.context, bytes, last.bytes.data()) ? serialization.id() : 0;
-  }
-  return context;
+  serialization.NewWriter(constant_.encoded)->WriteAttachments(constant_.entries);
 }
 
-void WriteRequestAttachments(ObjectWriter& writer, Attachments attachments, const ServiceKey& key,
-                             std::string_view application, absl::Duration timeout) {
+void RequestAttachments::Write(ObjectWriter& writer, const Attachments& users,
+                               const PendingCall& call) const {
+  absl::InlinedVector<ObjectWriter::AttachmentView, 8> more;
+  for (const auto& [key, value] : users) {
+    if (!IsProtocols(key) && !(generic_ && key == "generic")) more.emplace_back(key, value);
+  }
+  std::array<char, 10> digits;
   // 0 would mean that there is no deadline.
-  const int64_t millis =
-      std::max<int64_t>(absl::ToInt64Milliseconds(absl::Ceil(timeout, absl::Milliseconds(1))), 1);
-  // What is empty is left out even if the user set it, so attachments cannot redirect a call.
-  const auto set = [&](std::string_view name, std::string_view value) {
-    value.empty() ? EraseExactly(attachments, name) : attachments.Set(name, value);
-  };
-  set("path", key.path);
-  set("interface", key.interface);
-  set("group", key.group);
-  set("version", key.version);
-  set("remote.application", application);
-  set("timeout", millis <= std::numeric_limits<int32_t>::max() ? std::to_string(millis) : "");
-  writer.WriteAttachments(attachments);
+  if (const int64_t millis = std::max<int64_t>(CeilMillis(call.deadline - call.started), 1);
+      millis <= std::numeric_limits<int32_t>::max()) {
+    const char* const end =
+        std::to_chars(digits.begin(), digits.end(), static_cast<uint32_t>(millis)).ptr;
+    more.emplace_back("timeout", std::string_view(digits.data(), end));
+  }
+  writer.WriteRequestAttachments(constant_, more);
 }
 
 absl::Status WriteResult(ObjectWriter& writer, const absl::Status& error,

@@ -14,6 +14,7 @@
 #include "absl/time/time.h"
 #include "protocol/dubbo/frame.h"
 #include "protocol/service/service_key.h"
+#include "remoting/exchange/pending_calls.h"
 #include "tandem/attachments.h"
 #include "tandem/serialization.h"
 
@@ -49,28 +50,37 @@ absl::StatusOr<int> CountParameters(std::string_view types);
 struct RequestContext {
   // The views belong to `reader`. Other attachments go to `others` unless that is null.
   static absl::StatusOr<RequestContext> Read(ObjectReader& reader, Attachments* others);
-  // The same, where `bytes` are what the reader has left. A consumer that attaches nothing of its
-  // own ends call after call with the same ones, so each thread remembers the last that it read.
-  static absl::StatusOr<RequestContext> ReadOrRecall(ObjectReader& reader,
-                                                     const Serialization& serialization,
-                                                     std::string_view bytes, Attachments& others);
-
-  // How long the caller of the request with this id is known to wait.
-  absl::Duration TimeoutOf(uint64_t id) const {
-    return id >= kFirstRequestId ? std::min(timeout, countdown) : countdown;
+  // Until when the caller of the request with this id is known to wait.
+  Deadline DeadlineOf(uint64_t id, Deadline arrival) const {
+    const int64_t millis =
+        id >= kFirstRequestId ? std::min(timeout_ms, countdown_ms) : countdown_ms;
+    return millis < kForever ? arrival + std::chrono::milliseconds(millis) : kNever;
   }
+
+  static constexpr int64_t kForever = int64_t{1} << 41;  // some seventy years
 
   std::string_view path;
   std::string_view group;
   std::string_view application;
   std::string_view generic;
-  absl::Duration timeout = absl::InfiniteDuration();
-  absl::Duration countdown = absl::InfiniteDuration();
+  int64_t timeout_ms = kForever;
+  int64_t countdown_ms = kForever;
 };
 
-// The user's attachments with the protocol's own.
-void WriteRequestAttachments(ObjectWriter& writer, Attachments attachments, const ServiceKey& key,
-                             std::string_view application, absl::Duration timeout);
+// Writes the attachments of one method's requests: the protocol's own, encoded once, then the
+// user's and the timeout. Immutable, so any thread.
+class RequestAttachments {
+ public:
+  RequestAttachments() = default;
+  RequestAttachments(const Serialization& serialization, const ServiceKey& key,
+                     std::string_view application, bool generic);
+
+  void Write(ObjectWriter& writer, const Attachments& users, const PendingCall& call) const;
+
+ private:
+  internal::ConstantAttachments constant_;
+  bool generic_ = false;
+};
 
 // Writes a reply with status kOk: `write_outcome` writes the value, or `error` as an exception.
 // `attachments` is null for a caller that cannot read any.

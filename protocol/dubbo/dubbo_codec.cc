@@ -17,9 +17,9 @@ absl::Status DubboCodec::Decode(Connection& connection, std::string_view bytes,
   const size_t before = reader_.buffered_bytes();
   absl::Status fed = reader_.Feed(
       bytes, connection.settings().payload,
-      [&](const FrameHeader& header, std::optional<Bytes>&& body) {
+      [&](const FrameHeader& header, std::optional<Buffer>&& body) {
         if (header.is_event) {
-          if (body) OnEvent(connection, header, *body);
+          if (body) OnEvent(connection, header, body->view());
         } else if (MessagePtr message = OnMessage(connection, header, std::move(body), messages)) {
           messages.push_back(std::move(message));
         }

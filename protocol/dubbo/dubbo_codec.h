@@ -21,6 +21,7 @@ class DubboCodec : public Codec {
   absl::Status Decode(Connection& connection, std::string_view bytes,
                       std::vector<MessagePtr>& messages) final;
   absl::Status DecodeEnd() final { return reader_.End(); }
+  std::span<char> MessageRoom() final { return reader_.room(); }
   bool IsReply(std::string_view bytes, uint64_t id) const final {
     return reader_.IsReply(bytes, id);
   }
@@ -35,7 +36,7 @@ class DubboCodec : public Codec {
   // A request or a reply. `body` is null if it was over `payload`. The result is null if nothing
   // is left to do for it. `earlier` are the results for the same read.
   virtual MessagePtr OnMessage(Connection& connection, const FrameHeader& header,
-                               std::optional<Bytes>&& body,
+                               std::optional<Buffer>&& body,
                                std::span<const MessagePtr> earlier) = 0;
   // The peer is about to stop.
   virtual void OnReadOnly(Connection& /*connection*/) {}

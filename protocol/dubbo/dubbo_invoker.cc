@@ -5,33 +5,28 @@
 
 #include "protocol/call/pending_invocation.h"
 #include "protocol/call/probe.h"
-#include "protocol/dubbo/body.h"
-#include "protocol/dubbo/outbound_call.h"
-#include "protocol/java/type_name.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
 namespace tandem::dubbo {
 namespace {
 
-// Enough for a small request and the envelope around it.
-constexpr size_t kExpectedArguments = 496;
-// A call with this much of its time left announces the whole, whose bytes are made only once. One
-// that has waited longer, as for `actives`, announces what is left.
-constexpr double kFreshShare = 0.9;
-
+// Enough for a small request, the envelope around it and its attachments.
+constexpr size_t kExpectedArguments = 768;
 class MethodCall final : public PendingInvocation<OutboundCall> {
  public:
-  MethodCall(ClientCall& call, Completion done, const CallForm& form)
-      : PendingInvocation(call, std::move(done)), form_(form) {}
+  MethodCall(ClientCall& call, Completion done, const MethodCodec& codec, CallForm form)
+      : PendingInvocation(call, std::move(done)), codec_(codec), form_(form) {}
 
   void Run() noexcept override {
-    End(Conclude(call_.reply_attachments(),
-                 [&](ObjectReader* value) { return form_.ReadResult(value, call_.reply()); }));
+    End(Conclude(call_.reply_attachments(), [&](ObjectReader* value) {
+      return codec_.ReadReply(form_, value, call_.reply());
+    }));
   }
 
  private:
-  const CallForm& form_;
+  const MethodCodec& codec_;
+  const CallForm form_;
 };
 
 class Probe final : public PendingProbe<OutboundCall> {
@@ -50,12 +45,14 @@ class Probe final : public PendingProbe<OutboundCall> {
 };
 
 void Send(Link& link, const Serialization& serialization, PendingCallPtr call) {
+  std::string& frame = static_cast<OutboundCall&>(*call).frame;
+  call->request_bytes = frame.size();
   call->info.id = kFirstRequestId + link.NextId();
   FrameHeader{.is_request = true,
               .two_way = !call->one_way,
               .serialization = serialization.id(),
               .id = call->info.id}
-      .EndFrame(call->frame);
+      .EndFrame(frame);
   link.Call(std::move(call));
 }
 
@@ -75,55 +72,52 @@ absl::StatusOr<std::shared_ptr<DubboInvoker>> DubboInvoker::Create(
     return absl::InvalidArgumentError(
         "a generic consumer needs the Java interface, as the URL's path or as interface=");
   }
-  if (java::ServiceMapping::IsDeclared(service) && serialization.id() == kHessian2Id) {
-    TANDEM_ASSIGN_OR_RETURN(self->mapping_, java::ServiceMapping::Of(service));
-  }
-  self->methods_.resize(service.method_count());
+  const bool maps = java::ServiceMapping::IsDeclared(service) && serialization.id() == kHessian2Id;
+  TANDEM_ASSIGN_OR_RETURN(auto codecs, MethodCodec::ForConsumer(service, maps));
   for (int i = 0; i < service.method_count(); ++i) {
-    TANDEM_RETURN_IF_ERROR(self->Prepare(url, *service.method(i), self->methods_[i]));
+    TANDEM_RETURN_IF_ERROR(self->AddMethod(url, *service.method(i), std::move(codecs[i])));
   }
   return self;
 }
 
-absl::Status DubboInvoker::Prepare(const Url& url,
-                                   const google::protobuf::MethodDescriptor& descriptor,
-                                   Method& method) const {
-  TANDEM_ASSIGN_OR_RETURN(method.settings, MethodSettings::Read(url, descriptor));
-  method.left_when_fresh = absl::ToChronoNanoseconds(method.settings.timeout * kFreshShare);
-  method.request_class = JavaClassName(*descriptor.input_type());
-  method.form = CallForm::Protobuf(method.request_class);
+absl::Status DubboInvoker::AddMethod(const Url& url,
+                                     const google::protobuf::MethodDescriptor& descriptor,
+                                     MethodCodec codec) {
+  TANDEM_ASSIGN_OR_RETURN(const MethodSettings settings, MethodSettings::Read(url, descriptor));
+  Method& method = methods_.emplace_back(Method{settings, std::move(codec)});
   std::string name =
       CallsGeneratedStub(url) ? std::string(descriptor.name()) : LowerFirst(descriptor.name());
-  std::string types = java::Descriptor(method.request_class);
-  if (descriptor.service() == GenericService()) {
-    method.form = CallForm::GenericJson();
+  std::string_view types = method.codec.request_descriptor();
+  const bool generic = descriptor.service() == GenericService();
+  if (generic) {
+    method.form = CallForm::kGenericJson;
     name = kGenericMethod;
     types = kGenericParameterTypes;
-    method.own_attachments.Set("generic", "true");
-  } else if (mapping_ != nullptr) {
-    const java::MethodMapping& mapped = mapping_->method(descriptor.index());
-    method.form = CallForm::Objects(mapped);
-    name = mapped.name;
-    types = mapped.parameter_types;
+  } else if (const java::MethodMapping* mapped = method.codec.java()) {
+    method.form = CallForm::kObjects;
+    name = mapped->name;
+    types = mapped->parameter_types;
   }
   RequestHead{
       .service = key_.interface, .version = key_.version, .method = name, .parameter_types = types}
       .Write(*serialization_->NewWriter(method.head));
-  WriteRequestAttachments(*serialization_->NewWriter(method.attachments), method.own_attachments,
-                          key_, application_, method.settings.timeout);
+  method.attachments = RequestAttachments(*serialization_, key_, application_, generic);
   return absl::OkStatus();
 }
 
 void DubboInvoker::Invoke(Invocation& invocation, Completion done) {
   auto& call = static_cast<ClientCall&>(invocation);
   const Method& method = methods_[call.method().index()];
-  PendingCallPtr pending(new MethodCall(call, std::move(done), method.form));
+  auto* const outbound = new MethodCall(call, std::move(done), method.codec, method.form);
+  PendingCallPtr pending(outbound);
   pending->one_way = method.settings.one_way;
   Link& link = client_->Pick();
-  if (call.stream() != nullptr)
+  if (call.stream() != nullptr) {
     return link.Complete(std::move(pending), NeedsTriple(call.method()));
-  absl::Status encoded = CatchAsStatus([&] { return Encode(method, call, pending->frame); });
-  const size_t size = pending->frame.size() - FrameHeader::kSize;
+  }
+
+  absl::Status encoded = CatchAsStatus([&] { return Encode(method, call, *outbound); });
+  const size_t size = outbound->frame.size() - FrameHeader::kSize;
   if (encoded.ok() && size > link.settings().payload) {
     encoded = TooLarge("request", size, "consumer", link.settings().payload);
   }
@@ -132,22 +126,12 @@ void DubboInvoker::Invoke(Invocation& invocation, Completion done) {
 }
 
 absl::Status DubboInvoker::Encode(const Method& method, const ClientCall& call,
-                                  std::string& frame) const {
-  FrameHeader::BeginFrame(frame,
-                          method.head.size() + kExpectedArguments + method.attachments.size());
-  frame += method.head;
-  const std::unique_ptr<ObjectWriter> writer = serialization_->NewWriter(frame);
-  TANDEM_RETURN_IF_ERROR(method.form.WriteArguments(*writer, call.request()));
-  if (call.attachments().empty() && call.timeout() == method.settings.timeout &&
-      !HasPassed(call.deadline() - method.left_when_fresh)) {
-    frame += method.attachments;
-  } else {
-    const absl::Duration left = call.TimeLeft();
-    Attachments attachments = call.attachments();
-    for (const auto& [key, value] : method.own_attachments) attachments.Set(key, value);
-    WriteRequestAttachments(*writer, std::move(attachments), key_, application_,
-                            left < call.timeout() * kFreshShare ? left : call.timeout());
-  }
+                                  OutboundCall& pending) const {
+  FrameHeader::BeginFrame(pending.frame, method.head.size() + kExpectedArguments);
+  pending.frame += method.head;
+  const std::unique_ptr<ObjectWriter> writer = serialization_->NewWriter(pending.frame);
+  TANDEM_RETURN_IF_ERROR(method.codec.WriteRequest(method.form, *writer, call));
+  method.attachments.Write(*writer, call.attachments(), pending);
   return absl::OkStatus();
 }
 
@@ -155,16 +139,17 @@ absl::Status DubboInvoker::Encode(const Method& method, const ClientCall& call,
 absl::Status DubboInvoker::Check() const {
   Link& link = client_->Pick();
   return AwaitProbe<Probe>(link, [&](PendingCallPtr probe) {
-    FrameHeader::BeginFrame(probe->frame, 0);
-    const std::unique_ptr<ObjectWriter> writer =
-        serializations_->hessian2().NewWriter(probe->frame);
+    std::string& frame = static_cast<OutboundCall&>(*probe).frame;
+    FrameHeader::BeginFrame(frame, 0);
+    const std::unique_ptr<ObjectWriter> writer = serializations_->hessian2().NewWriter(frame);
     RequestHead{.service = key_.interface,
                 .version = key_.version,
                 .method = kEchoMethod,
                 .parameter_types = "Ljava/lang/Object;"}
         .Write(*writer);
     writer->WriteString("?");
-    WriteRequestAttachments(*writer, {}, key_, application_, probe->timeout());
+    RequestAttachments(serializations_->hessian2(), key_, application_, /*generic=*/false)
+        .Write(*writer, {}, *probe);
     Send(link, serializations_->hessian2(), std::move(probe));
   });
 }

@@ -7,7 +7,8 @@
 #include "absl/status/statusor.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/guard.h"
-#include "protocol/dubbo/call_form.h"
+#include "protocol/codec/method_codec.h"
+#include "protocol/dubbo/outbound_call.h"
 #include "protocol/dubbo/serializations.h"
 #include "protocol/service/service_key.h"
 #include "remoting/exchange/client.h"
@@ -34,27 +35,24 @@ class DubboInvoker final : public NonThrowingInvoker {
   // What every request of a method has in common, encoded once.
   struct Method {
     MethodSettings settings;
-    Clock::duration left_when_fresh = {};
-    std::string request_class;
-    CallForm form;
-    Attachments own_attachments;
-    std::string head;
-    std::string attachments;  // for a call with the usual timeout and no attachments of its own
+    MethodCodec codec;
+    CallForm form = CallForm::kProtobuf;
+    std::string head = {};
+    RequestAttachments attachments = {};
   };
 
   DubboInvoker() = default;
 
-  absl::Status Prepare(const Url& url, const google::protobuf::MethodDescriptor& descriptor,
-                       Method& method) const;
-  absl::Status Encode(const Method& method, const ClientCall& call, std::string& frame) const;
+  absl::Status AddMethod(const Url& url, const google::protobuf::MethodDescriptor& descriptor,
+                         MethodCodec codec);
+  absl::Status Encode(const Method& method, const ClientCall& call, OutboundCall& pending) const;
 
   ServiceKey key_;
   std::string application_;
   const Serialization* serialization_ = nullptr;
   std::shared_ptr<const Serializations> serializations_;
   std::shared_ptr<Client> client_;
-  std::shared_ptr<const java::ServiceMapping> mapping_;  // null unless calls are plain objects
-  std::vector<Method> methods_;                          // by index in the service
+  std::vector<Method> methods_;  // by index in the service
 };
 
 }  // namespace tandem::dubbo

@@ -5,8 +5,8 @@
 #include "protocol/call/consumer_rules.h"
 #include "protocol/dubbo/dubbo_codec.h"
 #include "protocol/dubbo/dubbo_invoker.h"
+#include "protocol/dubbo/inbound_call.h"
 #include "protocol/dubbo/outbound_call.h"
-#include "protocol/dubbo/request.h"
 #include "spi/base/status_macros.h"
 
 namespace tandem {
@@ -23,10 +23,10 @@ class ProviderCodec final : public DubboCodec {
 
  private:
   MessagePtr OnMessage(Connection& connection, const FrameHeader& header,
-                       std::optional<Bytes>&& body, std::span<const MessagePtr> earlier) override {
+                       std::optional<Buffer>&& body, std::span<const MessagePtr> earlier) override {
     if (!header.is_request) return nullptr;
-    return Request::Accept(connection, *exports_, serializations(), header, std::move(body),
-                           earlier);
+    return InboundCall::Accept(connection, *exports_, serializations(), header, std::move(body),
+                               earlier);
   }
 
   const std::shared_ptr<const ExportTable> exports_;
@@ -38,9 +38,11 @@ class ConsumerCodec final : public DubboCodec {
       : DubboCodec(std::move(serializations)), link_(link) {}
 
  private:
+  bool KnowsReplies() const override { return true; }
+
   // A reply that nobody waits for is normal: its call has timed out or was cancelled.
   MessagePtr OnMessage(Connection& connection, const FrameHeader& header,
-                       std::optional<Bytes>&& body,
+                       std::optional<Buffer>&& body,
                        std::span<const MessagePtr> /*earlier*/) override {
     PendingCallPtr call = header.is_request ? nullptr : link_.Take(header.id, &connection);
     if (call == nullptr) return nullptr;

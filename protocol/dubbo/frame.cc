@@ -24,9 +24,6 @@ constexpr size_t kStatusOffset = 3;
 constexpr size_t kIdOffset = 4;
 constexpr size_t kLengthOffset = 12;
 
-// A body's buffer may be this many times the bytes that have come for it.
-constexpr size_t kGrowth = 8;
-
 template <class Integer>
 Integer Load(const char* bytes) {
   Integer value;
@@ -85,7 +82,7 @@ absl::Status FrameReader::Feed(std::string_view bytes, size_t payload_limit, OnF
     if (const auto whole = header_fill_ == 0 ? WholeFrame(bytes) : std::nullopt;
         whole && whole->body_size <= payload_limit) {
       on_frame(*whole,
-               std::make_optional<Bytes>(bytes.data() + FrameHeader::kSize, whole->body_size));
+               std::make_optional<Buffer>(bytes.substr(FrameHeader::kSize, whole->body_size)));
       bytes.remove_prefix(FrameHeader::kSize + whole->body_size);
       continue;
     }
@@ -99,10 +96,8 @@ absl::Status FrameReader::Feed(std::string_view bytes, size_t payload_limit, OnF
     bytes.remove_prefix(part.size());
     body_left_ -= part.size();
     if (!skipping) {
-      if (const size_t needed = body_.size() + part.size(); needed > body_.capacity()) {
-        body_.reserve(std::min(header.body_size, needed * kGrowth));
-      }
-      body_.append(part);
+      body_.ReserveTowards(header.body_size, part.size());
+      body_.Append(part);
     }
     if (body_left_ > 0) break;
     header_fill_ = 0;

@@ -4,12 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "spi/base/recycler.h"
+#include "spi/base/buffer.h"
 
 namespace tandem::dubbo {
 
@@ -56,7 +57,7 @@ struct FrameHeader {
 class FrameReader {
  public:
   // `body` is null for a frame over the limit, which is reported as soon as its header is whole.
-  using OnFrame = absl::FunctionRef<void(const FrameHeader& header, std::optional<Bytes>&& body)>;
+  using OnFrame = absl::FunctionRef<void(const FrameHeader& header, std::optional<Buffer>&& body)>;
 
   // An error means that the stream is not dubbo://, and cannot be read further.
   absl::Status Feed(std::string_view bytes, size_t payload_limit, OnFrame on_frame);
@@ -65,8 +66,11 @@ class FrameReader {
   bool IsReply(std::string_view bytes, uint64_t id) const;
 
   // The memory of the frame that is not yet whole.
-  size_t buffered_bytes() const { return body_.empty() ? 0 : body_.capacity(); }
-  void DropBuffer() { Bytes().swap(body_); }
+  size_t buffered_bytes() const { return body_.capacity(); }
+  void DropBuffer() { body_ = {}; }
+
+  // Where the next bytes of that frame belong.
+  std::span<char> room() { return body_.room(); }
 
   // An error if the stream may not end here.
   absl::Status End() const;
@@ -77,7 +81,7 @@ class FrameReader {
   std::array<char, FrameHeader::kSize> header_bytes_;
   uint8_t header_fill_ = 0;
   uint32_t body_left_ = 0;
-  Bytes body_;
+  Buffer body_;
 };
 
 }  // namespace tandem::dubbo

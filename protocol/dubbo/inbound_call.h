@@ -1,41 +1,62 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 
-#include "protocol/dubbo/call_form.h"
-#include "protocol/dubbo/request.h"
+#include "protocol/dubbo/frame.h"
+#include "protocol/dubbo/routing.h"
+#include "protocol/dubbo/serializations.h"
 #include "protocol/service/served_call.h"
-#include "spi/base/recycler.h"
+#include "remoting/transport/connection.h"
 
 namespace tandem::dubbo {
 
-// A request on its worker, which parses it, runs the service and serializes the reply.
-// Owner: the request's task and its Completion, as ServedCall describes.
-class InboundCall final : public ServedCall, public Recycled {
+// A dubbo:// request, from its frame to the frame that answers it. The I/O thread reads just enough
+// to choose a pool. A worker parses the rest, runs the service and serializes the reply.
+// Owner: as for ServedCall.
+class InboundCall final : public ServedCall {
  public:
-  InboundCall(std::unique_ptr<Request> frame, Deadline arrival);
-
-  using ServedCall::Release;
-  using ServedCall::Serve;
+  // On the I/O thread. Null if the request could be answered there: with an error, or as `$echo`.
+  // `batch` has the earlier requests of the same read, and those with one head are routed together.
+  static MessagePtr Accept(Connection& connection, const ExportTable& exports,
+                           const Serializations& serializations, const FrameHeader& header,
+                           std::optional<Buffer>&& body, std::span<const MessagePtr> batch);
 
  private:
-  const Target& target() const override { return frame_->heading(); }
+  InboundCall(Connection& connection, const FrameHeader& header,
+              const Serialization& serialization);
+
+  RequestRouter router() { return {serialization_, body_.view(), target_, shape_}; }
+  std::string_view arguments() const { return body_.view().substr(shape_.head_size); }
+
+  absl::Status FindRoute(const ExportTable& exports, std::span<const MessagePtr> batch);
+  absl::Status Echo();
+
   absl::Status Parse() override;
   absl::Status ReadBody(ParseBudget& budget);
   absl::Status ReadAhead(Attachments* others,
                          absl::FunctionRef<absl::Status(const RequestContext&)> use);
   absl::Status ChooseForm();
-  absl::Status ChooseGenericForm();
-  absl::StatusCode Answer(const absl::Status& status) override;
-  void Reject(const absl::Status& why) override { frame_->Reject(why); }
-  void TurnAway(const absl::Status& why) override { frame_->TurnAway(why); }
-  void Publish() override { frame_->Publish(); }
 
-  const std::unique_ptr<Request> frame_;
+  absl::StatusCode Answer(const absl::Status& status) override;
+  absl::StatusCode Reply(const absl::Status& status,
+                         absl::FunctionRef<absl::Status(ObjectWriter&)> write_outcome);
+  void AnswerRefusal(Refusal reason, const absl::Status& why) override;
+  absl::StatusCode Fail(ReplyStatus status, const absl::Status& why);
+  void Publish() override;
+
+  const std::shared_ptr<Connection> connection_;
+  MemoryCharge memory_;
+  const Serialization& serialization_;
+  const FrameHeader header_;
+  Buffer body_;
+  RequestShape shape_;
+  CallForm form_ = CallForm::kProtobuf;
   std::unique_ptr<ObjectReader> reader_;  // may own the text of `peer_application_`
-  std::string application_;               // or this does, where that has gone
-  CallForm form_;
+  Buffer application_;                    // or this does, where that has gone
+  std::string reply_frame_;
 };
 
 }  // namespace tandem::dubbo

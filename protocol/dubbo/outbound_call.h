@@ -11,14 +11,20 @@
 #include "protocol/dubbo/frame.h"
 #include "protocol/dubbo/serializations.h"
 #include "remoting/exchange/pending_calls.h"
+#include "remoting/transport/connection.h"
 
 namespace tandem::dubbo {
 
 // A call that waits for its reply frame, and reads it on the thread where the call completes.
 class OutboundCall : public PendingCall {
  public:
+  bool SendOn(Connection& connection, const std::optional<MessageInfo>& sent) final {
+    connection.Queue(std::move(frame), sent);
+    return true;
+  }
+
   // On the I/O thread. `body` is null if it was over `payload_limit`.
-  void SetReply(const FrameHeader& header, std::optional<Bytes>&& body, size_t payload_limit,
+  void SetReply(const FrameHeader& header, std::optional<Buffer>&& body, size_t payload_limit,
                 const Serializations& serializations) {
     info.bytes = FrameHeader::kSize + header.body_size;
     status_ = header.status;
@@ -28,7 +34,7 @@ class OutboundCall : public PendingCall {
     if (!body) {
       outcome = TooLarge("reply", header.body_size, "consumer", payload_limit);
     } else if (header.serialization == kFastjson2Id && status_ != ReplyStatus::kOk) {
-      outcome = FailureOf(status_, ReadFastjson2String(*body));
+      outcome = FailureOf(status_, ReadFastjson2String(body->view()));
     } else if (serialization_ == nullptr) {
       outcome = UnreadableReply(serializations.Unknown(header.serialization));
     } else {
@@ -36,13 +42,15 @@ class OutboundCall : public PendingCall {
     }
   }
 
+  std::string frame;  // The request, until it is sent.
+
  protected:
   // The outcome of the call, however it ended. `read_value` gets null for a null result.
   absl::Status Conclude(Attachments& attachments,
                         absl::FunctionRef<absl::Status(ObjectReader*)> read_value) {
     if (outcome) return *std::move(outcome);
     return CatchAsStatus([&] {
-      const std::unique_ptr<ObjectReader> reader = serialization_->NewReader(body_);
+      const std::unique_ptr<ObjectReader> reader = serialization_->NewReader(body_.view());
       return ReadReply(status_, *reader, attachments,
                        [&](bool present) { return read_value(present ? reader.get() : nullptr); });
     });
@@ -51,7 +59,7 @@ class OutboundCall : public PendingCall {
  private:
   ReplyStatus status_ = ReplyStatus::kNone;
   const Serialization* serialization_ = nullptr;
-  Bytes body_;
+  Buffer body_;
 };
 
 }  // namespace tandem::dubbo

@@ -3,8 +3,8 @@
 #include <bit>
 #include <cstring>
 
-#include "protocol/call/parse_budget.h"
 #include "protocol/hessian/unicode.h"
+#include "protocol/message/parse_budget.h"
 #include "spi/base/text.h"
 
 namespace tandem::hessian {

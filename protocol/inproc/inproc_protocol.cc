@@ -7,6 +7,7 @@
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/guard.h"
 #include "protocol/call/pending_invocation.h"
+#include "protocol/message/outgoing_message.h"
 #include "protocol/service/export_table.h"
 #include "protocol/service/served_call.h"
 #include "protocol/service/table_exporter.h"
@@ -41,8 +42,8 @@ absl::Status CheckCount(const Attachments& attachments, absl::StatusCode code) {
 class LocalExchange final : public Exchange {
  public:
   LocalExchange(const Url& url, std::shared_ptr<EventLoop> loop,
-                std::shared_ptr<AllChannelHandler> handler)
-      : Exchange(Cat("inproc://", url.host()), std::move(loop), std::move(handler)) {}
+                std::shared_ptr<ChannelContext> context)
+      : Exchange(Cat("inproc://", url.host()), std::move(loop), std::move(context)) {}
 
   // False if the call has failed instead.
   bool Await(PendingCallPtr call) {
@@ -63,16 +64,15 @@ class LocalCall final : public PendingInvocation<PendingCall> {
 };
 
 // The provider's half, which may outlive the other.
-class LocalRequest final : public internal::Runnable, public ServedCall {
+class LocalRequest final : public ServedCall {
  public:
-  LocalRequest(std::shared_ptr<LocalExchange> exchange, uint64_t id, Target target,
+  LocalRequest(std::shared_ptr<LocalExchange> exchange, const PendingCall& pending, Target target,
                std::string application, Gate::Pass running)
-      : ServedCall(Clock::now()),
+      : ServedCall(pending.started, pending.info.id, 0),
         running_(std::move(running)),
         exchange_(std::move(exchange)),
-        id_(id),
-        target_(std::move(target)),
         application_(std::move(application)) {
+    target_ = std::move(target);
     peer_ = "inproc";
     peer_application_ = application_;
   }
@@ -84,18 +84,13 @@ class LocalRequest final : public internal::Runnable, public ServedCall {
       deadline_ = call.deadline();
       cancellation_ = call.cancellation();
     }
-    return Copy(call.request(), Prepare(/*request_bytes=*/0));
+    TANDEM_ASSIGN_OR_RETURN(const auto* request,
+                            internal::OutgoingMessage::RequestOf(call).Message());
+    return Copy(*request, Prepare(/*request_bytes=*/0));
   }
 
-  bool is_request() const noexcept override { return true; }
-  void Run() noexcept override { Serve(); }
-  void Refuse(const absl::Status& why) noexcept override { Decline(why); }
-  void Finish() noexcept override { Release(); }
-
  private:
-  const Target& target() const override { return target_; }
   absl::Status Parse() override { return absl::OkStatus(); }  // CopyFrom() has done it.
-  void Reject(const absl::Status& why) override { status_ = why; }
 
   absl::StatusCode Answer(const absl::Status& status) override {
     status_ = CheckCount(reply_attachments(), absl::StatusCode::kInternal);
@@ -103,13 +98,13 @@ class LocalRequest final : public internal::Runnable, public ServedCall {
     return status_.code();
   }
 
-  void TurnAway(const absl::Status& why) override {
+  void AnswerRefusal(Refusal /*reason*/, const absl::Status& why) override {
     status_ = why;
     refused_ = true;
   }
 
   void Publish() override {
-    PendingCallPtr pending = exchange_->Take(id_, nullptr);
+    PendingCallPtr pending = exchange_->Take(info.id, nullptr);
     if (pending == nullptr) return;
     pending->never_ran = refused_;
     FoldReplyHeaders();
@@ -120,8 +115,6 @@ class LocalRequest final : public internal::Runnable, public ServedCall {
 
   const Gate::Pass running_;
   const std::shared_ptr<LocalExchange> exchange_;
-  const uint64_t id_;
-  const Target target_;
   const std::string application_;
   absl::Status status_;
   bool refused_ = false;
@@ -131,7 +124,7 @@ class InprocInvoker final : public NonThrowingInvoker {
  public:
   InprocInvoker(ServiceKey key, std::vector<MethodSettings> methods, std::string application,
                 std::shared_ptr<const ExportTable> exports, std::shared_ptr<LocalExchange> exchange,
-                std::shared_ptr<const Turnstile> running)
+                std::shared_ptr<const SharedPass> running)
       : key_(std::move(key)),
         methods_(std::move(methods)),
         application_(std::move(application)),
@@ -152,21 +145,21 @@ class InprocInvoker final : public NonThrowingInvoker {
   }
 
  private:
-  absl::StatusOr<const Endpoint*> Choose(const Namesakes* namesakes) const {
-    return ChooseEndpoint(namesakes, {key_.interface, key_.version, key_.group, key_.path});
+  absl::StatusOr<const Endpoint*> Choose(const ServiceVariants* variants) const {
+    return ChooseEndpoint(variants, {key_.interface, key_.version, key_.group, key_.path});
   }
 
   // Takes `pending` unless it returns an error.
   absl::Status Deliver(const ClientCall& call, PendingCallPtr& pending) {
-    const std::shared_ptr<const Namesakes> namesakes = exports_->Find(key_.interface);
-    TANDEM_ASSIGN_OR_RETURN(const Endpoint* endpoint, Choose(namesakes.get()));
+    const std::shared_ptr<const ServiceVariants> variants = exports_->Find(key_.interface);
+    TANDEM_ASSIGN_OR_RETURN(const Endpoint* endpoint, Choose(variants.get()));
     const Route* route = endpoint->FindRoute(call.method().name());
     if (route == nullptr) return endpoint->NoRoute(call.method().name());
     if (call.stream() != nullptr || route->streams()) return NeedsTriple(call.method());
     const bool one_way = methods_[call.method().index()].one_way;
     const uint64_t id = pending->info.id = exchange_->NextId();
-    auto request = std::make_unique<LocalRequest>(exchange_, id, Target{namesakes, endpoint, route},
-                                                  application_, running_->Enter());
+    auto request = std::make_unique<LocalRequest>(
+        exchange_, *pending, Target{variants, endpoint, route}, application_, running_->Enter());
     TANDEM_RETURN_IF_ERROR(request->CopyFrom(call, one_way));
     if (!exchange_->Await(std::move(pending))) return absl::OkStatus();
     if (one_way) exchange_->End(id, absl::OkStatus());
@@ -181,7 +174,7 @@ class InprocInvoker final : public NonThrowingInvoker {
   const std::string application_;
   const std::shared_ptr<const ExportTable> exports_;
   const std::shared_ptr<LocalExchange> exchange_;
-  const std::shared_ptr<const Turnstile> running_;
+  const std::shared_ptr<const SharedPass> running_;
 };
 
 class InprocProtocol final : public Protocol {
@@ -205,11 +198,11 @@ class InprocProtocol final : public Protocol {
     for (int i = 0; i < service.method_count(); ++i) {
       TANDEM_ASSIGN_OR_RETURN(methods[i], MethodSettings::Read(url, *service.method(i)));
     }
-    TANDEM_ASSIGN_OR_RETURN(auto handler, transporter_.NewClientHandler(url, 0));
-    TANDEM_ASSIGN_OR_RETURN(auto loop, transporter_.NextLoop(handler->settings()));
+    TANDEM_ASSIGN_OR_RETURN(auto context, transporter_.NewClientContext(url, 0));
+    TANDEM_ASSIGN_OR_RETURN(auto loop, transporter_.NextLoop(context->settings()));
     auto invoker = std::make_shared<InprocInvoker>(
         ServiceKey::Of(url, service), std::move(methods), application_, TableAt(url),
-        std::make_shared<LocalExchange>(url, std::move(loop), std::move(handler)),
+        std::make_shared<LocalExchange>(url, std::move(loop), std::move(context)),
         transporter_.local_calls());
     if (startup == Startup::kCheck) TANDEM_RETURN_IF_ERROR(ExplainCheck(invoker->Check()));
     return invoker;

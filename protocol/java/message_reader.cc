@@ -17,7 +17,7 @@
 #include "protocol/java/jdk_classes.h"
 #include "protocol/java/untyped.h"
 #include "protocol/java/wire_writer.h"
-#include "protocol/serialization/common.h"
+#include "protocol/message/parse.h"
 #include "spi/log/protobuf_log.h"
 
 namespace tandem::java {

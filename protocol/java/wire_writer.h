@@ -107,7 +107,7 @@ class WireWriter {
   void End(const uint8_t* end) { size_ = reinterpret_cast<const char*>(end) - bytes_.data(); }
 
   hessian::Reader& in_;
-  Bytes bytes_;
+  std::basic_string<char, std::char_traits<char>, RecyclingAllocator<char>> bytes_;
   size_t size_ = 0;
 };
 

@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "google/protobuf/message.h"
+#include "spi/base/text.h"
 #include "tandem/serialization.h"
 
 namespace tandem {
@@ -22,17 +23,10 @@ inline constexpr size_t kMaxExceptionChain = 16;
 // Leaves room for the attachments that the protocol adds to a user's.
 inline constexpr size_t kMaxAttachmentsInBody = Attachments::kMaxEntries + 32;
 
-// The size of `message`, which also fills its cached sizes, or why it cannot be sent.
-absl::StatusOr<size_t> CheckedSize(const google::protobuf::Message& message);
-
-// Parses the bytes that `chunks` would give if they were joined, within the thread's ParseBudget.
-absl::Status ParseMessage(std::span<const std::string_view> chunks,
-                          google::protobuf::Message& message);
-// The same without a look at required fields, for messages up to `max_depth` inside one another.
-absl::Status ParsePartialMessage(std::span<const std::string_view> chunks,
-                                 google::protobuf::Message& message, int max_depth);
-
-absl::Status TooManyAttachments();
+inline absl::Status TooManyAttachments() {
+  return absl::InvalidArgumentError(
+      Cat("there are more attachments than the limit of ", Attachments::kMaxEntries));
+}
 
 template <uint8_t kId, class Writer, class Reader>
 class SerializationOf final : public Serialization {

@@ -8,12 +8,13 @@
 #include "google/protobuf/io/zero_copy_stream.h"
 #include "protocol/hessian/reader.h"
 #include "protocol/hessian/writer.h"
+#include "protocol/message/outgoing_message.h"
+#include "protocol/message/parse.h"
 #include "protocol/serialization/builtin_serializations.h"
 #include "protocol/serialization/common.h"
 #include "spi/base/recycler.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
-#include "spi/log/protobuf_log.h"
 
 namespace tandem {
 namespace {
@@ -37,10 +38,6 @@ struct KnownClasses {
 const KnownClasses& Known() {
   static const KnownClasses& known = *new KnownClasses;
   return known;
-}
-
-absl::Status NotHessian() {
-  return absl::InvalidArgumentError("plain Java objects need the built-in serialization=hessian2");
 }
 
 // Lets protobuf write a binary of a known size straight into the body, chunk by chunk.
@@ -69,14 +66,19 @@ class Hessian2Writer final : public ObjectWriter, public Recycled {
  public:
   explicit Hessian2Writer(std::string& body) : body_(body), writer_(body) {}
 
-  hessian::Writer& values() { return writer_; }
+  hessian::Writer* AsHessian() override { return &writer_; }
 
   void WriteNull() override { writer_.WriteNull(); }
   void WriteInt(int32_t value) override { writer_.WriteInt(value); }
   void WriteString(std::string_view text) override { writer_.WriteString(text); }
 
   absl::Status WriteMessage(const Message& message, std::string_view java_class) override {
-    TANDEM_ASSIGN_OR_RETURN(const size_t size, CheckedSize(message));
+    return WriteOutgoing(message, java_class);
+  }
+
+  absl::Status WriteOutgoing(const internal::OutgoingMessage& message,
+                             std::string_view java_class) override {
+    TANDEM_ASSIGN_OR_RETURN(const size_t size, message.Measure());
     MakeRoomFor(size);
     writer_.BeginObject(writer_.DefineClass(Known().envelope));
     WriteBytes(message, size);
@@ -92,6 +94,16 @@ class Hessian2Writer final : public ObjectWriter, public Recycled {
   void WriteAttachments(const Attachments& attachments) override {
     writer_.BeginMap();
     for (const auto& [key, value] : attachments) {
+      writer_.WriteString(key);
+      writer_.WriteString(value);
+    }
+    writer_.End();
+  }
+
+  void WriteRequestAttachments(const internal::ConstantAttachments& constant,
+                               std::span<const AttachmentView> more) override {
+    body_.append(constant.encoded.data(), constant.encoded.size() - 1);  // without the map's end
+    for (const auto& [key, value] : more) {
       writer_.WriteString(key);
       writer_.WriteString(value);
     }
@@ -114,15 +126,13 @@ class Hessian2Writer final : public ObjectWriter, public Recycled {
     body_.reserve(needed + chunk_headers + kSlack);
   }
 
-  void WriteBytes(const Message& message, size_t size) {
-    const ProtobufLogScope log_scope;
+  void WriteBytes(const internal::OutgoingMessage& message, size_t size) {
     if (size <= hessian::Writer::kMaxBinaryChunk) {
-      const std::span<char> room = writer_.AppendBinaryChunk(size);
-      (void)message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(room.data()));
+      message.WriteTo(writer_.AppendBinaryChunk(size).data());
     } else {
       ChunkOutput chunks(writer_, size);
       google::protobuf::io::CodedOutputStream output(&chunks);
-      message.SerializeWithCachedSizes(&output);
+      message.WriteTo(output);
     }
   }
 
@@ -134,7 +144,7 @@ class Hessian2Reader final : public ObjectReader, public Recycled {
  public:
   explicit Hessian2Reader(std::string_view body) : reader_(body) {}
 
-  hessian::Reader& values() { return reader_; }
+  hessian::Reader* AsHessian() override { return &reader_; }
 
   absl::StatusOr<int32_t> ReadInt() override { return Checked(reader_.ReadInt()); }
 
@@ -284,20 +294,9 @@ class Hessian2Reader final : public ObjectReader, public Recycled {
 
 }  // namespace
 
-absl::StatusOr<hessian::Writer*> HessianOf(ObjectWriter& writer) {
-  if (auto* hessian2 = dynamic_cast<Hessian2Writer*>(&writer)) return &hessian2->values();
-  return NotHessian();
-}
-
-absl::StatusOr<hessian::Reader*> HessianOf(ObjectReader& reader) {
-  if (auto* hessian2 = dynamic_cast<Hessian2Reader*>(&reader)) return &hessian2->values();
-  return NotHessian();
-}
-
 bool AtProtobufMessage(ObjectReader& reader) {
-  auto* hessian2 = dynamic_cast<Hessian2Reader*>(&reader);
-  if (hessian2 == nullptr) return true;
-  hessian::Reader& in = hessian2->values();
+  if (reader.AsHessian() == nullptr) return true;
+  hessian::Reader& in = *reader.AsHessian();
   if (in.Peek() != Kind::kObject) return false;
   const hessian::Reader::Mark start = in.mark();
   const bool found = in.OpenObject().type() == kEnvelopeClass;

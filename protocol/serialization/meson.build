@@ -1,6 +1,6 @@
 sources += files(
-  'common.cc',
   'hessian2_serialization.cc',
   'protobuf_json.cc',
   'protobuf_serialization.cc',
+  'serialization.cc',
 )

@@ -1,14 +1,17 @@
+#include <algorithm>
 #include <array>
 #include <forward_list>
 #include <utility>
 
 #include "google/protobuf/io/coded_stream.h"
 #include "protocol/hessian/unicode.h"
+#include "protocol/message/outgoing_message.h"
+#include "protocol/message/parse.h"
 #include "protocol/serialization/builtin_serializations.h"
 #include "protocol/serialization/common.h"
+#include "spi/base/recycler.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
-#include "spi/log/protobuf_log.h"
 
 // The few fixed messages that wrap strings, ints, attachments and exceptions are coded by hand, so
 // that reading one gives views of the body instead of copies.
@@ -47,7 +50,7 @@ class Utf8Repairer {
   std::forward_list<std::string> copies_;
 };
 
-class ProtobufWriter final : public ObjectWriter {
+class ProtobufWriter final : public ObjectWriter, public Recycled {
  public:
   explicit ProtobufWriter(std::string& body) : body_(body) {}
 
@@ -68,29 +71,29 @@ class ProtobufWriter final : public ObjectWriter {
     PutField(kStringValue, text);
   }
 
-  absl::Status WriteMessage(const Message& message, std::string_view /*java_class*/) override {
-    TANDEM_ASSIGN_OR_RETURN(const size_t size, CheckedSize(message));
+  absl::Status WriteMessage(const Message& message, std::string_view java_class) override {
+    return WriteOutgoing(message, java_class);
+  }
+
+  absl::Status WriteOutgoing(const internal::OutgoingMessage& message,
+                             std::string_view /*java_class*/) override {
+    TANDEM_ASSIGN_OR_RETURN(const size_t size, message.Measure());
     PutVarint(size);
     const size_t start = body_.size();
     // With slack for the usual attachments, so that they do not move the message.
     if (start + size > body_.capacity()) body_.reserve(start + size + 512);
     body_.resize(start + size);
-    const ProtobufLogScope log_scope;
-    (void)message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(body_.data() + start));
+    message.WriteTo(body_.data() + start);
     return absl::OkStatus();
   }
 
-  void WriteAttachments(const Attachments& attachments) override {
-    size_t size = 0;
-    for (const auto& [key, value] : attachments) {
-      const size_t entry = PairSize(utf8_.Repair(key), utf8_.Repair(value));
-      size += 1 + CodedOutputStream::VarintSize64(entry) + entry;
-    }
-    PutVarint(size);
-    for (const auto& [key, value] : attachments) {
-      PutVarint(kAttachment);
-      PutPair(kEntryKey, key, kEntryValue, value);
-    }
+  void WriteAttachments(const Attachments& attachments) override { PutMap("", attachments); }
+
+  void WriteRequestAttachments(const internal::ConstantAttachments& constant,
+                               std::span<const AttachmentView> more) override {
+    const auto last_of_size =
+        std::ranges::find_if(constant.encoded, [](uint8_t b) { return b < 0x80; });
+    PutMap({last_of_size + 1, constant.encoded.end()}, more);
   }
 
   void WriteException(const JavaException& exception) override {
@@ -104,6 +107,20 @@ class ProtobufWriter final : public ObjectWriter {
   }
   static size_t PairSize(std::string_view first, std::string_view second) {
     return FieldSize(first.size()) + FieldSize(second.size());
+  }
+
+  void PutMap(std::string_view encoded_entries, const auto& more) {
+    size_t size = encoded_entries.size();
+    for (const auto& [key, value] : more) {
+      const size_t entry = PairSize(utf8_.Repair(key), utf8_.Repair(value));
+      size += 1 + CodedOutputStream::VarintSize64(entry) + entry;
+    }
+    PutVarint(size);
+    body_ += encoded_entries;
+    for (const auto& [key, value] : more) {
+      PutVarint(kAttachment);
+      PutPair(kEntryKey, key, kEntryValue, value);
+    }
   }
 
   void PutVarint(uint64_t value) {
@@ -132,7 +149,7 @@ class ProtobufWriter final : public ObjectWriter {
   Utf8Repairer utf8_;
 };
 
-class ProtobufReader final : public ObjectReader {
+class ProtobufReader final : public ObjectReader, public Recycled {
  public:
   explicit ProtobufReader(std::string_view body) : size_(body.size()), rest_(body) {}
 

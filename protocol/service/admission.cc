@@ -59,7 +59,7 @@ absl::Status Admission::Enter(const Times& call) {
   return Refuse(Cat("executes=", settings_.executes, " calls of it are running"));
 }
 
-// Threads that end calls at once may lose each other's lessons, which the next calls repeat.
+// Racy update; losing a sample is harmless.
 void Admission::Leave(const Times& call, Deadline now) {
   if (settings_.executes > 0) running_.fetch_sub(1);
   const Clock::duration needed = needed_.load(kRelaxed);

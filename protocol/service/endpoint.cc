@@ -6,7 +6,6 @@
 #include "absl/strings/str_join.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/token.h"
-#include "protocol/java/type_name.h"
 #include "protocol/service/pool_plan.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -31,20 +30,13 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
   self->reflects_ = reader.Bool("reflection", true);
   TANDEM_RETURN_IF_ERROR(reader.status());
 
-  // A service without options is mapped by the defaults, for generic calls.
-  auto mapping = java::ServiceMapping::Of(descriptor);
-  if (!mapping.ok() && java::ServiceMapping::IsDeclared(descriptor)) return mapping.status();
-  self->mapping_ = std::move(mapping).value_or(nullptr);
-
+  TANDEM_ASSIGN_OR_RETURN(self->codecs_, MethodCodec::ForProvider(descriptor));
   TANDEM_ASSIGN_OR_RETURN(const PoolPlan pools,
                           PoolPlan::Of(url, descriptor, transporter.extensions()));
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<ManagedExecutor> pool,
                           transporter.executors().Acquire(pools.service));
   const bool pooled = plan.request == RunOn::kPool || plan.mailbox;
   self->port_pool_ = pool;
-  google::protobuf::MessageFactory& factory =
-      *google::protobuf::MessageFactory::generated_factory();
-  const auto layouts = std::make_shared<MessageLayouts>();
   for (int i = 0; i < descriptor.method_count(); ++i) {
     const google::protobuf::MethodDescriptor& method = *descriptor.method(i);
     std::shared_ptr<ManagedExecutor> own;
@@ -54,15 +46,7 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
     TANDEM_ASSIGN_OR_RETURN(const auto limits, Admission::Settings::Read(url, method));
     MethodName name = self->key_.NameOf(method, Side::kProvider);
     if (pooled) name.pool = (own != nullptr ? own : pool)->name();
-    const google::protobuf::Message* const request = factory.GetPrototype(method.input_type());
-    self->routes_.push_back({&method,
-                             request,
-                             factory.GetPrototype(method.output_type()),
-                             {layouts, &layouts->Of(*request)},
-                             java::Descriptor(JavaClassName(*method.input_type())),
-                             JavaClassName(*method.output_type()),
-                             self->mapping_ ? &self->mapping_->method(i) : nullptr,
-                             std::move(own),
+    self->routes_.push_back({&method, &self->codecs_[i], std::move(own),
                              transporter.meters().For(name),
                              std::make_unique<Admission>(method, limits, transporter.log())});
   }
@@ -81,7 +65,7 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
 // Exact names go in first, so that no other spelling can hide one.
 void Endpoint::IndexRoutes() {
   if (java::ServiceMapping::IsDeclared(service_->descriptor())) {
-    for (const Route& route : routes_) by_java_name_[route.java->name].push_back(&route);
+    for (const Route& route : routes_) by_java_name_[route.codec->java()->name].push_back(&route);
   }
   for (const std::string_view suffix : {"", "Async"}) {
     for (const Route& route : routes_) by_name_.emplace(Cat(route.method->name(), suffix), &route);
@@ -103,14 +87,15 @@ const Route* Endpoint::FindJavaRoute(std::string_view method,
   if (const auto overloads = by_java_name_.find(AbslView(method));
       overloads != by_java_name_.end()) {
     for (const Route* route : overloads->second) {
-      if (parameter_types ? parameter_types == route->java->parameter_types
+      if (parameter_types ? parameter_types == route->codec->java()->parameter_types
                           : overloads->second.size() == 1) {
         return route;
       }
     }
   }
   const Route* route = FindRoute(method);
-  return route != nullptr && parameter_types == route->request_descriptor ? route : nullptr;
+  return route != nullptr && parameter_types == route->codec->request_descriptor() ? route
+                                                                                   : nullptr;
 }
 
 bool Endpoint::HasJavaMethod(std::string_view name) const {
@@ -119,8 +104,9 @@ bool Endpoint::HasJavaMethod(std::string_view name) const {
 
 absl::Status Endpoint::NoRoute(std::string_view method) const {
   const std::string known = absl::StrJoin(routes_, ", ", [&](std::string* out, const Route& route) {
-    *out += maps_interface() ? Cat(route.java->name, "(", route.java->parameter_types, ")")
-                             : std::string(route.method->name());
+    *out += maps_interface()
+                ? Cat(route.codec->java()->name, "(", route.codec->java()->parameter_types, ")")
+                : std::string(route.method->name());
   });
   return absl::UnimplementedError(
       Cat(key_.ToString(), " has no method ", Quote(method), "; it has: ", known));

@@ -8,8 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "protocol/call/message_layout.h"
-#include "protocol/java/mapping.h"
+#include "protocol/codec/method_codec.h"
 #include "protocol/service/admission.h"
 #include "protocol/service/service_key.h"
 #include "remoting/transporter.h"
@@ -22,13 +21,8 @@ struct Route {
   bool streams() const { return method->client_streaming() || method->server_streaming(); }
 
   const google::protobuf::MethodDescriptor* method = nullptr;
-  const google::protobuf::Message* request_prototype = nullptr;
-  const google::protobuf::Message* reply_prototype = nullptr;
-  std::shared_ptr<const MessageLayout> request_layout;  // A stream's reader may outlive the export.
-  std::string request_descriptor;  // of the protobuf class, as the JVM spells it
-  std::string reply_class;
-  const java::MethodMapping* java = nullptr;  // null if Java could not hold its messages
-  std::shared_ptr<Executor> executor;         // null if the dispatcher keeps requests off the pool
+  const MethodCodec* codec = nullptr;  // null for a built-in service
+  std::shared_ptr<Executor> executor;  // null if the dispatcher keeps requests off the pool
   std::shared_ptr<MethodMeter> meter;
   std::unique_ptr<Admission> admission;
 };
@@ -80,7 +74,7 @@ class Endpoint {
   std::vector<std::string> names_;
   std::shared_ptr<Service> service_;
   std::shared_ptr<Executor> port_pool_;
-  std::shared_ptr<const java::ServiceMapping> mapping_;
+  std::vector<MethodCodec> codecs_;
   std::vector<Route> routes_;
   absl::flat_hash_map<std::string, const Route*> by_name_;
   absl::flat_hash_map<std::string, std::vector<const Route*>> by_java_name_;

@@ -10,17 +10,17 @@
 namespace tandem {
 namespace {
 
-absl::Status NotExported(const Namesakes* namesakes, const WantedService& wanted) {
+absl::Status NotExported(const ServiceVariants* variants, const WantedService& wanted) {
   constexpr size_t kMostListed = 8;
   const ServiceKey key{.interface = {},
                        .path = std::string(wanted.path.empty() ? wanted.name : wanted.path),
                        .group = std::string(wanted.group),
                        .version = std::string(wanted.version)};
   std::string text = Cat("the service ", Quote(key.ToString()), " is not exported here");
-  if (namesakes != nullptr) {
+  if (variants != nullptr) {
     text += "; check group= and version= against:";
-    for (size_t i = 0; i < std::min(namesakes->size(), kMostListed); ++i) {
-      text += Cat(" ", (*namesakes)[i]->key().ToString());
+    for (size_t i = 0; i < std::min(variants->size(), kMostListed); ++i) {
+      text += Cat(" ", (*variants)[i]->key().ToString());
     }
   }
   return absl::UnimplementedError(text);
@@ -29,18 +29,18 @@ absl::Status NotExported(const Namesakes* namesakes, const WantedService& wanted
 }  // namespace
 
 // The path that was asked for comes first, then any service that goes by that name.
-absl::StatusOr<const Endpoint*> ChooseEndpoint(const Namesakes* namesakes,
+absl::StatusOr<const Endpoint*> ChooseEndpoint(const ServiceVariants* variants,
                                                const WantedService& wanted) {
-  if (namesakes == nullptr) return NotExported(namesakes, wanted);
+  if (variants == nullptr) return NotExported(variants, wanted);
   const std::string_view path = wanted.path.empty() ? wanted.name : wanted.path;
   const Endpoint* alias = nullptr;
-  for (const auto& endpoint : *namesakes) {
+  for (const auto& endpoint : *variants) {
     const ServiceKey& key = endpoint->key();
     if (key.version != wanted.version || key.group != wanted.group) continue;
     if (key.path == path) return endpoint.get();
     if (alias == nullptr && std::ranges::count(endpoint->names(), path) > 0) alias = endpoint.get();
   }
-  if (alias == nullptr) return NotExported(namesakes, wanted);
+  if (alias == nullptr) return NotExported(variants, wanted);
   return alias;
 }
 
@@ -62,8 +62,9 @@ absl::Status ExportTable::Add(const std::shared_ptr<const Endpoint>& endpoint) {
   std::unique_lock lock(mu_);
   TANDEM_RETURN_IF_ERROR(CheckLocked(endpoint->key()));
   for (const std::string& name : endpoint->names()) {
-    std::shared_ptr<const Namesakes>& entry = by_name_[name];
-    auto next = entry ? std::make_shared<Namesakes>(*entry) : std::make_shared<Namesakes>();
+    std::shared_ptr<const ServiceVariants>& entry = by_name_[name];
+    auto next =
+        entry ? std::make_shared<ServiceVariants>(*entry) : std::make_shared<ServiceVariants>();
     next->push_back(endpoint);
     entry = std::move(next);
   }
@@ -74,7 +75,7 @@ absl::Status ExportTable::Add(const std::shared_ptr<const Endpoint>& endpoint) {
 void ExportTable::Remove(const Endpoint& endpoint) {
   std::unique_lock lock(mu_);
   for (const std::string& name : endpoint.names()) {
-    auto next = std::make_shared<Namesakes>(*by_name_.at(name));
+    auto next = std::make_shared<ServiceVariants>(*by_name_.at(name));
     std::erase_if(*next, [&](const auto& other) { return other.get() == &endpoint; });
     if (next->empty()) {
       by_name_.erase(name);
@@ -89,7 +90,7 @@ void ExportTable::Remove(const Endpoint& endpoint) {
 void ExportTable::Replace(const Endpoint& old, const std::shared_ptr<const Endpoint>& with) {
   const std::lock_guard lock(mu_);
   for (const std::string& name : old.names()) {
-    auto next = std::make_shared<Namesakes>(*by_name_.at(name));
+    auto next = std::make_shared<ServiceVariants>(*by_name_.at(name));
     std::ranges::replace_if(*next, [&](const auto& each) { return each.get() == &old; }, with);
     by_name_[name] = std::move(next);
   }
@@ -109,15 +110,15 @@ std::stop_token ExportTable::NextChange() const {
 std::vector<std::shared_ptr<const Endpoint>> ExportTable::All() const {
   const std::shared_lock lock(mu_);
   std::vector<std::shared_ptr<const Endpoint>> all;
-  for (const auto& [name, namesakes] : by_name_) {
-    for (const auto& endpoint : *namesakes) {
+  for (const auto& [name, variants] : by_name_) {
+    for (const auto& endpoint : *variants) {
       if (endpoint->key().path == name) all.push_back(endpoint);
     }
   }
   return all;
 }
 
-std::shared_ptr<const Namesakes> ExportTable::Find(std::string_view name) const {
+std::shared_ptr<const ServiceVariants> ExportTable::Find(std::string_view name) const {
   const std::shared_lock lock(mu_);
   const auto found = by_name_.find(AbslView(name));
   return found == by_name_.end() ? nullptr : found->second;

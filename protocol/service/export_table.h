@@ -23,17 +23,17 @@ struct WantedService {
 };
 
 // The endpoints that go by one name, and differ in group, version or path. Never empty.
-using Namesakes = std::vector<std::shared_ptr<const Endpoint>>;
+using ServiceVariants = std::vector<std::shared_ptr<const Endpoint>>;
 
 // The method that a request is for.
 struct Target {
-  std::shared_ptr<const Namesakes> namesakes;  // keeps the other two
+  std::shared_ptr<const ServiceVariants> variants;  // keeps the other two
   const Endpoint* endpoint = nullptr;
   const Route* route = nullptr;
 };
 
-// The one of `namesakes`, which may be null, that is `wanted`. The error lists the others.
-absl::StatusOr<const Endpoint*> ChooseEndpoint(const Namesakes* namesakes,
+// The one of `variants`, which may be null, that is `wanted`. The error lists the others.
+absl::StatusOr<const Endpoint*> ChooseEndpoint(const ServiceVariants* variants,
                                                const WantedService& wanted);
 
 // The services at one address. Owner: shared by the address and its codecs. Threads: any.
@@ -47,7 +47,7 @@ class ExportTable {
   void Replace(const Endpoint& old, const std::shared_ptr<const Endpoint>& with);
 
   // A snapshot, which keeps its services from stopping. Null if no service has that name.
-  std::shared_ptr<const Namesakes> Find(std::string_view name) const;
+  std::shared_ptr<const ServiceVariants> Find(std::string_view name) const;
   std::vector<std::shared_ptr<const Endpoint>> All() const;
 
   // Its stop is requested by the next Add() or Remove(), once that can be seen.
@@ -58,8 +58,9 @@ class ExportTable {
   void AnnounceChange(std::unique_lock<std::shared_mutex> lock);
 
   mutable std::shared_mutex mu_;
-  absl::flat_hash_map<std::string, std::shared_ptr<const Namesakes>> by_name_;  // guarded by mu_
-  std::stop_source next_change_;                                                // guarded by mu_
+  absl::flat_hash_map<std::string, std::shared_ptr<const ServiceVariants>>
+      by_name_;                   // guarded by mu_
+  std::stop_source next_change_;  // guarded by mu_
 };
 
 }  // namespace tandem

@@ -25,7 +25,7 @@ class PoolChooser {
         mailbox_(mailbox),
         extensions_(extensions) {}
 
-  absl::StatusOr<PoolWish> ForService() const {
+  absl::StatusOr<PoolSpec> ForService() const {
     TANDEM_ASSIGN_OR_RETURN(const bool shares, Shares(""));
     const PoolName own = {Cat(prefix_, "/", key_.ToString()),
                           key_.path.substr(key_.path.rfind('.') + 1)};
@@ -33,7 +33,7 @@ class PoolChooser {
     return Wish("", "", {{prefix_, local_ ? "inproc" : Cat("pool", url_.port())}, own});
   }
 
-  absl::StatusOr<std::optional<PoolWish>> ForMethod(std::string_view method) const {
+  absl::StatusOr<std::optional<PoolSpec>> ForMethod(std::string_view method) const {
     const auto is_set = [&](std::string_view key) {
       return url_.Get(Cat(method, ".", key)) || url_.Get(Cat(LowerFirst(method), ".", key));
     };
@@ -60,14 +60,14 @@ class PoolChooser {
     return shares;
   }
 
-  absl::StatusOr<PoolWish> Wish(const std::string& scope, std::string_view method,
+  absl::StatusOr<PoolSpec> Wish(const std::string& scope, std::string_view method,
                                 std::vector<PoolName> names) const {
     PoolSettings defaults{.type = extensions_.DefaultName<ThreadPool>()};
     if (mailbox_) defaults.threads = std::max(2, UsableCores());
     TANDEM_ASSIGN_OR_RETURN(PoolSettings settings, PoolSettings::Read(url_, defaults, method));
     TANDEM_RETURN_IF_ERROR(extensions_.Get<ThreadPool>(settings.type).status());
     if (mailbox_) settings.queues = 0;  // It sizes the inbox instead.
-    return PoolWish{.key = {Side::kProvider, local_ ? 0 : url_.port(), Cat(prefix_, " ", scope)},
+    return PoolSpec{.key = {Side::kProvider, local_ ? 0 : url_.port(), Cat(prefix_, " ", scope)},
                     .settings = std::move(settings),
                     .url = url_,
                     .names = std::move(names)};

@@ -17,8 +17,8 @@ struct PoolPlan {
                                      const google::protobuf::ServiceDescriptor& service,
                                      const ExtensionRegistry& extensions);
 
-  PoolWish service;
-  std::vector<std::optional<PoolWish>> methods;  // by index; null without a pool of its own
+  PoolSpec service;
+  std::vector<std::optional<PoolSpec>> methods;  // by index; null without a pool of its own
 };
 
 }  // namespace tandem

@@ -20,7 +20,7 @@ constexpr int kLastPort = 65535;
 }  // namespace
 
 // The ways into one port: for each family, its services and its codec. Threads: any.
-class Ports::Doors {
+class Ports::PortProtocols {
  public:
   const std::shared_ptr<ExportTable>& table(Family family) { return door(family).table; }
 
@@ -55,7 +55,7 @@ class Ports::Doors {
 class Ports::PortExporter final : public TableExporter {
  public:
   PortExporter(Ports& ports, Port& port, Family family, Url url)
-      : TableExporter(url.SetPort(port.number), port.doors->table(family), port.settings.plan,
+      : TableExporter(url.SetPort(port.number), port.protocols->table(family), port.settings.plan,
                       ports.transporter_),
         ports_(ports),
         port_(port) {}
@@ -80,7 +80,7 @@ absl::StatusOr<std::unique_ptr<Exporter>> Ports::Export(const Url& url, int defa
   TANDEM_ASSIGN_OR_RETURN(Port* const port, Acquire(url, default_port, settings));
   auto exporter = std::make_unique<PortExporter>(*this, *port, family, url);
   TANDEM_RETURN_IF_ERROR(exporter->Serve(exporter->url(), std::move(service)));
-  port->doors->Open(family, make_codec);
+  port->protocols->Open(family, make_codec);
   TANDEM_RETURN_IF_ERROR(EnsureServing(*port, exporter->endpoint()));
   return exporter;
 }
@@ -127,7 +127,7 @@ absl::StatusOr<Ports::Port*> Ports::JoinOrBind(SocketAddress address,
                 .emplace(address.ToString(), Port{.address = address.ToString(),
                                                   .number = address.port(),
                                                   .settings = settings,
-                                                  .doors = std::make_shared<Doors>(),
+                                                  .protocols = std::make_shared<PortProtocols>(),
                                                   .listener = std::move(listener)})
                 .first;
   }
@@ -149,10 +149,10 @@ absl::Status Ports::EnsureServing(Port& port, const Endpoint& first) {
   if (!port.listener) return absl::UnavailableError(Cat("cannot serve on ", port.address));
   TANDEM_ASSIGN_OR_RETURN(
       port.server,
-      transporter_.Serve(std::move(port.listener), port.settings, first.port_pool(),
-                         [doors = port.doors] {
-                           return std::make_unique<Sniffer>(std::bind_front(&Doors::Choose, doors));
-                         }));
+      transporter_.Serve(
+          std::move(port.listener), port.settings, first.port_pool(), [protocols = port.protocols] {
+            return std::make_unique<Sniffer>(std::bind_front(&PortProtocols::Choose, protocols));
+          }));
   return absl::OkStatus();
 }
 

@@ -33,13 +33,13 @@ class Ports {
 
  private:
   class PortExporter;
-  class Doors;
+  class PortProtocols;
 
   struct Port {
     std::string address;
     int number = 0;
     ChannelSettings settings;
-    std::shared_ptr<Doors> doors;
+    std::shared_ptr<PortProtocols> protocols;
     // Guarded by mu_.
     Socket listener = {};  // until the server takes it
     std::shared_ptr<Server> server = {};

@@ -2,6 +2,7 @@
 
 #include "protocol/call/guard.h"
 #include "protocol/call/token.h"
+#include "protocol/message/message_cache.h"
 #include "spi/base/recycler.h"
 
 namespace tandem {
@@ -9,7 +10,7 @@ namespace {
 
 // A request of many parts is built and freed several times faster on an arena. A reply stays off
 // it, or moving one into it would be a copy.
-constexpr size_t kLeastForArena = 1024;
+constexpr size_t kLargeMessage = 1024;
 
 std::unique_ptr<google::protobuf::Arena> NewArena() {
   google::protobuf::ArenaOptions options;
@@ -22,54 +23,62 @@ std::unique_ptr<google::protobuf::Arena> NewArena() {
 
 }  // namespace
 
+Refusal RefusalOfRequest(const absl::Status& why) {
+  if (absl::IsUnimplemented(why)) return Refusal::kNotFound;
+  return absl::IsResourceExhausted(why) ? Refusal::kTooLarge : Refusal::kUnreadable;
+}
+
 google::protobuf::Message& ServedCall::Prepare(size_t request_bytes) {
-  route_ = target().route;
-  if (request_bytes >= kLeastForArena) arena_ = NewArena();
-  google::protobuf::Message* const request = route_->request_prototype->New(arena_.get());
-  if (arena_ == nullptr) owned_request_.reset(request);
-  owned_reply_.reset(route_->reply_prototype->New());
-  method_ = route_->method;
+  google::protobuf::Message* request = nullptr;
+  if (request_bytes >= kLargeMessage) {
+    arena_ = NewArena();
+    request = codec().request_prototype().New(arena_.get());
+  } else {
+    owned_request_ = TakeCachedMessage(codec().request_prototype());
+    request = owned_request_.get();
+  }
+  owned_reply_ = TakeCachedMessage(codec().reply_prototype());
+  method_ = target_.route->method;
   request_ = request;
   reply_ = owned_reply_.get();
   return *request;
 }
+
+void ServedCall::NoteReplySize(size_t bytes) { small_reply_ = bytes < kLargeMessage; }
 
 absl::Status ServedCall::ParseWithin(Connection& connection, MemoryCharge& charge,
                                      absl::FunctionRef<absl::Status(ParseBudget&)> read) {
   ParseBudget budget(connection, charge);
   absl::Status parsed = CatchAsStatus([&] { return read(budget); });
   out_of_room_ = budget.out_of_room();
+  small_request_ = arena_ == nullptr && !budget.significant();
   return budget.status().ok() ? parsed : budget.status();
 }
 
 bool ServedCall::Authenticate() {
-  const std::optional<std::string>& token = target().endpoint->token();
+  const std::optional<std::string>& token = target_.endpoint->token();
   unparsed_ = token && !ShowsToken(attachments(), *token);
   return !unparsed_;
 }
 
-void ServedCall::Serve() {
+void ServedCall::Run() noexcept {
   if (cancellation_.stop_requested()) {
-    target().route->meter->NoteExpired(Clock::now() - arrival_);
-    Answer(absl::CancelledError("the caller has gone"));
-    return;
+    return Refuse(Refusal::kExpired, absl::CancelledError("the caller has gone"));
   }
   if (const absl::Status parsed = Parse(); !parsed.ok()) {
-    if (out_of_room_) return Decline(parsed);
-    // The route was only a guess if the group or the path turns out not to be exported.
-    if (!absl::IsUnimplemented(parsed)) target().route->meter->NoteUnreadable();
-    return Reject(parsed);
+    return Refuse(out_of_room_ ? Refusal::kNoRoom : RefusalOfRequest(parsed), parsed);
   }
-  const Deadline now = Clock::now();
-  if (const absl::Status admitted = route_->admission->Enter({arrival_, now, deadline_});
+  const Deadline now = tandem::Clock::now();
+  if (const absl::Status admitted = target_.route->admission->Enter({arrival_, now, deadline_});
       !admitted.ok()) [[unlikely]] {
-    return Shed(admitted, now);
+    return Refuse(absl::IsDeadlineExceeded(admitted) ? Refusal::kExpired : Refusal::kLimited,
+                  admitted);
   }
   began_ = now;
-  slot_ = route_->meter->BeginServing(arrival_, now);
+  slot_ = target_.route->meter->BeginServing(arrival_, now);
   holds_.store(2, std::memory_order_relaxed);
-  target().endpoint->service().Invoke(*this,
-                                      [this](const absl::Status& status) { Complete(status); });
+  target_.endpoint->service().Invoke(*this,
+                                     [this](const absl::Status& status) { Complete(status); });
   if (slot_ != nullptr) slot_->thread.store(0, std::memory_order_relaxed);
 }
 
@@ -83,38 +92,47 @@ void ServedCall::Complete(const absl::Status& status) {
   if (deferred_ && holds_.load(std::memory_order_acquire) > 1) {
     published_ = true;
     if (early_replies_ != nullptr) early_replies_->Add();
-    route_->admission->Leave({arrival_, *began_, deadline_}, Clock::now());
+    target_.route->admission->Leave({arrival_, began_, deadline_}, tandem::Clock::now());
     Publish();
   }
-  Release();
+  Finish();
 }
 
-void ServedCall::Shed(const absl::Status& why, Deadline now) {
-  if (absl::IsDeadlineExceeded(why)) {
-    route_->meter->NoteExpired(now - arrival_);
-    Answer(why);
-  } else {
-    route_->meter->NoteTurnedAway();
-    TurnAway(why);
+void ServedCall::Refuse(Refusal reason, const absl::Status& why) {
+  // The route was only a guess if the group or the path turns out not to be exported.
+  if (target_.route != nullptr && reason != Refusal::kNotFound) {
+    MethodMeter& meter = *target_.route->meter;
+    if (reason == Refusal::kNoRoom) {
+      meter.NoteRefused();
+    } else if (reason == Refusal::kLimited) {
+      meter.NoteTurnedAway();
+    } else if (reason == Refusal::kExpired) {
+      meter.NoteExpired(tandem::Clock::now() - arrival_);
+    } else {
+      meter.NoteUnreadable();
+    }
   }
+  if (reason != Refusal::kExpired) return AnswerRefusal(reason, why);
+  Answer(why);
 }
 
-void ServedCall::Decline(const absl::Status& why) {
-  target().route->meter->NoteRefused();
-  TurnAway(why);
-}
-
-void ServedCall::Release() {
+void ServedCall::Finish() noexcept {
   if (holds_.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
-  if (began_) {
-    const Deadline now = Clock::now();
-    route_->meter->EndServing(slot_, code_, now - *began_);
-    if (!published_) route_->admission->Leave({arrival_, *began_, deadline_}, now);
+  if (began_ != kNever) {
+    const Deadline now = tandem::Clock::now();
+    target_.route->meter->EndServing(slot_, code_, now - began_);
+    if (!published_) target_.route->admission->Leave({arrival_, began_, deadline_}, now);
   }
   if (!published_) {
     Publish();
   } else if (early_replies_ != nullptr) {
     early_replies_->Remove();
+  }
+  if (small_request_ && began_ != kNever) {
+    CacheMessage(codec().request_prototype(), std::move(owned_request_));
+  }
+  if (small_reply_ && began_ != kNever && code_ == absl::StatusCode::kOk) {
+    CacheMessage(codec().reply_prototype(), std::move(owned_reply_));
   }
   delete this;
 }

@@ -1,72 +1,102 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "google/protobuf/arena.h"
-#include "protocol/call/parse_budget.h"
+#include "protocol/message/parse_budget.h"
 #include "protocol/service/export_table.h"
+#include "remoting/dispatch/message.h"
 #include "spi/pool/early_replies.h"
 #include "tandem/call.h"
 
 namespace tandem {
 
-// The provider's side of a call, whatever carried it. The task that runs the handler and the
-// handler's Completion each hold it, and the last to let go sends the reply. So the request
-// outlives both, and no reply is seen before its pool slot is free. Only a deferred handler's reply
-// does not wait for the task.
-class ServedCall : public ServerCall {
- protected:
-  explicit ServedCall(Deadline arrival) : arrival_(arrival) {}
-  virtual ~ServedCall() = default;
+// Why a call ends without reaching its handler. The meters count it, and the protocol tells it.
+enum class Refusal : uint8_t {
+  kNotFound,    // no such service or method
+  kTooLarge,    // over `payload`, or it decodes to too much
+  kUnreadable,  // not what the method takes
+  kNoRoom,      // the pool, the port's memory or the outbox is full
+  kLimited,     // by `executes` or `queue.timeout`
+  kExpired,     // its caller has gone, or will have before it could end
+};
 
-  // The task calls one of the first two, and Release() when it finishes. Serve() parses the
-  // request and runs the service, unless the caller has gone or the call is shed.
-  void Serve();
-  void Decline(const absl::Status& why);
-  void Release();
+// That of a request which failed with `why` while it was being routed or read.
+Refusal RefusalOfRequest(const absl::Status& why);
+
+// The provider's one object for a call, whatever carried it: the message that its pool runs, and
+// the ServerCall that its handler sees. A protocol adds how it is read and answered.
+//
+// Owner: the task and the handler's Completion, of which the last to let go sends the reply. So the
+// request outlives both, and no reply is seen before its pool slot is free. Only a deferred
+// handler's reply does not wait for the task.
+class ServedCall : public Message, public ServerCall {
+ public:
+  const std::shared_ptr<Executor>& executor() const final { return target_.route->executor; }
+
+  // Parses the request and runs the service, unless the call is refused.
+  void Run() noexcept final;
+  void Refuse(const absl::Status& why) noexcept final { Refuse(Refusal::kNoRoom, why); }
+  void Finish() noexcept final;
+
+ protected:
+  ServedCall(Deadline arrival, uint64_t id, size_t bytes) : arrival_(arrival) {
+    info = {.id = id, .bytes = bytes, .is_request = true};
+  }
+
+  void Refuse(Refusal reason, const absl::Status& why);
+
+  const MethodCodec& codec() const { return *target_.route->codec; }
 
   // Makes the call's messages. Returns the request, to be filled in from that many bytes.
   google::protobuf::Message& Prepare(size_t request_bytes);
+
   // For Parse(): runs `read`, charging the port for what the request expands to.
   absl::Status ParseWithin(Connection& connection, MemoryCharge& charge,
                            absl::FunctionRef<absl::Status(ParseBudget&)> read);
+
   // For Parse(), before it reads the request: false if the attachments lack the endpoint's token.
   // The call then goes on unparsed as far as the token's filter, so that it is logged and traced.
   bool Authenticate();
+
+  // For Answer(). A reply that was written in few bytes is used again.
+  void NoteReplySize(size_t bytes);
+
   // For a protocol that has only one place for them.
   void FoldReplyHeaders();
 
-  // Its endpoint may be unknown until Parse() has succeeded.
-  virtual const Target& target() const = 0;
   virtual absl::Status Parse() = 0;
+
   // One of these makes the reply. Answer() runs on the thread that completed the call, and returns
   // the code that the caller will get: the reply may be one that cannot be sent.
   virtual absl::StatusCode Answer(const absl::Status& status) = 0;
-  virtual void Reject(const absl::Status& unreadable) = 0;
-  virtual void TurnAway(const absl::Status& why) = 0;  // tells the caller that it has not run
+  virtual void AnswerRefusal(Refusal reason, const absl::Status& why) = 0;
+
   // Sends it.
   virtual void Publish() = 0;
 
   const Deadline arrival_;
+  Target target_;  // Its endpoint may be unknown until Parse() has succeeded.
 
  private:
   void OnDeferred() override;
-  void Shed(const absl::Status& why, Deadline now);
   void Complete(const absl::Status& status);
 
-  const Route* route_ = nullptr;  // from Prepare() on
-  std::optional<Deadline> began_;
+  Deadline began_ = kNever;
   CallSlot* slot_ = nullptr;
-  absl::StatusCode code_ = absl::StatusCode::kOk;
   std::unique_ptr<google::protobuf::Arena> arena_;
   std::unique_ptr<google::protobuf::Message> owned_request_;
   std::unique_ptr<google::protobuf::Message> owned_reply_;
   std::shared_ptr<EarlyReplies> early_replies_;
   std::atomic<int> holds_{1};
+  absl::StatusCode code_ = absl::StatusCode::kOk;
+  bool small_request_ = false;
+  bool small_reply_ = false;
   bool out_of_room_ = false;
   bool deferred_ = false;
   bool published_ = false;

@@ -30,8 +30,17 @@ absl::StatusCode CodeOfReset(uint32_t code) {
 
 }  // namespace
 
+bool OutboundCall::SendOn(Connection& connection, const std::optional<MessageInfo>& sent) {
+  stream->Start(connection.self(), sent);
+  return false;
+}
+
+void OutboundCall::OnEnded() { stream->Abandon(); }
+
+bool OutboundCall::CanResend() { return stream->CanResend(); }
+
 ClientStream::ClientStream(Link& link, Request request)
-    : Http2Stream(link.loop(), link.handler()), link_(link.self()), request_(std::move(request)) {
+    : Http2Stream(link.loop(), link.context()), link_(link.self()), request_(std::move(request)) {
   may_compress_ = request_.compress;
   output_ = std::move(request_.message);
   keeps_output_ = true;
@@ -48,7 +57,9 @@ absl::StatusOr<std::shared_ptr<ClientStream>> ClientStream::Create(Link& link, R
   return stream;
 }
 
-void ClientStream::Resume(Task task) { handler_->Resume(*loop_, nullptr, std::move(task)); }
+void ClientStream::Resume(Task task) {
+  context_->handler().Resume(*loop_, nullptr, std::move(task));
+}
 
 void ClientStream::Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info) {
   loop_->Post([stream = self(), connection = std::move(connection), info]() mutable {
@@ -183,7 +194,7 @@ void ClientStream::OnInputEnd() {
   call->info.bytes = reply_.message.size();
   static_cast<OutboundCall&>(*call).reply = std::move(reply_);
   call->observed ? session()->Dispatch(std::move(call))
-                 : handler_->Complete(*loop_, std::move(call));
+                 : context_->handler().Complete(*loop_, std::move(call));
 }
 
 void ClientStream::OnClose(std::optional<uint32_t> code) {

@@ -20,17 +20,24 @@ struct Reply {
   bool has_grpc_status = false;  // or else the status is our reading of a fault
 };
 
+class ClientStream;
+
 // A call that waits for that, and reads it on the thread where the call completes.
 class OutboundCall : public PendingCall {
  public:
+  bool SendOn(Connection& connection, const std::optional<MessageInfo>& sent) final;
+  void OnEnded() final;
+  bool CanResend() final;
+
+  std::shared_ptr<ClientStream> stream;
   std::optional<Reply> reply;  // null if `outcome` is set
   bool overloaded = false;     // whether the provider said so by a reset
 };
 
 // A consumer's end of one call over HTTP/2. It keeps the request until the provider has taken it
 // up, so that a stream which was refused, as after a GOAWAY, can be opened again elsewhere.
-// Owner and threads: as for Http2Stream, and the methods of Carrier are for any thread.
-class ClientStream final : public Http2Stream, public Carrier {
+// Owner and threads: as for Http2Stream, but Start() and Abandon() are for any thread.
+class ClientStream final : public Http2Stream {
  public:
   struct Request {
     uint64_t call_id = 0;
@@ -51,9 +58,9 @@ class ClientStream final : public Http2Stream, public Carrier {
   // Attaches `request.messages`.
   static absl::StatusOr<std::shared_ptr<ClientStream>> Create(Link& link, Request request);
 
-  void Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info) override;
-  void Abandon() override;
-  bool CanResend() override;
+  void Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info);
+  void Abandon();
+  bool CanResend();
   void Resume(Task task) override;
 
  private:

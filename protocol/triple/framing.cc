@@ -9,12 +9,11 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/gzip_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
-#include "protocol/call/parse_budget.h"
-#include "protocol/serialization/common.h"
+#include "protocol/message/parse.h"
+#include "protocol/message/parse_budget.h"
 #include "protocol/triple/wrapper.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
-#include "spi/log/protobuf_log.h"
 
 namespace tandem::triple {
 namespace {
@@ -70,21 +69,19 @@ absl::StatusOr<std::string> Gunzip(std::string_view compressed, size_t payload) 
 
 }  // namespace
 
-absl::StatusOr<std::string> EncodeMessage(const google::protobuf::Message& message, bool compress,
+absl::StatusOr<std::string> EncodeMessage(const internal::OutgoingMessage& message, bool compress,
                                           size_t payload) {
-  TANDEM_ASSIGN_OR_RETURN(const size_t size, CheckedSize(message));
+  TANDEM_ASSIGN_OR_RETURN(const size_t size, message.Measure());
   if (size > payload) return TooLarge(size, "sender", payload);
   compress = compress && size > 0;
   std::string frame(kPrefixSize + (compress ? 0 : size), '\0');
-  const ProtobufLogScope log_scope;
   if (compress) {
     io::StringOutputStream sink(&frame);
     io::GzipOutputStream gzip(&sink);
     io::CodedOutputStream output(&gzip);
-    message.SerializeWithCachedSizes(&output);
+    message.WriteTo(output);
   } else {
-    (void)message.SerializeWithCachedSizesToArray(
-        reinterpret_cast<uint8_t*>(frame.data() + kPrefixSize));
+    message.WriteTo(frame.data() + kPrefixSize);
   }
   frame[0] = compress ? 1 : 0;
   const uint32_t length = htobe32(frame.size() - kPrefixSize);

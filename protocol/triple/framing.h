@@ -8,11 +8,12 @@
 
 #include "absl/status/statusor.h"
 #include "google/protobuf/message.h"
+#include "protocol/message/outgoing_message.h"
 
 namespace tandem::triple {
 
 // `payload` limits a message before compression, and after it is undone.
-absl::StatusOr<std::string> EncodeMessage(const google::protobuf::Message& message, bool compress,
+absl::StatusOr<std::string> EncodeMessage(const internal::OutgoingMessage& message, bool compress,
                                           size_t payload);
 // Takes the first of `messages`, which must be whole, and returns whether it was compressed.
 // Triple's wrapper is an error, and `suspect` is as for IsUnwantedWrapper().

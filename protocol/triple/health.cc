@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "protocol/codec/json_request.h"
 #include "protocol/triple/builtin.pb.h"
 #include "protocol/triple/framing.h"
-#include "protocol/triple/json_request.h"
 #include "spi/base/text.h"
 
 namespace tandem::triple {
@@ -21,14 +21,14 @@ absl::Status FindService(const ExportTable& exports, std::string_view name) {
     wanted.name = name = name.substr(0, colon);
   }
   // A group and a path may each have slashes of their own.
-  std::shared_ptr<const Namesakes> namesakes = exports.Find(name);
+  std::shared_ptr<const ServiceVariants> variants = exports.Find(name);
   for (const size_t slash : {name.find('/'), name.rfind('/')}) {
-    if (namesakes != nullptr || slash == std::string_view::npos) break;
+    if (variants != nullptr || slash == std::string_view::npos) break;
     wanted.group = name.substr(0, slash);
     wanted.name = name.substr(slash + 1);
-    namesakes = exports.Find(wanted.name);
+    variants = exports.Find(wanted.name);
   }
-  return ChooseEndpoint(namesakes.get(), wanted).status();
+  return ChooseEndpoint(variants.get(), wanted).status();
 }
 
 class HealthWatch final : public BuiltinStream {

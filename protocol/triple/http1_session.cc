@@ -10,7 +10,7 @@
 #include "protocol/triple/health.h"
 #include "protocol/triple/http1_parser.h"
 #include "protocol/triple/inbound_call.h"
-#include "remoting/dispatch/all_channel_handler.h"
+#include "remoting/transport/channel_context.h"
 #include "spi/base/text.h"
 
 namespace tandem::triple {
@@ -60,7 +60,7 @@ class Http1Session final : public Codec {
   // One request and its response. Owner: shared by the session and the call.
   struct Exchange final : ReplyPath, std::enable_shared_from_this<Exchange> {
     explicit Exchange(Http1Session& owner)
-        : session(owner), connection(owner.connection_->shared_from_this()) {}
+        : session(owner), connection(owner.connection_->self()) {}
 
     void Respond(Response response) override {
       connection->loop().Post([self = shared_from_this(), response = std::move(response)] {
@@ -143,7 +143,7 @@ void Http1Session::Advance(std::string_view fresh, std::vector<MessagePtr>& mess
 void Http1Session::Resume() {
   std::vector<MessagePtr> messages;
   Advance({}, messages);
-  connection_->handler().Received(*connection_, messages);
+  connection_->Dispatch(messages);
 }
 
 // Returns whether another step may be possible.
@@ -231,7 +231,7 @@ void Http1Session::Expire() {
   current_->cancellation.request_stop();
   Conclude(current_->request.head.Failure(
       absl::DeadlineExceededError("the call's deadline has passed")));
-  connection_->loop().Post([this, owner = connection_->shared_from_this()] { Resume(); });
+  connection_->loop().Post([this, owner = connection_->self()] { Resume(); });
 }
 
 void Http1Session::Conclude(const Response& response) {
@@ -268,7 +268,7 @@ void Http1Session::OnWritten() {
   UpdatePause();
   if (!stalled_ || connection_->congested()) return;
   stalled_ = false;
-  connection_->loop().Post([this, owner = connection_->shared_from_this()] { Resume(); });
+  connection_->loop().Post([this, owner = connection_->self()] { Resume(); });
 }
 
 // Waiting requests count as a full backlog. A congested connection is not read anyway, and is left

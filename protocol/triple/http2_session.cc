@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "protocol/triple/http2_stream.h"
-#include "remoting/dispatch/all_channel_handler.h"
+#include "remoting/transport/channel_context.h"
 #include "spi/base/recycler.h"
 #include "spi/base/text.h"
 
@@ -343,7 +343,7 @@ void Http2Session::Report(const MessageInfo& message) {
 
 void Http2Session::ScheduleSend() {
   if (std::exchange(send_scheduled_, true)) return;
-  connection_->loop().Post([this, owner = connection_->shared_from_this()] { Send(); });
+  connection_->loop().Post([this, owner = connection_->self()] { Send(); });
 }
 
 void Http2Session::OnWritten() {

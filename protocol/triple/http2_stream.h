@@ -10,7 +10,7 @@
 #include "protocol/call/call_stream.h"
 #include "protocol/triple/framing.h"
 #include "protocol/triple/http2_session.h"
-#include "remoting/dispatch/all_channel_handler.h"
+#include "remoting/transport/channel_context.h"
 
 namespace tandem::triple {
 
@@ -30,12 +30,12 @@ class Http2Stream : public CallStream::Wire, public std::enable_shared_from_this
   int32_t id() const { return id_; }
 
  protected:
-  Http2Stream(std::shared_ptr<EventLoop> loop, std::shared_ptr<AllChannelHandler> handler)
-      : loop_(std::move(loop)), handler_(std::move(handler)) {}
+  Http2Stream(std::shared_ptr<EventLoop> loop, std::shared_ptr<ChannelContext> context)
+      : loop_(std::move(loop)), context_(std::move(context)) {}
 
   // Null before the stream opens and after it closes.
   Http2Session* session() const { return session_; }
-  size_t payload() const { return handler_->settings().payload; }
+  size_t payload() const { return context_->settings().payload; }
 
   // Adds to the messages that have come. With `input`, those that are whole move on to it; without,
   // there may be only one.
@@ -69,7 +69,7 @@ class Http2Stream : public CallStream::Wire, public std::enable_shared_from_this
   virtual bool WantsInput() const { return messages_ == nullptr || messages_->wants_input(); }
 
   const std::shared_ptr<EventLoop> loop_;
-  const std::shared_ptr<AllChannelHandler> handler_;
+  const std::shared_ptr<ChannelContext> context_;
   std::shared_ptr<CallStream> messages_;  // of a streaming call, until the stream closes
   bool may_compress_ = false;             // set before any message is encoded
   Deframer input_;

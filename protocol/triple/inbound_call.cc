@@ -2,18 +2,16 @@
 
 #include <utility>
 
-#include "google/protobuf/util/json_util.h"
 #include "protocol/triple/framing.h"
-#include "protocol/triple/json_request.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
-#include "spi/log/protobuf_log.h"
 
 namespace tandem::triple {
 
 InboundCall::InboundCall(Parts parts)
-    : ServedCall(parts.connection->last_activity()), parts_(std::move(parts)) {
-  info = {.id = parts_.id, .bytes = parts_.body.size(), .is_request = true};
+    : ServedCall(parts.connection->last_activity(), parts.id, parts.body.size()),
+      parts_(std::move(parts)) {
+  target_ = std::move(parts_.target);
   peer_ = parts_.connection->remote_address();
   peer_identities_ = parts_.connection->peer_identities();
   peer_application_ = parts_.head->application();
@@ -22,7 +20,7 @@ InboundCall::InboundCall(Parts parts)
   stream_ = parts_.messages;
   attachments() = std::move(parts_.attachments);
   if (parts_.messages != nullptr) {
-    parts_.messages->SetCompression(parts_.target.endpoint->compresses());
+    parts_.messages->SetCompression(target_.endpoint->compresses());
     parts_.messages->Attach(std::move(parts_.wire), &reply_headers());
   }
   memory_ = MemoryCharge(parts_.connection->call_memory(),
@@ -35,7 +33,7 @@ absl::Status InboundCall::Parse() {
   const std::string body = std::move(parts_.body);
   if (!Authenticate() || method().client_streaming()) return absl::OkStatus();
   return ParseWithin(*parts_.connection, memory_, [&](ParseBudget& budget) {
-    budget.Expect(*target().route->request_layout);
+    budget.Expect(*codec().request_layout());
     budget.NoteInputFreed(body.size());
     return ReadBody(body, request);
   });
@@ -43,13 +41,10 @@ absl::Status InboundCall::Parse() {
 
 absl::Status InboundCall::ReadBody(std::string_view body, google::protobuf::Message& request) {
   const RequestHead& head = *parts_.head;
-  if (!head.is_grpc()) {
-    const bool mapped = target().endpoint->maps_interface();
-    return ParseJsonRequest(body, head.query(), mapped ? target().route->java : nullptr, request);
-  }
+  if (!head.is_grpc()) return codec().ReadJsonRequest(body, head.query(), request);
   TANDEM_ASSIGN_OR_RETURN(const bool compressed,
                           DecodeMessage(body, parts_.connection->settings().payload, request,
-                                        head.SuggestsWrapper(target())));
+                                        head.SuggestsWrapper(target_)));
   SetReceivedCompressed(compressed);
   return absl::OkStatus();
 }
@@ -58,15 +53,12 @@ absl::StatusOr<std::string> InboundCall::SerializeReply() {
   const size_t payload = parts_.connection->settings().payload;
   if (method().server_streaming()) return "";
   if (parts_.head->is_grpc()) {
-    const bool compress = compression().value_or(parts_.target.endpoint->compresses());
-    return EncodeMessage(reply(), compress && parts_.head->accepts_gzip(), payload);
+    const bool compress = compression().value_or(target_.endpoint->compresses());
+    auto encoded = EncodeMessage(reply(), compress && parts_.head->accepts_gzip(), payload);
+    NoteReplySize(reply().GetCachedSize());
+    return encoded;
   }
-  std::string json;
-  const ProtobufLogScope log_scope;
-  if (const auto printed = google::protobuf::util::MessageToJsonString(reply(), &json);
-      !printed.ok()) {
-    return absl::InternalError(Cat("cannot write the reply as JSON: ", printed.ToString()));
-  }
+  TANDEM_ASSIGN_OR_RETURN(std::string json, MethodCodec::WriteJsonReply(reply()));
   if (json.size() <= payload) return json;
   return absl::ResourceExhaustedError(
       Cat("a reply of ", json.size(), " bytes exceeds the provider's payload=", payload));
@@ -100,14 +92,14 @@ absl::StatusCode InboundCall::Answer(const absl::Status& status) {
   return outcome.code();
 }
 
-void InboundCall::Reject(const absl::Status& why) {
-  parts_.connection->NoteFailedCall(why);
+// Whatever has no room for a call logs that itself.
+void InboundCall::AnswerRefusal(Refusal reason, const absl::Status& why) {
   Answer(why);
-}
-
-void InboundCall::TurnAway(const absl::Status& why) {
-  Answer(why);
-  parts_.head->MarkRefused(response_);
+  if (reason == Refusal::kNoRoom || reason == Refusal::kLimited) {
+    parts_.head->MarkRefused(response_);
+  } else {
+    parts_.connection->NoteFailedCall(why);
+  }
 }
 
 void InboundCall::Publish() {

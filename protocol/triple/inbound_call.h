@@ -25,7 +25,7 @@ class ReplyPath {
 // One gRPC or JSON request, from its last byte (or its headers, if the requests stream) to its
 // response. A worker parses it, runs the service and serializes the reply.
 // Owner: its task and its Completion, as ServedCall describes.
-class InboundCall final : public Message, public ServedCall {
+class InboundCall final : public ServedCall {
  public:
   struct Parts {
     std::shared_ptr<Connection> connection;
@@ -43,23 +43,14 @@ class InboundCall final : public Message, public ServedCall {
 
   static MessagePtr Create(Parts parts) { return MessagePtr(new InboundCall(std::move(parts))); }
 
-  const std::shared_ptr<Executor>& executor() const override {
-    return parts_.target.route->executor;
-  }
-  void Run() noexcept override { Serve(); }
-  void Refuse(const absl::Status& why) noexcept override { Decline(why); }
-  void Finish() noexcept override { Release(); }
-
  private:
   explicit InboundCall(Parts parts);
 
-  const Target& target() const override { return parts_.target; }
   absl::Status Parse() override;
   absl::Status ReadBody(std::string_view body, google::protobuf::Message& request);
   absl::StatusOr<std::string> SerializeReply();
   absl::StatusCode Answer(const absl::Status& status) override;
-  void Reject(const absl::Status& why) override;
-  void TurnAway(const absl::Status& why) override;
+  void AnswerRefusal(Refusal reason, const absl::Status& why) override;
   void Publish() override;
 
   Parts parts_;

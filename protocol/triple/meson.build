@@ -13,7 +13,6 @@ sources += files(
   'http2_session.cc',
   'http2_stream.cc',
   'inbound_call.cc',
-  'json_request.cc',
   'metadata.cc',
   'reflection.cc',
   'request.cc',

@@ -125,22 +125,22 @@ absl::StatusOr<Target> RequestHead::FindTarget(const ExportTable& exports) const
   }
   const std::string_view service = std::string_view(path_).substr(1, slash - 1);
   const std::string_view method = method_name();
-  Target target{.namesakes = exports.Find(service)};
-  if (target.namesakes == nullptr) target.route = FindBuiltin(service, method);
+  Target target{.variants = exports.Find(service)};
+  if (target.variants == nullptr) target.route = FindBuiltin(service, method);
   if (target.route != nullptr) return target;
-  if (target.namesakes != nullptr && target.namesakes->size() == 1 && group_.empty() &&
+  if (target.variants != nullptr && target.variants->size() == 1 && group_.empty() &&
       version_.empty()) {
-    target.endpoint = target.namesakes->front().get();
+    target.endpoint = target.variants->front().get();
   } else {
     TANDEM_ASSIGN_OR_RETURN(target.endpoint,
-                            ChooseEndpoint(target.namesakes.get(), {service, version_, group_}));
+                            ChooseEndpoint(target.variants.get(), {service, version_, group_}));
   }
   target.route = target.endpoint->FindRoute(method);
   // With the API jar, Java calls by the method's own name, and wraps all but protobuf's messages.
   if (is_grpc() && from_other_dubbo() && target.endpoint->HasJavaMethod(method) &&
       (target.route == nullptr ||
-       (target.route->method->name() != method &&
-        target.route->java->parameter_types != target.route->request_descriptor))) {
+       (target.route->method->name() != method && target.route->codec->java()->parameter_types !=
+                                                      target.route->codec->request_descriptor()))) {
     return WrapperNotSupported();
   }
   if (target.route == nullptr) return target.endpoint->NoRoute(method);

@@ -27,7 +27,7 @@ void ServerSession::SendGoodbye(Connection& /*connection*/) {
   awaits_ping_ = true;
   // nghttp2 lets a ping overtake other frames, so it is submitted once the notice has been written.
   ScheduleSend();
-  connection().loop().Post([this, owner = connection().shared_from_this()] {
+  connection().loop().Post([this, owner = connection().self()] {
     if (!open()) return;
     nghttp2_submit_ping(raw(), NGHTTP2_FLAG_NONE, kGoodbyePing.data());
     ScheduleSend();
@@ -42,30 +42,6 @@ void ServerSession::OnControl(const nghttp2_frame& frame) {
     nghttp2_submit_goaway(raw(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(raw()),
                           NGHTTP2_NO_ERROR, nullptr, 0);
   }
-}
-
-void ServerSession::OnClosed() {
-  timer_.reset();
-  Http2Session::OnClosed();
-}
-
-// The timer stays set for a call that has ended since, so most calls do not touch it.
-void ServerSession::AddDeadline(Deadline deadline, int32_t id) {
-  deadlines_.emplace_hint(deadlines_.end(), deadline, id);
-  if (deadline >= timer_due_) return;
-  if (!timer_) timer_.emplace(connection().loop(), [this] { ExpireCalls(); });
-  timer_due_ = deadline;
-  timer_->Start(absl::FromChrono(deadline - Clock::now()));
-}
-
-void ServerSession::ExpireCalls() {
-  const Deadline now = Clock::now();
-  while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
-    const int32_t id = deadlines_.extract(deadlines_.begin()).value().second;
-    static_cast<ServerStream*>(Find(id))->Expire();
-  }
-  timer_due_ = deadlines_.empty() ? kNever : deadlines_.begin()->first;
-  if (timer_due_ != kNever) timer_->Start(absl::FromChrono(timer_due_ - now));
 }
 
 }  // namespace tandem::triple

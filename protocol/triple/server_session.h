@@ -1,19 +1,15 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <set>
 #include <stop_token>
 #include <utility>
 
 #include "protocol/service/export_table.h"
 #include "protocol/triple/http2_session.h"
-#include "remoting/loop/handles.h"
 
 namespace tandem::triple {
 
-// A provider's end of an HTTP/2 connection. It ends calls at their deadlines, since a Java consumer
-// does not say when it has given up.
+// A provider's end of an HTTP/2 connection.
 // Owner and threads: as for Codec.
 class ServerSession final : public Http2Session {
  public:
@@ -24,25 +20,18 @@ class ServerSession final : public Http2Session {
   // was the last: by then none can still be on its way.
   void SendGoodbye(Connection& connection) override;
   bool MayPauseReading() const override { return streaming_calls_ == 0; }
-  void OnClosed() override;
 
   // For the streams.
   const ExportTable& exports() const { return *exports_; }
   // Its stop is requested when the port begins to drain.
   std::stop_token leaving() const { return leaving_.get_token(); }
   void CountStreamingCall(int change) { streaming_calls_ += change; }
-  void AddDeadline(Deadline deadline, int32_t id);
-  void RemoveDeadline(Deadline deadline, int32_t id) { deadlines_.erase({deadline, id}); }
 
  private:
   void OnNewStream(int32_t id) override;
   void OnControl(const nghttp2_frame& frame) override;
-  void ExpireCalls();
 
   const std::shared_ptr<const ExportTable> exports_;
-  std::set<std::pair<Deadline, int32_t>> deadlines_;
-  std::optional<Timer> timer_;
-  Deadline timer_due_ = kNever;
   std::stop_source leaving_;
   int streaming_calls_ = 0;
   bool awaits_ping_ = false;

@@ -2,16 +2,16 @@
 
 #include <utility>
 
-#include "protocol/call/parse_budget.h"
+#include "protocol/message/parse_budget.h"
 #include "protocol/triple/health.h"
 #include "spi/base/text.h"
 
 namespace tandem::triple {
 
 ServerStream::ServerStream(ServerSession& session)
-    : Http2Stream(session.connection().shared_loop(), session.connection().shared_handler()),
+    : Http2Stream(session.connection().shared_loop(), session.connection().context()),
       server_(session),
-      connection_(session.connection().shared_from_this()) {
+      connection_(session.connection().self()) {
   head_.set_from_tandem(session.peer_is_tandem());
   connection_->BeginCall();
 }
@@ -30,7 +30,7 @@ void ServerStream::OnHeadersEnd(bool /*last*/) {
   builtin_ = IsBuiltin(target_);
   may_compress_ = head_.is_grpc() && head_.accepts_gzip();
   deadline_ = After(head_.timeout(), connection_->last_activity());
-  if (deadline_ != kNever) server_.AddDeadline(deadline_, id());
+  loop_->SetAlarm(*this, deadline_);
   if (target_.route->streams()) {
     messages_ =
         std::make_shared<CallStream>(cancellation_, MemoryCharge(connection_->buffer_memory()));
@@ -78,7 +78,7 @@ void ServerStream::Dispatch(std::string body) {
     streaming_ = true;
   }
   if (streams_requests_) {
-    request_layout_ = target_.route->request_layout;
+    request_layout_ = target_.route->codec->request_layout();
     suspects_wrapper_ = head_.SuggestsWrapper(target_);
   }
   server_.Dispatch(InboundCall::Create({.connection = connection_,
@@ -136,7 +136,7 @@ absl::StatusOr<bool> ServerStream::Decode(std::string_view& messages,
 }
 
 void ServerStream::Resume(Task task) {
-  if (!builtin_) return handler_->Resume(*loop_, executor_, std::move(task));
+  if (!builtin_) return context_->handler().Resume(*loop_, executor_, std::move(task));
   loop_->Post([task = std::move(task)]() mutable { task.Run(); });
 }
 
@@ -154,7 +154,7 @@ void ServerStream::Respond(Response response) {
 }
 
 // A status cannot follow half a message, nor pass messages that the caller is not reading.
-void ServerStream::Expire() {
+void ServerStream::OnAlarm() {
   const absl::Status why = absl::DeadlineExceededError("the call's deadline has passed");
   Cancel(why);
   if (unsent() > 0) return Reset(NGHTTP2_CANCEL);
@@ -267,7 +267,7 @@ void ServerStream::OnFrameSent(bool last) {
 }
 
 void ServerStream::OnClose(std::optional<uint32_t> code) {
-  if (deadline_ != kNever) server_.RemoveDeadline(deadline_, id());
+  Alarm::Cancel();
   // Whoever made a one-way call need not stay for it.
   if (!response_ && (code || messages_ != nullptr || !head_.one_way())) {
     Cancel(

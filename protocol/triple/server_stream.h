@@ -13,9 +13,10 @@
 namespace tandem::triple {
 
 // A provider's end of one call over HTTP/2: gathers the request, hands it to the dispatcher, and
-// writes what the call answers. If the caller leaves or its time is up, it cancels the call.
+// writes what the call answers. If the caller leaves or its time is up, it cancels the call:
+// a Java consumer does not say when it has given up.
 // Owner and threads: as for Http2Stream.
-class ServerStream final : public Http2Stream, public ReplyPath {
+class ServerStream final : public Http2Stream, public ReplyPath, private EventLoop::Alarm {
  public:
   explicit ServerStream(ServerSession& session);
 
@@ -23,7 +24,6 @@ class ServerStream final : public Http2Stream, public ReplyPath {
   absl::StatusOr<bool> Decode(std::string_view& messages,
                               google::protobuf::Message& message) const override;
   void Resume(Task task) override;
-  void Expire();
 
  private:
   void OnHeader(std::string_view name, std::string_view value) override;
@@ -33,6 +33,7 @@ class ServerStream final : public Http2Stream, public ReplyPath {
   void OnFrameSent(bool last) override;
   void OnClose(std::optional<uint32_t> code) override;
   void OnWake() override;
+  void OnAlarm() override;
   bool Refill() override;
   bool SubmitTrailers() override;
 

@@ -133,10 +133,12 @@ absl::Status TripleInvoker::Prepare(ClientCall& call, Link& link, PendingCall& p
   TANDEM_RETURN_IF_ERROR(AppendAttachments(call.attachments(), request.headers));
   if (!request.streams_requests) {
     TANDEM_ASSIGN_OR_RETURN(
-        request.message, EncodeMessage(call.request(), request.compress, link.settings().payload));
+        request.message, EncodeMessage(internal::OutgoingMessage::RequestOf(call), request.compress,
+                                       link.settings().payload));
   }
   pending.request_bytes = request.message.size();
-  TANDEM_ASSIGN_OR_RETURN(pending.carrier, ClientStream::Create(link, std::move(request)));
+  TANDEM_ASSIGN_OR_RETURN(static_cast<OutboundCall&>(pending).stream,
+                          ClientStream::Create(link, std::move(request)));
   return absl::OkStatus();
 }
 
@@ -147,10 +149,11 @@ absl::Status TripleInvoker::Check() const {
   TANDEM_ASSIGN_OR_RETURN(std::string message, EncodeMessage(name, false, Url::kMaxLength));
   return AwaitProbe<Probe>(link, [&](PendingCallPtr probe) {
     probe->info.id = link.NextId();
-    probe->carrier = *ClientStream::Create(link, {.call_id = probe->info.id,
-                                                  .usual_headers = check_headers_,
-                                                  .deadline = probe->deadline,
-                                                  .message = std::move(message)});
+    static_cast<OutboundCall&>(*probe).stream =
+        *ClientStream::Create(link, {.call_id = probe->info.id,
+                                     .usual_headers = check_headers_,
+                                     .deadline = probe->deadline,
+                                     .message = std::move(message)});
     link.Call(std::move(probe));
   });
 }

@@ -5,14 +5,15 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "remoting/transport/codec.h"
+#include "remoting/dispatch/event_source.h"
+#include "remoting/dispatch/message.h"
 #include "spi/base/gate.h"
 #include "tandem/channel.h"
 #include "tandem/executor.h"
 
 namespace tandem {
 
-class Connection;
+class AllChannelHandler;
 
 // One of a channel's five events on its way to a thread. There it tells the application's
 // ChannelHandler, if there is one, and a received message goes on to be parsed and handled.
@@ -28,12 +29,13 @@ class ChannelEventRunnable final : public internal::Runnable, public Recycled {
   using Caught = absl::Status;
   using Event = std::variant<Connected, Disconnected, Received, Sent, Caught>;
 
-  ChannelEventRunnable(Connection& connection, Event event);
+  // The channel keeps `handler` alive.
+  ChannelEventRunnable(AllChannelHandler& handler, EventSource& channel, Event event);
 
   void Run() noexcept override;
   void Refuse(const absl::Status& why) noexcept override;
   void Finish() noexcept override;
-  bool is_request() const noexcept override;
+  bool is_request() const noexcept override { return is_request_; }
 
  private:
   void Handle(Connected& event);
@@ -44,10 +46,12 @@ class ChannelEventRunnable final : public internal::Runnable, public Recycled {
 
   void EnsureConnected(bool wait);
   void Notify(absl::FunctionRef<void(ChannelHandler&)> notify, bool may_raise_caught);
-  size_t Weight() const;
 
-  const std::shared_ptr<Connection> connection_;
+  AllChannelHandler& handler_;
+  const std::shared_ptr<EventSource> channel_;
   Event event_;
+  size_t weight_ = EventSource::kTaskWeight;
+  bool is_request_ = false;
 };
 
 }  // namespace tandem

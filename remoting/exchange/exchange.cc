@@ -18,8 +18,8 @@ void PendingCall::Canceller::operator()() const {
 }
 
 Exchange::Exchange(std::string peer, std::shared_ptr<EventLoop> loop,
-                   std::shared_ptr<AllChannelHandler> handler)
-    : loop_(std::move(loop)), handler_(std::move(handler)), peer_(std::move(peer)) {}
+                   std::shared_ptr<ChannelContext> context)
+    : loop_(std::move(loop)), context_(std::move(context)), peer_(std::move(peer)) {}
 
 void Exchange::Open() {
   const bool posted = loop_->Post([self = shared_from_this()] {
@@ -35,10 +35,10 @@ void Exchange::Open() {
 }
 
 void Exchange::Close() {
-  loop_->Post([self = shared_from_this()] { self->Evict(); });
+  loop_->Post([self = shared_from_this()] { self->CloseHandles(); });
 }
 
-void Exchange::Evict() {
+void Exchange::CloseHandles() {
   {
     const std::lock_guard lock(mu_);
     if (std::exchange(closed_, true)) return;
@@ -54,7 +54,7 @@ PendingCall* Exchange::Add(PendingCallPtr call, Lock& lock) {
     call->on_cancel_ = std::make_unique<std::stop_callback<PendingCall::Canceller>>(
         call->cancellation, PendingCall::Canceller{shared_from_this(), call->info.id});
   }
-  const bool too_late = call->timeout() <= absl::ZeroDuration() || HasPassed(call->deadline);
+  const bool too_late = call->started >= call->deadline;
   lock = Lock(mu_);
   absl::Status refusal = closed_                               ? ShutDown()
                          : call->cancellation.stop_requested() ? Cancelled()
@@ -111,7 +111,7 @@ void Exchange::Complete(PendingCallPtr call, absl::Status outcome) {
   call->outcome = std::move(outcome);
   // The call may hold the last reference to this exchange, and may end before Complete() does.
   const std::shared_ptr<Exchange> self = shared_from_this();
-  handler_->Complete(*loop_, std::move(call));
+  context_->handler().Complete(*loop_, std::move(call));
 }
 
 absl::Status Exchange::TimedOut(const PendingCall& call) const {
@@ -127,7 +127,7 @@ void Exchange::ExpireCalls() {
   std::vector<PendingCallPtr> expired;
   {
     const std::lock_guard lock(mu_);
-    while (PendingCall* call = calls_.FindExpired(now)) expired.push_back(Remove(*call));
+    while (PendingCall* call = calls_.NextExpired(now)) expired.push_back(Remove(*call));
     // The timer stays set for a call that has been answered since: clearing it would make the next
     // call wake the loop to set it again.
     if (timer_due_ <= now) timer_due_ = calls_.NextExpiry();

@@ -9,9 +9,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "remoting/dispatch/all_channel_handler.h"
 #include "remoting/exchange/pending_calls.h"
 #include "remoting/loop/handles.h"
+#include "remoting/transport/channel_context.h"
 #include "spi/base/short_mutex.h"
 
 namespace tandem {
@@ -20,7 +20,7 @@ namespace tandem {
 // cancelled, or when the exchange closes. One timer serves all calls and is set for the earliest,
 // so a call that is answered in time never touches the loop. A subclass delivers the requests.
 // Owner: shared by its user, who must call Close(), and by its loop until then. Threads: any.
-class Exchange : public EventLoop::Resident, public std::enable_shared_from_this<Exchange> {
+class Exchange : public EventLoop::HandleOwner, public std::enable_shared_from_this<Exchange> {
  public:
   virtual ~Exchange() = default;
 
@@ -42,15 +42,15 @@ class Exchange : public EventLoop::Resident, public std::enable_shared_from_this
 
   // Who is being called, for messages.
   const std::string& peer() const { return peer_; }
-  const ChannelSettings& settings() const { return handler_->settings(); }
+  const ChannelSettings& settings() const { return context_->settings(); }
   const std::shared_ptr<EventLoop>& loop() const { return loop_; }
-  const std::shared_ptr<AllChannelHandler>& handler() const { return handler_; }
+  const std::shared_ptr<ChannelContext>& context() const { return context_; }
 
  protected:
   using Lock = std::unique_lock<ShortMutex>;
 
   Exchange(std::string peer, std::shared_ptr<EventLoop> loop,
-           std::shared_ptr<AllChannelHandler> handler);
+           std::shared_ptr<ChannelContext> context);
 
   // Locks `lock` and adds the call, which stays valid while the lock is held. If it cannot be
   // added, it is completed, the lock is released and the result is null.
@@ -68,14 +68,14 @@ class Exchange : public EventLoop::Resident, public std::enable_shared_from_this
   virtual void OnClose() {}
 
   const std::shared_ptr<EventLoop> loop_;
-  const std::shared_ptr<AllChannelHandler> handler_;
+  const std::shared_ptr<ChannelContext> context_;
 
   ShortMutex mu_;
   PendingCalls calls_;   // guarded by mu_
   bool closed_ = false;  // guarded by mu_
 
  private:
-  void Evict() override;
+  void CloseHandles() override;
   PendingCallPtr Remove(PendingCall& call);
   absl::Status TimedOut(const PendingCall& call) const;
   void ExpireCalls();

@@ -22,14 +22,13 @@ bool IsUnsent(const PendingCall& call) { return call.sent_on == nullptr; }
 }  // namespace
 
 Link::Link(const Url& url, int port, std::shared_ptr<EventLoop> loop,
-           std::shared_ptr<AllChannelHandler> handler, CodecFactory make_codec)
-    : Exchange(Url(url).SetPort(port).Address(), std::move(loop), std::move(handler)),
+           std::shared_ptr<ChannelContext> context, CodecFactory make_codec)
+    : Exchange(Url(url).SetPort(port).Address(), std::move(loop), std::move(context)),
       host_(url.host()),
       port_(port),
       make_codec_(std::move(make_codec)) {}
 
 void Link::Call(PendingCallPtr pending) {
-  pending->request_bytes += pending->frame.size();
   Lock lock;
   if (PendingCall* call = Add(std::move(pending), lock)) Send(*call, lock);
 }
@@ -41,28 +40,24 @@ void Link::Send(PendingCall& call, Lock& lock) {
     return Connect();
   }
   const std::shared_ptr<Connection> connection = connection_;
-  const std::optional<MessageInfo> info = PutOnConnection(call);
+  const bool queued = PutOnConnection(call);
   const uint64_t id = call.info.id;
   const bool one_way = call.one_way;
-  const std::shared_ptr<Carrier> carrier = call.carrier;
   const bool waits = !one_way && CallerExecutor::IsThisThreads(call.executor().get());
-  std::string frame = std::move(call.frame);
   lock.unlock();
-  if (carrier) {
-    carrier->Start(connection, info);
-  } else {
-    connection->Send(std::move(frame), info);
+  if (queued) {
+    connection->WriteQueued();
     connection->ExpectReply(id, waits);
   }
   if (one_way) End(id, absl::OkStatus());
 }
 
-std::optional<MessageInfo> Link::PutOnConnection(PendingCall& call) {
+bool Link::PutOnConnection(PendingCall& call) {
   connection_->BeginCall();
   call.sent_on = connection_.get();
   call.never_ran = false;
-  if (!call.observed) return std::nullopt;
-  return MessageInfo{.id = call.info.id, .bytes = call.request_bytes, .is_request = true};
+  const MessageInfo info{.id = call.info.id, .bytes = call.request_bytes, .is_request = true};
+  return call.SendOn(*connection_, call.observed ? std::optional(info) : std::nullopt);
 }
 
 void Link::TakeOffConnection(PendingCall& call) {
@@ -84,7 +79,7 @@ void Link::Resend(uint64_t id, const Connection& connection) {
 // A frame larger than the whole outbox may still go when nothing else is waiting.
 absl::Status Link::Admit(const PendingCall& call) {
   // No other limit holds a caller back from outrunning the observer of its `sent` events.
-  if (handler_->wants_sent() && connection_ != nullptr && connection_->backlogged()) {
+  if (context_->handler().wants_sent() && connection_ != nullptr && connection_->backlogged()) {
     return absl::ResourceExhaustedError(
         Cat("the call was not sent: too many events of the connection to ", peer(),
             " are waiting for the channel handler"));
@@ -97,7 +92,7 @@ absl::Status Link::Admit(const PendingCall& call) {
 }
 
 void Link::OnRemoved(PendingCall& call) {
-  if (call.carrier != nullptr) call.carrier->Abandon();
+  call.OnEnded();
   if (IsUnsent(call)) {
     unsent_bytes_ -= call.request_bytes;
   } else {
@@ -145,7 +140,7 @@ void Link::OnDialed(absl::StatusOr<Socket> socket) {
   backoff_ = std::min(2 * backoff_, kLastRetry);
   if (!socket.ok()) return OnAttemptFailed(socket.status());
   const auto connection =
-      std::make_shared<Connection>(loop_, *std::move(socket), make_codec_(*this), handler_, self());
+      std::make_shared<Connection>(loop_, *std::move(socket), make_codec_(*this), context_, self());
   if (settings().tls) {
     handshaking_ = connection;
   } else {
@@ -162,7 +157,7 @@ void Link::OnAttemptFailed(const absl::Status& cause) {
   const absl::Status why =
       absl::UnavailableError(Cat("cannot connect to ", peer(), ": ", cause.message()));
   stopping_until_.store(Deadline(), std::memory_order_relaxed);
-  if (!std::exchange(failing_, true)) handler_->log().WarnNoisy(why.message());
+  if (!std::exchange(failing_, true)) context_->log().WarnNoisy(why.message());
   {
     const std::lock_guard lock(mu_);
     wanted_ = false;
@@ -172,7 +167,7 @@ void Link::OnAttemptFailed(const absl::Status& cause) {
 }
 
 void Link::Use(const std::shared_ptr<Connection>& connection) {
-  if (std::exchange(failing_, false)) handler_->log().Log(LogLevel::kInfo, "connected to ", peer());
+  if (std::exchange(failing_, false)) context_->log().Log(LogLevel::kInfo, "connected to ", peer());
   if (silent_.load(std::memory_order_relaxed)) connection->AskForSignOfLife();
   std::vector<uint64_t> one_ways;
   {
@@ -182,12 +177,11 @@ void Link::Use(const std::shared_ptr<Connection>& connection) {
     wanted_ = false;
     unsent_bytes_ = 0;
     for (PendingCall* call : calls_.Select(IsUnsent)) {
-      const std::optional<MessageInfo> info = PutOnConnection(*call);
-      call->carrier ? call->carrier->Start(connection, info)
-                    : connection->Enqueue(std::exchange(call->frame, {}), info);
+      PutOnConnection(*call);
       if (call->one_way) one_ways.push_back(call->info.id);
     }
   }
+  connection->WriteQueued();
   for (const uint64_t id : one_ways) End(id, absl::OkStatus());
 }
 
@@ -214,8 +208,8 @@ void Link::OnClosed(Connection& connection, const absl::Status& why) {
   }
   if (connection.fell_silent()) silent_.store(true, std::memory_order_relaxed);
   Retire(connection);
+  const auto on_it = [&](const PendingCall& call) { return call.sent_on == &connection; };
   if (connection.turned_away()) {
-    const auto on_it = [&](const PendingCall& call) { return call.sent_on == &connection; };
     {
       const std::lock_guard lock(mu_);
       for (PendingCall* call : calls_.Select(on_it)) call->never_ran = true;
@@ -227,17 +221,15 @@ void Link::OnClosed(Connection& connection, const absl::Status& why) {
   std::vector<uint64_t> unsent;
   {
     const std::lock_guard lock(mu_);
-    const auto wanted = [&](const PendingCall& call) {
-      return call.sent_on == &connection && call.carrier != nullptr && call.carrier->CanResend();
-    };
-    for (const PendingCall* call : calls_.Select(wanted)) unsent.push_back(call->info.id);
+    for (PendingCall* call : calls_.Select(on_it)) {
+      if (call->CanResend()) unsent.push_back(call->info.id);
+    }
   }
   for (const uint64_t id : unsent) Resend(id, connection);
-  EndAll([&](const PendingCall& call) { return call.sent_on == &connection; },
-         [&](const PendingCall& call) {
-           return absl::UnavailableError(Cat("the connection to ", peer(), " was lost during ",
-                                             call.name(), ": ", why.message()));
-         });
+  EndAll(on_it, [&](const PendingCall& call) {
+    return absl::UnavailableError(
+        Cat("the connection to ", peer(), " was lost during ", call.name(), ": ", why.message()));
+  });
 }
 
 void Link::OnClose() {

@@ -27,13 +27,12 @@ class Link final : public Exchange, public Connection::Owner {
   static constexpr absl::Duration kLastRetry = absl::Seconds(10);
 
   Link(const Url& url, int port, std::shared_ptr<EventLoop> loop,
-       std::shared_ptr<AllChannelHandler> handler, CodecFactory make_codec);
+       std::shared_ptr<ChannelContext> context, CodecFactory make_codec);
 
   // Connects now instead of at the first call.
   void Connect();
 
-  // Sends `call->frame`, or starts its carrier. The call completes exactly once, and never inside
-  // this function.
+  // The call completes exactly once, and never inside this function.
   void Call(PendingCallPtr call);
 
   // The provider has said goodbye on `connection`, which gets no new call and closes after its last
@@ -66,7 +65,7 @@ class Link final : public Exchange, public Connection::Owner {
 
   // Releases the lock.
   void Send(PendingCall& call, Lock& lock);
-  std::optional<MessageInfo> PutOnConnection(PendingCall& call);
+  bool PutOnConnection(PendingCall& call);
   void TakeOffConnection(PendingCall& call);
   void ScheduleConnect();
   void Dial();

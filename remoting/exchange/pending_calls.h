@@ -1,57 +1,52 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <stop_token>
-#include <string>
+#include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "remoting/transport/codec.h"
+#include "absl/time/time.h"
+#include "remoting/dispatch/message.h"
 #include "spi/base/clock.h"
+#include "spi/timer/deadline_queue.h"
 
 namespace tandem {
 
+class Connection;
 class Exchange;
 
-// Sends a request that is more than a frame, because the connection's codec must take part.
-class Carrier {
- public:
-  // These two may run under the exchange's lock, so they only post to the loop.
-  virtual void Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info) = 0;
-  // The call has ended.
-  virtual void Abandon() = 0;
-
-  // On the loop: whether the request surely has not run, and Start() could send it again.
-  virtual bool CanResend() = 0;
-
- protected:
-  ~Carrier() = default;
-};
-
-// A call that waits for its reply. Whatever ends it takes it out of its exchange and so owns it,
-// which is why it ends exactly once. It is then the message that completes the call: a protocol
-// derives from it, and its Run() reads the reply or reports `outcome`.
-class PendingCall : public Message {
+// An attempt that waits for its reply. Whatever ends it takes it out of its exchange and so owns
+// it, which is why it ends exactly once. It is then the message that completes the attempt: a
+// protocol derives from it, and its Run() reads the reply or reports `outcome`.
+class PendingCall : public Message, private DeadlineQueue::Entry {
  public:
   // For messages: what is being called, and how long the call was given.
   virtual std::string_view name() const = 0;
   virtual absl::Duration timeout() const = 0;
 
+  // These two run under the exchange's lock, so they only queue a frame or post to the loop.
+  // SendOn() says whether it has queued one.
+  virtual bool SendOn(Connection& /*connection*/, const std::optional<MessageInfo>& /*info*/) {
+    return false;
+  }
+  virtual void OnEnded() {}
+  // On the loop: whether the request surely has not run, and SendOn() could send it again.
+  virtual bool CanResend() { return false; }
+
+  Deadline started;  // never later than now
   Deadline deadline = kNever;
   std::stop_token cancellation;
-  bool one_way = false;  // It ends as soon as it is on a connection.
-  bool observed = true;  // False for the framework's own calls, which raise no channel event.
-  std::string frame;     // The request, until it is sent.
-  std::shared_ptr<Carrier> carrier;  // Or what sends it.
   size_t request_bytes = 0;
   Connection* sent_on = nullptr;
-  bool never_ran = true;
   std::optional<absl::Status> outcome;  // Set if it ended without a reply.
+  bool one_way = false;                 // It ends as soon as it is on a connection.
+  bool observed = true;  // False for the framework's own calls, which raise no channel event.
+  bool never_ran = true;
 
  private:
   friend class Exchange;
@@ -62,35 +57,40 @@ class PendingCall : public Message {
     std::shared_ptr<Exchange> exchange;
     uint64_t id;
   };
-  using Slots = std::map<Deadline, PendingCall*>;
 
   std::unique_ptr<std::stop_callback<Canceller>> on_cancel_;
-  Slots::iterator slot_;
-  PendingCall* previous_ = nullptr;
-  PendingCall* next_ = nullptr;
+  PendingCall* next_in_bucket_ = nullptr;
 };
 
 using PendingCallPtr = std::unique_ptr<PendingCall, Message::Finisher>;
 
-// Calls by id and by deadline. Those that expire in the same millisecond are chained in one slot,
-// so taking a call out costs the same however many there are. Not thread-safe; reads no clock.
+// Calls by id and by deadline. Ids are consecutive, so their low bits are a perfect hash.
+// Not thread-safe; reads no clock.
 class PendingCalls {
  public:
+  ~PendingCalls();
+
   void Add(PendingCallPtr call);
-  PendingCall* Find(uint64_t id) const;
+  PendingCall* Find(uint64_t id);
   PendingCallPtr Take(PendingCall& call);
 
-  // A call whose deadline is no later than `now`, if there is one.
-  PendingCall* FindExpired(Deadline now) const;
-  // When FindExpired() will next find one.
-  Deadline NextExpiry() const { return slots_.empty() ? kNever : slots_.begin()->first; }
+  // A call whose deadline is no later than `now`, if there is one. The caller must take it.
+  PendingCall* NextExpired(Deadline now) {
+    return static_cast<PendingCall*>(deadlines_.PopExpired(now));
+  }
+  Deadline NextExpiry() const { return deadlines_.NextExpiry(); }
 
   // Oldest first.
   std::vector<PendingCall*> Select(absl::FunctionRef<bool(const PendingCall&)> wanted) const;
 
  private:
-  absl::flat_hash_map<uint64_t, PendingCallPtr> by_id_;
-  PendingCall::Slots slots_;
+  // What points to the call `id`, or would.
+  PendingCall*& LinkTo(uint64_t id);
+
+  std::vector<PendingCall*> buckets_ =
+      std::vector<PendingCall*>(4);  // own their calls; a power of two
+  size_t size_ = 0;
+  DeadlineQueue deadlines_;
 };
 
 }  // namespace tandem

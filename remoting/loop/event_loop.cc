@@ -3,12 +3,15 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cassert>
 #include <cerrno>
 #include <thread>
 #include <utility>
 
+#include "spi/base/busy_poll.h"
 #include "spi/base/text.h"
+#include "spi/timer/clock_watch.h"
 
 namespace tandem {
 namespace {
@@ -70,21 +73,54 @@ absl::StatusOr<std::shared_ptr<EventLoop>> EventLoop::Start(const ThreadSet& thr
     static_cast<EventLoop*>(handle->loop->data)->RunDeferred();
   });
 
-  const auto run = [self] {
-    uv_run(&self->loop_, UV_RUN_DEFAULT);
-    [[maybe_unused]] const int busy = uv_loop_close(&self->loop_);
-    assert(busy == 0);
-  };
-  absl::Status started = threads.Start([self, run, name = std::move(name), number] {
+  uv_timer_init(loop, &self->timer_);
+  absl::Status started = threads.Start([self, name = std::move(name), number] {
     NameThisThread(name, number);
     current_loop = self.get();
-    run();
+    self->Run();
     current_loop = nullptr;
   });
   if (started.ok()) return self;
   self->Close();
-  run();
+  self->Run();
   return started;
+}
+
+void EventLoop::Run() {
+  const ClockWatch clock_watch([this] { Post([this] { RunAlarms(); }); });
+  BusyPoll poll;
+  for (bool alive = true; alive;) {
+    const bool polled = poll.Until([&] {
+      had_event_ = false;
+      alive = uv_run(&loop_, UV_RUN_NOWAIT) != 0;
+      return had_event_ || !alive;
+    });
+    if (!polled) alive = uv_run(&loop_, UV_RUN_ONCE) != 0;
+  }
+  [[maybe_unused]] const int busy = uv_loop_close(&loop_);
+  assert(busy == 0);
+}
+
+// The timer stays set for an alarm that has been cancelled since, so most do not touch it.
+void EventLoop::SetAlarm(Alarm& alarm, Deadline deadline) {
+  assert(IsCurrent());
+  alarms_.Add(alarm, deadline);
+  if (deadline < timer_due_ && alarms_.NextExpiry() < timer_due_) StartTimer();
+}
+
+void EventLoop::StartTimer() {
+  timer_due_ = alarms_.NextExpiry();
+  if (timer_due_ == kNever) return;
+  uv_update_time(&loop_);
+  uv_timer_start(
+      &timer_, [](uv_timer_t* timer) { static_cast<EventLoop*>(timer->loop->data)->RunAlarms(); },
+      std::max<int64_t>(CeilMillis(timer_due_ - Clock::now()), 0), 0);
+}
+
+void EventLoop::RunAlarms() {
+  const Deadline now = Clock::now();
+  while (auto* const alarm = static_cast<Alarm*>(alarms_.PopExpired(now))) alarm->OnAlarm();
+  StartTimer();
 }
 
 bool EventLoop::OnAnyLoop() { return current_loop != nullptr; }
@@ -114,20 +150,21 @@ void EventLoop::Stop() {
   Post([this] { stop_requested_ = true; });
 }
 
-void EventLoop::Adopt(std::shared_ptr<Resident> resident) {
+void EventLoop::Adopt(std::shared_ptr<HandleOwner> owner) {
   assert(IsCurrent());
-  Resident* key = resident.get();
-  residents_.emplace(key, std::move(resident));
+  HandleOwner* key = owner.get();
+  owners_.emplace(key, std::move(owner));
 }
 
-void EventLoop::Release(Resident* resident) {
+void EventLoop::Release(HandleOwner* owner) {
   assert(IsCurrent());
-  if (auto entry = residents_.extract(resident)) {
+  if (auto entry = owners_.extract(owner)) {
     deferred_.emplace_back([last = std::move(entry.mapped())] {});
   }
 }
 
 void EventLoop::RunPosted() {
+  NoteEvent();
   {
     const std::lock_guard lock(mu_);
     running_.swap(posted_);
@@ -149,7 +186,8 @@ void EventLoop::RunDeferred() {
   }
 }
 
-// Closes the door first and evicts last, so that no accepted work finds the loop gone.
+// Refuses work first and closes the owners' handles last, so that no accepted work finds the loop
+// gone.
 void EventLoop::Close() {
   std::vector<Work> last;
   {
@@ -160,9 +198,10 @@ void EventLoop::Close() {
   while (wakers_.load() > 0) std::this_thread::yield();
   CloseHandle(wakeup_);
   CloseHandle(before_waiting_);
+  CloseHandle(timer_);
   for (Work& work : last) work();
   for (Work& work : std::exchange(deferred_, {})) work();
-  for (const auto& [key, resident] : std::exchange(residents_, {})) resident->Evict();
+  for (const auto& [key, owner] : std::exchange(owners_, {})) owner->CloseHandles();
   deferred_.clear();
 }
 

@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "spi/base/short_mutex.h"
 #include "spi/base/thread_set.h"
+#include "spi/timer/deadline_queue.h"
 
 namespace tandem {
 
@@ -25,13 +26,22 @@ class EventLoop {
   using Work = absl::AnyInvocable<void()>;
 
   // Something with handles on the loop, which keeps it alive until it leaves.
-  class Resident {
+  class HandleOwner {
    public:
     // The loop is stopping: drop every handle. It may have left already.
-    virtual void Evict() = 0;
+    virtual void CloseHandles() = 0;
 
    protected:
-    ~Resident() = default;
+    ~HandleOwner() = default;
+  };
+
+  // A base for what waits for a time on the loop. It must not be waiting when it is destroyed.
+  class Alarm : public DeadlineQueue::Entry {
+   public:
+    virtual void OnAlarm() = 0;
+
+   protected:
+    ~Alarm() = default;
   };
 
   static absl::StatusOr<std::shared_ptr<EventLoop>> Start(const ThreadSet& threads,
@@ -44,14 +54,21 @@ class EventLoop {
   // `work` with the caller.
   bool Post(Work&& work);
 
-  // Runs what has been posted, evicts the residents and ends the thread. Does not wait.
+  // Runs what has been posted, has the owners close their handles and ends the thread. Does not
+  // wait.
   void Stop();
 
   bool IsCurrent() const;
 
-  void Adopt(std::shared_ptr<Resident> resident);
-  // The resident lives on until the current callback has returned.
-  void Release(Resident* resident);
+  void Adopt(std::shared_ptr<HandleOwner> owner);
+  // The owner lives on until the current callback has returned.
+  void Release(HandleOwner* owner);
+
+  // Replaces the alarm's earlier time. It goes off up to a millisecond late, never early.
+  void SetAlarm(Alarm& alarm, Deadline deadline);
+
+  // A handle's callback says so, which ends the polling for it.
+  void NoteEvent() { had_event_ = true; }
 
   uv_loop_t* uv() { return &loop_; }
 
@@ -63,6 +80,9 @@ class EventLoop {
 
   EventLoop() = default;
 
+  void Run();
+  void RunAlarms();
+  void StartTimer();
   void RunPosted();
   void RunDeferred();
   void Close();
@@ -70,9 +90,13 @@ class EventLoop {
   uv_loop_t loop_{};
   uv_async_t wakeup_{};
   uv_prepare_t before_waiting_{};
+  uv_timer_t timer_{};
+  DeadlineQueue alarms_;
+  Deadline timer_due_ = kNever;
+  bool had_event_ = false;
   const std::unique_ptr<char[]> read_buffer_ =
       std::make_unique_for_overwrite<char[]>(kReadBufferSize);
-  absl::flat_hash_map<Resident*, std::shared_ptr<Resident>> residents_;
+  absl::flat_hash_map<HandleOwner*, std::shared_ptr<HandleOwner>> owners_;
   std::vector<Work> deferred_;
   std::vector<Work> running_;
   bool stop_requested_ = false;

@@ -19,11 +19,6 @@ auto HandlerOf(int signal) {
   return action.sa_handler;
 }
 
-uint64_t CeilMillis(absl::Duration duration) {
-  if (duration <= absl::ZeroDuration()) return 0;
-  return absl::ToInt64Milliseconds(absl::Ceil(duration, absl::Milliseconds(1)));
-}
-
 // libuv's handler writes to a pipe that a forked child shares, so the parent would take the child's
 // signals for its own.
 void KeepFromChildren(int signal) {
@@ -40,23 +35,19 @@ void KeepFromChildren(int signal) {
 
 }  // namespace
 
-Timer::Timer(EventLoop& loop, absl::AnyInvocable<void()> callback)
-    : handle_(new Handle{{}, std::move(callback)}) {
-  uv_timer_init(loop.uv(), &handle_->uv);
-  handle_->uv.data = handle_.get();
+void Timer::Start(absl::Duration delay) {
+  period_ = absl::ZeroDuration();
+  loop_.SetAlarm(*this, delay > absl::ZeroDuration() ? After(delay) : Deadline());
 }
 
-void Timer::Start(absl::Duration delay) { Set(delay, absl::ZeroDuration()); }
+void Timer::Repeat(absl::Duration period) {
+  Start(period);
+  period_ = period;
+}
 
-void Timer::Repeat(absl::Duration period) { Set(period, period); }
-
-void Timer::Stop() { uv_timer_stop(&handle_->uv); }
-
-void Timer::Set(absl::Duration delay, absl::Duration period) {
-  uv_update_time(handle_->uv.loop);
-  uv_timer_start(
-      &handle_->uv, [](uv_timer_t* timer) { static_cast<Handle*>(timer->data)->callback(); },
-      CeilMillis(delay), CeilMillis(period));
+void Timer::OnAlarm() {
+  if (period_ > absl::ZeroDuration()) Repeat(period_);
+  std::function<void()>{callback_}();  // It may destroy the timer.
 }
 
 absl::StatusOr<SocketWatch> SocketWatch::Create(EventLoop& loop, int fd,
@@ -73,6 +64,7 @@ absl::StatusOr<SocketWatch> SocketWatch::Create(EventLoop& loop, int fd,
 void SocketWatch::Want(int events) {
   if (std::exchange(wanted_, events) == events) return;
   uv_poll_start(&handle_->uv, events, [](uv_poll_t* poll, int status, int ready) {
+    static_cast<EventLoop*>(poll->loop->data)->NoteEvent();
     static_cast<Handle*>(poll->data)->callback(status < 0 ? UV_DISCONNECT : ready);
   });
 }

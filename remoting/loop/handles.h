@@ -2,7 +2,9 @@
 
 #include <uv.h>
 
+#include <functional>
 #include <memory>
+#include <utility>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
@@ -33,21 +35,23 @@ struct Handle {
 
 }  // namespace internal
 
-class Timer {
+class Timer final : private EventLoop::Alarm {
  public:
-  Timer(EventLoop& loop, absl::AnyInvocable<void()> callback);
+  Timer(EventLoop& loop, std::function<void()> callback)
+      : loop_(loop), callback_(std::move(callback)) {}
+  ~Timer() { Stop(); }
 
-  // Replaces any earlier setting. The delay is rounded up to a millisecond.
+  // Each replaces any earlier setting.
   void Start(absl::Duration delay);
   void Repeat(absl::Duration period);
-  void Stop();
+  void Stop() { Cancel(); }
 
  private:
-  using Handle = internal::Handle<uv_timer_t, void()>;
+  void OnAlarm() override;
 
-  void Set(absl::Duration delay, absl::Duration period);
-
-  Handle::Ptr handle_;
+  EventLoop& loop_;
+  const std::function<void()> callback_;
+  absl::Duration period_;
 };
 
 // Reports when a socket is ready. Destroy it before closing the socket.

@@ -18,7 +18,6 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
-#include "remoting/transport/socket.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 

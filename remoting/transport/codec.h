@@ -1,35 +1,15 @@
 #pragma once
 
-#include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "spi/base/recycler.h"
-#include "tandem/channel.h"
-#include "tandem/executor.h"
+#include "remoting/dispatch/message.h"
 
 namespace tandem {
 
 class Connection;
-
-// A request or a reply that a codec has framed but not parsed. Run() does the rest, on the thread
-// that the dispatcher chose.
-class Message : public internal::Runnable, public Recycled {
- public:
-  struct Finisher {
-    void operator()(Message* message) const { message->Finish(); }
-  };
-
-  bool is_request() const noexcept final { return info.is_request; }
-
-  // Where it has to run, such as its service's pool. Null leaves that to the channel's plan.
-  virtual const std::shared_ptr<Executor>& executor() const = 0;
-
-  MessageInfo info;
-};
-
-using MessagePtr = std::unique_ptr<Message, Message::Finisher>;
 
 // Speaks one protocol on one connection. It answers heartbeats and other protocol events itself.
 // Owner: the connection. Threads: the connection's loop.
@@ -45,8 +25,12 @@ class Codec {
   virtual absl::Status Decode(Connection& connection, std::string_view bytes,
                               std::vector<MessagePtr>& messages) = 0;
 
+  // Where the next bytes belong, if they continue a large message. Read there, they are not copied.
+  virtual std::span<char> MessageRoom() { return {}; }
+
   // Whether Decode() would make of `bytes` the reply to the request `id`, and do nothing else. If
   // so, the thread that holds the connection's ReadLease may call it.
+  virtual bool KnowsReplies() const { return false; }  // Without this there is no lease.
   virtual bool IsReply(std::string_view /*bytes*/, uint64_t /*id*/) const { return false; }
 
   // The peer has closed the connection. An error says that it did so in the middle of something.

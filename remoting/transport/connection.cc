@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "remoting/dispatch/all_channel_handler.h"
 #include "remoting/tls/tls.h"
 #include "remoting/transport/read_lease.h"
 #include "spi/base/text.h"
@@ -18,6 +17,9 @@ namespace {
 // Whoever brings the outbox to this size writes it, so that the peer works at the same time.
 constexpr size_t kBatchBytes = 24 * 1024;
 constexpr size_t kSmallBatchBytes = 8 * 1024;
+// Below this, copying costs less than a read that cannot take the next messages too.
+constexpr size_t kLeastReadInPlace = 96 * 1024;
+
 // How long other threads' frames may wait for company.
 constexpr absl::Duration kLongestGathering = absl::Milliseconds(1);
 
@@ -35,34 +37,34 @@ absl::Duration HeartbeatTick(const ChannelSettings& settings) {
 }  // namespace
 
 struct Connection::Lingering {
+  explicit Lingering(Connection& owner) : timer(owner.loop(), [&owner] { owner.Linger(); }) {}
+
   Timer timer;
   size_t undelivered = 0;  // when Linger() last looked
-  Deadline until = {};
+  Deadline until;
 };
 
 Connection::Connection(std::shared_ptr<EventLoop> loop, Socket socket, std::unique_ptr<Codec> codec,
-                       std::shared_ptr<AllChannelHandler> handler, std::shared_ptr<Owner> owner)
+                       std::shared_ptr<ChannelContext> context, std::shared_ptr<Owner> owner)
     : loop_(std::move(loop)),
-      handler_(std::move(handler)),
+      context_(std::move(context)),
       local_address_(socket.LocalAddress().ToString()),
       remote_address_(socket.RemoteAddress().ToString()),
       tls_(settings().tls ? settings().tls->NewSession() : nullptr),
-      lease_(side() == Side::kConsumer && !tls_ ? std::make_unique<ReadLease>(*this, socket.fd())
-                                                : nullptr),
-      outbox_(socket.fd(), tls_.get(), handler_->buffer_budget()),
+      lease_(!tls_ && codec->KnowsReplies() ? std::make_unique<ReadLease>(*this, socket.fd())
+                                            : nullptr),
+      outbox_(socket.fd(), tls_.get(), context_->buffer_budget()),
       last_activity_(Clock::now()),
-      buffer_memory_(handler_->buffer_budget()),
-      call_memory_(handler_->call_budget()),
+      buffer_memory_(context_->buffer_budget()),
+      call_memory_(context_->call_budget()),
       socket_(std::move(socket)),
       codec_(std::move(codec)),
       owner_(std::move(owner)) {}
 
 Connection::~Connection() { assert(!watch_); }
 
-const ChannelSettings& Connection::settings() const { return handler_->settings(); }
-
 void Connection::Open() {
-  loop_->Adopt(shared_from_this());
+  loop_->Adopt(self());
   if (tls_) return PrepareHandshake();
   Announce();
   Watch();
@@ -70,9 +72,11 @@ void Connection::Open() {
 
 void Connection::Announce() {
   announced_ = true;
-  handler_->Connected(*this);
+  handler().Connected(*this);
   codec_->OnOpen(*this);
-  if (settings().heartbeat > absl::ZeroDuration()) StartTicking(*loop_, HeartbeatTick(settings()));
+  if (settings().heartbeat > absl::ZeroDuration()) {
+    loop_->SetAlarm(*this, After(HeartbeatTick(settings())));
+  }
 }
 
 bool Connection::Watch() {
@@ -105,7 +109,8 @@ void Connection::OnReady(int events) {
 bool Connection::Read(int error) {
   ResumeReading();
   if (!socket_) return false;
-  const std::span<char> buffer = loop_->read_buffer();
+  std::span<char> buffer = tls_ ? std::span<char>() : codec_->MessageRoom();
+  if (buffer.size() < kLeastReadInPlace) buffer = loop_->read_buffer();
   const ssize_t size = recv(socket_.fd(), buffer.data(), buffer.size(), 0);
   if (size < 0) {
     if (errno != EAGAIN && errno != EINTR) Fail(absl::UnavailableError(ErrnoText(errno)));
@@ -135,9 +140,17 @@ void Connection::Decode(std::string_view bytes) {
   const absl::Status decoded = codec_->Decode(*this, bytes, messages);
   if (lease_ && decoded.ok()) lease_->NoteRead(bytes.size(), last_activity() - before);
   if (messages.size() > 1) BeginGathering();
-  handler_->Received(*this, messages);
+  Dispatch(messages);
   messages.clear();
   decoded.ok() ? UpdateWatch() : Fail(decoded);
+}
+
+// All of them are counted already, so once there is room, there is for the rest.
+void Connection::Dispatch(std::span<MessagePtr> messages) {
+  for (; !messages.empty() && !HasRoomForCalls(); messages = messages.subspan(1)) {
+    std::exchange(messages.front(), nullptr)->Refuse(NoteNoRoom());
+  }
+  handler().Received(*this, messages);
 }
 
 // On the thread that holds the lease.
@@ -145,7 +158,7 @@ bool Connection::ReceiveOwnReply(std::string_view bytes, uint64_t id) {
   if (!codec_->IsReply(bytes, id)) return false;
   std::vector<MessagePtr> reply;
   codec_->Decode(*this, bytes, reply).IgnoreError();
-  handler_->Received(*this, reply);
+  handler().Received(*this, reply);
   return true;
 }
 
@@ -209,12 +222,12 @@ absl::Status Connection::NoteNoRoom() const {
       Cat("the calls that wait or run at ", local_address_, " have no room for another from ",
           remote_address_, "; they may hold half of memory=", settings().memory,
           " bytes, and those of one connection no more than is left");
-  handler_->log().WarnNoisy(why);
+  context_->log().WarnNoisy(why);
   return absl::ResourceExhaustedError(why);
 }
 
 void Connection::NoteFailedCall(const absl::Status& why, bool one_way) const {
-  handler_->log().WarnNoisy("a ", one_way ? "one-way " : "", "call from ", remote_address_,
+  context_->log().WarnNoisy("a ", one_way ? "one-way " : "", "call from ", remote_address_,
                             " failed: ", why.message());
 }
 
@@ -229,32 +242,41 @@ void Connection::RemoveBacklog(size_t weight) {
   const size_t before = backlog_.fetch_sub(weight);
   if (before == weight) ScheduleOwedFlush();
   if (before > kBacklogLimit && before - weight <= kBacklogLimit) {
-    loop_->Post([self = shared_from_this()] { self->UpdateWatch(); });
+    loop_->Post([self = self()] { self->UpdateWatch(); });
   }
 }
 
-void Connection::Send(std::string&& frame, const std::optional<MessageInfo>& info) {
-  const bool on_loop = loop_->IsCurrent();
-  const bool report = handler_->wants_sent();
-  const size_t size = frame.size();
-  if (outbox_.Add(std::move(frame), !on_loop && calls() <= 1, report ? info : std::nullopt)) {
+void Connection::Queue(std::string&& frame, const std::optional<MessageInfo>& info) {
+  frame_size_.store(frame.size(), std::memory_order_relaxed);
+  if (outbox_.Add(std::move(frame), handler().wants_sent() ? info : std::nullopt)) {
     flush_owed_.store(true);
   }
-  if (HasBatch(size) && !report && (on_loop || !tls_)) outbox_.WriteEarly();
+}
+
+// Only the loop raises `sent`, and encrypts.
+void Connection::WriteQueued() {
+  const bool on_loop = loop_->IsCurrent();
+  if (!handler().wants_sent() && (on_loop || !tls_)) {
+    if (!on_loop && calls() <= 1 && flush_owed_.exchange(false)) {
+      if (!outbox_.TryFlush()) ScheduleFlush();
+      return;
+    }
+    if (HasBatch()) outbox_.WriteEarly();
+  }
   if (on_loop || !ExpectsMoreFrames()) ScheduleOwedFlush();
 }
 
 void Connection::Enqueue(std::string frame, const std::optional<MessageInfo>& info) {
-  if (outbox_.Add(std::move(frame), false, handler_->wants_sent() ? info : std::nullopt)) {
-    ScheduleFlush();
-  }
+  Queue(std::move(frame), info);
+  ScheduleOwedFlush();
 }
 
 // A provider runs out of work if a consumer holds back half of its calls.
-bool Connection::HasBatch(size_t frame_size) const {
+bool Connection::HasBatch() const {
   const size_t unsent = unsent_bytes();
-  return unsent >= kBatchBytes || (unsent >= kSmallBatchBytes && side() == Side::kConsumer &&
-                                   2 * unsent >= calls() * frame_size);
+  return unsent >= kBatchBytes ||
+         (unsent >= kSmallBatchBytes && side() == Side::kConsumer &&
+          2 * unsent >= calls() * size_t{frame_size_.load(std::memory_order_relaxed)});
 }
 
 bool Connection::ExpectsMoreFrames() const {
@@ -265,7 +287,7 @@ bool Connection::ExpectsMoreFrames() const {
 void Connection::BeginGathering() {
   if (timer_ || !socket_) return;
   gathering_.store(true);
-  timer_.emplace(*loop_, [this] {
+  timer_ = std::make_unique<Timer>(*loop_, [this] {
     gathering_.store(false);
     ScheduleOwedFlush();
     timer_.reset();
@@ -278,7 +300,7 @@ void Connection::ScheduleOwedFlush() {
 }
 
 void Connection::ScheduleFlush() {
-  loop_->Post([self = shared_from_this()] { self->Flush(); });
+  loop_->Post([self = self()] { self->Flush(); });
 }
 
 void Connection::Flush() {
@@ -286,7 +308,7 @@ void Connection::Flush() {
   std::vector<MessageInfo> written;
   const absl::StatusOr<Outbox::Progress> progress = outbox_.Flush(written);
   write_blocked_ = progress.ok() && *progress == Outbox::Progress::kBlocked;
-  handler_->Sent(*this, written);
+  handler().Sent(*this, written);
   if (!progress.ok()) {
     while (Read()) continue;  // The peer may have answered before it left.
     return Fail(progress.status());
@@ -305,7 +327,7 @@ void Connection::Flush() {
 void Connection::Linger() {
   const size_t left = unsent_bytes() + socket_.UndeliveredBytes();
   if (!lingering_) {
-    lingering_ = std::make_unique<Lingering>(Lingering{.timer = {*loop_, [this] { Linger(); }}});
+    lingering_ = std::make_unique<Lingering>(*this);
     lingering_->timer.Repeat(kLingerCheck);
   }
   if (left != std::exchange(lingering_->undelivered, left))
@@ -316,7 +338,8 @@ void Connection::Linger() {
 }
 
 // Either side asks when it has heard nothing, so peers with different settings stay connected.
-void Connection::OnTick() {
+void Connection::OnAlarm() {
+  loop_->SetAlarm(*this, After(HeartbeatTick(settings())));
   if (HeldByBacklog()) {
     // Not reading was our choice. The peer's heartbeats go unanswered, so it gets ours.
     silent_ticks_ = 0;
@@ -335,7 +358,7 @@ void Connection::OnTick() {
 }
 
 void Connection::SayGoodbye() {
-  loop_->Post([self = shared_from_this()] {
+  loop_->Post([self = self()] {
     if (!self->heard_) self->Read();  // The first bytes say which protocol to take leave in.
     if (!self->socket_) return;
     if (self->announced_) self->codec_->SendGoodbye(*self);
@@ -345,7 +368,7 @@ void Connection::SayGoodbye() {
 }
 
 void Connection::AskForSignOfLife() {
-  loop_->Post([self = shared_from_this()] {
+  loop_->Post([self = self()] {
     if (self->socket_) self->codec_->SendHeartbeat(*self);
   });
 }
@@ -353,30 +376,32 @@ void Connection::AskForSignOfLife() {
 void Connection::Close() { Close(absl::UnavailableError("closed by the application")); }
 
 void Connection::Close(absl::Status why) {
-  loop_->Post([self = shared_from_this(), why = std::move(why)] { self->CloseNow(why); });
+  loop_->Post([self = self(), why = std::move(why)] { self->CloseNow(why); });
 }
 
 void Connection::FailSoon(absl::Status why) {
-  loop_->Post([self = shared_from_this(), why = std::move(why)] { self->Fail(why); });
+  loop_->Post([self = self(), why = std::move(why)] { self->Fail(why); });
 }
 
 void Connection::CloseWhenFlushed() {
-  loop_->Post([self = shared_from_this()] {
+  loop_->Post([self = self()] {
     self->closing_ = true;
     self->Flush();
   });
 }
 
-void Connection::Evict() { CloseNow(absl::UnavailableError("the application has shut down")); }
+void Connection::CloseHandles() {
+  CloseNow(absl::UnavailableError("the application has shut down"));
+}
 
 void Connection::Fail(const absl::Status& why) {
   if (!socket_) return;
   std::vector<MessageInfo> unreported;
   outbox_.Flush(unreported).IgnoreError();  // The codec may have left the peer a reason.
   if (announced_) {
-    handler_->Caught(*this, why);
+    handler().Caught(*this, why);
   } else if (side() == Side::kProvider) {
-    handler_->Warn(*this, why);  // A consumer's owner reports it as a failure to connect.
+    handler().Warn(*this, why);  // A consumer's owner reports it as a failure to connect.
   }
   CloseNow(why);
 }
@@ -384,7 +409,7 @@ void Connection::Fail(const absl::Status& why) {
 void Connection::CloseNow(const absl::Status& why) {
   assert(loop_->IsCurrent());
   if (!socket_) return;
-  StopTicking();
+  Alarm::Cancel();
   timer_.reset();
   lingering_.reset();
   if (lease_) lease_->End();
@@ -395,7 +420,7 @@ void Connection::CloseNow(const absl::Status& why) {
   if (announced_) codec_->OnClosed();
   buffer_memory_.Close();
   std::exchange(owner_, nullptr)->OnClosed(*this, why);
-  if (announced_) handler_->Disconnected(*this);
+  if (announced_) handler().Disconnected(*this);
   loop_->Release(this);
 }
 

@@ -9,21 +9,19 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "remoting/dispatch/event_order.h"
+#include "remoting/dispatch/event_source.h"
 #include "remoting/loop/event_loop.h"
 #include "remoting/loop/handles.h"
-#include "remoting/loop/metronome.h"
+#include "remoting/transport/channel_context.h"
 #include "remoting/transport/codec.h"
 #include "remoting/transport/memory_budget.h"
 #include "remoting/transport/outbox.h"
 #include "remoting/transport/settings.h"
 #include "remoting/transport/socket.h"
 #include "spi/base/clock.h"
-#include "tandem/channel.h"
 
 namespace tandem {
 
-class AllChannelHandler;
 class ReadLease;
 class TlsSession;
 
@@ -38,10 +36,9 @@ class TlsSession;
 //
 // Owner: its loop while it is open, and each event and call that refers to it.
 // Threads: any, except where a method says otherwise.
-class Connection final : public Channel,
-                         public EventLoop::Resident,
-                         private Ticking,
-                         public std::enable_shared_from_this<Connection> {
+class Connection final : public EventSource,
+                         public EventLoop::HandleOwner,
+                         private EventLoop::Alarm {
  public:
   // The server or client that the connection belongs to.
   class Owner {
@@ -59,14 +56,17 @@ class Connection final : public Channel,
 
   // Reading pauses above this backlog, in which a message weighs its size plus kTaskWeight.
   static constexpr size_t kBacklogLimit = 32 << 20;
-  static constexpr size_t kTaskWeight = 2 << 10;
 
   Connection(std::shared_ptr<EventLoop> loop, Socket socket, std::unique_ptr<Codec> codec,
-             std::shared_ptr<AllChannelHandler> handler, std::shared_ptr<Owner> owner);
+             std::shared_ptr<ChannelContext> context, std::shared_ptr<Owner> owner);
   ~Connection();
 
   // Starts reading. The loop only.
   void Open();
+
+  std::shared_ptr<Connection> self() {
+    return std::static_pointer_cast<Connection>(shared_from_this());
+  }
 
   Side side() const override { return settings().side; }
   const std::string& local_address() const override { return local_address_; }
@@ -81,12 +81,21 @@ class Connection final : public Channel,
   // Whether it was closed for the peer's silence. The loop only.
   bool fell_silent() const { return fell_silent_; }
 
-  // Sends a frame, or drops it if the connection has closed. A message has `info`; a protocol event
-  // has none. A thread with the connection's only call writes the socket itself, which saves waking
-  // the loop. With more calls in flight the loop writes, so that their frames share a system call.
-  // It is woken only once no more of this connection's messages wait for a thread, since each is
-  // likely to add a frame. Whoever completes a batch writes it at once.
-  void Send(std::string&& frame, const std::optional<MessageInfo>& info);
+  // Adds a frame to the outbox, or drops it if the connection has closed. A message has `info`; a
+  // protocol event has none. It takes no other lock, and WriteQueued() must follow.
+  void Queue(std::string&& frame, const std::optional<MessageInfo>& info);
+
+  // A thread with the connection's only call writes the socket itself, which saves waking the loop.
+  // With more calls in flight the loop writes, so that their frames share a system call. It is
+  // woken only once no more of this connection's messages wait for a thread, since each is likely
+  // to add a frame. Whoever completes a batch writes it at once.
+  void WriteQueued();
+
+  void Send(std::string&& frame, const std::optional<MessageInfo>& info) {
+    Queue(std::move(frame), info);
+    WriteQueued();
+  }
+
   // A consumer calls this after it has sent the request `id`; see ReadLease::NoteCall().
   void ExpectReply(uint64_t id, bool waits);
   // Like Send(), but always leaves the writing to the loop's next turn.
@@ -99,6 +108,10 @@ class Connection final : public Channel,
   void SayGoodbye();
   void AskForSignOfLife();
   void FailSoon(absl::Status why);
+
+  // Hands messages to the dispatcher, but refuses those that the port has no room for. The loop
+  // only.
+  void Dispatch(std::span<MessagePtr> messages);
 
   // Logs that one of its calls could not be read, or answered.
   void NoteFailedCall(const absl::Status& why, bool one_way = false) const;
@@ -126,17 +139,15 @@ class Connection final : public Channel,
   // What that and the outbox cost the port.
   size_t buffered_bytes() const { return buffer_memory_.spent() + outbox_.unsent().spent(); }
 
-  // Brackets the wait of each task for its thread.
-  void AddBacklog(size_t weight) { backlog_.fetch_add(weight, std::memory_order_relaxed); }
-  void RemoveBacklog(size_t weight);
+  void AddBacklog(size_t weight) override { backlog_.fetch_add(weight, std::memory_order_relaxed); }
+  void RemoveBacklog(size_t weight) override;
   bool backlogged() const { return backlog_.load(std::memory_order_relaxed) > kBacklogLimit; }
 
   size_t unsent_bytes() const { return outbox_.unsent().bytes(); }
   // The same, plus what the codec holds back until the peer allows it, as told by Hold().
   size_t owed_bytes() const { return unsent_bytes() + held_bytes_.load(std::memory_order_relaxed); }
   void Hold(ssize_t change) { held_bytes_.fetch_add(change, std::memory_order_relaxed); }
-  // Fails if the peer is owed so much that no more of its calls should start.
-  absl::Status CheckRoomForReply() const;
+  absl::Status CheckRoomForReply() const override;
   // Whether so much is unsent that a provider has stopped reading.
   bool congested() const { return unsent_bytes() > settings().outbox / 16; }
 
@@ -144,25 +155,24 @@ class Connection final : public Channel,
   Deadline last_activity() const { return last_activity_.load(std::memory_order_relaxed); }
   bool said_goodbye() const { return said_goodbye_.load(std::memory_order_acquire); }
 
-  const ChannelSettings& settings() const;
-  EventLoop& loop() const { return *loop_; }
-  AllChannelHandler& handler() const { return *handler_; }
+  const ChannelSettings& settings() const { return context_->settings(); }
+  EventLoop& loop() const override { return *loop_; }
+  AllChannelHandler& handler() const { return context_->handler(); }
   const std::shared_ptr<EventLoop>& shared_loop() const { return loop_; }
-  const std::shared_ptr<AllChannelHandler>& shared_handler() const { return handler_; }
+  const std::shared_ptr<ChannelContext>& context() const { return context_; }
   // The loop only.
   Codec& codec() const { return *codec_; }
   std::unique_ptr<Codec> ReplaceCodec(std::unique_ptr<Codec> codec) {
     return std::exchange(codec_, std::move(codec));
   }
-  EventOrder& event_order() { return event_order_; }
 
  private:
   friend class ReadLease;
 
   struct Lingering;
 
-  void Evict() override;
-  void OnTick() override;
+  void CloseHandles() override;
+  void OnAlarm() override;
 
   void Announce();
   bool Watch();
@@ -173,7 +183,7 @@ class Connection final : public Channel,
   void ResumeReading();
   void OnEnd(int error);
   void HeardFromPeer();
-  bool HasBatch(size_t frame_size) const;
+  bool HasBatch() const;
   bool ExpectsMoreFrames() const;
   void BeginGathering();
   void ScheduleOwedFlush();
@@ -194,20 +204,20 @@ class Connection final : public Channel,
   void CloseTls();
 
   const std::shared_ptr<EventLoop> loop_;
-  const std::shared_ptr<AllChannelHandler> handler_;
+  const std::shared_ptr<ChannelContext> context_;
   const std::string local_address_;
   const std::string remote_address_;
   const std::unique_ptr<TlsSession> tls_;   // null for plaintext
-  const std::unique_ptr<ReadLease> lease_;  // null for TLS and for providers
+  const std::unique_ptr<ReadLease> lease_;  // null unless the codec can use one
 
   Outbox outbox_;
-  EventOrder event_order_;
   std::atomic<size_t> backlog_{0};
   std::atomic<size_t> held_bytes_{0};
   std::atomic<Deadline> last_activity_;
   MemoryAccount buffer_memory_;
   MemoryAccount call_memory_;
   std::atomic<int> calls_{0};
+  std::atomic<uint32_t> frame_size_{0};  // of the latest
   std::atomic<bool> said_goodbye_{false};
   std::atomic<bool> gathering_{false};   // whether `timer_` times one
   std::atomic<bool> flush_owed_{false};  // the outbox wants a flush that nobody has scheduled
@@ -217,7 +227,7 @@ class Connection final : public Channel,
   std::unique_ptr<Codec> codec_;
   std::shared_ptr<Owner> owner_;
   std::optional<SocketWatch> watch_;
-  std::optional<Timer> timer_;  // of the handshake, and after it of a gathering
+  std::unique_ptr<Timer> timer_;  // of the handshake, and after it of a gathering
   std::unique_ptr<Lingering> lingering_;
   int silent_ticks_ = 0;
   bool write_blocked_ = false;

@@ -3,7 +3,6 @@
 #include <utility>
 #include <vector>
 
-#include "remoting/dispatch/all_channel_handler.h"
 #include "remoting/tls/tls.h"
 #include "remoting/transport/connection.h"
 #include "spi/base/text.h"
@@ -25,10 +24,10 @@ std::span<const std::string> Connection::peer_identities() const {
 // may have expired.
 void Connection::PrepareHandshake() {
   if (!settings().tls->ClaimReload()) return StartHandshake();
-  timer_.emplace(*loop_, [this] { StartHandshake(); });
+  timer_ = std::make_unique<Timer>(*loop_, [this] { StartHandshake(); });
   timer_->Start(kReloadPatience);
-  handler_->Resume(*loop_, handler_->pool(), MakeTask([self = shared_from_this()] {
-    self->settings().tls->Reload(self->handler_->log());
+  handler().Resume(*loop_, handler().pool(), MakeTask([self = self()] {
+    self->settings().tls->Reload(self->context_->log());
     self->loop_->Post([self] { self->StartHandshake(); });
   }));
 }
@@ -36,7 +35,7 @@ void Connection::PrepareHandshake() {
 void Connection::StartHandshake() {
   if (!socket_ || watch_ || !Watch()) return;
   const absl::Duration limit = settings().tls->options().handshake_timeout;
-  timer_.emplace(*loop_, [this, limit] {
+  timer_ = std::make_unique<Timer>(*loop_, [this, limit] {
     Fail(
         absl::UnavailableError(Cat("the TLS handshake did not finish within ssl.handshake-timeout=",
                                    absl::ToInt64Milliseconds(limit), " ms")));
@@ -79,7 +78,7 @@ void Connection::CloseTls() {
   tls_->Close();
   if (unsent_bytes() > 0 || !tls_->has_output()) return;
   std::vector<MessageInfo> none;
-  outbox_.Add("", false, std::nullopt);
+  outbox_.Add("", std::nullopt);
   outbox_.Flush(none).IgnoreError();
 }
 

@@ -12,7 +12,7 @@
 
 namespace tandem {
 
-// Owner: the port's AllChannelHandler. Threads: any.
+// Owner: the port's ChannelContext. Threads: any.
 class MemoryBudget {
  public:
   explicit MemoryBudget(size_t limit) : limit_(static_cast<ptrdiff_t>(limit)) {}

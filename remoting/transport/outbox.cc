@@ -10,9 +10,9 @@
 #include <utility>
 
 #include "remoting/tls/tls.h"
-#include "remoting/transport/socket.h"
 #include "spi/base/recycler.h"
 #include "spi/base/status_macros.h"
+#include "spi/base/text.h"
 
 namespace tandem {
 namespace {
@@ -26,19 +26,9 @@ constexpr size_t kEncryptAhead = 256 * 1024;
 
 }  // namespace
 
-bool Outbox::Add(std::string&& frame, bool write_through,
-                 const std::optional<MessageInfo>& report) {
+bool Outbox::Add(std::string&& frame, const std::optional<MessageInfo>& report) {
   const std::lock_guard lock(mu_);
   if (closed_) return false;
-  if (write_through && !flush_due_ && !report && tls_ == nullptr) {
-    // An error is left for the loop to meet again.
-    const ssize_t sent = send(fd_, frame.data(), frame.size(), MSG_NOSIGNAL);
-    if (std::cmp_equal(sent, frame.size())) {
-      KeepAsSpareString(frame);
-      return false;
-    }
-    if (sent > 0) frame.erase(0, sent);
-  }
   bytes_.Add(std::ssize(frame));
   if (queued_.empty() || frame.size() > kLargestCopy ||
       queued_.back().bytes.size() + frame.size() > kChunkSize) {
@@ -61,8 +51,19 @@ void Outbox::WriteEarly() {
   if (writer && batch_.empty()) WriteBatch(none).IgnoreError();
 }
 
+// An error is left for the loop to meet again.
+bool Outbox::TryFlush() {
+  const std::unique_lock writer(writer_mu_, std::try_to_lock);
+  std::vector<MessageInfo> none;
+  return writer && FlushAsWriter(none).value_or(Progress::kBlocked) == Progress::kDone;
+}
+
 absl::StatusOr<Outbox::Progress> Outbox::Flush(std::vector<MessageInfo>& written) {
   const std::lock_guard writer(writer_mu_);
+  return FlushAsWriter(written);
+}
+
+absl::StatusOr<Outbox::Progress> Outbox::FlushAsWriter(std::vector<MessageInfo>& written) {
   TANDEM_ASSIGN_OR_RETURN(const bool took_all, WriteBatch(written));
   if (!took_all) return Progress::kBlocked;
   const std::lock_guard lock(mu_);

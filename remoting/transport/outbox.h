@@ -23,10 +23,12 @@ class Outbox {
   // With `tls`, what is written is encrypted first, and so only the loop may write.
   Outbox(int fd, TlsSession* tls, MemoryBudget* budget) : fd_(fd), tls_(tls), bytes_(budget) {}
 
-  // Any thread. Returns true when the caller must now have the loop call Flush(). With
-  // `write_through`, a frame that finds the outbox idle is written on the spot. `report` is handed
-  // back by the Flush() that writes the frame's last byte.
-  bool Add(std::string&& frame, bool write_through, const std::optional<MessageInfo>& report);
+  // Any thread. Returns true when a flush has become due, which the caller must see to. `report` is
+  // handed back by the Flush() that writes the frame's last byte.
+  bool Add(std::string&& frame, const std::optional<MessageInfo>& report);
+
+  // Does that flush on any thread. False if the loop still has to. No frame may have a report.
+  bool TryFlush();
 
   // Writes ahead of the Flush() that is due, unless another thread is writing or the socket is
   // full. An error is left for that Flush() to meet again. No frame may have a report.
@@ -52,6 +54,7 @@ class Outbox {
   };
 
   absl::StatusOr<bool> WriteBatch(std::vector<MessageInfo>& written);
+  absl::StatusOr<Progress> FlushAsWriter(std::vector<MessageInfo>& written);
   absl::Status EncryptMore();
   absl::StatusOr<bool> Write(std::vector<MessageInfo>& written);
 
@@ -64,7 +67,7 @@ class Outbox {
   size_t bytes_written_ = 0;  // of the next chunk
 
   MemoryAccount bytes_;
-  ShortMutex mu_;  // guards the rest, and the socket while `flush_due_` is false
+  ShortMutex mu_;  // guards the rest
   bool flush_due_ = false;
   bool closed_ = false;
   std::vector<Chunk> queued_;

@@ -56,7 +56,7 @@ void ReadLease::NoteRead(size_t bytes, Clock::duration pause) {
   streak_.store(0, std::memory_order_relaxed);
   if (!out()) return;
   used_ = recalled_ = false;
-  timer_.emplace(connection_.loop(), [this] { Review(); });
+  timer_ = std::make_unique<Timer>(connection_.loop(), [this] { Review(); });
   timer_->Repeat(kReview);
 }
 
@@ -66,7 +66,9 @@ void ReadLease::Await(uint64_t id) {
   waiting_ = true;
   lock.unlock();
   pollfd watch{.fd = fd_, .events = POLLIN, .revents = 0};
-  poll(&watch, 1, reply_patience.load(std::memory_order_relaxed).count());
+  if (!poll_.Until([&] { return poll(&watch, 1, 0) != 0; })) {
+    poll(&watch, 1, reply_patience.load(std::memory_order_relaxed).count());
+  }
   lock.lock();
   waiting_ = false;
   if (!out()) return;
@@ -83,7 +85,7 @@ void ReadLease::Await(uint64_t id) {
 // Under the lock. A caller that is waiting sees all that arrives, and calls this again when it has.
 void ReadLease::Recall() {
   if (!out() || std::exchange(recalled_, true) || waiting_) return;
-  connection_.loop().Post([owner = connection_.shared_from_this()] { owner->ResumeReading(); });
+  connection_.loop().Post([owner = connection_.self()] { owner->ResumeReading(); });
 }
 
 void ReadLease::Review() {

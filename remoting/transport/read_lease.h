@@ -3,10 +3,11 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <string>
 
 #include "remoting/loop/handles.h"
+#include "spi/base/busy_poll.h"
 #include "spi/base/clock.h"
 #include "spi/base/short_mutex.h"
 
@@ -46,7 +47,8 @@ class ReadLease {
   const int fd_;
   std::atomic<int> streak_{0};  // of lone blocking calls
   std::atomic<bool> out_{false};
-  std::optional<Timer> timer_;  // the loop's
+  std::unique_ptr<Timer> timer_;  // the loop's
+  BusyPoll poll_;                 // the waiting caller's
 
   ShortMutex mu_;  // guards the rest, and the socket's input and the codec while the lease is out
   bool waiting_ = false;  // whether a caller is watching the socket

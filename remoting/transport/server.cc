@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "remoting/dispatch/all_channel_handler.h"
+#include "remoting/transport/channel_context.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
@@ -31,16 +31,16 @@ bool IsReserved(int fd) {
 
 absl::StatusOr<std::shared_ptr<Server>> Server::Start(Socket listener,
                                                       std::shared_ptr<LoopGroup> loops,
-                                                      std::shared_ptr<AllChannelHandler> handler,
+                                                      std::shared_ptr<ChannelContext> context,
                                                       CodecFactory make_codec, Gate::Pass running) {
   std::shared_ptr<Server> self(new Server);
   TANDEM_ASSIGN_OR_RETURN(self->loop_, loops->Next());
   self->address_ = listener.LocalAddress().ToString();
   self->listener_ = std::move(listener);
   self->loops_ = std::move(loops);
-  self->handler_ = std::move(handler);
+  self->context_ = std::move(context);
   self->make_codec_ = std::move(make_codec);
-  self->handler_->buffer_budget()->OnExceeded([weak = std::weak_ptr(self)] {
+  self->context_->buffer_budget()->OnExceeded([weak = std::weak_ptr(self)] {
     const std::shared_ptr<Server> server = weak.lock();
     if (server == nullptr || server->short_of_memory_.exchange(true)) return;
     server->loop_->Post([server] { server->CloseGreediest(); });
@@ -69,11 +69,11 @@ void Server::OnAcceptable() {
   const std::lock_guard lock(accept_mu_);
   if (draining_) return watch_.reset();
   const absl::Status accepted =
-      handler_->lifecycle_events() >= kLifecycleEventLimit
+      context_->handler().lifecycle_events() >= kLifecycleEventLimit
           ? absl::ResourceExhaustedError("too many connection events are waiting for the pool")
           : AcceptWaiting(kAcceptsPerTurn);
   if (accepted.ok()) return;
-  handler_->log().WarnNoisy("accepting on ", address_, " is paused: ", accepted.message());
+  context_->log().WarnNoisy("accepting on ", address_, " is paused: ", accepted.message());
   watch_.reset();
   timer_->Start(kAcceptPause);
 }
@@ -89,20 +89,20 @@ absl::Status Server::AcceptWaiting(int most) {
 
 void Server::Serve(Socket socket) {
   const std::lock_guard lock(mu_);
-  if (const size_t limit = handler_->settings().accepts;
+  if (const size_t limit = context_->settings().accepts;
       limit > 0 && connections_.size() >= limit) {
-    return handler_->log().WarnNoisy("closed the connection from ",
+    return context_->log().WarnNoisy("closed the connection from ",
                                      socket.RemoteAddress().ToString(), ": ", address_,
                                      " already has accepts=", limit);
   }
   if (IsReserved(socket.fd())) {
-    return handler_->log().WarnNoisy(
+    return context_->log().WarnNoisy(
         "closed the connection from ", socket.RemoteAddress().ToString(),
         ": the process is nearly out of descriptors; raise `ulimit -n`");
   }
   const absl::StatusOr<std::shared_ptr<EventLoop>> loop = loops_->Next();
   if (!loop.ok()) return;
-  auto connection = std::make_shared<Connection>(*loop, std::move(socket), make_codec_(), handler_,
+  auto connection = std::make_shared<Connection>(*loop, std::move(socket), make_codec_(), context_,
                                                  shared_from_this());
   if ((*loop)->Post([connection] { connection->Open(); })) {
     connections_.emplace(connection.get(), connection);
@@ -125,7 +125,7 @@ std::vector<std::shared_ptr<Connection>> Server::Connections() {
 // It frees an eighth more than it must, so that it does not run again for every read.
 void Server::CloseGreediest() {
   short_of_memory_.store(false);
-  const MemoryBudget& budget = *handler_->buffer_budget();
+  const MemoryBudget& budget = *context_->buffer_budget();
   if (!budget.exceeded()) return;
   std::vector<std::pair<size_t, std::shared_ptr<Connection>>> holders;
   for (std::shared_ptr<Connection>& connection : Connections()) {
@@ -139,7 +139,7 @@ void Server::CloseGreediest() {
     if (total <= budget.limit() / 8 * 7) continue;
     connection->FailSoon(absl::ResourceExhaustedError(
         Cat("closed for holding ", bytes, " bytes of unfinished requests and unread replies, when ",
-            address_, " had spent on those the half of memory=", handler_->settings().memory,
+            address_, " had spent on those the half of memory=", context_->settings().memory,
             " that they may have")));
   }
 }
@@ -175,7 +175,7 @@ void Server::CheckDrained(Deadline deadline) {
   };
   quiet_checks_ = std::ranges::all_of(connections, quiet) ? quiet_checks_ + 1 : 0;
   if (connections.empty()) {
-    Evict();
+    CloseHandles();
   } else if (now >= deadline) {
     for (const auto& connection : connections) connection->Close();
   } else if (quiet_checks_ >= kQuietChecks) {
@@ -183,7 +183,7 @@ void Server::CheckDrained(Deadline deadline) {
   }
 }
 
-void Server::Evict() {
+void Server::CloseHandles() {
   watch_.reset();
   timer_.reset();
   {

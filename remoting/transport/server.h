@@ -21,7 +21,7 @@ namespace tandem {
 // A listening port and its connections.
 // Owner: shared by its loop, until it has drained, and by its connections. Threads: any.
 class Server final : public Connection::Owner,
-                     public EventLoop::Resident,
+                     public EventLoop::HandleOwner,
                      public std::enable_shared_from_this<Server> {
  public:
   using CodecFactory = std::function<std::unique_ptr<Codec>()>;
@@ -34,7 +34,7 @@ class Server final : public Connection::Owner,
   // `running` is held until the server has drained.
   static absl::StatusOr<std::shared_ptr<Server>> Start(Socket listener,
                                                        std::shared_ptr<LoopGroup> loops,
-                                                       std::shared_ptr<AllChannelHandler> handler,
+                                                       std::shared_ptr<ChannelContext> context,
                                                        CodecFactory make_codec, Gate::Pass running);
 
   // Gives up the port before it returns, says goodbye to every peer and goes on serving them. Once
@@ -51,7 +51,7 @@ class Server final : public Connection::Owner,
   Server() = default;
 
   void OnClosed(Connection& connection, const absl::Status& why) override;
-  void Evict() override;
+  void CloseHandles() override;
 
   void Listen();
   void OnAcceptable();
@@ -65,7 +65,7 @@ class Server final : public Connection::Owner,
   std::string address_;
   std::shared_ptr<LoopGroup> loops_;
   std::shared_ptr<EventLoop> loop_;
-  std::shared_ptr<AllChannelHandler> handler_;
+  std::shared_ptr<ChannelContext> context_;
   CodecFactory make_codec_;
 
   // The loop's.

@@ -9,7 +9,6 @@
 #include <cerrno>
 #include <cstring>
 #include <limits>
-#include <system_error>
 
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -35,8 +34,6 @@ absl::StatusOr<std::vector<SocketAddress>> Lookup(const std::string& host, int p
 }
 
 }  // namespace
-
-std::string ErrnoText(int error) { return std::system_category().message(error); }
 
 std::vector<SocketAddress> SocketAddress::FromList(const addrinfo* list, int port) {
   std::vector<SocketAddress> addresses;

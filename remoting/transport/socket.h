@@ -82,7 +82,4 @@ class Socket {
   int fd_ = -1;
 };
 
-// The system's words for an errno value.
-std::string ErrnoText(int error);
-
 }  // namespace tandem

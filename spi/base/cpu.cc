@@ -61,6 +61,13 @@ std::vector<fs::path> GroupChain(const fs::path& mount_point, const fs::path& mo
   return chain;
 }
 
+int AllowedCores() {
+  // One cpu_set_t holds 1,024 CPUs, and the kernel refuses a mask smaller than its own.
+  std::array<cpu_set_t, 8> mask{};
+  sched_getaffinity(0, sizeof(mask), mask.data());
+  return CPU_COUNT_S(sizeof(mask), mask.data());
+}
+
 }  // namespace
 
 std::optional<double> CgroupCpuQuota(const fs::path& root) {
@@ -85,12 +92,17 @@ std::optional<double> CgroupCpuQuota(const fs::path& root) {
 }
 
 int UsableCores() {
-  // One cpu_set_t holds 1,024 CPUs, and the kernel refuses a mask smaller than its own.
-  std::array<cpu_set_t, 8> mask{};
-  sched_getaffinity(0, sizeof(mask), mask.data());
-  const double allowed = CPU_COUNT_S(sizeof(mask), mask.data());
+  const double allowed = AllowedCores();
   const double cores = std::min(allowed, CgroupCpuQuota().value_or(allowed));
   return std::max(1, static_cast<int>(std::ceil(cores)));
+}
+
+bool HasCpuToSpare() {
+  static const bool kHas = [] {
+    const double allowed = AllowedCores();
+    return allowed >= 2 && CgroupCpuQuota().value_or(allowed) >= std::min(allowed, 4.0);
+  }();
+  return kHas;
 }
 
 int DefaultIoThreads() { return std::min(UsableCores(), 32); }

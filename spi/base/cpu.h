@@ -9,6 +9,10 @@ namespace tandem {
 // rounded up, and at least 1. Reads files, so keep it off the call path.
 int UsableCores();
 
+// Whether threads may poll: not on one core, and not under a quota of fewer than four that the
+// process could exceed. Only the first call reads files.
+bool HasCpuToSpare();
+
 // The default of `iothreads`.
 int DefaultIoThreads();
 

@@ -28,7 +28,8 @@ class Gate {
   // Returns how many were still inside at the deadline.
   size_t AwaitEmpty(Deadline deadline) const {
     std::unique_lock lock(state_->mu);
-    state_->emptied.wait_until(lock, deadline, [&] { return state_->inside == 0; });
+    state_->emptied.wait_until(lock, Clock::ToSystem(deadline),
+                               [&] { return state_->inside == 0; });
     return state_->inside;
   }
 
@@ -41,11 +42,11 @@ class Gate {
   std::shared_ptr<State> state_ = std::make_shared<State>();
 };
 
-// Lets single calls share one pass without locking. Those that come after Close() get none, so they
-// cannot keep a stop waiting. Threads: any.
-class Turnstile {
+// Lets single calls share one pass of a Gate without locking. Those that come after Close() get
+// none, so they cannot keep a stop waiting. Threads: any.
+class SharedPass {
  public:
-  explicit Turnstile(Gate::Pass pass) : pass_(std::move(pass)), shared_(pass_) {}
+  explicit SharedPass(Gate::Pass pass) : pass_(std::move(pass)), shared_(pass_) {}
 
   Gate::Pass Enter() const { return closed_.load() ? nullptr : shared_.lock(); }
   void Close() {

@@ -9,12 +9,14 @@
 
 namespace tandem {
 
-// The futex is used directly because std::atomic::wait has no deadline, and spins and yields
-// before it sleeps.
+// The futex is used directly because std::atomic::wait has no deadline, and spins
+// whether or not that pays.
 bool Parker::Park(Deadline deadline) {
-  const timespec until = absl::ToTimespec(absl::FromChrono(deadline.time_since_epoch()));
+  poll_.Until([this] { return state_.load(std::memory_order_relaxed) == kSignalled; });
   uint32_t state = kEmpty;
   if (state_.compare_exchange_strong(state, kParked, std::memory_order_relaxed)) {
+    const timespec until =
+        absl::ToTimespec(absl::FromChrono(Clock::ToSystem(deadline).time_since_epoch()));
     while (state_.load(std::memory_order_relaxed) == kParked) {
       if (syscall(SYS_futex, &state_, FUTEX_WAIT_BITSET_PRIVATE, kParked,
                   deadline == kNever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY) != 0 &&

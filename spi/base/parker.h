@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "spi/base/busy_poll.h"
 #include "spi/base/clock.h"
 
 namespace tandem {
@@ -20,6 +21,7 @@ class Parker {
   enum State : uint32_t { kEmpty, kParked, kSignalled };
 
   std::atomic<uint32_t> state_{kEmpty};
+  BusyPoll poll_;
 };
 
 }  // namespace tandem

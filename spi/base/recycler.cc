@@ -12,14 +12,7 @@ namespace tandem {
 namespace {
 
 // Blocks come in powers of two. Small ones, up to 2 KiB, pass between threads in batches, and large
-// ones, from 16 KiB to 1 MiB, singly. AddressSanitizer must see each one freed.
-#if defined(__SANITIZE_ADDRESS__)
-constexpr bool kRecycling = false;
-#elif defined(__clang__)
-constexpr bool kRecycling = !__has_feature(address_sanitizer);
-#else
-constexpr bool kRecycling = true;
-#endif
+// ones, from 16 KiB to 1 MiB, singly.
 constexpr size_t kSmallest = 64;
 constexpr size_t kSmallClasses = 6;
 constexpr size_t kFirstLargeClass = 8;
@@ -141,6 +134,20 @@ void Recycle(void* block, size_t size) noexcept {
   Cache::List& list = cache.lists[size_class];
   list.first = new (block) Block{list.first};
   --list.room;
+}
+
+// glibc maps a large block by itself, and when that is freed it raises the size up to which it
+// keeps blocks to that one's, unless the program has set that size. See M_MMAP_THRESHOLD.
+void ExpectMessagesOf(size_t size) {
+  constexpr size_t kSmall = 16 << 10;
+  constexpr size_t kMessagesKept = 16;
+  constexpr size_t kMostThatGlibcKeeps = 31 << 20;
+  static constinit std::atomic<size_t> largest{kSmall};
+  if (size <= largest.load(std::memory_order_relaxed)) return;
+  largest.store(std::bit_ceil(size), std::memory_order_relaxed);
+  void* volatile const block = ::operator new(
+      std::min(kMessagesKept * std::bit_ceil(size), kMostThatGlibcKeeps), std::nothrow);
+  ::operator delete(block);
 }
 
 void ReuseSpareString(std::string& empty) {

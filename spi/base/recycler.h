@@ -1,5 +1,14 @@
 #pragma once
 
+// AddressSanitizer must see each block freed.
+#if defined(__SANITIZE_ADDRESS__)
+inline constexpr bool kRecycling = false;
+#elif defined(__clang__)
+inline constexpr bool kRecycling = !__has_feature(address_sanitizer);
+#else
+inline constexpr bool kRecycling = true;
+#endif
+
 // Memory for what one thread makes and another destroys. malloc() locks an arena for each such
 // block, and gives large ones back to the kernel only to fault them in again; here they travel
 // back without a lock. At most 24 MiB wait to be used again, and 254 KiB for each thread.
@@ -19,6 +28,10 @@ void Recycle(void* block, size_t size) noexcept;
 void ReuseSpareString(std::string& empty);
 void KeepAsSpareString(std::string& used);
 
+// Messages of this size are about to be allocated and freed, by protobuf and by users, call after
+// call. Keeps glibc from giving their memory back to the kernel in between.
+void ExpectMessagesOf(size_t size);
+
 // A base that puts a class's objects in that memory.
 struct Recycled {
   static void* operator new(size_t size) { return AllocateRecycled(size); }
@@ -37,8 +50,5 @@ struct RecyclingAllocator {
   void deallocate(T* block, size_t count) noexcept { Recycle(block, count * sizeof(T)); }
   bool operator==(const RecyclingAllocator&) const = default;
 };
-
-// What a peer sent, on its way to a worker.
-using Bytes = std::basic_string<char, std::char_traits<char>, RecyclingAllocator<char>>;
 
 }  // namespace tandem

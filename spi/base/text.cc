@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <system_error>
 
 #include "absl/strings/ascii.h"
 
@@ -84,6 +85,8 @@ std::string OneLine(std::string_view text, size_t max_bytes) {
   if (!AppendEscaped(text, max_bytes, /*in_quotes=*/false, out)) out += "...";
   return out;
 }
+
+std::string ErrnoText(int error) { return std::system_category().message(error); }
 
 std::string LowerFirst(std::string_view name) {
   std::string out(name);

@@ -37,6 +37,9 @@ std::string QuoteIfNeeded(std::string_view text);
 // `text` with control characters and invalid UTF-8 escaped. After `max_bytes` it ends in "...".
 std::string OneLine(std::string_view text, size_t max_bytes);
 
+// The system's words for an errno value.
+std::string ErrnoText(int error);
+
 // `name` with its first letter in lower or upper case: the Java and proto spellings of a method.
 std::string LowerFirst(std::string_view name);
 std::string UpperFirst(std::string_view name);

@@ -63,7 +63,8 @@ absl::Status ThreadSet::Start(absl::AnyInvocable<void()> body) const {
 
 size_t ThreadSet::Join(Deadline deadline) const {
   std::unique_lock lock(state_->mu);
-  state_->all_ended.wait_until(lock, deadline, [&] { return state_->running.empty(); });
+  state_->all_ended.wait_until(lock, Clock::ToSystem(deadline),
+                               [&] { return state_->running.empty(); });
   const size_t left = state_->running.size();
   std::thread last = std::move(state_->last_ended);
   lock.unlock();

@@ -4,21 +4,30 @@
 #include <utility>
 
 namespace tandem {
+namespace {
+
+constinit thread_local const Executor* this_threads = nullptr;
+
+}  // namespace
 
 std::shared_ptr<CallerExecutor> CallerExecutor::OfThisThread() {
   // The destructor of a static object may make a call after the thread's own objects are gone.
   thread_local bool exiting = false;
   struct Cache {
-    ~Cache() { exiting = true; }
+    ~Cache() {
+      exiting = true;
+      this_threads = nullptr;
+    }
     std::shared_ptr<CallerExecutor> executor = std::make_shared<CallerExecutor>();
   };
   if (exiting) return std::make_shared<CallerExecutor>();
   thread_local Cache cache;
+  this_threads = cache.executor.get();
   return cache.executor;
 }
 
 bool CallerExecutor::IsThisThreads(const Executor* executor) {
-  return executor != nullptr && executor == OfThisThread().get();
+  return executor != nullptr && executor == this_threads;
 }
 
 void CallerExecutor::Submit(std::span<Task> tasks) {

@@ -14,7 +14,7 @@ namespace tandem {
 struct ExecutorRepository::Table {
   using Key = std::pair<PoolKey, std::string>;  // with the settings' fingerprint
 
-  static Key KeyOf(const PoolWish& wish) { return {wish.key, wish.settings.Fingerprint()}; }
+  static Key KeyOf(const PoolSpec& wish) { return {wish.key, wish.settings.Fingerprint()}; }
 
   PoolName ClaimName(const std::vector<PoolName>& candidates, const Key& key) {
     for (const PoolName& candidate : candidates) {
@@ -44,7 +44,7 @@ ExecutorRepository::ExecutorRepository(const ExtensionRegistry& extensions,
                                        std::shared_ptr<Executor> spare)
     : extensions_(extensions), spare_(std::move(spare)), table_(std::make_shared<Table>()) {}
 
-absl::StatusOr<std::shared_ptr<ManagedExecutor>> ExecutorRepository::Acquire(const PoolWish& wish) {
+absl::StatusOr<std::shared_ptr<ManagedExecutor>> ExecutorRepository::Acquire(const PoolSpec& wish) {
   const Table::Key key = Table::KeyOf(wish);
   std::unique_lock lock(table_->mu);
   while (true) {
@@ -66,14 +66,14 @@ absl::StatusOr<std::shared_ptr<ManagedExecutor>> ExecutorRepository::Acquire(con
   return pool;
 }
 
-std::shared_ptr<ManagedExecutor> ExecutorRepository::Find(const PoolWish& wish) const {
+std::shared_ptr<ManagedExecutor> ExecutorRepository::Find(const PoolSpec& wish) const {
   const Table::Key key = Table::KeyOf(wish);
   const std::lock_guard lock(table_->mu);
   const auto found = table_->pools.find(key);
   return found != table_->pools.end() ? found->second.lock() : nullptr;
 }
 
-absl::Status ExecutorRepository::Retune(const PoolWish& from, const PoolWish& to) {
+absl::Status ExecutorRepository::Retune(const PoolSpec& from, const PoolSpec& to) {
   const std::shared_ptr<ManagedExecutor> pool = Find(from);
   if (pool == nullptr) return absl::OkStatus();
   const Table::Key key = Table::KeyOf(to);

@@ -34,7 +34,7 @@ struct PoolName {
 };
 
 // The pool that a port, a service, a method or a client asks for.
-struct PoolWish {
+struct PoolSpec {
   PoolKey key;
   PoolSettings settings;
   Url url;  // for a user's ThreadPool
@@ -51,12 +51,12 @@ class ExecutorRepository {
 
   // The pool with that key and those settings. A new one takes the first of the names that is free,
   // or else the last with a number added.
-  absl::StatusOr<std::shared_ptr<ManagedExecutor>> Acquire(const PoolWish& wish);
+  absl::StatusOr<std::shared_ptr<ManagedExecutor>> Acquire(const PoolSpec& wish);
   // Null if there is none.
-  std::shared_ptr<ManagedExecutor> Find(const PoolWish& wish) const;
+  std::shared_ptr<ManagedExecutor> Find(const PoolSpec& wish) const;
 
   // Turns the pool of one wish into that of another, unless the first has none or the second has.
-  absl::Status Retune(const PoolWish& from, const PoolWish& to);
+  absl::Status Retune(const PoolSpec& from, const PoolSpec& to);
   // As ManagedExecutor::Override(). The pool still answers to the wish that it was made for.
   absl::Status Override(std::string_view name, const Url::Parameters& changes);
 

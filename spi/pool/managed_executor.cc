@@ -41,7 +41,7 @@ struct ManagedExecutor::Tally {
 // One executor. A user's may drop its queue when it is destroyed, so once it has been replaced it
 // lives until its last task has finished.
 struct ManagedExecutor::Engine {
-  struct Afterlife {
+  struct RetiredExecutor {
     std::shared_ptr<Engine> replaced;
     std::shared_ptr<Tally> tally;
   };
@@ -56,14 +56,15 @@ struct ManagedExecutor::Engine {
   std::unique_ptr<Executor> executor;
   PoolExecutor* builtin = nullptr;  // `executor`, if it is one of ours
   std::shared_ptr<Executor> spare;
-  std::shared_ptr<Afterlife> afterlife;  // of a user's, until it is replaced; shared by its tasks
+  std::shared_ptr<RetiredExecutor>
+      retired;  // of a user's, until it is replaced; shared by its tasks
 };
 
 class ManagedExecutor::CountedTask final : public internal::Runnable {
  public:
-  CountedTask(Task task, std::shared_ptr<Engine::Afterlife> afterlife)
-      : afterlife_(std::move(afterlife)),
-        tally_(*afterlife_->tally),
+  CountedTask(Task task, std::shared_ptr<Engine::RetiredExecutor> retired)
+      : retired_(std::move(retired)),
+        tally_(*retired_->tally),
         is_request_(task.is_request()),
         task_(std::move(task)) {
     ++tally_.waiting;
@@ -84,7 +85,7 @@ class ManagedExecutor::CountedTask final : public internal::Runnable {
   bool is_request() const noexcept override { return is_request_; }
 
  private:
-  const std::shared_ptr<Engine::Afterlife> afterlife_;
+  const std::shared_ptr<Engine::RetiredExecutor> retired_;
   Tally& tally_;
   const bool is_request_;
   Task task_;
@@ -109,11 +110,10 @@ std::shared_ptr<ManagedExecutor::Engine> ManagedExecutor::engine() const {
 void ManagedExecutor::Submit(std::span<Task> tasks) {
   std::unique_lock lock(mu_);
   const std::shared_ptr<Engine> engine = engine_;
-  const std::shared_ptr<Engine::Afterlife> afterlife = engine->afterlife;
+  const std::shared_ptr<Engine::RetiredExecutor> retired = engine->retired;
   lock.unlock();
   for (Task& task : tasks) {
-    if (afterlife != nullptr)
-      task = Task(std::make_unique<CountedTask>(std::move(task), afterlife));
+    if (retired != nullptr) task = Task(std::make_unique<CountedTask>(std::move(task), retired));
     task.spare_ = spare_.get();
   }
   try {
@@ -166,7 +166,7 @@ absl::Status ManagedExecutor::Change(Url base, Url::Parameters live,
     next->executor = std::move(executor);
     next->spare = spare_;
     if (next->builtin == nullptr) {
-      next->afterlife = std::make_shared<Engine::Afterlife>(nullptr, tally_);
+      next->retired = std::make_shared<Engine::RetiredExecutor>(nullptr, tally_);
     } else if (engine_ != nullptr && engine_->builtin != nullptr) {
       // The calls that wait stay in their queue, and get the new threads.
       engine_->builtin->Become(*std::exchange(next, nullptr)->builtin);
@@ -181,8 +181,8 @@ absl::Status ManagedExecutor::Change(Url base, Url::Parameters live,
   const std::shared_ptr<Engine> replaced = std::exchange(engine_, std::move(next));
   lock.unlock();
   if (replaced == nullptr) return absl::OkStatus();
-  if (const auto afterlife = std::exchange(replaced->afterlife, nullptr)) {
-    afterlife->replaced = replaced;
+  if (const auto retired = std::exchange(replaced->retired, nullptr)) {
+    retired->replaced = replaced;
   } else {
     const PoolFigures last = replaced->builtin->Figures();
     tally_->completed += last.completed;

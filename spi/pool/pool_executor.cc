@@ -19,7 +19,7 @@ namespace {
 constexpr int kTasksPerTurn = 16;
 // Tasks that take less than this on average run faster on one core than on two, which would spend
 // more on passing the same cache lines back and forth.
-constexpr std::chrono::microseconds kBriskTask(8);
+constexpr std::chrono::microseconds kShortTask(8);
 constexpr int kTasksPerTiming = 64;
 
 }  // namespace
@@ -51,7 +51,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     limit_.store(settings_->threads);
     promised_ = requests_.size();
     call_ = Call::kNone;
-    watched_ = brisk_ = false;
+    watched_ = short_tasks_ = false;
     CallForThread(lock);
   }
 
@@ -87,7 +87,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
       if (served >= kTasksPerTurn && lender.contended()) break;
       if (served > 0 && served % kTasksPerTiming == 0) {
         NotePace(kTasksPerTiming, timed);
-        if (brisk_ && workers_ > stuck_ + 1) break;
+        if (short_tasks_ && workers_ > stuck_ + 1) break;
       }
       most_workers_ = std::max(most_workers_, workers_);
       if (events_.empty() && promised_ > 0) --promised_;
@@ -109,8 +109,8 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     Lock lock(mu_);
     if (&watcher != reservoir_.get()) return false;
     const uint64_t finished = completed_ - std::exchange(completed_when_seen_, completed_);
-    if (requests_.size() + events_.size() > finished) brisk_ = false;
-    if (brisk_ && finished > 0) return true;
+    if (requests_.size() + events_.size() > finished) short_tasks_ = false;
+    if (short_tasks_ && finished > 0) return true;
     if (finished == 0) stuck_ = workers_;
     watched_ = false;
     CallForThread(lock);
@@ -129,7 +129,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   void NotePace(int tasks, Deadline& since) {
     if (!reservoir_->shared()) return;
     const Deadline now = Clock::now();
-    brisk_ = now - std::exchange(since, now) < tasks * kBriskTask;
+    short_tasks_ = now - std::exchange(since, now) < tasks * kShortTask;
   }
 
   // The slot is taken only here, after the wake-up of the next thread. That wake-up often costs
@@ -150,14 +150,14 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   // Releases the lock.
   void CallForThread(Lock& lock) {
     if (call_ == Call::kOut || !HasWork() || workers_ >= limit_) return lock.unlock();
-    if (brisk_ && workers_ > stuck_) {
+    if (short_tasks_ && workers_ > stuck_) {
       if (std::exchange(watched_, true)) return lock.unlock();
       completed_when_seen_ = completed_;
       const std::shared_ptr<Reservoir> reservoir = reservoir_;
       lock.unlock();
       if (reservoir->Watch(shared_from_this())) return;
       lock.lock();
-      watched_ = brisk_ = false;
+      watched_ = short_tasks_ = false;
       return CallForThread(lock);
     }
     const bool retry = std::exchange(call_, Call::kOut) == Call::kFailed;
@@ -214,8 +214,8 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   int stuck_ = 0;  // of those, how many were seen to get nowhere
   int most_workers_ = 0;
   Call call_ = Call::kNone;
-  bool brisk_ = false;    // whether one thread is enough; never, with a reservoir of its own
-  bool watched_ = false;  // whether the reservoir will ask KeepsUp()
+  bool short_tasks_ = false;  // whether one thread is enough; never, with a reservoir of its own
+  bool watched_ = false;      // whether the reservoir will ask KeepsUp()
   uint64_t completed_when_seen_ = 0;
   uint64_t calls_ = 0;
   uint64_t completed_ = 0;

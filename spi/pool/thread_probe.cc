@@ -14,7 +14,7 @@ namespace tandem {
 namespace {
 
 // A worker that took this many steps between two looks is plainly not blocking.
-constexpr uint64_t kBriskSteps = 32;
+constexpr uint64_t kManySteps = 32;
 
 }  // namespace
 
@@ -29,7 +29,7 @@ bool ThreadProbe::IsStuck() {
   if (steps % 2 == 0) return false;
   if (taken > 0) {
     cpu_when_seen_ = CpuTime();
-    if (taken >= kBriskSteps) return false;
+    if (taken >= kManySteps) return false;
   } else if (CpuTime() - cpu_when_seen_ >= absl::Milliseconds(1)) {
     return true;
   }

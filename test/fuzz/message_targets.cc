@@ -4,8 +4,8 @@
 #include <string>
 
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
-#include "protocol/call/message_layout.h"
-#include "protocol/triple/json_request.h"
+#include "protocol/codec/json_request.h"
+#include "protocol/message/message_layout.h"
 #include "protocol/triple/wrapper.h"
 #include "spi/log/protobuf_log.h"
 #include "test/fuzz/specimen.pb.h"
@@ -19,10 +19,11 @@ namespace io = google::protobuf::io;
 std::optional<size_t> Estimate(std::string_view bytes, int piece) {
   static MessageLayouts layouts;
   static const MessageLayout& layout = layouts.Of(Specimen::default_instance());
-  io::ArrayInputStream pieces(bytes.data(), static_cast<int>(bytes.size()), piece);
-  io::CodedInputStream input(&pieces);
-  input.PushLimit(static_cast<int>(bytes.size()));
-  return layout.ParsedSize(input);
+  std::vector<std::string_view> pieces;
+  for (std::string_view rest = bytes; !rest.empty(); rest.remove_prefix(pieces.back().size())) {
+    pieces.push_back(rest.substr(0, piece));
+  }
+  return layout.ParsedSize(pieces);
 }
 
 bool Layout(std::string_view input) {
@@ -41,7 +42,7 @@ bool Layout(std::string_view input) {
 bool JsonRequest(std::string_view input) {
   const std::string_view query = TakeUntil('\n', input);
   Specimen specimen;
-  return triple::ParseJsonRequest(input, query, nullptr, specimen).ok();
+  return ParseJsonRequest(input, query, nullptr, specimen).ok();
 }
 
 // A line with the query, and the body.
@@ -59,7 +60,7 @@ Inputs LayoutSeeds() {
   Inputs seeds;
   for (const std::string& seed : JsonRequestSeeds()) {
     Specimen specimen;
-    Require(triple::ParseJsonRequest(seed.substr(seed.find('\n')), "", nullptr, specimen).ok(),
+    Require(ParseJsonRequest(seed.substr(seed.find('\n')), "", nullptr, specimen).ok(),
             "the seed parses");
     seeds.push_back(specimen.SerializeAsString());
   }

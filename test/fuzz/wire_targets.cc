@@ -87,10 +87,10 @@ bool DubboFrames(std::string_view input) {
     dubbo::FrameReader reader;
     std::string again;
     std::vector<uint64_t> skipped;
-    const auto keep = [&](const FrameHeader& header, std::optional<Bytes>&& body) {
+    const auto keep = [&](const FrameHeader& header, std::optional<Buffer>&& body) {
       Require(body.has_value() == (header.body_size <= kPayload), "payload limits a body");
       if (!body) return skipped.push_back(header.id);
-      const std::string frame = Frame(header, *body);
+      const std::string frame = Frame(header, body->view());
       Require(dubbo::FrameReader().IsReply(frame, header.id) ==
                   (!header.is_request && !header.is_event),
               "a lone reply is known for one");
@@ -130,11 +130,6 @@ std::string RequestBody(const Serialization& serialization, const dubbo::Request
   return body;
 }
 
-auto PartsOf(const dubbo::RequestContext& context) {
-  return std::tie(context.path, context.group, context.application, context.generic,
-                  context.timeout);
-}
-
 // The request as we would send it, without the protocol's own attachments. Null if it is invalid.
 std::optional<std::string> RewriteRequest(const Serialization& serialization,
                                           std::string_view body) {
@@ -153,21 +148,9 @@ std::optional<std::string> RewriteRequest(const Serialization& serialization,
   Require(dubbo::RequestHead::Read(*router).ok() && router->Skip().ok() &&
               router->position() == worker->position(),
           "skipping an argument ends where reading it does");
-  const std::string_view tail = body.substr(worker->position());
   Attachments attachments;
   const auto context = dubbo::RequestContext::Read(*router, &attachments);
   if (!context.ok()) return std::nullopt;
-
-  for (int time = 0; time < 2; ++time) {
-    const auto reader = serialization.NewReader(body);
-    Require(dubbo::RequestHead::Read(*reader).ok() && reader->ReadMessage(argument).ok(),
-            "a request can be read again");
-    Attachments others;
-    const auto again = dubbo::RequestContext::ReadOrRecall(*reader, serialization, tail, others);
-    Require(again.ok() && PartsOf(*again) == PartsOf(*context) &&
-                std::ranges::equal(others, attachments),
-            "recalled attachments are those that were sent");
-  }
   return RequestBody(serialization, *head, argument, attachments);
 }
 

@@ -21,12 +21,12 @@ std::vector<std::string> Cut(std::string_view bytes, size_t step, size_t payload
   std::vector<std::string> frames;
   dubbo::FrameReader reader;
   for (size_t at = 0; at < bytes.size(); at += step) {
-    REQUIRE_OK(reader.Feed(bytes.substr(at, step), payload,
-                           [&](const dubbo::FrameHeader& header, const std::optional<Bytes>& body) {
-                             frames.push_back(Cat(header.is_request ? "request " : "reply ",
-                                                  header.id, " ",
-                                                  body ? std::string_view(*body) : "(skipped)"));
-                           }));
+    REQUIRE_OK(
+        reader.Feed(bytes.substr(at, step), payload,
+                    [&](const dubbo::FrameHeader& header, const std::optional<Buffer>& body) {
+                      frames.push_back(Cat(header.is_request ? "request " : "reply ", header.id,
+                                           " ", body ? body->view() : "(skipped)"));
+                    }));
   }
   CHECK_OK(reader.End());
   return frames;
@@ -47,7 +47,7 @@ TEST_CASE("the reader finds the same frames however the stream is cut") {
 }
 
 TEST_CASE("the reader knows a stream that ends inside a frame, and a wrong first byte") {
-  const auto ignore = [](const dubbo::FrameHeader&, const std::optional<Bytes>&) {};
+  const auto ignore = [](const dubbo::FrameHeader&, const std::optional<Buffer>&) {};
   const std::string frame = Frame{Frame::kCall, 0, 1, "body"}.Bytes();
   dubbo::FrameReader reader;
   for (size_t i = 0; i < frame.size(); ++i) {

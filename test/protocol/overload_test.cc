@@ -160,7 +160,7 @@ TEST_CASE("actives makes further calls wait in turn, until they time out or are 
 TEST_CASE("a call whose deadline passes in a filter is not sent") {
   struct Slow final : Filter {
     void Invoke(const Url& /*url*/, Invocation& call, Invoker& next, Completion done) override {
-      while (!HasPassed(call.deadline())) std::this_thread::sleep_for(milliseconds(1));
+      while (call.TimeLeft() > absl::ZeroDuration()) std::this_thread::sleep_for(milliseconds(1));
       next.Invoke(call, std::move(done));
     }
   };

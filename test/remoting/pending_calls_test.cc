@@ -38,7 +38,7 @@ void Add(PendingCalls& calls, uint64_t id, Deadline deadline) {
 // Takes out all that have expired by `now`.
 Ids Expire(PendingCalls& calls, Deadline now) {
   Ids ids;
-  while (PendingCall* call = calls.FindExpired(now)) ids.push_back(calls.Take(*call)->info.id);
+  while (PendingCall* call = calls.NextExpired(now)) ids.push_back(calls.Take(*call)->info.id);
   std::ranges::sort(ids);
   return ids;
 }

@@ -6,8 +6,8 @@
 #include <thread>
 #include <vector>
 
+#include "spi/base/buffer.h"
 #include "spi/base/cpu.h"
-#include "spi/base/recycler.h"
 #include "spi/base/text.h"
 #include "test/support/catch.h"
 
@@ -88,13 +88,13 @@ TEST_CASE("quoted text is printable, valid UTF-8 and short") {
 
 TEST_CASE("recycled blocks that other threads freed are never handed out twice") {
   for (const size_t size : {1, 128, 129, 1024, 1025}) {
-    std::vector<Bytes> texts;
+    std::vector<Buffer> texts;
     for (int round = 0; round < 4; ++round) {
-      for (int i = 0; i < 1000; ++i) texts.emplace_back(size, static_cast<char>(i));
+      for (int i = 0; i < 1000; ++i) texts.emplace_back(std::string(size, static_cast<char>(i)));
       int intact = 0;
       std::thread([&] {
         for (int i = 0; i < 1000; ++i)
-          intact += texts[i] == Bytes(size, static_cast<char>(i)) ? 1 : 0;
+          intact += texts[i].view() == std::string(size, static_cast<char>(i)) ? 1 : 0;
         texts.clear();
       }).join();
       CHECK(intact == 1000);

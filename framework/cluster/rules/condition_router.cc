@@ -18,6 +18,7 @@
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/message.h"
 #include "protocol/java/mapping.h"
+#include "protocol/message/outgoing_message.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/text.h"
 
@@ -134,7 +135,7 @@ struct Clause {
                         const Url& consumer) const {
     if (IsGeneric(call)) return false;
     std::string scratch;
-    const MaybeText field = FieldValue(call.request(), position, scratch);
+    const MaybeText field = FieldValue(internal::PeekRequest(call), position, scratch);
     if (java == nullptr) return Accepts(field, consumer);
     // To Java a parameter that the method lacks has a value, which no rule names.
     const std::string text = java->Text(call, position).value_or("(no such argument)");
@@ -150,7 +151,8 @@ struct Clause {
       case Source::kArgument:
         return HoldsForArgument(call, java, consumer);
       case Source::kMethod: {
-        if (IsGeneric(call)) return Accepts(FieldValue(call.request(), 0, scratch), consumer);
+        if (IsGeneric(call))
+          return Accepts(FieldValue(internal::PeekRequest(call), 0, scratch), consumer);
         const std::string_view name = call.method().name();
         scratch = tandem::java::MethodName(call.method());
         const std::array<std::string_view, 2> spellings = {name, scratch};

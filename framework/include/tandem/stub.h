@@ -1,7 +1,9 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <memory>
+#include <new>
 #include <type_traits>
 #include <utility>
 
@@ -28,6 +30,15 @@ class Stub {
   // Where the outcome of an asynchronous call goes.
   class Receiver {
    public:
+    static void* operator new(size_t size);
+    static void operator delete(void* block, size_t size) noexcept;
+    static void* operator new(size_t size, std::align_val_t alignment) {
+      return ::operator new(size, alignment);
+    }
+    static void operator delete(void* block, std::align_val_t alignment) noexcept {
+      ::operator delete(block, alignment);
+    }
+
     virtual ~Receiver() = default;
     virtual google::protobuf::Message& reply() = 0;
     virtual void Complete(absl::Status status) = 0;
@@ -67,14 +78,14 @@ class Stub {
    public:
     explicit CallbackReceiver(Callback callback) : callback_(std::move(callback)) {}
 
-    google::protobuf::Message& reply() override { return reply_; }
+    google::protobuf::Message& reply() override { return *reply_; }
     void Complete(absl::Status status) override {
-      callback_(status.ok() ? absl::StatusOr<Reply>(std::move(reply_))
-                            : absl::StatusOr<Reply>(std::move(status)));
+      if (!status.ok()) reply_ = std::move(status);
+      callback_(std::move(reply_));
     }
 
    private:
-    Reply reply_;
+    absl::StatusOr<Reply> reply_{absl::in_place};
     Callback callback_;
   };
 

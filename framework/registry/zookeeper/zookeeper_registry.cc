@@ -164,7 +164,8 @@ void Desk::Run(const MakeStub& make_stub) {
       impatient_ = impatient_ || impatient;
     }
     progressed_.notify_all();
-    wakeup_->changed.wait_until(lock, progress.next, [&] { return wakeup_->raised; });
+    wakeup_->changed.wait_until(lock, Clock::ToSystem(progress.next),
+                                [&] { return wakeup_->raised; });
   }
   // What listeners hold is released outside the lock.
   const auto unheard = std::exchange(orders_, {});
@@ -180,7 +181,8 @@ absl::Status Desk::Sync() {
     const uint64_t ticket = ++tickets_;
     wakeup_->raised = true;
     wakeup_->changed.notify_all();
-    progressed_.wait_until(lock, deadline, [&] { return answered >= ticket || wakeup_->closing; });
+    progressed_.wait_until(lock, Clock::ToSystem(deadline),
+                           [&] { return answered >= ticket || wakeup_->closing; });
     return ticket;
   };
   const bool waits = connected_ || Clock::now() >= no_waiting_until_;

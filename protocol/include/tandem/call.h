@@ -25,6 +25,7 @@ class Servant;
 class ServerCall;
 
 namespace internal {
+class EncodedRequest;
 class RawStream;
 }  // namespace internal
 
@@ -44,7 +45,9 @@ class Invocation {
   ClientCall* AsClientCall();
 
   const google::protobuf::MethodDescriptor& method() const { return *method_; }
-  const google::protobuf::Message& request() const { return *request_; }
+  const google::protobuf::Message& request() const {
+    return request_ != nullptr ? *request_ : DecodedRequest();
+  }
   google::protobuf::Message& reply() { return *reply_; }
 
   Attachments& attachments() { return attachments_; }
@@ -57,6 +60,9 @@ class Invocation {
   // Null unless the method streams, and only for the built-in protocols to use. A side that streams
   // leaves its request() or reply() empty, and on a consumer reply() stays empty in any case.
   const std::shared_ptr<internal::RawStream>& stream() const { return stream_; }
+
+  // Null unless the call may outlive its caller's request, and only for the built-in protocols.
+  const internal::EncodedRequest* encoded_request() const { return encoded_request_; }
 
   // Whether tri:// compresses the message that this side sends; if unset, as `compressor=` says.
   std::optional<bool> compression() const { return compression_; }
@@ -77,7 +83,8 @@ class Invocation {
   ~Invocation() = default;
 
   const google::protobuf::MethodDescriptor* method_ = nullptr;
-  const google::protobuf::Message* request_ = nullptr;
+  const google::protobuf::Message* request_ = nullptr;  // or else the next
+  const internal::EncodedRequest* encoded_request_ = nullptr;
   google::protobuf::Message* reply_ = nullptr;
   Clock::time_point deadline_ = Clock::time_point::max();
   std::stop_token cancellation_;
@@ -88,6 +95,8 @@ class Invocation {
   friend class ServerCall;
 
   explicit Invocation(Side side) : side_(side) {}
+
+  const google::protobuf::Message& DecodedRequest() const;
 
   Attachments attachments_;
   Attachments reply_attachments_;
@@ -131,6 +140,9 @@ class ClientCall : public Invocation {
   // How long the call had when it began.
   absl::Duration timeout() const { return timeout_; }
 
+  // The present time, without reading the clock if the call has come straight from its caller.
+  Clock::time_point Now() const;
+
   // Where the call must complete: on the thread of a blocking caller, or in the inbox of the
   // provider that made it. Null leaves the choice to the dispatcher.
   const std::shared_ptr<Executor>& reply_executor() const { return reply_executor_; }
@@ -153,6 +165,7 @@ class ClientCall : public Invocation {
   ~ClientCall() = default;
 
   absl::Duration timeout_;
+  std::optional<Clock::time_point> now_;
   std::shared_ptr<Executor> reply_executor_;
 
  private:
@@ -211,6 +224,12 @@ class CallOptions {
     reply_attachments_ = &into;
     return *this;
   }
+  // True if no attempt reached a handler, so that the call is safe to make again. False if one may
+  // have.
+  CallOptions& KeepNeverRan(bool& into) {
+    never_ran_ = &into;
+    return *this;
+  }
 
  private:
   friend class Reference;
@@ -222,6 +241,7 @@ class CallOptions {
   std::optional<bool> compression_;
   Attachments* reply_headers_ = nullptr;
   Attachments* reply_attachments_ = nullptr;
+  bool* never_ran_ = nullptr;
 };
 
 }  // namespace tandem

@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -15,6 +17,23 @@
 #include "tandem/java_exception.h"
 
 namespace tandem {
+
+namespace hessian {
+class Reader;
+class Writer;
+}  // namespace hessian
+
+namespace internal {
+
+class OutgoingMessage;
+
+// The attachments that all requests of a method have, and what WriteAttachments() makes of them.
+struct ConstantAttachments {
+  Attachments entries;
+  std::string encoded;
+};
+
+}  // namespace internal
 
 // Appends the items of one dubbo:// body to a string. Strings, ints and attachments must come out
 // the same wherever they stand in a body, because constant ones are encoded once and copied.
@@ -31,6 +50,16 @@ class ObjectWriter {
                                     std::string_view java_class) = 0;
   virtual void WriteAttachments(const Attachments& attachments) = 0;
   virtual void WriteException(const JavaException& exception) = 0;
+
+  // The rest are shortcuts that the built-in serializations override.
+  using AttachmentView = std::pair<std::string_view, std::string_view>;
+  virtual absl::Status WriteOutgoing(const internal::OutgoingMessage& message,
+                                     std::string_view java_class);
+  // Writes both as one item. No key is in both.
+  virtual void WriteRequestAttachments(const internal::ConstantAttachments& constant,
+                                       std::span<const AttachmentView> more);
+  // For Java's plain objects. Null in any other serialization.
+  virtual hessian::Writer* AsHessian() { return nullptr; }
 };
 
 // Reads the items of one dubbo:// body in order. It borrows the body, which a peer wrote and which
@@ -53,6 +82,9 @@ class ObjectReader {
 
   // How many bytes have been read.
   virtual size_t position() const = 0;
+
+  // As in ObjectWriter.
+  virtual hessian::Reader* AsHessian() { return nullptr; }
 };
 
 // The extension point behind `serialization=` on dubbo://. Threads: any.

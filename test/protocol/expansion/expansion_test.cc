@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include <array>
 #include <atomic>
 #include <fstream>
 #include <functional>
@@ -11,8 +12,8 @@
 
 #include "google/protobuf/io/gzip_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
-#include "protocol/call/message_layout.h"
 #include "protocol/hessian/writer.h"
+#include "protocol/message/message_layout.h"
 #include "test/protocol/expansion/cargo.tandem.h"
 #include "test/protocol/http/web.h"
 #include "test/support/dubbo_peer.h"
@@ -66,9 +67,7 @@ std::string Gzip(const std::string& plain) {
 
 std::optional<size_t> Estimate(const std::string& bytes) {
   MessageLayouts layouts;
-  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
-                                               static_cast<int>(bytes.size()));
-  return layouts.Of(Cargo::default_instance()).ParsedSize(input);
+  return layouts.Of(Cargo::default_instance()).ParsedSize(std::array{std::string_view(bytes)});
 }
 
 Cargo Crates(int count) {

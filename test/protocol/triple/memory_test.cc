@@ -163,7 +163,7 @@ TEST_CASE("an outbox keeps little more than the part of a frame that it is count
   Outbox outbox(ours.fd(), nullptr, nullptr);
   std::string frame(16 * kMiB, '\0');
   for (size_t i = 0; i < frame.size(); i += 1000) frame[i] = static_cast<char>(1 + (i % 7));
-  outbox.Add(std::move(frame), false, std::nullopt);
+  outbox.Add(std::move(frame), std::nullopt);
   std::vector<MessageInfo> none;
   std::array<char, 1000> block{};
   for (size_t offset = 0; offset < 15 * kMiB; offset += block.size()) {

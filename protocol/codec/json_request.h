@@ -6,7 +6,7 @@
 #include "google/protobuf/message.h"
 #include "protocol/java/mapping.h"
 
-namespace tandem::triple {
+namespace tandem {
 
 // Reads the body of a call in JSON. `java` is null unless the method stands for one of a Java
 // interface. A Java provider takes arguments in more forms than protobuf's JSON has, and each of
@@ -14,4 +14,4 @@ namespace tandem::triple {
 absl::Status ParseJsonRequest(std::string_view body, std::string_view query,
                               const java::MethodMapping* java, google::protobuf::Message& request);
 
-}  // namespace tandem::triple
+}  // namespace tandem

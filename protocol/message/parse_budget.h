@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
+#include <string_view>
 
 #include "absl/status/status.h"
-#include "google/protobuf/io/coded_stream.h"
-#include "protocol/call/message_layout.h"
+#include "protocol/message/message_layout.h"
 #include "remoting/transport/memory_budget.h"
 
 namespace tandem {
@@ -30,8 +31,8 @@ class ParseBudget {
 
   // For memory that is freed before the parse ends.
   static absl::Status Spend(size_t bytes);
-  // For the message that `input` holds. An error unless protobuf may go ahead.
-  static absl::Status SpendOnMessage(google::protobuf::io::CodedInputStream& input);
+  // For the message in `chunks`. An error unless protobuf may go ahead.
+  static absl::Status SpendOnMessage(std::span<const std::string_view> chunks, int max_depth);
   static bool active();
 
   // Whether the request is large enough to be charged, and so to be worth freeing early.

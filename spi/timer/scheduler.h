@@ -1,7 +1,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -9,11 +8,12 @@
 #include "absl/functional/any_invocable.h"
 #include "spi/base/clock.h"
 #include "spi/base/thread_set.h"
+#include "spi/timer/deadline_queue.h"
 #include "tandem/executor.h"
 
 namespace tandem {
 
-// Holds the delayed work of an application's clusters. A thread that starts with the first hands
+// Holds an application's delayed work. A thread that starts with the first hands
 // each to `executor` when it is due, as it may reach a user's code.
 // Owner: shared by the application, its consumers and that thread. Threads: any.
 class Scheduler : public std::enable_shared_from_this<Scheduler> {
@@ -22,6 +22,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 
   Scheduler(ThreadSet threads, std::shared_ptr<Executor> executor)
       : threads_(std::move(threads)), executor_(std::move(executor)) {}
+
+  ~Scheduler() { Close(); }
 
   // `work` must not throw.
   void RunAfter(absl::Duration delay, Work work);
@@ -33,6 +35,11 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   void Close();
 
  private:
+  struct Job final : DeadlineQueue::Entry {
+    Work work;
+  };
+
+  std::unique_ptr<Job> PopJob(Deadline now);
   void StartIfNeeded();
   void Run();
 
@@ -41,7 +48,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 
   std::mutex mu_;  // guards the rest
   std::condition_variable sooner_;
-  std::multimap<Deadline, Work> waiting_;
+  DeadlineQueue waiting_;  // owns its jobs
   bool started_ = false;
   bool closed_ = false;
 };

@@ -1,4 +1,4 @@
-#include "protocol/triple/json_request.h"
+#include "protocol/codec/json_request.h"
 
 #include <string>
 
@@ -10,7 +10,7 @@
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
-namespace tandem::triple {
+namespace tandem {
 namespace {
 
 absl::Status SendAnObject(std::string_view problem, const google::protobuf::Descriptor& type) {
@@ -52,4 +52,4 @@ absl::Status ParseJsonRequest(std::string_view body, std::string_view query,
   return absl::InvalidArgumentError(Cat("cannot read the body: ", parsed.message()));
 }
 
-}  // namespace tandem::triple
+}  // namespace tandem

@@ -20,22 +20,27 @@ struct Group {
 };
 
 // A consumer's providers and policy at one moment. It routes each kind of call once, and remembers
-// the result; a change makes a new roster.
-// Owner: shared by the directory and the calls that were routed by it. Threads: any.
-class Roster {
+// the result; a change makes a new snapshot.
+// Owner: shared by the consumer and the calls that were routed by it. Threads: any.
+class Snapshot {
  public:
   // The remembered groups are dropped when they hold this many members between them.
   static constexpr size_t kMostRemembered = size_t{1} << 18;
 
   // `nobody` is what a call fails with if `members` is empty.
-  Roster(std::shared_ptr<const Policy> policy, std::vector<std::shared_ptr<const Upstream>> members,
-         absl::Status nobody);
+  Snapshot(std::shared_ptr<const Policy> policy,
+           std::vector<std::shared_ptr<const Upstream>> members, absl::Status nobody);
 
   const std::shared_ptr<const Policy>& policy() const { return policy_; }
   const std::vector<std::shared_ptr<const Upstream>>& members() const { return members_; }
   const absl::Status& nobody() const { return nobody_; }
 
-  // The members of the result live as long as the roster.
+  // Whether a call may need its request after the caller has let go of it.
+  bool keeps_requests() const {
+    return !policy_->single_attempt || members_[0]->state()->may_wait();
+  }
+
+  // The members of the result live as long as the snapshot.
   absl::StatusOr<std::shared_ptr<const Group>> GroupFor(const ClientCall& call) const;
 
  private:

@@ -1,4 +1,4 @@
-#include "framework/cluster/roster.h"
+#include "framework/cluster/snapshot.h"
 
 #include <algorithm>
 #include <mutex>
@@ -25,14 +25,14 @@ const GenericBalance* GenericBalanceOf(const Policy& policy, const ClientCall& c
 
 }  // namespace
 
-Roster::Roster(std::shared_ptr<const Policy> policy,
-               std::vector<std::shared_ptr<const Upstream>> members, absl::Status nobody)
+Snapshot::Snapshot(std::shared_ptr<const Policy> policy,
+                   std::vector<std::shared_ptr<const Upstream>> members, absl::Status nobody)
     : policy_(std::move(policy)),
       members_(std::move(members)),
       nobody_(std::move(nobody)),
       groups_(policy_->methods.size()) {}
 
-std::string Roster::KeyOf(const ClientCall& call) const {
+std::string Snapshot::KeyOf(const ClientCall& call) const {
   std::string key;
   for (size_t i = 0; i < policy_->routers.size(); ++i) {
     const std::string part = policy_->routers[i]->Key(policy_->url, call);
@@ -44,12 +44,12 @@ std::string Roster::KeyOf(const ClientCall& call) const {
   return key;
 }
 
-absl::StatusOr<std::shared_ptr<const Group>> Roster::GroupFor(const ClientCall& call) const {
+absl::StatusOr<std::shared_ptr<const Group>> Snapshot::GroupFor(const ClientCall& call) const {
   MethodGroups& groups = groups_[call.method().index()];
   std::string key = KeyOf(call);
   if (key.empty()) {
     if (const Group* usual = groups.usual.load(std::memory_order_acquire)) {
-      return std::shared_ptr<const Group>(std::shared_ptr<void>(), usual);  // the roster keeps it
+      return std::shared_ptr<const Group>(std::shared_ptr<void>(), usual);  // the snapshot keeps it
     }
   } else {
     const std::lock_guard lock(mu_);
@@ -74,7 +74,7 @@ absl::StatusOr<std::shared_ptr<const Group>> Roster::GroupFor(const ClientCall& 
   return groups.others.try_emplace(std::move(key), group).first->second;
 }
 
-absl::StatusOr<std::shared_ptr<const Group>> Roster::Route(const ClientCall& call) const {
+absl::StatusOr<std::shared_ptr<const Group>> Snapshot::Route(const ClientCall& call) const {
   auto group = std::make_shared<Group>();
   std::vector<const Member*>& members = group->members;
   members.reserve(members_.size());

@@ -1,10 +1,11 @@
-#include "protocol/serialization/common.h"
+#include "protocol/message/parse.h"
 
 #include <limits>
 
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream.h"
-#include "protocol/call/parse_budget.h"
+#include "protocol/message/parse_budget.h"
+#include "spi/base/recycler.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "spi/log/protobuf_log.h"
@@ -55,46 +56,27 @@ class ChunkInput final : public google::protobuf::io::ZeroCopyInputStream {
   size_t passed_ = 0;  // the bytes before `current_`
 };
 
-absl::Status MissingFields(const Message& message) {
+}  // namespace
+
+absl::Status CheckRequiredFields(const Message& message) {
+  if (message.IsInitialized()) return absl::OkStatus();
   return absl::InvalidArgumentError(Cat(message.GetTypeName(), " lacks required fields: ",
                                         Quote(message.InitializationErrorString())));
 }
 
-absl::Status TooLarge(const Message& message, size_t size) {
+absl::Status CheckSize(const Message& message, size_t size) {
+  ExpectMessagesOf(size);
+  if (size <= kMaxMessageSize) return absl::OkStatus();
   return absl::InvalidArgumentError(
       Cat(message.GetTypeName(), " of ", size, " bytes is over protobuf's limit of 2 GiB"));
-}
-
-}  // namespace
-
-absl::StatusOr<size_t> CheckedSize(const Message& message) {
-  if (!message.IsInitialized()) return MissingFields(message);
-  const size_t size = message.ByteSizeLong();
-  if (size > kMaxMessageSize) return TooLarge(message, size);
-  return size;
 }
 
 absl::Status ParsePartialMessage(std::span<const std::string_view> chunks, Message& message,
                                  int max_depth) {
   size_t size = 0;
   for (const std::string_view chunk : chunks) size += chunk.size();
-  if (size > kMaxMessageSize) return TooLarge(message, size);
-
-  const auto with_input = [&](const auto& use) {
-    const auto limited = [&](CodedInputStream&& input) {
-      input.PushLimit(static_cast<int>(size));
-      input.SetRecursionLimit(max_depth);
-      return use(input);
-    };
-    if (chunks.size() == 1) {
-      return limited(CodedInputStream(reinterpret_cast<const uint8_t*>(chunks.front().data()),
-                                      static_cast<int>(size)));
-    }
-    ChunkInput input(chunks);
-    return limited(CodedInputStream(&input));
-  };
-  absl::Status afforded =
-      ParseBudget::active() ? with_input(ParseBudget::SpendOnMessage) : absl::OkStatus();
+  TANDEM_RETURN_IF_ERROR(CheckSize(message, size));
+  absl::Status afforded = ParseBudget::SpendOnMessage(chunks, max_depth);
   if (absl::IsResourceExhausted(afforded)) return afforded;
 
   const ProtobufLogScope log_scope;
@@ -103,9 +85,11 @@ absl::Status ParsePartialMessage(std::span<const std::string_view> chunks, Messa
     if (chunks.size() == 1 && max_depth == kDefaultMaxDepth) {
       return message.ParsePartialFromArray(chunks.front().data(), static_cast<int>(size));
     }
-    return with_input([&](CodedInputStream& input) {
-      return message.ParsePartialFromCodedStream(&input) && input.ConsumedEntireMessage();
-    });
+    ChunkInput stream(chunks);
+    CodedInputStream input(&stream);
+    input.PushLimit(static_cast<int>(size));
+    input.SetRecursionLimit(max_depth);
+    return message.ParsePartialFromCodedStream(&input) && input.ConsumedEntireMessage();
   };
   if (afforded.ok() && parse()) return absl::OkStatus();
   return absl::InvalidArgumentError(
@@ -114,12 +98,7 @@ absl::Status ParsePartialMessage(std::span<const std::string_view> chunks, Messa
 
 absl::Status ParseMessage(std::span<const std::string_view> chunks, Message& message) {
   TANDEM_RETURN_IF_ERROR(ParsePartialMessage(chunks, message, kDefaultMaxDepth));
-  return message.IsInitialized() ? absl::OkStatus() : MissingFields(message);
-}
-
-absl::Status TooManyAttachments() {
-  return absl::InvalidArgumentError(
-      Cat("there are more attachments than the limit of ", Attachments::kMaxEntries));
+  return CheckRequiredFields(message);
 }
 
 }  // namespace tandem

@@ -1,7 +1,8 @@
-#include "protocol/call/message_layout.h"
+#include "protocol/message/message_layout.h"
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/wire_format_lite.h"
@@ -11,7 +12,6 @@ namespace {
 
 using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
-using google::protobuf::io::CodedInputStream;
 using Wire = google::protobuf::internal::WireFormatLite;
 
 constexpr uint32_t kLowNumbers = 256;
@@ -50,42 +50,105 @@ bool IsClosedEnum(const FieldDescriptor& field) {
 #endif
 }
 
+// Reads through pieces of bytes as if they were joined. CodedInputStream would double the scan.
+class Cursor {
+ public:
+  explicit Cursor(std::span<const std::string_view> chunks) : later_(chunks) {
+    for (const std::string_view chunk : chunks) later_bytes_ += chunk.size();
+    Advance();
+  }
+
+  size_t left() const { return (end_ - at_) + later_bytes_; }
+
+  bool ReadVarint(uint64_t& value) {
+    value = 0;
+    for (int shift = 0; shift < 70 && (at_ != end_ || Advance()); shift += 7) {
+      const auto byte = static_cast<uint8_t>(*at_++);
+      value |= uint64_t{byte & 0x7FU} << shift;
+      if (byte < 0x80) return true;
+    }
+    return false;
+  }
+
+  // Passes the next `size` bytes to `visit`, in pieces.
+  bool Take(size_t size, const auto& visit) {
+    while (std::cmp_greater(size, end_ - at_)) {
+      size -= end_ - at_;
+      visit(std::string_view(std::exchange(at_, end_), end_));
+      if (!Advance()) return false;
+    }
+    visit(std::string_view(std::exchange(at_, at_ + size), size));
+    return true;
+  }
+
+  bool Skip(size_t size) {
+    return Take(size, [](std::string_view) {});
+  }
+
+ private:
+  bool Advance() {
+    for (; at_ == end_ && !later_.empty(); later_ = later_.subspan(1)) {
+      at_ = later_.front().data();
+      end_ = at_ + later_.front().size();
+      later_bytes_ -= later_.front().size();
+    }
+    return at_ != end_;
+  }
+
+  const char* at_ = nullptr;
+  const char* end_ = nullptr;
+  std::span<const std::string_view> later_;
+  size_t later_bytes_ = 0;
+};
+
 }  // namespace
 
 class MessageLayout::Scanner {
  public:
-  explicit Scanner(CodedInputStream& input) : input_(input) {}
+  explicit Scanner(std::span<const std::string_view> chunks) : input_(chunks) {}
 
-  // Reads to the input's limit, or to the tag `end` of a group.
-  bool Message(const MessageLayout& layout, uint32_t end = 0) {
-    for (uint32_t tag = input_.ReadTag(); tag != end; tag = input_.ReadTag()) {
-      if (tag == 0 || !Occurrence(layout.Find(Wire::GetTagFieldNumber(tag)), tag)) return false;
+  // Reads until `rest` bytes are left, or to the tag `end` of a group.
+  bool Message(const MessageLayout& layout, int depth_left, size_t rest = 0, uint32_t end = 0) {
+    if (depth_left < 0) return false;
+    for (uint64_t read = 0; input_.left() > rest;) {
+      if (!input_.ReadVarint(read)) return false;
+      const auto tag = static_cast<uint32_t>(read);
+      if (tag == end) return end != 0;
+      if (tag == 0 || !Occurrence(layout, tag, depth_left, rest)) return false;
     }
-    return end != 0 || input_.ConsumedEntireMessage();
+    return end == 0 && input_.left() == rest;
   }
 
   size_t size() const { return size_; }
 
  private:
-  bool Occurrence(const Field& field, uint32_t tag) {
+  [[gnu::always_inline]] bool Occurrence(const MessageLayout& layout, uint32_t tag, int depth_left,
+                                         size_t rest) {
+    const Field& field = layout.Find(Wire::GetTagFieldNumber(tag));
     const Wire::WireType type = Wire::GetTagWireType(tag);
     const bool known = field.wire_type == type;
-    if (!known && field.packable && type == Wire::WIRETYPE_LENGTH_DELIMITED) return Packed(field);
-    size_ += known ? field.size : kUnknownField;
-    uint64_t ignored = 0;
+    const bool packed = !known && field.packable && type == Wire::WIRETYPE_LENGTH_DELIMITED;
+    if (!packed) size_ += known ? field.size : kUnknownField;
+    uint64_t number = 0;
     switch (type) {
       case Wire::WIRETYPE_VARINT:
-        return input_.ReadVarint64(&ignored);
+        return input_.ReadVarint(number);
       case Wire::WIRETYPE_FIXED32:
         return input_.Skip(4);
       case Wire::WIRETYPE_FIXED64:
         return input_.Skip(8);
       case Wire::WIRETYPE_LENGTH_DELIMITED:
-        if (!known) size_ += kString;
-        return known && field.message != nullptr ? Nested(*field.message) : Text();
+        if (!input_.ReadVarint(number) || number > input_.left()) return false;
+        if (packed) return Packed(field, number);
+        if (known && field.message != nullptr) {
+          return Message(*field.message, depth_left - 1, input_.left() - number);
+        }
+        size_ += (known ? 0 : kString) + (number > kInlineText ? number + (2 * kBlock) : 0);
+        return input_.Skip(number);
       case Wire::WIRETYPE_START_GROUP:
         if (!known) size_ += kString;
-        return Group(known ? *field.message : NoFields(), Wire::GetTagFieldNumber(tag));
+        return Message(known ? *field.message : NoFields(), depth_left - 1, rest,
+                       Wire::MakeTag(Wire::GetTagFieldNumber(tag), Wire::WIRETYPE_END_GROUP));
       default:
         return false;
     }
@@ -96,56 +159,25 @@ class MessageLayout::Scanner {
     return layout;
   }
 
-  bool ReadLength(int& length) {
-    return input_.ReadVarintSizeAsInt(&length) && length <= input_.BytesUntilLimit();
-  }
-
-  bool Text() {
-    int length = 0;
-    if (!ReadLength(length)) return false;
-    if (static_cast<uint32_t>(length) > kInlineText) size_ += length + (2 * kBlock);
-    return input_.Skip(length);
-  }
-
-  bool Nested(const MessageLayout& layout) {
-    int length = 0;
-    if (!ReadLength(length)) return false;
-    const auto [limit, depth_left] = input_.IncrementRecursionDepthAndPushLimit(length);
-    return depth_left >= 0 && Message(layout) && input_.DecrementRecursionDepthAndPopLimit(limit);
-  }
-
-  bool Group(const MessageLayout& layout, int number) {
-    const bool whole = input_.IncrementRecursionDepth() &&
-                       Message(layout, Wire::MakeTag(number, Wire::WIRETYPE_END_GROUP));
-    input_.DecrementRecursionDepth();
-    return whole;
-  }
-
-  bool Packed(const Field& field) {
-    int left = 0;
-    if (!ReadLength(left)) return false;
+  bool Packed(const Field& field, size_t length) {
     size_ += 2 * kBlock;
     if (field.wire_type != Wire::WIRETYPE_VARINT) {
-      size_ += 2 * static_cast<size_t>(left);  // Its count is known, so it seldom grows.
-      return input_.Skip(left);
+      size_ += 2 * length;  // Its count is known, so it seldom grows.
+      return input_.Skip(length);
     }
-    const void* data = nullptr;
-    for (int size = 0; left > 0 && input_.GetDirectBufferPointer(&data, &size); left -= size) {
-      size = std::min(size, left);
-      const auto* const bytes = static_cast<const uint8_t*>(data);
-      size_ += field.size * std::count_if(bytes, bytes + size, [](uint8_t b) { return b < 0x80; });
-      input_.Skip(size);
-    }
-    return left == 0;
+    return input_.Take(length, [&](std::string_view bytes) {
+      size_ += field.size * std::ranges::count_if(bytes, [](uint8_t b) { return b < 0x80; });
+    });
   }
 
-  CodedInputStream& input_;
+  Cursor input_;
   size_t size_ = 0;
 };
 
-std::optional<size_t> MessageLayout::ParsedSize(CodedInputStream& input) const {
-  Scanner scanner(input);
-  return scanner.Message(*this) ? std::optional(scanner.size()) : std::nullopt;
+std::optional<size_t> MessageLayout::ParsedSize(std::span<const std::string_view> chunks,
+                                                int max_depth) const {
+  Scanner scanner(chunks);
+  return scanner.Message(*this, max_depth) ? std::optional(scanner.size()) : std::nullopt;
 }
 
 const MessageLayout::Field& MessageLayout::Find(uint32_t number) const {

@@ -1,4 +1,4 @@
-#include "protocol/call/parse_budget.h"
+#include "protocol/message/parse_budget.h"
 
 #include <algorithm>
 #include <optional>
@@ -32,8 +32,9 @@ absl::Status ParseBudget::Spend(size_t bytes) {
   return current != nullptr ? current->Take(bytes) : absl::OkStatus();
 }
 
-absl::Status ParseBudget::SpendOnMessage(google::protobuf::io::CodedInputStream& input) {
-  const std::optional<size_t> size = current->layout_->ParsedSize(input);
+absl::Status ParseBudget::SpendOnMessage(std::span<const std::string_view> chunks, int max_depth) {
+  if (current == nullptr) return absl::OkStatus();
+  const std::optional<size_t> size = current->layout_->ParsedSize(chunks, max_depth);
   if (!size) return absl::InvalidArgumentError("it is not in protobuf's encoding");
   absl::Status taken = current->Take(*size);
   if (taken.ok()) current->message_ += *size;

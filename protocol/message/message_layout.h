@@ -4,10 +4,11 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/message.h"
 
 namespace tandem {
@@ -17,9 +18,10 @@ namespace tandem {
 // Owner: a MessageLayouts. Immutable, so any thread.
 class MessageLayout {
  public:
-  // An estimate, rather high than low, of what parsing `input` would allocate. It allocates nothing
-  // itself. Null if protobuf could not parse it either.
-  std::optional<size_t> ParsedSize(google::protobuf::io::CodedInputStream& input) const;
+  // An estimate, rather high than low, of what parsing `chunks`, joined, would allocate. It
+  // allocates nothing itself. Null if protobuf could not parse it either.
+  std::optional<size_t> ParsedSize(std::span<const std::string_view> chunks,
+                                   int max_depth = 100) const;
 
  private:
   friend class MessageLayouts;
