@@ -65,7 +65,6 @@ absl::Status CheckRequiredFields(const Message& message) {
 }
 
 absl::Status CheckSize(const Message& message, size_t size) {
-  ExpectMessagesOf(size);
   if (size <= kMaxMessageSize) return absl::OkStatus();
   return absl::InvalidArgumentError(
       Cat(message.GetTypeName(), " of ", size, " bytes is over protobuf's limit of 2 GiB"));
@@ -91,7 +90,10 @@ absl::Status ParsePartialMessage(std::span<const std::string_view> chunks, Messa
     input.SetRecursionLimit(max_depth);
     return message.ParsePartialFromCodedStream(&input) && input.ConsumedEntireMessage();
   };
-  if (afforded.ok() && parse()) return absl::OkStatus();
+  if (afforded.ok() && parse()) {
+    ExpectMessagesOf(size);
+    return absl::OkStatus();
+  }
   return absl::InvalidArgumentError(
       Cat("the ", size, " bytes are not a valid ", message.GetTypeName()));
 }
