@@ -7,6 +7,7 @@
 #include "absl/time/clock.h"
 #include "framework/cluster/builtins.h"
 #include "framework/registry/zookeeper/zookeeper_registry.h"
+#include "protocol/call/filter_chain.h"
 #include "protocol/call/token.h"
 #include "protocol/dubbo/dubbo_protocol.h"
 #include "protocol/inproc/inproc_protocol.h"
@@ -41,12 +42,13 @@ Runtime::Runtime(Setup setup)
       ports_(transporter_, options_.shutdown_wait),
       servants_(pools_->spare(), log_),
       scheduler_(std::make_shared<Scheduler>(threads_, pools_->spare())),
-      access_logs_(AccessLogs::Create(log_)),
+      access_logs_(std::make_shared<LogFiles>(log_)),
+      span_sink_(options_.span_sink ? std::make_shared<SpanSink>(options_.span_sink) : nullptr),
       sessions_(extensions_, options_.name, options_.registry, pools_->spare()),
       registrar_(sessions_, log_),
-      exports_({transporter_, servants_, registrar_, *access_logs_, setup_.config,
+      exports_({transporter_, servants_, registrar_, *access_logs_, span_sink_, setup_.config,
                 options_.shutdown_wait, [this] { BeginApplyingRules(); }}),
-      references_({extensions_, scheduler_, pools_->spare(), log_}, sessions_,
+      references_({extensions_, scheduler_, pools_->spare(), log_, span_sink_}, sessions_,
                   transporter_.meters(), setup_.config),
       config_(setup_.config),
       notes_(config_.warnings()) {}
@@ -82,10 +84,7 @@ absl::Status Runtime::RegisterExtensions() {
   TANDEM_RETURN_IF_ERROR(pools_->RegisterIn(extensions_));
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinDispatchers(extensions_));
   TANDEM_RETURN_IF_ERROR(RegisterTokenFilters(extensions_));
-  TANDEM_RETURN_IF_ERROR(access_logs_->RegisterIn(extensions_));
-  if (options_.span_sink) {
-    TANDEM_RETURN_IF_ERROR(RegisterSpanFilters(extensions_, options_.span_sink));
-  }
+  TANDEM_RETURN_IF_ERROR(RegisterObserverNames(extensions_, span_sink_ != nullptr));
   TANDEM_RETURN_IF_ERROR(
       extensions_.Register<Serialization>("hessian2", MakeHessian2Serialization()));
   TANDEM_RETURN_IF_ERROR(

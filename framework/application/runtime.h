@@ -97,7 +97,8 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   Ports ports_;
   Servants servants_;
   const std::shared_ptr<Scheduler> scheduler_;
-  const std::shared_ptr<AccessLogs> access_logs_;
+  const std::shared_ptr<LogFiles> access_logs_;
+  const std::shared_ptr<const SpanSink> span_sink_;  // shared with calls; null without one
   Sessions sessions_;
   Registrar registrar_;
   Exports exports_;

@@ -6,6 +6,7 @@
 #include "framework/cluster/retry_rule.h"
 #include "protocol/call/guard.h"
 #include "spi/base/status_macros.h"
+#include "spi/url/keys.h"
 
 namespace tandem {
 namespace {
@@ -99,6 +100,7 @@ class Failback : public std::enable_shared_from_this<Failback> {
     failure_ = outcome;
     const bool safe = attempt.never_ran() || call_->method_policy().idempotent;
     if (!IsOutage(outcome, attempt) || !safe || !admitted_ || retries_-- == 0) return;
+    call_->MayRunLater();
     call_->context().tools().scheduler->RunAfter(
         call_->policy().failback_period, [self = shared_from_this()] {
           RunGuarded(LogOf(self->call_), self->call_->method(), [&] { self->Retry(); });
@@ -151,7 +153,7 @@ absl::Status RegisterBuiltinClusters(ExtensionRegistry& registry) {
     TANDEM_RETURN_IF_ERROR(
         registry.Register<Cluster>(name, std::make_shared<BuiltinCluster>(invoke)));
   }
-  return registry.SetDefault<Cluster>("failover");
+  return registry.SetDefault<Cluster>(UrlKeyOf("cluster").fallback);
 }
 
 }  // namespace tandem

@@ -15,6 +15,7 @@
 #include "protocol/message/outgoing_message.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
+#include "spi/url/keys.h"
 #include "spi/url/parameter_reader.h"
 #include "tandem/protocol.h"
 
@@ -46,6 +47,7 @@ class GuardedInvoker final : public Invoker {
   void Invoke(Invocation& call, Completion done) override {
     // It has no way to tell that request() is incomplete.
     if (const auto whole = internal::OutgoingMessage::RequestOf(call).Message(); !whole.ok()) {
+      call.AsClientCall()->SetNeverRan(true);
       return done(whole.status());
     }
     RunGuarded(*log_, call.method(), [&] { inner_->Invoke(call, std::move(done)); });
@@ -80,7 +82,7 @@ bool Dialer::Suits(const Url& consumer, const Url& provider) const {
 
 // A value that cannot be used counts as absent: a provider's slip should not fail its consumers.
 void Dialer::AdoptBalanceKeys(const Url& provider, std::string_view method, Url& consumer) const {
-  for (const std::string_view key : kBalanceKeys) {
+  for (const std::string_view key : KeysWith(kOfBalancer)) {
     const std::string_view value = provider.Get(key, method).value_or("");
     if (value.empty() || consumer.Get(key, method)) continue;
     if (key == "loadbalance" ? extensions_.Get<LoadBalance>(value).ok()
@@ -137,8 +139,8 @@ Url Dialer::DialUrl(const Url& consumer, const Url& provider) const {
 
 absl::StatusOr<ProviderState::Chain> Dialer::Connect(const Url& url, bool check) const {
   TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions_.Adaptive<Protocol>(url));
-  TANDEM_ASSIGN_OR_RETURN(const Filters filters,
-                          ActivateFilters(extensions_, url, Side::kConsumer));
+  TANDEM_ASSIGN_OR_RETURN(const Filters filters, ActivateFilters(extensions_, url, Side::kConsumer,
+                                                                 span_sink_ != nullptr));
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Invoker> provider, CatchAsStatus([&] {
                             return protocol->Refer(check ? url : Url(url).Set("check", "false"),
                                                    service_);
@@ -149,7 +151,11 @@ absl::StatusOr<ProviderState::Chain> Dialer::Connect(const Url& url, bool check)
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Invoker> invoker,
                           LimitActives(url, service_, provider, scheduler_));
   invoker = ChainFilters(filters, url, std::move(invoker), log_);
-  return ProviderState::Chain{.invoker = invoker, .may_wait = invoker != provider};
+  return ProviderState::Chain{
+      .invoker = invoker,
+      .may_wait = invoker != provider,
+      .observer = {.spans = filters.spans ? span_sink_ : nullptr,
+                   .provider = url.has_port() ? url.Address() : url.host()}};
 }
 
 absl::StatusOr<std::shared_ptr<ProviderState>> Dialer::Dial(const Url& url) const {

@@ -21,17 +21,18 @@ class Dialer {
 
   Dialer(const google::protobuf::ServiceDescriptor& service, Source source,
          const ExtensionRegistry& extensions, std::shared_ptr<Scheduler> scheduler,
-         std::shared_ptr<Logger> log)
+         std::shared_ptr<Logger> log, std::shared_ptr<const SpanSink> span_sink = nullptr)
       : service_(service),
         source_(source),
         extensions_(extensions),
         scheduler_(std::move(scheduler)),
-        log_(std::move(log)) {}
+        log_(std::move(log)),
+        span_sink_(std::move(span_sink)) {}
 
   // Whether a listed provider has a protocol, a group and a version that `consumer` wants.
   bool Suits(const Url& consumer, const Url& provider) const;
 
-  // `consumer`, with the provider's `timeout` and kBalanceKeys where it has none of its own.
+  // `consumer`, with the provider's `timeout` and balancer keys where it has none of its own.
   Url WithDefaultsOf(const Url& provider, Url consumer) const;
 
   // What the protocol is given. From a registry's entry it takes only what names the service and
@@ -58,6 +59,7 @@ class Dialer {
   const ExtensionRegistry& extensions_;
   const std::shared_ptr<Scheduler> scheduler_;
   const std::shared_ptr<Logger> log_;
+  const std::shared_ptr<const SpanSink> span_sink_;
 };
 
 }  // namespace tandem

@@ -27,7 +27,7 @@ constexpr size_t kMostChecked = 8;
 // `disabled` outranks `enabled`, so that a rule can turn a provider on as well as off.
 bool IsEnabled(const Url& provider) {
   ParameterReader reader(provider);
-  return !reader.Bool("disabled", !reader.Bool("enabled", true));
+  return !reader.Bool("disabled", !reader.Bool("enabled"));
 }
 
 bool IsUp(const std::shared_ptr<const Upstream>& member) {
@@ -41,7 +41,7 @@ Directory::Directory(Context context, const google::protobuf::ServiceDescriptor&
     : context_(std::move(context)),
       service_(service),
       self_(std::move(self)),
-      dialer_(service, source, tools_.extensions, tools_.scheduler, tools_.log) {}
+      dialer_(service, source, tools_.extensions, tools_.scheduler, tools_.log, tools_.span_sink) {}
 
 absl::StatusOr<std::shared_ptr<Directory>> Directory::OfAddress(
     Context context, const google::protobuf::ServiceDescriptor& service, const Url& url) {

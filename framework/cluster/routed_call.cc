@@ -130,17 +130,18 @@ const Member* RoutedCall::ChooseFirst() {
   });
 }
 
-RoutedCall::Attempt RoutedCall::BeginAttempt(const Member& member, ConsumerCall& sent) {
+void RoutedCall::BeginAttempt(Attempt& attempt, const Member& member, ConsumerCall& sent) {
   const std::shared_ptr<ProviderState>& provider = Upstream::Of(member).state();
   const bool first = !std::exchange(sent_before_, true);
-  const Attempt attempt{provider.get(),
-                        first && starting == this ? started_ : tandem::Clock::now()};
-  sent.now_ = provider->may_wait() ? std::nullopt : std::optional(attempt.began);
+  const Deadline now = first && starting == this ? started_ : tandem::Clock::now();
+  attempt.provider = provider.get();
+  sent.now_ = provider->may_wait() ? std::nullopt : std::optional(now);
   sent.SetNeverRan(false);
   may_have_run_.fetch_add(1, std::memory_order_relaxed);
   tried_.push_back(attempt.provider);
   if (method_policy().asks_for_load) AskForLoad(sent);
-  provider->Begin(sent, attempt.began);
+  provider->Begin(sent, now);
+  provider->observer().Begin(sent, attempt.observed, now, now);
   // A stream may last for hours, and must not keep the providers that have left meanwhile.
   if (sent.stream() != nullptr) {
     kept_.push_back(provider);
@@ -148,13 +149,12 @@ RoutedCall::Attempt RoutedCall::BeginAttempt(const Member& member, ConsumerCall&
     group_ = nullptr;
     snapshot_.reset();
   }
-  return attempt;
 }
 
-Deadline RoutedCall::EndAttempt(const Attempt& attempt, ConsumerCall& sent,
-                                const absl::Status& outcome) {
+Deadline RoutedCall::EndAttempt(Attempt& attempt, ConsumerCall& sent, const absl::Status& outcome) {
   const Deadline now = tandem::Clock::now();
-  attempt.provider->End(sent, outcome, attempt.began, now);
+  attempt.provider->End(sent, outcome, attempt.observed.began, now);
+  attempt.provider->observer().End(sent, attempt.observed, outcome, now);
   if (sent.never_ran()) may_have_run_.fetch_sub(1);
   if (const auto load = method_policy().asks_for_load ? TakeLoad(sent) : std::nullopt) {
     attempt.provider->set_load(*load);
@@ -185,7 +185,7 @@ void RoutedCall::Launch(const Member& member) {
     sent.timeout_ = sent.TimeLeft();
   }
   attachments_before_ = sent.attachments();
-  attempt_ = BeginAttempt(member, sent);
+  BeginAttempt(attempt_, member, sent);
   const std::shared_ptr<RoutedCall> self = shared_from_this();
   attempt_.provider->invoker().Invoke(
       sent, [self = self](absl::Status outcome) { self->OnAttemptEnded(std::move(outcome)); });
@@ -221,7 +221,8 @@ void RoutedCall::Fork(const Member& member, ForkDone done) {
   std::unique_ptr<ConsumerCall> copy = CopyOf(*call_);
   ConsumerCall& sent = *copy;
   if (sent_before_) sent.timeout_ = sent.TimeLeft();
-  const Attempt attempt = BeginAttempt(member, sent);
+  Attempt attempt;
+  BeginAttempt(attempt, member, sent);
   attempt.provider->invoker().Invoke(sent,
                                      [self = shared_from_this(), attempt, copy = std::move(copy),
                                       done = std::move(done)](absl::Status outcome) mutable {

@@ -76,6 +76,8 @@ class RoutedCall : public ConsumerCall,
   const Member* ChooseFirst();
   // Lets the members that have been tried be chosen again.
   void ForgetTried() { tried_.clear(); }
+  // An attempt may follow End(), so the caller must not be told that the call never ran.
+  void MayRunLater() { may_have_run_.fetch_add(1); }
   // Why there is no member at all.
   absl::Status Nobody() const;
 
@@ -108,14 +110,14 @@ class RoutedCall : public ConsumerCall,
  private:
   struct Attempt {
     ProviderState* provider = nullptr;
-    Deadline began;
+    CallObserver::State observed;
   };
 
   void EncodeRequest();
   void Route();
   const Member* ChooseBy(const auto& pick);
-  Attempt BeginAttempt(const Member& member, ConsumerCall& sent);
-  Deadline EndAttempt(const Attempt& attempt, ConsumerCall& sent, const absl::Status& outcome);
+  void BeginAttempt(Attempt& attempt, const Member& member, ConsumerCall& sent);
+  Deadline EndAttempt(Attempt& attempt, ConsumerCall& sent, const absl::Status& outcome);
   void Launch(const Member& member);
   void OnAttemptEnded(absl::Status outcome);
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "protocol/call/call_observer.h"
 #include "spi/base/clock.h"
 #include "spi/log/logger.h"
 #include "tandem/cluster.h"
@@ -31,6 +32,7 @@ class ProviderState {
   struct Chain {
     std::shared_ptr<Invoker> invoker;
     bool may_wait = false;  // whether anything stands before the protocol, and so may hold a call
+    CallObserver observer = {};  // of each attempt
   };
 
   // Without a `log` it is never ejected: a consumer's only address has no stand-in.
@@ -40,6 +42,7 @@ class ProviderState {
   const Url& url() const { return url_; }
   Invoker& invoker() const { return *chain_.invoker; }
   bool may_wait() const { return chain_.may_wait; }
+  const CallObserver& observer() const { return chain_.observer; }
 
   bool failing() const { return failures_.load(kRelaxed) >= kMostFailures; }
   bool ejected() const { return failing() && Clock::now() < next_probe_.load(kRelaxed); }

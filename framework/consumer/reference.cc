@@ -65,7 +65,7 @@ class Reference::Call final : public RoutedCall {
         reference_(std::move(reference)) {
     reply_ = &reply;
     reply_executor_ = std::move(reply_executor);
-    if (!reference_->parts_.meters.empty()) meter_ = reference_->parts_.meters[method].get();
+    if (!reference_->parts_.observers.empty()) observer_ = &reference_->parts_.observers[method];
   }
 
   // Returns the present time.
@@ -89,18 +89,20 @@ class Reference::Call final : public RoutedCall {
       InheritTrace(*trace, attachments());
     }
 
-    began_ = tandem::Clock::now();
-    if (meter_ != nullptr) meter_->Begin();
+    const Deadline now = tandem::Clock::now();
+    if (observer_ != nullptr) observer_->Begin(*this, observed_, now, now);
     timeout_ = std::max(options.timeout_.value_or(method_policy().timeout), absl::ZeroDuration());
-    deadline_ = After(timeout_, began_);
+    deadline_ = After(timeout_, now);
     if (not_after < deadline_) {
-      SetTimeout(absl::FromChrono(std::max(not_after, began_) - began_), not_after);
+      SetTimeout(absl::FromChrono(std::max(not_after, now) - now), not_after);
     }
-    return began_;
+    return now;
   }
 
   void Conclude(const absl::Status& status) {
-    if (meter_ != nullptr) meter_->End(status.code(), std::max(ended(), began_) - began_);
+    if (observer_ != nullptr) {
+      observer_->End(*this, observed_, status, std::max(ended(), observed_.began));
+    }
     if (keep_headers_ != nullptr) *keep_headers_ = std::move(reply_headers());
     if (keep_attachments_ != nullptr) *keep_attachments_ = std::move(reply_attachments());
     if (keep_never_ran_ != nullptr) *keep_never_ran_ = no_attempt_ran();
@@ -162,8 +164,8 @@ class Reference::Call final : public RoutedCall {
   }
 
   const std::shared_ptr<Reference> reference_;
-  MethodMeter* meter_ = nullptr;
-  Deadline began_;
+  const CallObserver* observer_ = nullptr;
+  CallObserver::State observed_;
   Attachments* keep_headers_ = nullptr;
   Attachments* keep_attachments_ = nullptr;
   bool* keep_never_ran_ = nullptr;

@@ -8,9 +8,9 @@
 
 #include "absl/status/statusor.h"
 #include "framework/cluster/directory.h"
+#include "protocol/call/call_observer.h"
 #include "spi/base/clock.h"
 #include "spi/base/fork.h"
-#include "spi/meter/meters.h"
 #include "tandem/stub.h"
 
 namespace tandem {
@@ -30,7 +30,7 @@ class Reference : public std::enable_shared_from_this<Reference> {
     const google::protobuf::ServiceDescriptor* service;
     std::shared_ptr<ClusterContext> context;
     // Both are empty for the framework's own calls.
-    std::vector<std::shared_ptr<MethodMeter>> meters = {};  // by method index
+    std::vector<CallObserver> observers = {};  // by method index
     std::shared_ptr<Referral> referral = nullptr;
   };
 

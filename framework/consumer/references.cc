@@ -3,14 +3,15 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "framework/application/url_keys.h"
-#include "framework/cluster/address_list.h"
 #include "framework/config/layers.h"
+#include "framework/config/url_keys.h"
 #include "framework/registry/public_url.h"
 #include "protocol/service/method_names.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/cpu.h"
 #include "spi/base/status_macros.h"
+#include "spi/url/address_list.h"
+#include "spi/url/keys.h"
 
 namespace tandem {
 
@@ -89,7 +90,8 @@ absl::StatusOr<std::shared_ptr<Reference>> References::Add(
   if (config != nullptr) {
     const ServiceKey key = ServiceKey::Of(common, service);
     for (int i = 0; i < service.method_count(); ++i) {
-      parts.meters.push_back(meters_.For(key.NameOf(*service.method(i), Side::kConsumer)));
+      parts.observers.push_back(
+          {.meter = meters_.For(key.NameOf(*service.method(i), Side::kConsumer))});
     }
     parts.referral = std::make_shared<Referral>(key.ListedName(), code, configured, *addresses);
   }
@@ -193,11 +195,13 @@ std::vector<Report::Consumer> References::Describe() const {
     consumer.service = referral.name;
     consumer.address = absl::StrJoin(referral.addresses, ",",
                                      [](std::string* out, const Url& url) { *out += Place(url); });
-    Url::Parameters defaults = {{"timeout", "1000"},
+    Url::Parameters defaults = {{"timeout", std::string(UrlKeyOf("timeout").fallback)},
                                 {"threadpool", "cached"},
                                 {"iothreads", Cat(referral.default_io_threads)}};
     if (!snapshot->policy()->single_attempt) {
-      defaults.insert({{"cluster", "failover"}, {"loadbalance", "random"}, {"retries", "2"}});
+      for (const char* key : {"cluster", "loadbalance", "retries"}) {
+        defaults[key] = UrlKeyOf(key).fallback;
+      }
     }
     Settings settings = SettingsOf(defaults, "default");
     for (const Url& url : referral.code) {

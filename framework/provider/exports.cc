@@ -6,8 +6,8 @@
 #include <set>
 
 #include "absl/functional/function_ref.h"
-#include "framework/application/url_keys.h"
 #include "framework/config/layers.h"
+#include "framework/config/url_keys.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/filter_chain.h"
 #include "protocol/call/guard.h"
@@ -18,23 +18,16 @@
 #include "protocol/service/table_exporter.h"
 #include "spi/base/cpu.h"
 #include "spi/base/status_macros.h"
+#include "spi/url/keys.h"
 #include "spi/url/parameter_reader.h"
 #include "tandem/dispatcher.h"
 
 namespace tandem {
 namespace {
 
-// What names a service, or belongs to its port. Each also stands for the keys that it begins.
-constexpr std::string_view kFixedKeys[] = {
-    "accepts",   "advertise", "dispatcher", "group",       "heartbeat", "host",
-    "interface", "iothreads", "memory",     "outbox",      "payload",   "port",
-    "proxy",     "register",  "ssl",        "ssl-enabled", "token",     "version"};
-
-// What only the registry hears of, whatever the protocol.
-constexpr std::string_view kRegistryKeys[] = {"dubbo.tag", "warmup", "weight"};
-
+// What names a service, or belongs to its port.
 bool IsAlwaysFixed(std::string_view key) {
-  return std::ranges::count(kFixedKeys, key.substr(0, key.find('.'))) > 0;
+  return HasTrait(key, kFixedAtExport) || key.starts_with("ssl.");
 }
 
 Settings KeepRunning(Settings wanted, const Settings& current, const Url& code,
@@ -53,7 +46,7 @@ absl::StatusOr<Url> WithAddress(Url url, const Settings& configured) {
   if (port == configured.end()) return url;
   const Url given = Url().Set("port", port->second.value);
   ParameterReader reader(given);
-  url.SetPort(std::max<int64_t>(reader.Int("port", 0, -1, UINT16_MAX), 0));
+  url.SetPort(std::max<int64_t>(reader.Int("port"), 0));
   TANDEM_RETURN_IF_ERROR(reader.status());
   return url;
 }
@@ -88,12 +81,20 @@ struct Exports::Layers {
 };
 
 struct Exports::Entry {
-  // Null under a user's protocol, which has no way to be told of a change.
-  TableExporter* changeable() const { return dynamic_cast<TableExporter*>(exporter.get()); }
+  // A protocol may keep its host for longer.
+  ~Entry() {
+    if (host != nullptr) host->Withdraw();
+  }
+
+  // Null under a user's protocol without a ServiceHost, which has no way to be told of a change.
+  TableExporter* changeable() const {
+    return host != nullptr ? host.get() : dynamic_cast<TableExporter*>(exporter.get());
+  }
 
   // Whether a change of `key` has to wait for a restart.
   bool IsFixed(std::string_view key) const {
-    if (changeable() == nullptr) return std::ranges::count(kRegistryKeys, key) == 0;
+    if (changeable() == nullptr) return (UrlKeyOf(key).traits & kOnlyListed) == 0;
+    if (host != nullptr && key.starts_with(Cat(code.scheme(), "."))) return true;
     return IsAlwaysFixed(key) || (key == "queues" && servant->inbox_capacity().has_value());
   }
 
@@ -102,6 +103,7 @@ struct Exports::Entry {
   const Url code;
   const std::shared_ptr<Servant> servant;
   const std::unique_ptr<Exporter> exporter;
+  const std::shared_ptr<TableExporter> host;
   std::shared_ptr<Registrar::Listing> listing;
   const Settings added;  // to its URL while it was exported, such as a random token
   Layers layers;
@@ -111,15 +113,22 @@ struct Exports::Entry {
   const int default_io_threads = DefaultIoThreads();  // as it was at the export
 };
 
-absl::StatusOr<std::shared_ptr<Service>> Exports::ServiceFor(
+absl::StatusOr<std::shared_ptr<FilteredService>> Exports::ServiceFor(
     const std::shared_ptr<Servant>& servant, const Url& url) const {
-  TANDEM_ASSIGN_OR_RETURN(const Filters filters,
-                          ActivateFilters(extensions(), url, Side::kProvider));
-  TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<void> access_logs, tools_.access_logs.Open(url));
-  // The files stay open for the calls that outlast the export.
-  const auto both = std::make_shared<std::pair<std::shared_ptr<void>, std::shared_ptr<Invoker>>>(
-      access_logs, ChainFilters(filters, url, servant, tools_.transporter.log()));
-  return servant->Behind(std::shared_ptr<Invoker>(both, both->second.get()));
+  TANDEM_ASSIGN_OR_RETURN(const Filters filters, ActivateFilters(extensions(), url, Side::kProvider,
+                                                                 tools_.span_sink != nullptr));
+  TANDEM_ASSIGN_OR_RETURN(const LogFiles::Lease lease, OpenAccessLogs(url, tools_.access_logs));
+  const std::shared_ptr<Logger>& logger = tools_.transporter.log();
+  const google::protobuf::ServiceDescriptor& service = servant->descriptor();
+  std::vector<CallObserver> observers(service.method_count(),
+                                      {.spans = filters.spans ? tools_.span_sink : nullptr});
+  for (int i = 0; filters.access_log && i < service.method_count(); ++i) {
+    const std::string_view method = service.method(i)->name();
+    observers[i].LogTo(AccessLogOf(url, method, tools_.access_logs, lease, logger),
+                       ServiceKey::Of(url, service).ToString(), method);
+  }
+  return servant->Behind(
+      {tools_.transporter, ChainFilters(filters, url, servant, logger), std::move(observers)});
 }
 
 absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Provider>& provider,
@@ -139,7 +148,7 @@ absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Prov
     TANDEM_ASSIGN_OR_RETURN(const std::optional<int> inbox, InboxCapacity(url, extensions()));
     TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<Servant> servant,
                             tools_.servants.For(provider, inbox, After(tools_.shutdown_wait)));
-    TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<Service> service, ServiceFor(servant, url));
+    TANDEM_ASSIGN_OR_RETURN(const auto service, ServiceFor(servant, url));
     WarnOfMisspelledKeys(url, descriptor, log());
     for (const std::string& warning : config.WarningsForExport(code, descriptor)) {
       log().Log(LogLevel::kWarning, warning);
@@ -159,8 +168,8 @@ absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Prov
     TANDEM_ASSIGN_OR_RETURN(auto listing,
                             tools_.registrar.Prepare(layers.unruled, descriptor, tools_.on_rules));
     return std::make_shared<Entry>(descriptor, ServiceKey::Of(bound, descriptor).ListedName(), code,
-                                   servant, std::move(exporter), std::move(listing),
-                                   std::move(added), std::move(layers), bound);
+                                   servant, std::move(exporter), service->host(),
+                                   std::move(listing), std::move(added), std::move(layers), bound);
   };
   absl::StatusOr<std::shared_ptr<Entry>> made = make();
   if (!made.ok() && RemoveWithdrawn(*provider, WithAddress(code, configured).value_or(code).port()))
@@ -285,7 +294,8 @@ absl::Status Exports::Plan(const Entry& entry, Layers& layers) const {
 
   absl::Status usable = ActivateFilters(extensions(), layers.url, Side::kProvider).status();
   usable.Update(ReadCompression(layers.url).status());
-  const absl::StatusOr<std::shared_ptr<void>> access_logs = tools_.access_logs.Open(layers.url);
+  const absl::StatusOr<std::shared_ptr<void>> access_logs =
+      OpenAccessLogs(layers.url, tools_.access_logs);
   usable.Update(access_logs.status());
   layers.access_logs = access_logs.value_or(nullptr);
   for (int i = 0; i < entry.service.method_count(); ++i) {

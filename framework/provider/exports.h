@@ -15,7 +15,7 @@
 #include "framework/config/config.h"
 #include "framework/provider/servants.h"
 #include "framework/registry/registrar.h"
-#include "framework/trace/filters.h"
+#include "framework/trace/access_log.h"
 #include "remoting/transporter.h"
 
 namespace tandem {
@@ -29,7 +29,8 @@ class Exports {
     Transporter& transporter;
     Servants& servants;
     Registrar& registrar;
-    AccessLogs& access_logs;
+    LogFiles& access_logs;
+    std::shared_ptr<const SpanSink> span_sink;
     const Config& first_config;
     absl::Duration shutdown_wait;
     std::function<void()> on_rules;  // asks for ApplyRules(), from a thread that must not wait
@@ -65,8 +66,8 @@ class Exports {
   absl::Status Enact(const Wanted& wanted, bool undoing);
   absl::Status Serve(Entry& entry, const Url& url) const;
   absl::Status RetunePools(const Wanted& wanted) const;
-  absl::StatusOr<std::shared_ptr<Service>> ServiceFor(const std::shared_ptr<Servant>& servant,
-                                                      const Url& url) const;
+  absl::StatusOr<std::shared_ptr<FilteredService>> ServiceFor(
+      const std::shared_ptr<Servant>& servant, const Url& url) const;
   const ExtensionRegistry& extensions() const { return tools_.transporter.extensions(); }
   Logger& log() const { return *tools_.transporter.log(); }
 

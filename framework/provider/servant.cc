@@ -15,26 +15,24 @@ Provider::BlockingScope::BlockingScope(const ServerCall& call)
 
 Provider::BlockingScope::~BlockingScope() { blocking_call = outer_; }
 
-class Servant::ExportedService final : public Service {
+class Servant::ExportedService final : public FilteredService {
  public:
-  ExportedService(std::shared_ptr<Servant> servant, std::shared_ptr<Invoker> chain)
-      : servant_(std::move(servant)), chain_(std::move(chain)) {}
+  ExportedService(std::shared_ptr<Servant> servant, Parts parts)
+      : FilteredService(std::move(parts)), servant_(std::move(servant)) {}
   ~ExportedService() override {
     if (started_ && servant_->inbox_ != nullptr) servant_->inbox_->RemoveExport();
   }
 
   const google::protobuf::ServiceDescriptor& descriptor() const override {
-    return servant_->provider_->TandemService();
+    return servant_->descriptor();
   }
   absl::StatusOr<std::shared_ptr<Executor>> Start(std::shared_ptr<Executor> pool) override {
     started_ = true;
     return servant_->Start(std::move(pool));
   }
-  void Invoke(Invocation& call, Completion done) override { chain_->Invoke(call, std::move(done)); }
 
  private:
   const std::shared_ptr<Servant> servant_;
-  const std::shared_ptr<Invoker> chain_;
   bool started_ = false;
 };
 
@@ -60,8 +58,8 @@ Servant::~Servant() {
   SubmitOne(inbox_ != nullptr ? *inbox_ : *spare_, std::move(stop));
 }
 
-std::shared_ptr<Service> Servant::Behind(std::shared_ptr<Invoker> chain) {
-  return std::make_shared<ExportedService>(shared_from_this(), std::move(chain));
+std::shared_ptr<FilteredService> Servant::Behind(FilteredService::Parts parts) {
+  return std::make_shared<ExportedService>(shared_from_this(), std::move(parts));
 }
 
 absl::StatusOr<std::shared_ptr<Executor>> Servant::Start(std::shared_ptr<Executor> pool) {

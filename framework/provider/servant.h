@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "protocol/service/filtered_service.h"
 #include "spi/base/gate.h"
 #include "spi/log/logger.h"
 #include "spi/pool/inbox.h"
@@ -24,11 +25,12 @@ class Servant final : public Invoker, public std::enable_shared_from_this<Servan
           std::shared_ptr<Executor> spare, std::shared_ptr<Logger> log, Gate::Pass until_stopped);
   ~Servant() override;
 
-  // This servant as one export serves it: behind `chain`, which ends here.
-  std::shared_ptr<Service> Behind(std::shared_ptr<Invoker> chain);
+  // This servant as one export serves it: behind a chain that ends here.
+  std::shared_ptr<FilteredService> Behind(FilteredService::Parts parts);
 
   void Invoke(Invocation& call, Completion done) override;
 
+  const google::protobuf::ServiceDescriptor& descriptor() const { return DescriptorOf(*provider_); }
   bool serves(const Provider& provider) const { return provider_.get() == &provider; }
   std::optional<int> inbox_capacity() const { return inbox_capacity_; }
 

@@ -1,5 +1,6 @@
 #include "protocol/call/filter_chain.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -33,6 +34,14 @@ class FilterLink final : public Invoker {
   const std::shared_ptr<Logger> log_;
 };
 
+// Only holds a name. It is left out of the chain, unless a user has wrapped it.
+class ObserverName final : public Filter {
+ public:
+  void Invoke(const Url& /*url*/, Invocation& call, Invoker& next, Completion done) override {
+    next.Invoke(call, std::move(done));
+  }
+};
+
 // Dubbo's configuration calls the list `filter`, and its URLs say which side it is for.
 std::string_view FilterList(const Url& url, Side side) {
   const auto own = url.Get(side == Side::kProvider ? "service.filter" : "reference.filter");
@@ -48,8 +57,19 @@ bool NamesFilter(const Url& url, Side side, std::string_view name) {
   return false;
 }
 
+absl::Status RegisterObserverNames(ExtensionRegistry& registry, bool has_span_sink) {
+  const auto add = [&](std::string_view name, Activation activation) {
+    return registry.Register<Filter>(name, std::make_shared<ObserverName>(), std::move(activation));
+  };
+  if (has_span_sink) {
+    TANDEM_RETURN_IF_ERROR(add("provider-span", {{Side::kProvider}, {}, -30'000}));
+    TANDEM_RETURN_IF_ERROR(add("consumer-span", {{Side::kConsumer}, {}, -30'000}));
+  }
+  return add("accesslog", {{Side::kProvider}, {"accesslog"}, -20'000});
+}
+
 absl::StatusOr<Filters> ActivateFilters(const ExtensionRegistry& extensions, const Url& url,
-                                        Side side) {
+                                        Side side, bool has_span_sink) {
   // `filter=` is easily meant for an export and written on a reference.
   for (const std::string_view name : {"accesslog", "provider-span"}) {
     if (side == Side::kConsumer && NamesFilter(url, side, name)) {
@@ -59,14 +79,27 @@ absl::StatusOr<Filters> ActivateFilters(const ExtensionRegistry& extensions, con
   }
   const bool keeps_token = side == Side::kProvider && DemandedToken(url) &&
                            NamesFilter(url, side, "-default") && !NamesFilter(url, side, "token");
-  return extensions.Activate<Filter>(url, side,
-                                     Cat(keeps_token ? "token," : "", FilterList(url, side)));
+  const std::string list = Cat(keeps_token ? "token," : "", FilterList(url, side));
+  TANDEM_ASSIGN_OR_RETURN(const auto active, extensions.Activate<Filter>(url, side, list));
+  const auto has = [&](std::string_view name) {
+    return std::ranges::count(active, extensions.Get<Filter>(name).value_or(nullptr)) > 0;
+  };
+  Filters filters{.chain = {},
+                  .spans = has_span_sink && (has("provider-span") || has("consumer-span")),
+                  .access_log = has("accesslog")};
+  for (const std::shared_ptr<Filter>& filter : active) {
+    if (dynamic_cast<ObserverName*>(filter.get()) != nullptr) continue;
+    TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<Filter> configured,
+                            CatchAsStatus([&] { return filter->Configure(url, side); }));
+    filters.chain.push_back(configured != nullptr ? configured : filter);
+  }
+  return filters;
 }
 
 std::shared_ptr<Invoker> ChainFilters(const Filters& filters, const Url& url,
                                       std::shared_ptr<Invoker> last,
                                       const std::shared_ptr<Logger>& log) {
-  for (auto filter = filters.rbegin(); filter != filters.rend(); ++filter) {
+  for (auto filter = filters.chain.rbegin(); filter != filters.chain.rend(); ++filter) {
     last = std::make_shared<FilterLink>(*filter, url, std::move(last), log);
   }
   return last;

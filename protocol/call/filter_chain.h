@@ -10,11 +10,18 @@
 
 namespace tandem {
 
-using Filters = std::vector<std::shared_ptr<Filter>>;
+// What a URL's list of filters comes to.
+struct Filters {
+  std::vector<std::shared_ptr<Filter>> chain;  // configured, and outermost first
+  bool spans = false;
+  bool access_log = false;
+};
 
-// The filters that `url` activates on `side`, outermost first.
+// Lets a list of filters turn the CallObserver's spans and access log on and off by name.
+absl::Status RegisterObserverNames(ExtensionRegistry& registry, bool has_span_sink);
+
 absl::StatusOr<Filters> ActivateFilters(const ExtensionRegistry& extensions, const Url& url,
-                                        Side side);
+                                        Side side, bool has_span_sink = false);
 
 // `last` behind `filters`. Without filters that is `last` itself, so they cost nothing.
 std::shared_ptr<Invoker> ChainFilters(const Filters& filters, const Url& url,

@@ -21,10 +21,29 @@ namespace {
 constexpr std::string_view kKey = "token";
 constexpr int kOutermost = -10'000;
 
-class CheckToken final : public Filter {
+template <class Self>
+class TokenFilter : public Filter {
+ public:
+  absl::StatusOr<std::shared_ptr<Filter>> Configure(const Url& url, Side /*side*/) final {
+    auto configured = std::make_shared<Self>();
+    configured->token_ = Token(url);
+    return configured;
+  }
+
+ protected:
+  // A user's wrapper may not have passed Configure() on.
+  std::string_view Token(const Url& url) const {
+    return token_ ? std::string_view(*token_) : url.Get(kKey).value_or("");
+  }
+
+ private:
+  std::optional<std::string> token_;
+};
+
+class CheckToken final : public TokenFilter<CheckToken> {
  public:
   void Invoke(const Url& url, Invocation& call, Invoker& next, Completion done) override {
-    if (!ShowsToken(call.attachments(), url.Get(kKey).value_or(""))) {
+    if (!ShowsToken(call.attachments(), Token(url))) {
       return done(absl::PermissionDeniedError(
           Cat(call.method().full_name(), " was called with ",
               call.attachments().Get(kKey) ? "a wrong" : "no",
@@ -35,10 +54,10 @@ class CheckToken final : public Filter {
   }
 };
 
-class SendToken final : public Filter {
+class SendToken final : public TokenFilter<SendToken> {
  public:
   void Invoke(const Url& url, Invocation& call, Invoker& next, Completion done) override {
-    call.attachments().Set(kKey, url.Get(kKey).value_or(""));
+    call.attachments().Set(kKey, Token(url));
     next.Invoke(call, std::move(done));
   }
 };

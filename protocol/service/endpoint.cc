@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/token.h"
+#include "protocol/service/filtered_service.h"
 #include "protocol/service/pool_plan.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -27,7 +28,7 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
   TANDEM_ASSIGN_OR_RETURN(self->compresses_, ReadCompression(url));
   self->token_ = DemandedToken(url);
   ParameterReader reader(url);
-  self->reflects_ = reader.Bool("reflection", true);
+  self->reflects_ = reader.Bool("reflection");
   TANDEM_RETURN_IF_ERROR(reader.status());
 
   TANDEM_ASSIGN_OR_RETURN(self->codecs_, MethodCodec::ForProvider(descriptor));
@@ -37,6 +38,9 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
                           transporter.executors().Acquire(pools.service));
   const bool pooled = plan.request == RunOn::kPool || plan.mailbox;
   self->port_pool_ = pool;
+  // Null if a user's wrapper stands in front of it. It then traces and logs its calls itself.
+  const auto* const filtered = dynamic_cast<const FilteredService*>(service.get());
+  self->invoker_ = filtered != nullptr ? filtered->parts().chain.get() : service.get();
   for (int i = 0; i < descriptor.method_count(); ++i) {
     const google::protobuf::MethodDescriptor& method = *descriptor.method(i);
     std::shared_ptr<ManagedExecutor> own;
@@ -46,8 +50,9 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
     TANDEM_ASSIGN_OR_RETURN(const auto limits, Admission::Settings::Read(url, method));
     MethodName name = self->key_.NameOf(method, Side::kProvider);
     if (pooled) name.pool = (own != nullptr ? own : pool)->name();
-    self->routes_.push_back({&method, &self->codecs_[i], std::move(own),
-                             transporter.meters().For(name),
+    CallObserver observer = filtered != nullptr ? filtered->parts().observers[i] : CallObserver();
+    observer.meter = transporter.meters().For(name);
+    self->routes_.push_back({&method, &self->codecs_[i], std::move(own), std::move(observer),
                              std::make_unique<Admission>(method, limits, transporter.log())});
   }
 

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "protocol/call/call_observer.h"
 #include "protocol/codec/method_codec.h"
 #include "protocol/service/admission.h"
 #include "protocol/service/service_key.h"
@@ -23,7 +24,7 @@ struct Route {
   const google::protobuf::MethodDescriptor* method = nullptr;
   const MethodCodec* codec = nullptr;  // null for a built-in service
   std::shared_ptr<Executor> executor;  // null if the dispatcher keeps requests off the pool
-  std::shared_ptr<MethodMeter> meter;
+  CallObserver observer;
   std::unique_ptr<Admission> admission;
 };
 
@@ -41,6 +42,8 @@ class Endpoint {
   // Each name that a caller may know the service by: its path, and its Java and proto names.
   const std::vector<std::string>& names() const { return names_; }
   Service& service() const { return *service_; }
+  // The same, without what the observers of its routes do.
+  Invoker& invoker() const { return *invoker_; }
   // What its callers must show, if anything.
   const std::optional<std::string>& token() const { return token_; }
   bool compresses() const { return compresses_; }
@@ -73,6 +76,7 @@ class Endpoint {
   bool reflects_ = true;
   std::vector<std::string> names_;
   std::shared_ptr<Service> service_;
+  Invoker* invoker_ = nullptr;
   std::shared_ptr<Executor> port_pool_;
   std::vector<MethodCodec> codecs_;
   std::vector<Route> routes_;

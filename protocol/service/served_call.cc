@@ -74,12 +74,11 @@ void ServedCall::Run() noexcept {
     return Refuse(absl::IsDeadlineExceeded(admitted) ? Refusal::kExpired : Refusal::kLimited,
                   admitted);
   }
-  began_ = now;
-  slot_ = target_.route->meter->BeginServing(arrival_, now);
+  target_.route->observer.Begin(*this, observed_, arrival_, now);
   holds_.store(2, std::memory_order_relaxed);
-  target_.endpoint->service().Invoke(*this,
+  target_.endpoint->invoker().Invoke(*this,
                                      [this](const absl::Status& status) { Complete(status); });
-  if (slot_ != nullptr) slot_->thread.store(0, std::memory_order_relaxed);
+  if (observed_.slot != nullptr) observed_.slot->thread.store(0, std::memory_order_relaxed);
 }
 
 void ServedCall::OnDeferred() {
@@ -88,50 +87,43 @@ void ServedCall::OnDeferred() {
 }
 
 void ServedCall::Complete(const absl::Status& status) {
-  code_ = Answer(status);
+  const absl::StatusCode code = Answer(status);
+  if (code != absl::StatusCode::kOk) {
+    outcome_ = code == status.code() ? status : absl::Status(code, "the reply could not be sent");
+  }
   if (deferred_ && holds_.load(std::memory_order_acquire) > 1) {
     published_ = true;
     if (early_replies_ != nullptr) early_replies_->Add();
-    target_.route->admission->Leave({arrival_, began_, deadline_}, tandem::Clock::now());
+    const Deadline now = tandem::Clock::now();
+    target_.route->observer.Report(*this, observed_, outcome_, now);
+    target_.route->admission->Leave({arrival_, observed_.began, deadline_}, now);
     Publish();
   }
   Finish();
 }
 
 void ServedCall::Refuse(Refusal reason, const absl::Status& why) {
-  // The route was only a guess if the group or the path turns out not to be exported.
-  if (target_.route != nullptr && reason != Refusal::kNotFound) {
-    MethodMeter& meter = *target_.route->meter;
-    if (reason == Refusal::kNoRoom) {
-      meter.NoteRefused();
-    } else if (reason == Refusal::kLimited) {
-      meter.NoteTurnedAway();
-    } else if (reason == Refusal::kExpired) {
-      meter.NoteExpired(tandem::Clock::now() - arrival_);
-    } else {
-      meter.NoteUnreadable();
-    }
-  }
+  if (target_.route != nullptr) target_.route->observer.Refused(reason, arrival_);
   if (reason != Refusal::kExpired) return AnswerRefusal(reason, why);
   Answer(why);
 }
 
 void ServedCall::Finish() noexcept {
   if (holds_.fetch_sub(1, std::memory_order_acq_rel) > 1) return;
-  if (began_ != kNever) {
+  if (began()) {
     const Deadline now = tandem::Clock::now();
-    target_.route->meter->EndServing(slot_, code_, now - began_);
-    if (!published_) target_.route->admission->Leave({arrival_, began_, deadline_}, now);
+    target_.route->observer.End(*this, observed_, outcome_, now);
+    if (!published_) target_.route->admission->Leave({arrival_, observed_.began, deadline_}, now);
   }
   if (!published_) {
     Publish();
   } else if (early_replies_ != nullptr) {
     early_replies_->Remove();
   }
-  if (small_request_ && began_ != kNever) {
+  if (small_request_ && began()) {
     CacheMessage(codec().request_prototype(), std::move(owned_request_));
   }
-  if (small_reply_ && began_ != kNever && code_ == absl::StatusCode::kOk) {
+  if (small_reply_ && began() && outcome_.ok()) {
     CacheMessage(codec().reply_prototype(), std::move(owned_reply_));
   }
   delete this;

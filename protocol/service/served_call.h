@@ -8,6 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "google/protobuf/arena.h"
+#include "protocol/call/call_observer.h"
 #include "protocol/message/parse_budget.h"
 #include "protocol/service/export_table.h"
 #include "remoting/dispatch/message.h"
@@ -16,17 +17,7 @@
 
 namespace tandem {
 
-// Why a call ends without reaching its handler. The meters count it, and the protocol tells it.
-enum class Refusal : uint8_t {
-  kNotFound,    // no such service or method
-  kTooLarge,    // over `payload`, or it decodes to too much
-  kUnreadable,  // not what the method takes
-  kNoRoom,      // the pool, the port's memory or the outbox is full
-  kLimited,     // by `executes` or `queue.timeout`
-  kExpired,     // its caller has gone, or will have before it could end
-};
-
-// That of a request which failed with `why` while it was being routed or read.
+// The refusal of a request which failed with `why` while it was being routed or read.
 Refusal RefusalOfRequest(const absl::Status& why);
 
 // The provider's one object for a call, whatever carried it: the message that its pool runs, and
@@ -52,6 +43,9 @@ class ServedCall : public Message, public ServerCall {
   void Refuse(Refusal reason, const absl::Status& why);
 
   const MethodCodec& codec() const { return *target_.route->codec; }
+
+  // Whether the call was admitted, and so has reached the filters.
+  bool began() const { return observed_.began != kNever; }
 
   // Makes the call's messages. Returns the request, to be filled in from that many bytes.
   google::protobuf::Message& Prepare(size_t request_bytes);
@@ -87,14 +81,13 @@ class ServedCall : public Message, public ServerCall {
   void OnDeferred() override;
   void Complete(const absl::Status& status);
 
-  Deadline began_ = kNever;
-  CallSlot* slot_ = nullptr;
+  CallObserver::State observed_;
   std::unique_ptr<google::protobuf::Arena> arena_;
   std::unique_ptr<google::protobuf::Message> owned_request_;
   std::unique_ptr<google::protobuf::Message> owned_reply_;
   std::shared_ptr<EarlyReplies> early_replies_;
   std::atomic<int> holds_{1};
-  absl::StatusCode code_ = absl::StatusCode::kOk;
+  absl::Status outcome_;
   bool small_request_ = false;
   bool small_reply_ = false;
   bool out_of_room_ = false;

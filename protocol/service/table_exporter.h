@@ -9,8 +9,8 @@
 
 namespace tandem {
 
-// Keeps an endpoint in a table. The built-in protocols export through one, so that a running
-// service can be given other pools and filters. Threads: one at a time.
+// Keeps an endpoint in a table. The built-in protocols and ServiceHost export through one, so
+// that a running service can be given other pools and filters. Threads: one at a time.
 class TableExporter : public Exporter {
  public:
   TableExporter(Url url, std::shared_ptr<ExportTable> table, const DispatchPlan& plan,
@@ -38,7 +38,7 @@ class TableExporter : public Exporter {
     return absl::OkStatus();
   }
 
- protected:
+  // Turns new calls away.
   void Withdraw() {
     if (endpoint_ != nullptr) table_->Remove(*std::exchange(endpoint_, nullptr));
   }

@@ -14,14 +14,25 @@ namespace {
 
 class RequireUser final : public tandem::Filter {
  public:
+  absl::StatusOr<std::shared_ptr<tandem::Filter>> Configure(const tandem::Url& url,
+                                                            tandem::Side /*side*/) override {
+    auto configured = std::make_shared<RequireUser>();
+    configured->key_ = url.Get("user.attachment").value_or(key_);
+    if (configured->key_.empty()) return absl::InvalidArgumentError("user.attachment= is empty");
+    return configured;
+  }
+
   void Invoke(const tandem::Url& /*url*/, tandem::Invocation& call, tandem::Invoker& next,
               tandem::Completion done) override {
-    if (!call.attachments().Get("user")) return done(absl::UnauthenticatedError("who are you?"));
+    if (!call.attachments().Get(key_)) return done(absl::UnauthenticatedError("who are you?"));
     next.Invoke(call, [&call, done = std::move(done)](absl::Status status) mutable {
       call.reply_attachments().Set("checked", "yes");
       done(std::move(status));
     });
   }
+
+ private:
+  std::string key_ = "user";
 };
 
 // Keeps a call with the attachment `zone` to the providers of that zone.

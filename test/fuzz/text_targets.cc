@@ -13,7 +13,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "framework/cluster/address_list.h"
 #include "framework/cluster/rules/condition_router.h"
 #include "framework/cluster/rules/configurator.h"
 #include "framework/cluster/rules/matchers.h"
@@ -22,9 +21,10 @@
 #include "framework/config/config.h"
 #include "framework/config/file.h"
 #include "framework/registry/zookeeper/layout.h"
-#include "framework/trace/trace_parent.h"
+#include "protocol/call/trace_parent.h"
 #include "protocol/hessian/unicode.h"
 #include "spi/base/text.h"
+#include "spi/url/address_list.h"
 #include "test/fuzz/specimen.pb.h"
 #include "test/fuzz/targets.h"
 

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <concepts>
+#include <memory>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "tandem/call.h"
 #include "tandem/url.h"
 
@@ -70,6 +72,13 @@ class Filter {
   static constexpr std::string_view kExtensionKey = "filter";
 
   virtual ~Filter() = default;
+
+  // Reads the filter's settings ahead of the calls. Returns the filter to use for `url`, or null
+  // for this one. An error fails the Export, the Refer or the refresh. It is also called just to
+  // check a URL, so it must change nothing.
+  virtual absl::StatusOr<std::shared_ptr<Filter>> Configure(const Url& /*url*/, Side /*side*/) {
+    return nullptr;
+  }
 
   // Passes the call on with next.Invoke(), now or later, or ends it with `done`. To see the
   // outcome, pass on a Completion that calls `done`. `url` and `next` live as long as the call.

@@ -4,6 +4,6 @@ if yaml_dep.found()
 endif
 
 refresh_test = executable('refresh_test',
-  'refresh_test.cc',
+  'refresh_test.cc', link_with: udp_protocol,
   dependencies: test_dep, override_options: test_options)
 test('refresh', refresh_test, suite: ['concurrency', 'jvm'], timeout: 300)

@@ -1,5 +1,7 @@
 // What configuration, refreshes and live changes do to a running application.
 
+#include <arpa/inet.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +12,7 @@
 #include <future>
 
 #include "framework/application/runtime.h"
+#include "samples/protocol/udp_protocol.h"
 #include "tandem/protocol.h"
 #include "test/framework/cluster/fleet.h"
 #include "test/support/zookeeper_server.h"
@@ -273,6 +276,89 @@ TEST_CASE("a change for a user's protocol is reported, and not shown as if it we
   const Report reweighted = bench.app->Describe();
   CHECK(reweighted.notes.empty());
   CHECK(reweighted.exports.at(0).settings.at("weight").value == "55");
+}
+
+// One call to the sample protocol's port.
+Outcome CallByUdp(int port, const std::string& datagram) {
+  const int fd = socket(AF_INET, SOCK_DGRAM, 0);
+  const timeval hang{.tv_sec = kHang.count(), .tv_usec = 0};
+  setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &hang, sizeof(hang));
+  const sockaddr_in to{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
+  sendto(fd, datagram.data(), datagram.size(), 0, reinterpret_cast<const sockaddr*>(&to),
+         sizeof(to));
+  std::string bytes(4096, '\0');
+  const ssize_t size = recv(fd, bytes.data(), bytes.size(), 0);
+  close(fd);
+  REQUIRE(size > 0);
+  const std::string body = bytes.substr(1, size - 1);
+  if (bytes[0] != 0) return absl::Status(static_cast<StatusCode>(bytes[0]), body);
+  Note reply;
+  REQUIRE(reply.ParseFromString(body));
+  return reply;
+}
+
+TEST_CASE("the sample protocol gets a pool, meters, the token and a refresh from its host") {
+  Bench bench("dubbo.provider.threads=3");
+  REQUIRE_OK(bench.app->extensions().Register<Protocol>("udp", MakeUdpProtocol()));
+  const auto provider = std::make_shared<TestProvider>([](ServerCall&, const Note& in, Note& out) {
+    out = MakeNote(ThisThreadName(), in.number());
+    return absl::OkStatus();
+  });
+  bench.port = Must(bench.app->Export(provider, "udp://127.0.0.1:0")).second.port();
+  const std::string say = "Say " + MakeNote("", 7).SerializeAsString();
+  const Note reply = Must(CallByUdp(bench.port, say));
+  CHECK(reply.number() == 7);
+  CHECK_THAT(reply.text(), Has(Cat("pool", bench.port)));
+  CHECK(bench.HasPools({" fixed/3"}));
+  CHECK(absl::IsUnimplemented(CallByUdp(bench.port, "Shout ").status()));
+  CHECK(absl::IsInvalidArgument(CallByUdp(bench.port, "Say \xff").status()));
+  CHECK(bench.Method("say").name.pool == bench.pool_name());
+  CHECK(bench.Method("say").ended[0] == 1);
+  CHECK(bench.Method("say").unreadable == 1);
+
+  CHECK_OK(bench.Refresh("dubbo.provider.threads=5\ndubbo.provider.parameters.udp.ttl=1"));
+  CHECK(bench.HasPools({" fixed/5"}));
+  CHECK_THAT(bench.app->Describe().notes.at(0), Has("udp.ttl") && Has("needs a restart"));
+  CHECK_OK(bench.Refresh("dubbo.provider.threads=5\ndubbo.service.tandem.test.Echo.say.threads=2"));
+  CHECK_THAT(Must(CallByUdp(bench.port, say)).text(), Has("Say"));
+
+  const Url guarded = Must(bench.app->Export(provider, "udp://127.0.0.1:0?token=abc")).second;
+  CHECK(absl::IsPermissionDenied(CallByUdp(guarded.port(), say).status()));
+}
+
+// Fails each call with the text of `stamp=`.
+class Stamp final : public Filter {
+ public:
+  absl::StatusOr<std::shared_ptr<Filter>> Configure(const Url& url, Side /*side*/) override {
+    auto configured = std::make_shared<Stamp>();
+    configured->text_ = url.Get("stamp").value_or("");
+    if (configured->text_ == "bad") return absl::InvalidArgumentError("a bad stamp");
+    return configured;
+  }
+  void Invoke(const Url& /*url*/, Invocation& /*call*/, Invoker& /*next*/,
+              Completion done) override {
+    done(absl::AbortedError(text_));
+  }
+
+ private:
+  std::string text_;
+};
+
+TEST_CASE("a filter's bad setting fails an export, a reference or a refresh") {
+  Bench bench("dubbo.provider.parameters.stamp=one");
+  for (ExtensionRegistry* each : {&bench.app->extensions(), &bench.client.extensions()}) {
+    REQUIRE_OK(each->Register<Filter>("stamp", std::make_shared<Stamp>()));
+  }
+  const EchoConsumer echo = bench.Export("filter=stamp");
+  CHECK_THAT(MessageOf(bench.Refresh("dubbo.provider.parameters.stamp=bad")), Has("a bad stamp"));
+  CHECK_THAT(MessageOf(echo.Say({})), Has("one"));
+  CHECK_OK(bench.Refresh("dubbo.provider.parameters.stamp=two"));
+  CHECK_THAT(MessageOf(echo.Say({})), Has("two"));
+
+  const std::string_view bad = "filter=stamp&stamp=bad";
+  CHECK_THAT(MessageOf(bench.client.Export(bench.provider, AnyPort(bad))), Has("a bad stamp"));
+  CHECK_THAT(MessageOf(bench.client.Refer<EchoConsumer>(Local(bench.port, bad))),
+             Has("a bad stamp"));
 }
 
 TEST_CASE("a pool whose services part goes with the largest") {

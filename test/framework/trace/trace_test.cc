@@ -23,9 +23,9 @@
 #include "absl/time/clock.h"
 #include "framework/registry/public_url.h"
 #include "framework/trace/log_files.h"
-#include "framework/trace/trace_parent.h"
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
+#include "protocol/call/trace_parent.h"
 #include "spi/base/text.h"
 #include "spi/log/output.h"
 #include "test/support/catch.h"
@@ -348,6 +348,43 @@ TEST_CASE("a consumer cannot name a provider's filter") {
   const Exported exported = Must(app.Export(NewWitness(), "inproc://echo?filter=" + name));
   CHECK_THAT(MessageOf(app.Refer<EchoConsumer>(At(exported, "filter=default, " + name))),
              Has(name + " is for providers only"));
+}
+
+TEST_CASE("a list of filters turns spans off by name") {
+  const auto [list, places] = GENERATE(std::pair<std::string, Lines>{"-provider-span", {"app>"}},
+                                       std::pair<std::string, Lines>{"-consumer-span", {">app"}},
+                                       std::pair<std::string, Lines>{"-default", {}});
+  Spans spans;
+  Application app(Traced("app", &spans));
+  const Exported exported = Must(app.Export(NewWitness(), "inproc://echo?filter=" + list));
+  CHECK_OK(Connect(app, exported, "filter=" + list).Say({}));
+  Lines seen;
+  for (const KeptSpan& span : spans.All()) seen.push_back(span.place);
+  CHECK(seen == places);
+}
+
+// Runs the next filter without having configured it.
+class Forward final : public Filter {
+ public:
+  explicit Forward(std::shared_ptr<Filter> inner) : inner_(std::move(inner)) {}
+  void Invoke(const Url& url, Invocation& call, Invoker& next, Completion done) override {
+    inner_->Invoke(url, call, next, std::move(done));
+  }
+
+ private:
+  const std::shared_ptr<Filter> inner_;
+};
+
+TEST_CASE("spans and the token outlast a wrapper of every filter") {
+  Spans spans;
+  Application app(Traced("app", &spans));
+  app.extensions().Wrap<Filter>([](std::string_view /*name*/, std::shared_ptr<Filter> inner) {
+    return std::make_shared<Forward>(std::move(inner));
+  });
+  const Exported exported = Must(app.Export(NewWitness(), "inproc://echo?token=abc"));
+  CHECK_OK(Connect(app, exported, "token=abc").Say({}));
+  CHECK(absl::IsPermissionDenied(Connect(app, exported).Say({}).status()));
+  CHECK(spans.All().size() == 4);
 }
 
 TEST_CASE("another thread and a forked child make other ids") {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,22 +25,21 @@ class TraceParent {
   // A new span of the same trace.
   TraceParent NewChild() const;
 
-  std::string_view trace_id() const { return {trace_id_.data(), trace_id_.size()}; }
-  std::string_view span_id() const { return {span_id_.data(), span_id_.size()}; }
-  bool sampled() const { return (flags_ & kSampled) != 0; }
-
   // In version 00.
-  std::string ToString() const;
+  std::string_view text() const { return {text_.data(), text_.size()}; }
+  std::string ToString() const { return std::string(text()); }
+
+  std::string_view trace_id() const { return text().substr(kTraceAt, 32); }
+  std::string_view span_id() const { return text().substr(kSpanAt, 16); }
+  bool sampled() const { return text_.back() == '1' || text_.back() == '3'; }
 
  private:
-  static constexpr uint8_t kSampled = 1;
-  static constexpr uint8_t kRandomTraceId = 2;
+  static constexpr size_t kTraceAt = 3;
+  static constexpr size_t kSpanAt = 36;
 
-  TraceParent() = default;
+  explicit TraceParent(std::string_view text) { text.copy(text_.data(), text_.size()); }
 
-  std::array<char, 32> trace_id_{};
-  std::array<char, 16> span_id_{};
-  uint8_t flags_ = 0;
+  std::array<char, 55> text_{};
 };
 
 }  // namespace tandem

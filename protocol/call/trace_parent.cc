@@ -1,4 +1,4 @@
-#include "framework/trace/trace_parent.h"
+#include "protocol/call/trace_parent.h"
 
 #include <unistd.h>
 
@@ -17,16 +17,11 @@ namespace {
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 // Where the digits and the dashes stand.
-constexpr std::string_view kShape = "vv-tttttttttttttttttttttttttttttttt-ssssssssssssssss-ff";
-
-std::string_view Field(std::string_view text, char letter) {
-  const size_t first = kShape.find(letter);
-  return text.substr(first, kShape.rfind(letter) + 1 - first);
-}
+constexpr std::string_view kShape = "00-00000000000000000000000000000000-0000000000000000-01";
 
 bool HasShape(std::string_view text) {
-  return std::ranges::equal(text, kShape, [](char found, char wanted) {
-    return wanted == '-' ? found == '-' : kHexDigits.find(found) != std::string_view::npos;
+  return std::ranges::equal(text, kShape, [](char c, char wanted) {
+    return wanted == '-' ? c == '-' : (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f');
   });
 }
 
@@ -80,17 +75,16 @@ void FillWithRandomDigits(std::span<char> id) {
 std::optional<TraceParent> TraceParent::Parse(std::string_view text) {
   text = StdView(absl::StripAsciiWhitespace(AbslView(text)));
   if (!HasShape(text.substr(0, kShape.size()))) return std::nullopt;
-  const std::string_view version = Field(text, 'v');
+  const std::string_view version = text.substr(0, 2);
   const std::string_view rest = text.substr(kShape.size());
   if (version == "ff" || (!rest.empty() && (version == "00" || rest.front() != '-'))) {
     return std::nullopt;
   }
-  TraceParent parent;
-  std::ranges::copy(Field(text, 't'), parent.trace_id_.begin());
-  std::ranges::copy(Field(text, 's'), parent.span_id_.begin());
+  TraceParent parent(text);
   if (IsZero(parent.trace_id()) || IsZero(parent.span_id())) return std::nullopt;
-  // Flags that we do not know must not be passed on.
-  parent.flags_ = kHexDigits.find(Field(text, 'f').back()) & (kSampled | kRandomTraceId);
+  parent.text_[0] = parent.text_[1] = parent.text_[kShape.size() - 2] = '0';
+  // Only the flags "sampled" and "random" may be passed on.
+  parent.text_.back() = kHexDigits[kHexDigits.find(parent.text_.back()) & 3U];
   return parent;
 }
 
@@ -99,21 +93,15 @@ std::optional<TraceParent> TraceParent::Of(const Attachments& attachments) {
 }
 
 TraceParent TraceParent::NewRoot() {
-  TraceParent root;
-  FillWithRandomDigits(root.trace_id_);
-  FillWithRandomDigits(root.span_id_);
-  root.flags_ = kSampled;
-  return root;
+  TraceParent root(kShape);
+  FillWithRandomDigits({&root.text_[kTraceAt], root.trace_id().size()});
+  return root.NewChild();
 }
 
 TraceParent TraceParent::NewChild() const {
   TraceParent child = *this;
-  FillWithRandomDigits(child.span_id_);
+  FillWithRandomDigits({&child.text_[kSpanAt], span_id().size()});
   return child;
-}
-
-std::string TraceParent::ToString() const {
-  return Cat("00-", trace_id(), "-", span_id(), "-0", kHexDigits.substr(flags_, 1));
 }
 
 }  // namespace tandem
