@@ -13,8 +13,6 @@
 namespace tandem {
 namespace {
 
-constexpr int kMostConnections = 1024;
-
 // Everything that tells one client from another.
 struct ClientSettings {
   static absl::StatusOr<ClientSettings> Read(const Url& url, const ChannelSettings& channel) {
@@ -22,7 +20,7 @@ struct ClientSettings {
     settings.channel = channel;
     TANDEM_ASSIGN_OR_RETURN(settings.pool, PoolSettings::Read(url, {.type = "cached"}));
     ParameterReader reader(url);
-    settings.sharing = reader.Choice("share.threadpool", "false", {"false", "port", "true"});
+    settings.sharing = reader.Choice("share.threadpool", "false");
     TANDEM_RETURN_IF_ERROR(reader.status());
     return settings;
   }
@@ -128,8 +126,8 @@ absl::StatusOr<std::shared_ptr<Client>> Transporter::Connect(const Url& url, int
                                           " needs the provider's host and a port from 1 to 65535"));
   }
   ParameterReader reader(url);
-  const int own_links = reader.Int("connections", 0, 0, kMostConnections);
-  const int shared_links = reader.Int("shareconnections", 1, 1, kMostConnections);
+  const int own_links = reader.Int("connections");
+  const int shared_links = reader.Int("shareconnections");
   TANDEM_RETURN_IF_ERROR(reader.status());
   // Made before the look-up, because a user's ThreadPool must not run under the lock.
   TANDEM_ASSIGN_OR_RETURN(const auto context, NewClientContext(url, port));

@@ -27,6 +27,7 @@ sources += files(
   'timer/clock_watch.cc',
   'timer/deadline_queue.cc',
   'timer/scheduler.cc',
+  'url/address_list.cc',
   'url/keys.cc',
   'url/parameter_reader.cc',
   'url/spelling.cc',

@@ -5,12 +5,12 @@
 
 #include "absl/strings/str_replace.h"
 #include "framework/application/runtime.h"
-#include "framework/cluster/address_list.h"
 #include "framework/config/layers.h"
 #include "protocol/call/consumer_rules.h"
 #include "spi/base/status_macros.h"
 #include "spi/pool/task.h"
-#include "spi/url/secret.h"
+#include "spi/url/address_list.h"
+#include "spi/url/keys.h"
 
 namespace tandem {
 namespace {

@@ -7,10 +7,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "framework/application/url_keys.h"
-#include "framework/cluster/address_list.h"
 #include "framework/config/layers.h"
+#include "framework/config/url_keys.h"
 #include "spi/base/text.h"
+#include "spi/url/address_list.h"
 
 namespace tandem {
 

@@ -14,7 +14,6 @@
 #include "framework/application/runtime.h"
 #include "framework/cli/command.h"
 #include "framework/cli/console.h"
-#include "framework/cluster/address_list.h"
 #include "framework/cluster/dialer.h"
 #include "framework/registry/public_url.h"
 #include "framework/registry/sessions.h"
@@ -22,6 +21,7 @@
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
+#include "spi/url/address_list.h"
 
 namespace tandem::cli {
 namespace {

@@ -23,30 +23,6 @@ constexpr size_t kMaxLineBytes = 4000;
 
 std::atomic<bool> interrupted{false};
 
-// Moves the first character of `text` to `out`, as an escape of JSON unless it is printable.
-void MoveCharacter(std::string_view& text, std::string& out) {
-  const auto byte = [&](size_t i) { return i < text.size() ? static_cast<uint8_t>(text[i]) : 0U; };
-  const auto follows = [&](size_t i) { return (byte(i) & 0xC0U) == 0x80; };
-  size_t size = 1;
-  if (byte(0) >= 0xC0) size = byte(0) >= 0xF0 ? 4 : byte(0) >= 0xE0 ? 3 : 2;
-  const std::string_view piece = text.substr(0, size);
-  if ((byte(0) >= 0x20 && byte(0) < 0x7F) || OneLine(piece, kMaxCellBytes) == piece) {
-    out += piece;
-    return text.remove_prefix(piece.size());
-  }
-  uint32_t code = byte(0);
-  if (code == 0xC2 && follows(1)) {
-    code = byte(1);
-  } else if (code == 0xE2 && follows(1) && follows(2)) {
-    code = 0x2000U | (byte(1) & 0x3FU) << 6U | (byte(2) & 0x3FU);
-  } else if (code >= 0x80) {  // not UTF-8
-    code = 0xFFFD;
-    size = 1;
-  }
-  out += Cat("\\u", absl::Hex(code, absl::kZeroPad4));
-  text.remove_prefix(size);
-}
-
 std::string Fixed(double value, int decimals) {
   std::array<char, 32> text{};
   if (std::snprintf(text.data(), text.size(), "%.*f", decimals, value) < 0) return "0";
@@ -95,16 +71,6 @@ absl::StatusOr<int64_t> ParseCount(std::string_view flag, const std::string& tex
       Cat(flag, " ", QuoteIfNeeded(text), " is not a whole number from 1 to ", most));
 }
 
-std::string JsonString(std::string_view text) {
-  std::string out = "\"";
-  while (!text.empty()) {
-    if (text.front() == '"' || text.front() == '\\') out += '\\';
-    MoveCharacter(text, out);
-  }
-  out += '"';
-  return out;
-}
-
 std::string JsonObject(const JsonMembers& members) {
   const auto append = [](std::string* out, const auto& member) {
     *out += Cat(JsonString(member.first), ":", member.second);
@@ -117,6 +83,8 @@ std::string JsonArray(const std::vector<std::string>& values) {
 }
 
 std::string ShowJson(std::string_view json, bool indent) {
+  const std::string printable = PrintableJson(json);
+  json = printable;
   std::string out;
   size_t depth = 0;
   bool in_string = false;
@@ -134,7 +102,8 @@ std::string ShowJson(std::string_view json, bool indent) {
       --depth;
       break_line();
     }
-    MoveCharacter(json, out);
+    out += c;
+    json.remove_prefix(1);
     if (shapes && (c == '{' || c == '[')) ++depth;
     if (shapes && (c == '{' || c == '[' || c == ',')) break_line();
     if (shapes && c == ':') out += ' ';

@@ -22,7 +22,6 @@ absl::StatusOr<absl::Duration> ParseTime(std::string_view flag, const std::strin
 absl::StatusOr<int64_t> ParseCount(std::string_view flag, const std::string& text, int64_t fallback,
                                    int64_t most);
 
-std::string JsonString(std::string_view text);
 // These two take JSON for the values.
 using JsonMembers = std::vector<std::pair<std::string, std::string>>;
 std::string JsonObject(const JsonMembers& members);

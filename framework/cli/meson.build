@@ -1,4 +1,3 @@
-cli11_dep = dependency('CLI11', include_type: 'system', required: get_option('cli'))
 if not cli11_dep.found()
   subdir_done()
 endif
@@ -20,12 +19,12 @@ importer_source = custom_target(
     'importer/Unmappable.java',
   ),
   output: 'importer_source.cc',
-  command: [find_program('python3'), files('embed_java.py'), '@OUTPUT@', '@INPUT@'])
+  command: [python, files('embed_java.py'), '@OUTPUT@', '@INPUT@'])
 
 cli_sources = files('console.cc', 'files.cc', 'import_java.cc', 'jdk.cc', 'main.cc')
 
-# The commands that talk to a service need reflection, generic calls and Boost.Beast.
-cli_connects = nghttp2_dep.found() and json_dep.found()
+# The commands that talk to a service need reflection and Boost.Beast.
+cli_connects = nghttp2_dep.found()
 if cli_connects
   cli_sources += files(
     'admin_client.cc',
@@ -45,7 +44,7 @@ tandem_cli = executable('tandem', cli_sources, importer_source,
   cpp_args: feature_args + ['-DTANDEM_VERSION="@0@"'.format(meson.project_version()),
     '-DTANDEM_CLI_CONNECTS=@0@'.format(cli_connects.to_int())],
   include_directories: private_includes,
-  dependencies: [cli11_dep, tandem_dep] + private_deps,
+  dependencies: [cli11_dep, internal_dep] + private_deps,
   override_options: own_options + ['optimization=0'],
-  install_rpath: '$ORIGIN' / '..' / get_option('libdir'),
+  install_rpath: '$ORIGIN' / '..' / get_option('libdir') / 'tandem',
   install: true)

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -120,8 +119,7 @@ absl::StatusOr<std::shared_ptr<Invoker>> LimitActives(
   std::vector<int> limits;
   for (int i = 0; i < service.method_count(); ++i) {
     ParameterReader reader(url, service.method(i)->name());
-    limits.push_back(
-        static_cast<int>(reader.Int("actives", 0, 0, std::numeric_limits<int>::max())));
+    limits.push_back(static_cast<int>(reader.Int("actives")));
     TANDEM_RETURN_IF_ERROR(reader.status());
   }
   if (std::ranges::all_of(limits, std::logical_not())) return provider;

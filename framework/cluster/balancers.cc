@@ -13,6 +13,7 @@
 #include "framework/cluster/consistent_hash.h"
 #include "framework/cluster/upstream.h"
 #include "spi/base/status_macros.h"
+#include "spi/url/keys.h"
 
 namespace tandem {
 namespace {
@@ -188,7 +189,7 @@ absl::Status RegisterBuiltinBalancers(ExtensionRegistry& registry) {
   for (const auto& [name, balancer] : balancers) {
     TANDEM_RETURN_IF_ERROR(registry.Register<LoadBalance>(name, balancer));
   }
-  return registry.SetDefault<LoadBalance>("random");
+  return registry.SetDefault<LoadBalance>(UrlKeyOf("loadbalance").fallback);
 }
 
 }  // namespace tandem

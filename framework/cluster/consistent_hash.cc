@@ -10,8 +10,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "framework/cluster/arguments/java_arguments.h"
 #include "framework/cluster/hash_ring.h"
-#include "framework/cluster/java_arguments.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/text_format.h"
@@ -29,15 +29,11 @@ using google::protobuf::Message;
 using google::protobuf::MethodDescriptor;
 using FieldPath = std::vector<const FieldDescriptor*>;
 
-constexpr int kDefaultNodes = 160;
-constexpr int kMinNodes = 4;
-constexpr int kMaxNodes = 10'000;
-
 // What says how a method's calls are hashed.
 struct HashSettings {
   static HashSettings Read(ParameterReader& reader) {
     HashSettings settings;
-    settings.nodes = reader.Int("hash.nodes", kDefaultNodes, kMinNodes, kMaxNodes);
+    settings.nodes = reader.Int("hash.nodes");
     const std::string list = reader.Text("hash.arguments");
     for (const absl::string_view item : absl::StrSplit(
              AbslView(list.empty() ? "0" : std::string_view(list)), ',', absl::SkipWhitespace())) {
@@ -51,7 +47,7 @@ struct HashSettings {
     return settings;
   }
 
-  int nodes = kDefaultNodes;
+  int nodes = 0;
   std::vector<size_t> arguments;
   FieldPath field;
 };

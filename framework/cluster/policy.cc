@@ -10,13 +10,11 @@
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
+#include "spi/url/keys.h"
 #include "spi/url/parameter_reader.h"
 
 namespace tandem {
 namespace {
-
-constexpr int kMostAttempts = 100;
-constexpr int kMillion = 1'000'000;
 
 absl::StatusOr<MethodPolicy> ReadMethod(const Url& url,
                                         const google::protobuf::MethodDescriptor& method,
@@ -30,12 +28,12 @@ absl::StatusOr<MethodPolicy> ReadMethod(const Url& url,
 
   ParameterReader reader(url, method.name());
   // In Java -1 is a common way to say none.
-  policy.retries = std::max<int64_t>(reader.Int("retries", 2, -1, kMostAttempts), 0);
+  policy.retries = std::max<int64_t>(reader.Int("retries"), 0);
   policy.idempotent =
       reader.Bool("idempotent", method.options().idempotency_level() !=
                                     google::protobuf::MethodOptions::IDEMPOTENCY_UNKNOWN);
-  policy.backup_delay = reader.Millis("backup.delay", absl::ZeroDuration(), 0);
-  policy.forks = std::max<int64_t>(reader.Int("forks", 2, -1, kMillion), 0);
+  policy.backup_delay = reader.Millis("backup.delay");
+  policy.forks = std::max<int64_t>(reader.Int("forks"), 0);
   policy.asks_for_load = reader.Text("loadbalance") == "adaptive";
   TANDEM_RETURN_IF_ERROR(reader.status());
 
@@ -52,7 +50,7 @@ absl::StatusOr<GenericBalance> ReadGenericBalance(const Url& url, std::string_vi
                                                   const ExtensionRegistry& extensions) {
   const google::protobuf::MethodDescriptor& invoke = *GenericService()->method(0);
   Url own = url;
-  for (const std::string_view key : kBalanceKeys) {
+  for (const std::string_view key : KeysWith(kOfBalancer)) {
     const auto value = url.Get(Cat(java_method, ".", key));
     if (value) own.Set(Cat(invoke.name(), ".", key), *value);
   }
@@ -67,7 +65,8 @@ std::set<std::string> MethodsWithBalanceKeys(const Url& url) {
   std::set<std::string> methods;
   for (const auto& [key, value] : url.parameters()) {
     const size_t dot = key.find('.');
-    if (dot != std::string::npos && std::ranges::count(kBalanceKeys, key.substr(dot + 1)) > 0) {
+    if (dot != std::string::npos &&
+        std::ranges::count(KeysWith(kOfBalancer), key.substr(dot + 1)) > 0) {
       methods.insert(key.substr(0, dot));
     }
   }
@@ -95,12 +94,12 @@ absl::StatusOr<std::shared_ptr<const Policy>> Policy::Read(
   policy->routers.insert(policy->routers.end(), own_routers.begin(), own_routers.end());
 
   ParameterReader reader(url);
-  policy->retry_percent = reader.Int("retry.budget", 20, 1, 100 * kMostAttempts);
-  policy->retry_burst = reader.Int("retry.burst", 1000, 1, kMillion);
-  policy->failback_tasks = reader.Int("failbacktasks", 100, 1, kMillion);
-  policy->failback_period = reader.Millis("failback.period", absl::Seconds(5));
-  policy->empty_protection = reader.Bool("enable-empty-protection", true);
-  policy->stale_timeout = reader.Millis("stale.timeout", absl::Seconds(10));
+  policy->retry_percent = reader.Int("retry.budget");
+  policy->retry_burst = reader.Int("retry.burst");
+  policy->failback_tasks = reader.Int("failbacktasks");
+  policy->failback_period = reader.Millis("failback.period");
+  policy->empty_protection = reader.Bool("enable-empty-protection");
+  policy->stale_timeout = reader.Millis("stale.timeout");
   TANDEM_RETURN_IF_ERROR(reader.status());
   policy->url = std::move(url);
   return policy;

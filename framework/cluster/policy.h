@@ -27,15 +27,12 @@ struct MethodPolicy {
   bool asks_for_load = false;
 };
 
-// The keys that choose and set up a balancer, which a provider may publish for its consumers.
-inline constexpr std::string_view kBalanceKeys[] = {"loadbalance", "hash.arguments", "hash.nodes"};
-
-// The methods that have one of kBalanceKeys of their own in `url`.
+// The methods that have a balancer's key of their own in `url`.
 std::set<std::string> MethodsWithBalanceKeys(const Url& url);
 
 // How a generic consumer balances its calls of one Java method.
 struct GenericBalance {
-  Url url;  // the consumer's, with that method's kBalanceKeys in place of the service's
+  Url url;  // the consumer's, with that method's balancer keys in place of the service's
   std::shared_ptr<LoadBalance> balance;
 };
 

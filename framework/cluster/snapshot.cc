@@ -4,7 +4,7 @@
 #include <mutex>
 #include <utility>
 
-#include "framework/cluster/java_arguments.h"
+#include "framework/cluster/arguments/java_arguments.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 

@@ -11,9 +11,7 @@ namespace tandem {
 namespace {
 
 constexpr int64_t kMaxInt = std::numeric_limits<int32_t>::max();
-constexpr int kDefaultWeight = 100;
 constexpr int kHighestWeight = 1'000'000;
-constexpr absl::Duration kDefaultWarmUp = absl::Minutes(10);
 
 // What an outcome says of the provider's health. A full pool says nothing: ejecting busy providers
 // would overload the rest. Nor does a failure to connect, if available() reflects it.
@@ -90,7 +88,7 @@ void ProviderState::NoteFailure(const absl::Status& outcome, Deadline now) {
   if (failing() || failures_.fetch_add(1, kRelaxed) + 1 != kMostFailures) return;
   probes_.store(0, kRelaxed);
   next_probe_.store(After(kFirstPause, now), kRelaxed);
-  log_->WarnNoisy(url_.Address(), " is set aside after ", kMostFailures,
+  log_->WarnNoisy(url_.Address(), " is ejected after ", kMostFailures,
                   " failures in a row, the last of them: ", outcome.ToString());
 }
 
@@ -105,13 +103,12 @@ Upstream::Upstream(Url url, const google::protobuf::ServiceDescriptor& service,
     : url_(std::move(url)), state_(std::move(state)) {
   for (int i = 0; i < service.method_count(); ++i) {
     ParameterReader reader(url_, service.method(i)->name());
-    const int64_t weight = reader.Int("weight", kDefaultWeight, -kMaxInt, kMaxInt);
+    const int64_t weight = reader.Int("weight", std::nullopt, -kMaxInt, kMaxInt);
     weights_.push_back(std::clamp<int64_t>(weight, 0, kHighestWeight));
   }
   ParameterReader reader(url_);
-  const absl::Time started =
-      absl::FromUnixMillis(reader.Int("timestamp", 0, 0, std::numeric_limits<int64_t>::max()));
-  const absl::Duration warm_up = reader.Millis("warmup", kDefaultWarmUp, 0);
+  const absl::Time started = absl::FromUnixMillis(reader.Int("timestamp"));
+  const absl::Duration warm_up = reader.Millis("warmup");
   // A provider whose clock is ahead has only just started.
   const absl::Duration left = std::min(started + warm_up - absl::Now(), warm_up);
   if (left <= absl::ZeroDuration()) return;

@@ -22,6 +22,7 @@
 #include "spi/url/keys.h"
 #include "spi/url/spelling.h"
 #include "tandem/url.h"
+#include "utf8.h"
 
 namespace tandem::config {
 namespace {
@@ -31,8 +32,8 @@ using Names = std::vector<std::string_view>;
 
 constexpr size_t kNone = std::string_view::npos;
 constexpr std::string_view kSuggestion = "; did you mean ";
-constexpr Key kJavaOnly = {"", 0, Type::kJava};
-constexpr Key kUnsafeToIgnore = {"", 0, Type::kSafeguard};
+constexpr Key kJavaOnly = {"", 0, {KeyType::kJava}};
+constexpr Key kUnsafeToIgnore = {"", 0, {KeyType::kSafeguard}};
 
 constexpr struct {
   std::string_view name;
@@ -97,7 +98,8 @@ bool BindKey(Parts parts, Binding& binding) {
   }
   const bool in_list = parts.size() > 2 && std::ranges::all_of(parts[1], absl::ascii_isdigit);
   parts = parts.subspan(in_list ? 2 : 1);
-  if (const Key* key = FindKey(binding.section, Fold(parts)); key && key->type != Type::kJava) {
+  if (const Key* key = FindKey(binding.section, Fold(parts));
+      key && key->values.type != KeyType::kJava) {
     Adopt(*key, binding);
     return true;
   }
@@ -192,8 +194,8 @@ absl::StatusOr<std::optional<Binding>> BindEntry(const Entry& entry, Parts parts
 }
 
 bool Protects(const Binding& binding) {
-  if (binding.key != nullptr && binding.key->type >= Type::kJava) {
-    return binding.key->type == Type::kSafeguard;
+  if (binding.key != nullptr && binding.key->values.type >= KeyType::kJava) {
+    return binding.key->values.type == KeyType::kSafeguard;
   }
   return HasTrait(binding.parameter, kProtects);
 }
@@ -241,7 +243,7 @@ class Layer {
   }
 
   absl::Status Add(Binding binding) {
-    if (binding.key != nullptr && binding.key->type == Type::kJava) {
+    if (binding.key != nullptr && binding.key->values.type == KeyType::kJava) {
       if (!binding.entry.heading) Warn(binding.entry, "has no effect in Tandem");
       return absl::OkStatus();
     }
@@ -288,10 +290,10 @@ class Layer {
     if (binding.value.size() > Url::kMaxLength) {
       return Wrong(entry, Cat("is longer than the limit of ", Url::kMaxLength, " bytes"));
     }
-    if (!IsUtf8(binding.value)) return Wrong(entry, "has a value that is not in UTF-8");
+    if (!utf8::is_valid(binding.value)) return Wrong(entry, "has a value that is not in UTF-8");
     if (binding.key == nullptr) return absl::OkStatus();
     absl::StatusOr<std::string> value = CheckValue(*binding.key, binding.value);
-    if (binding.key->type == Type::kSafeguard) {
+    if (binding.key->values.type == KeyType::kSafeguard) {
       if (!value.ok()) {
         return Wrong(entry, "is not supported, and to go on without it would be unsafe; remove it");
       }
@@ -299,7 +301,8 @@ class Layer {
     }
     if (!value.ok()) {
       // Two lines that ran together may have put a secret in any value.
-      const bool hidden = NamesSecret(entry.value) || binding.key->type == Type::kAddresses ||
+      const bool hidden = NamesSecret(entry.value) ||
+                          binding.key->values.type == KeyType::kAddresses ||
                           binding.value.find_first_of(":=@") != kNone;
       return Wrong(entry, Cat("cannot ", hidden ? "have this value" : "be ",
                               hidden ? "" : QuoteIfNeeded(binding.value), "; it must be ",

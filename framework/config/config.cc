@@ -16,7 +16,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "framework/cluster/address_list.h"
 #include "framework/config/binding.h"
 #include "framework/config/file.h"
 #include "framework/config/spring.h"
@@ -24,6 +23,7 @@
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
+#include "spi/url/address_list.h"
 #include "spi/url/keys.h"
 #include "spi/url/spelling.h"
 

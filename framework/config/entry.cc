@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "spi/base/text.h"
-#include "spi/url/secret.h"
+#include "spi/url/keys.h"
 
 namespace tandem::config {
 namespace {

@@ -1,7 +1,5 @@
 #include "framework/config/file.h"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
@@ -23,6 +21,7 @@
 #include "framework/cluster/rules/yaml.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
+#include "utf8.h"
 
 namespace tandem::config {
 namespace {
@@ -42,19 +41,25 @@ absl::Status CheckKeySize(std::string_view key, std::string_view where) {
   return Fail(where, Cat("the key is longer than the limit of ", kMaxKeyBytes, " bytes"));
 }
 
-std::optional<std::string> ToUtf8(std::string bytes, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
-  std::string text(2 * bytes.size(), '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  size_t unread = bytes.size();
-  size_t room = text.size();
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread > 0) return std::nullopt;
-  text.resize(text.size() - room);
-  return text;
+// Null if a surrogate lacks its other half.
+std::optional<std::string> ToUtf8(const std::u16string& units) {
+  try {
+    return utf8::utf16to8(units);
+  } catch (const utf8::exception&) {
+    return std::nullopt;
+  }
+}
+
+// `bytes` begins with a byte order mark.
+std::optional<std::string> FromUtf16(std::string_view bytes) {
+  if (bytes.size() % 2 != 0) return std::nullopt;
+  const size_t high = bytes.front() == '\xFE' ? 0 : 1;
+  const auto byte = [&](size_t i) { return static_cast<uint8_t>(bytes[i]); };
+  std::u16string units;
+  for (size_t i = 2; i < bytes.size(); i += 2) {
+    units += static_cast<char16_t>(byte(i + high) << 8U | byte(i + 1 - high));
+  }
+  return ToUtf8(units);
 }
 
 absl::StatusOr<std::string> ReadBytes(const std::string& path, std::string_view name) {
@@ -77,7 +82,7 @@ absl::StatusOr<Lines> ReadLines(const std::string& path, std::string_view name) 
   const absl::StatusOr<std::string> bytes = ReadBytes(path, name);
   if (!bytes.ok()) return bytes.status();
   const bool utf16 = bytes->starts_with("\xFF\xFE") || bytes->starts_with("\xFE\xFF");
-  std::optional<std::string> text = utf16 ? ToUtf8(*bytes, "UTF-16") : *bytes;
+  std::optional<std::string> text = utf16 ? FromUtf16(*bytes) : *bytes;
   if (!text || text->find('\0') != kNone) {
     return Fail(name, "it is not text in UTF-8, or in UTF-16 with a byte order mark");
   }
@@ -167,16 +172,16 @@ absl::StatusOr<Entries> ParseYaml(const Lines& lines, std::string_view name) {
 std::optional<std::string> Unescape(std::string_view text) {
   std::string out;
   while (!text.empty()) {
-    std::string units;
+    std::u16string units;
     for (; text.starts_with("\\u"); text.remove_prefix(6)) {
       uint16_t unit = 0;
       if (text.size() < 6) return std::nullopt;
       const char* end = text.data() + 6;
       if (std::from_chars(text.data() + 2, end, unit, 16).ptr != end) return std::nullopt;
-      units += {static_cast<char>(unit >> 8U), static_cast<char>(unit & 0xFFU)};
+      units += static_cast<char16_t>(unit);
     }
     if (!units.empty()) {
-      const std::optional<std::string> decoded = ToUtf8(units, "UTF-16BE");
+      const std::optional<std::string> decoded = ToUtf8(units);
       if (!decoded) return std::nullopt;
       out += *decoded;
       continue;
@@ -268,7 +273,5 @@ absl::StatusOr<Entries> ReadFile(const std::string& path) {
   TANDEM_ASSIGN_OR_RETURN(const Lines lines, ReadLines(path, name));
   return yaml ? ParseYaml(lines, name) : ParseProperties(lines, name);
 }
-
-bool IsUtf8(std::string_view text) { return ToUtf8(std::string(text), "UTF-8").has_value(); }
 
 }  // namespace tandem::config

@@ -11,6 +11,4 @@ namespace tandem::config {
 // The entries of a YAML or .properties file, in order, of all its documents and frameworks.
 absl::StatusOr<Entries> ReadFile(const std::string& path);
 
-bool IsUtf8(std::string_view text);
-
 }  // namespace tandem::config

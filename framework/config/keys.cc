@@ -7,166 +7,79 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "framework/cluster/address_list.h"
 #include "framework/config/entry.h"
 #include "spi/base/text.h"
-#include "spi/pool/pool_settings.h"
+#include "spi/url/address_list.h"
 #include "tandem/url.h"
 
 namespace tandem::config {
 namespace {
 
-using enum Type;
+using enum KeyType;
 
 constexpr unsigned kExport = kProvider | kProtocol | kService;
 constexpr unsigned kRefer = kConsumer | kReference;
-constexpr unsigned kBoth = kExport | kRefer;
 constexpr unsigned kInterface = kProvider | kService | kRefer;
-constexpr int64_t kMillion = 1'000'000;
 
-constexpr Key Choice(std::string_view name, unsigned sections, std::string_view choices,
-                     Type type = kChoice) {
-  return {.name = name, .sections = sections, .type = type, .choices = choices};
+// A key that sets the URL key `parameter`, and takes the values that it does.
+constexpr Key Sets(std::string_view parameter, std::string_view name, unsigned sections,
+                   unsigned goals = 0) {
+  return {.name = name, .sections = sections, .parameter = parameter, .goals = goals};
 }
 
-constexpr Key Sets(std::string_view parameter, Key key, unsigned goals = 0) {
-  key.parameter = parameter;
-  key.goals = goals;
-  return key;
+constexpr Key Safeguard(std::string_view name, unsigned sections, std::string_view choices) {
+  return {name, sections, {.type = kSafeguard, .choices = choices}};
 }
 
-constexpr std::string_view kModes = "all, interface, instance";
-constexpr std::string_view kSteps = "UNION, APPLICATION_FIRST, FORCE_APPLICATION, FORCE_INTERFACE";
+constexpr KeyValues kQosPort = {kInt, 0, UINT16_MAX};
 
-// The ranges are those that Export and Refer check, so that a wrong value is found with its line.
+// Beside these, a section takes the URL keys that spi/url/keys.cc gives it.
 constexpr Key kKeys[] = {
     {"name", kApplication | kProtocol},
-    {"qos-enable", kApplication, kBool},
-    {"qos-host", kApplication, kHost},
-    {"qos-port", kApplication, kInt, 0, UINT16_MAX},
-    {"qos-accept-foreign-ip", kApplication, kBool},
-    Sets("qos-enable", {"qos-enable-compatible", kApplication, kBool}),
-    Sets("qos-host", {"qos-host-compatible", kApplication, kHost}),
-    Sets("qos-port", {"qos-port-compatible", kApplication, kInt, 0, UINT16_MAX}),
-    Sets("qos-accept-foreign-ip", {"qos-accept-foreign-ip-compatible", kApplication, kBool}),
-    Sets("admin.token", {"qos-token", kApplication}),
-    Sets("shutdown.wait", {"shutwait", kApplication, kMillis}),
-    Sets("file-cache", {"enable-file-cache", kApplication, kBool}, kRegistryUrl),
-    Sets("migration.step", Choice("service-discovery.migration", kApplication, kSteps),
-         kRegistryUrl),
-    Sets("register-mode", Choice("register-mode", kApplication | kRegistry, kModes), kRegistryUrl),
-    Sets("enable-empty-protection",
-         {"enable-empty-protection", kApplication | kRegistry | kRefer, kBool}, kRefers),
+    {"qos-enable", kApplication, {kBool}},
+    {"qos-host", kApplication, {kHost}},
+    {"qos-port", kApplication, kQosPort},
+    {"qos-accept-foreign-ip", kApplication, {kBool}},
+    {"qos-enable-compatible", kApplication, {kBool}, "qos-enable"},
+    {"qos-host-compatible", kApplication, {kHost}, "qos-host"},
+    {"qos-port-compatible", kApplication, kQosPort, "qos-port"},
+    {"qos-accept-foreign-ip-compatible", kApplication, {kBool}, "qos-accept-foreign-ip"},
+    Sets("admin.token", "qos-token", kApplication),
+    Sets("shutdown.wait", "shutwait", kApplication),
+    Sets("file-cache", "enable-file-cache", kApplication, kRegistryUrl),
+    Sets("migration.step", "service-discovery.migration", kApplication, kRegistryUrl),
+    Sets("register-mode", "register-mode", kApplication | kRegistry, kRegistryUrl),
+    Sets("enable-empty-protection", "enable-empty-protection", kApplication | kRegistry | kRefer,
+         kRefers),
 
-    {"address", kRegistry, kAddresses},
-    {"protocol", kRegistry | kRefer},
-    {"port", kRegistry, kInt, 1, UINT16_MAX},
-    {"backup", kRegistry},
-    {"username", kRegistry},
-    {"password", kRegistry},
-    {"session", kRegistry, kMillis, 500, 86'400'000},
-    {"file", kRegistry},
-    {"file-cache", kRegistry, kBool},
-    {"shutdown.lag", kRegistry, kMillis},
-    Sets("rootPath", {"root-path", kRegistry}),
-    Sets("register", {"register", kRegistry | kExport, kBool}, kExports),
-    Sets("extra-keys", {"extra-keys", kRegistry}, kExports | kRefers),
-    {"extra-keys", kBoth},
-    Choice("migration.step", kRegistry | kRefer, kSteps),
+    {"address", kRegistry, {kAddresses}},
+    {"port", kRegistry, {kInt, 1, UINT16_MAX}},
+    Sets("rootPath", "root-path", kRegistry),
+    Sets("register", "register", kRegistry | kExport, kExports),
+    Sets("extra-keys", "extra-keys", kRegistry, kExports | kRefers),
 
-    Sets("ssl.cert", {"server-key-cert-chain-path", kSsl, kFile}, kExports),
-    Sets("ssl.key", {"server-private-key-path", kSsl, kFile}, kExports),
-    Sets("ssl.key-password", {"server-key-password", kSsl}, kExports),
-    Sets("ssl.ca", {"server-trust-cert-collection-path", kSsl, kFile}, kExports),
-    Sets("ssl.cert", {"client-key-cert-chain-path", kSsl, kFile}, kRefers),
-    Sets("ssl.key", {"client-private-key-path", kSsl, kFile}, kRefers),
-    Sets("ssl.key-password", {"client-key-password", kSsl}, kRefers),
-    Sets("ssl.ca", {"client-trust-cert-collection-path", kSsl, kFile}, kRefers),
+    Sets("ssl.cert", "server-key-cert-chain-path", kSsl, kExports),
+    Sets("ssl.key", "server-private-key-path", kSsl, kExports),
+    Sets("ssl.key-password", "server-key-password", kSsl, kExports),
+    Sets("ssl.ca", "server-trust-cert-collection-path", kSsl, kExports),
+    Sets("ssl.cert", "client-key-cert-chain-path", kSsl, kRefers),
+    Sets("ssl.key", "client-private-key-path", kSsl, kRefers),
+    Sets("ssl.key-password", "client-key-password", kSsl, kRefers),
+    Sets("ssl.ca", "client-trust-cert-collection-path", kSsl, kRefers),
 
     {"interface", kService | kReference},
-    {"group", kBoth | kRegistry},
-    {"version", kBoth},
-    {"token", kBoth},
-    {"timeout", kBoth | kRegistry, kMillis, 1},
-    {"loadbalance", kBoth},
-    {"forks", kBoth, kInt, -1, kMillion},
-    {"retries", kBoth, kInt, -1, 100},
-    {"cluster", kBoth},
-    {"actives", kBoth, kInt, 0, INT32_MAX},
-    {"connections", kBoth, kInt, 0, 1024},
-    Choice("compressor", kBoth, "identity, gzip"),
-    Sets("dubbo.tag", {"tag", kBoth}),
-    Sets("service.filter", {"filter", kExport}),
-    Sets("reference.filter", {"filter", kRefer}),
-
-    {"threadpool", kBoth},
-    {"threads", kBoth, kInt, 1, PoolSettings::kMostThreads},
-    {"corethreads", kBoth, kInt, 0, PoolSettings::kMostThreads},
-    {"queues", kBoth, kInt, INT32_MIN},
-    {"alive", kBoth, kMillis},
-    {"threadname", kBoth},
-    Choice("share.threadpool", kBoth, "false, port, true"),
-
-    {"dispatcher", kBoth},
-    {"iothreads", kBoth, kInt, 1, 1024},
-    {"payload", kBoth, kInt, -INT32_MAX},
-    {"outbox", kBoth, kInt, 1, INT64_MAX},
-    {"heartbeat", kBoth, kMillis},
-    {"heartbeat.timeout", kBoth, kMillis},
-    {"ssl-enabled", kBoth, kBool},
-    {"ssl.ca", kBoth, kFile},
-    {"ssl.cert", kBoth, kFile},
-    {"ssl.key", kBoth, kFile},
-    {"ssl.key-password", kBoth},
-    {"ssl.handshake-timeout", kBoth, kMillis, 1},
-    Choice("ssl.client-auth", kExport, "none, optional, require"),
-    {"ssl.server-name", kRefer},
-    {"ssl.verify", kRefer, kBool},
-
-    {"host", kExport, kHost},
-    {"port", kExport, kPort, -1, UINT16_MAX},
-    {"port.retries", kExport, kInt, 0, UINT16_MAX},
-    {"accepts", kExport, kInt},
-    {"memory", kExport, kInt, 1 << 20, int64_t{1} << 50},
-    {"executes", kExport, kInt, 0, INT32_MAX},
-    {"queue.timeout", kExport, kMillis},
-    {"accesslog", kExport},
-    {"reflection", kExport, kBool},
-    {"weight", kExport, kInt, 0, kMillion},
-    {"warmup", kExport, kMillis},
-    {"advertise.host", kExport, kHost},
-    {"advertise.port", kExport, kInt, 1, UINT16_MAX},
-    {"advertise.network", kExport},
-
-    {"url", kReference, kAddresses},
-    {"serialization", kRefer},
-    {"return", kRefer, kBool},
-    {"check", kRefer, kBool},
-    {"proxy", kRefer},
-    {"lazy", kRefer, kBool},
-    {"connect.timeout", kRefer, kMillis, 1},
-    {"reconnect", kRefer, kBool},
-    {"shareconnections", kRefer, kInt, 1, 1024},
-    {"idempotent", kRefer, kBool},
-    {"retry.budget", kRefer, kInt, 1, 10'000},
-    {"retry.burst", kRefer, kInt, 1, kMillion},
-    {"backup.delay", kRefer, kMillis},
-    {"failback.period", kRefer, kMillis, 1},
-    {"failbacktasks", kRefer, kInt, 1, kMillion},
-    {"hash.arguments", kBoth},
-    {"hash.field", kRefer},
-    {"hash.nodes", kBoth, kInt, 4, 10'000},
-    {"router", kRefer},
-    Sets("dubbo.force.tag", {"force.tag", kRefer, kBool}),
-    {"provided-by", kRefer},
-    {"stale.timeout", kRefer, kMillis, 1},
+    {"url", kReference, {kAddresses}},
+    Sets("dubbo.tag", "tag", kExport | kRefer),
+    Sets("dubbo.force.tag", "force.tag", kRefer),
+    Sets("service.filter", "filter", kExport),
+    Sets("reference.filter", "filter", kRefer),
 
     // To go on without these would expose a service, or send in the clear.
-    Choice("auth", kExport, "false", kSafeguard),
-    Choice("export", kProvider | kService, "true", kSafeguard),
-    Choice("scope", kProvider | kService, "remote", kSafeguard),
-    Choice("secure", kRegistry, "false", kSafeguard),
-    Choice("ca-address", kSsl, "", kSafeguard),
+    Safeguard("auth", kExport, "false"),
+    Safeguard("export", kProvider | kService, "true"),
+    Safeguard("scope", kProvider | kService, "remote"),
+    Safeguard("secure", kRegistry, "false"),
+    Safeguard("ca-address", kSsl, ""),
 };
 
 // The other properties of Dubbo 3.3's configuration classes. One that ends in '*' has keys below
@@ -228,10 +141,19 @@ std::vector<std::string_view> Words(std::string_view text) {
 const std::multimap<std::string, Key, std::less<>>& Index() {
   static const auto& index = *[] {
     auto* all = new std::multimap<std::string, Key, std::less<>>;  // a refresh may outlive main()
-    for (const Key& key : kKeys) all->emplace(Fold(key.name), key);
+    for (Key key : kKeys) {
+      if (key.values.type == kText) key.values = UrlKeyOf(key.parameter).values;
+      all->emplace(Fold(key.name), key);
+    }
+    for (const std::string_view name : KeysWith(kKnown)) {
+      const unsigned sections = (HasTrait(name, kOnExport) ? kExport : 0U) |
+                                (HasTrait(name, kOnRefer) ? kRefer : 0U) |
+                                (HasTrait(name, kOnRegistry) ? unsigned{kRegistry} : 0U);
+      all->emplace(Fold(name), Key{name, sections, UrlKeyOf(name).values});
+    }
     for (const auto& [sections, names] : kJavaKeys) {
       for (const std::string_view name : Words(names)) {
-        all->emplace(Fold(name), Key{name, sections, kJava});
+        all->emplace(Fold(name), Key{name, sections, {kJava}});
       }
     }
     return all;
@@ -248,7 +170,7 @@ const Key* FindExactly(Section section, std::string_view folded) {
 
 absl::Status MustBe(std::string_view allowed) { return absl::InvalidArgumentError(Cat(allowed)); }
 
-absl::StatusOr<std::string> CheckNumber(const Key& key, const std::string& value) {
+absl::StatusOr<std::string> CheckNumber(const KeyValues& key, const std::string& value) {
   int64_t number = 0;
   if (!absl::SimpleAtoi(value, &number) || number < key.min || number > key.max) {
     return MustBe(Cat("a whole number", key.type == kMillis ? " of milliseconds" : "", " from ",
@@ -298,7 +220,7 @@ std::vector<std::string_view> KeyNames(Section section, bool with_java) {
   std::vector<std::string_view> names;
   for (const auto& [folded, key] : Index()) {
     if ((key.sections & section) == 0 || key.name.ends_with('*')) continue;
-    if (with_java || (key.type < kJava && !key.name.ends_with("-compatible"))) {
+    if (with_java || (key.values.type < kJava && !key.name.ends_with("-compatible"))) {
       names.push_back(key.name);
     }
   }
@@ -308,16 +230,16 @@ std::vector<std::string_view> KeyNames(Section section, bool with_java) {
 std::vector<std::string_view> JavaSections() { return Words(kJavaSections); }
 
 absl::StatusOr<std::string> CheckValue(const Key& key, const std::string& value) {
-  switch (key.type) {
+  switch (key.values.type) {
     case kBool:
       return CheckChoice("true, false", value);
     case kChoice:
     case kSafeguard:
-      return CheckChoice(key.choices, value);
+      return CheckChoice(key.values.choices, value);
     case kInt:
     case kMillis:
     case kPort:
-      return CheckNumber(key, value);
+      return CheckNumber(key.values, value);
     case kHost:
       return CheckHost(value);
     case kAddresses:

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "spi/url/keys.h"
 
 namespace tandem::config {
 
@@ -30,28 +31,11 @@ enum Goal : uint8_t {
   kRefers = 1U << 3U,
 };
 
-enum class Type : uint8_t {
-  kText,
-  kBool,
-  kInt,
-  kMillis,
-  kChoice,
-  kHost,
-  kPort,  // -1 is Dubbo's way to ask for a free one
-  kFile,
-  kAddresses,
-  kJava,      // has no effect here
-  kSafeguard  // the same, but only its `choices` are safe to ignore
-};
-
 // A key that may stand in the given sections.
 struct Key {
   std::string_view name;
   unsigned sections = 0;
-  Type type = Type::kText;
-  int64_t min = 0;
-  int64_t max = INT32_MAX;
-  std::string_view choices = {};    // with ", " between
+  KeyValues values = {};
   std::string_view parameter = {};  // what it sets, if that is not `name`
   unsigned goals = 0;               // if not those of its section
 };

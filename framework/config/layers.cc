@@ -5,10 +5,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "framework/cluster/address_list.h"
 #include "spi/base/text.h"
+#include "spi/url/address_list.h"
 #include "spi/url/keys.h"
-#include "spi/url/secret.h"
 
 namespace tandem {
 

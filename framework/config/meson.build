@@ -4,5 +4,7 @@ sources += files(
   'entry.cc',
   'file.cc',
   'keys.cc',
+  'layers.cc',
   'spring.cc',
+  'url_keys.cc',
 )

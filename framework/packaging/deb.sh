@@ -32,7 +32,7 @@ grep -qx prefix=/usr "$pc" || fail "$1 needs --prefix=/usr and -Dpkgconfig.reloc
 version=$(sed -n 's/^Version: //p' "$pc")
 library=$(find $root -name "libtandem.so.$version")
 [[ -n $library ]] || fail "$1 has no shared library"
-chmod 644 "$library"
+find $root -type f -name 'libtandem*.so*' -exec chmod 644 {} +
 
 echo "libtandem ${version%.*} tandem (>= $version)" >$root/DEBIAN/shlibs
 echo 'activate-noawait ldconfig' >$root/DEBIAN/triggers

@@ -14,7 +14,6 @@
 #include "spi/base/text.h"
 #include "spi/url/keys.h"
 #include "spi/url/parameter_reader.h"
-#include "spi/url/secret.h"
 
 namespace tandem {
 namespace {
@@ -77,7 +76,7 @@ absl::StatusOr<Url> ProviderListing(const Url& bound,
     url.Set("prefer.serialization", "hessian2");
   }
   if (url.scheme() == "tri" && java::ServiceMapping::IsDeclared(service) &&
-      ParameterReader(url).Bool("enabled", true)) {
+      ParameterReader(url).Bool("enabled")) {
     url.Set("enabled", kEnabledForProtobuf);
   }
   return url;

@@ -10,7 +10,6 @@
 #include "spi/base/status_macros.h"
 #include "spi/url/keys.h"
 #include "spi/url/parameter_reader.h"
-#include "spi/url/secret.h"
 
 namespace tandem {
 namespace {
@@ -113,9 +112,9 @@ absl::StatusOr<std::shared_ptr<Registrar::Listing>> Registrar::Prepare(
     const Url& bound, const google::protobuf::ServiceDescriptor& service,
     std::function<void()> on_rules) {
   ParameterReader reader(bound);
-  const bool wanted = reader.Bool("register", true) && bound.scheme() != "inproc";
-  reader.Int("weight", 0, 0, 1'000'000);
-  reader.Millis("warmup", absl::ZeroDuration(), 0);
+  const bool wanted = reader.Bool("register") && bound.scheme() != "inproc";
+  reader.Int("weight");
+  reader.Millis("warmup");
   TANDEM_RETURN_IF_ERROR(reader.status());
   if (!wanted) return nullptr;
   TANDEM_ASSIGN_OR_RETURN(const std::optional<Url> registry, sessions_.own());
@@ -124,7 +123,7 @@ absl::StatusOr<std::shared_ptr<Registrar::Listing>> Registrar::Prepare(
   // Java applies a change of addresses up to ten seconds late: it pauses five before it reads the
   // next list, and five before it applies that.
   ParameterReader registry_reader(*registry);
-  const absl::Duration lag = registry_reader.Millis("shutdown.lag", absl::Seconds(12), 0);
+  const absl::Duration lag = registry_reader.Millis("shutdown.lag");
   TANDEM_RETURN_IF_ERROR(registry_reader.status());
   TANDEM_ASSIGN_OR_RETURN(Url url, ProviderListing(bound, service, *registry));
   TANDEM_ASSIGN_OR_RETURN(const auto session, sessions_.Open(*registry));

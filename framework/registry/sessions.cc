@@ -7,19 +7,18 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
-#include "framework/cluster/address_list.h"
 #include "spi/base/fork.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "spi/pool/task.h"
+#include "spi/url/address_list.h"
+#include "spi/url/keys.h"
 
 namespace tandem {
 namespace {
 
 constexpr std::string_view kPrefix = "registry.";
 // No service has these, so they need no prefix.
-constexpr std::string_view kRegistryKeys[] = {"backup",   "file",    "file-cache",
-                                              "password", "session", "username"};
 
 }  // namespace
 
@@ -117,8 +116,7 @@ absl::StatusOr<Sessions::Discovery> Sessions::Divide(const std::vector<Url>& ser
     if (key.starts_with(kPrefix)) {
       parts.registry.Set(key.substr(kPrefix.size()), value);
     } else {
-      (std::ranges::count(kRegistryKeys, key) > 0 ? parts.registry : parts.consumer)
-          .Set(key, value);
+      (HasTrait(key, kOfSession) ? parts.registry : parts.consumer).Set(key, value);
     }
   }
   return parts;

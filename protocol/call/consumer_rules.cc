@@ -9,8 +9,8 @@ namespace tandem {
 
 absl::StatusOr<Startup> ReadStartup(const Url& url) {
   ParameterReader reader(url);
-  const bool lazy = reader.Bool("lazy", false);
-  const bool check = reader.Bool("check", true);
+  const bool lazy = reader.Bool("lazy");
+  const bool check = reader.Bool("check");
   TANDEM_RETURN_IF_ERROR(reader.status());
   if (lazy) return Startup::kLazy;
   return check ? Startup::kCheck : Startup::kConnect;
@@ -25,8 +25,7 @@ absl::Status ExplainCheck(const absl::Status& outcome) {
 absl::StatusOr<MethodSettings> MethodSettings::Read(
     const Url& url, const google::protobuf::MethodDescriptor& method) {
   ParameterReader reader(url, method.name());
-  MethodSettings settings{.timeout = reader.Millis("timeout", absl::Seconds(1)),
-                          .one_way = !reader.Bool("return", true)};
+  MethodSettings settings{.timeout = reader.Millis("timeout"), .one_way = !reader.Bool("return")};
   TANDEM_RETURN_IF_ERROR(reader.status());
   if (!method.client_streaming() && !method.server_streaming()) return settings;
   if (!url.Get(Cat(method.name(), ".timeout")) &&
@@ -39,7 +38,7 @@ absl::StatusOr<MethodSettings> MethodSettings::Read(
 
 absl::StatusOr<bool> ReadCompression(const Url& url) {
   ParameterReader reader(url);
-  const bool gzip = reader.Choice("compressor", "identity", {"identity", "gzip"}) == "gzip";
+  const bool gzip = reader.Choice("compressor") == "gzip";
   TANDEM_RETURN_IF_ERROR(reader.status());
   return gzip;
 }

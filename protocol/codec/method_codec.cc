@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "google/protobuf/util/json_util.h"
 #include "protocol/codec/json_request.h"
+#include "protocol/java/class_name.h"
 #include "protocol/java/exceptions.h"
 #include "protocol/java/json.h"
 #include "protocol/java/message_reader.h"
@@ -12,7 +13,6 @@
 #include "protocol/java/type_name.h"
 #include "protocol/message/outgoing_message.h"
 #include "protocol/serialization/protobuf_json.h"
-#include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "spi/log/protobuf_log.h"
@@ -105,7 +105,7 @@ MethodCodec::MethodCodec(const google::protobuf::MethodDescriptor& method,
       maps_interface_(java::ServiceMapping::IsDeclared(*method.service())),
       request_class_(JavaClassName(*method.input_type())),
       reply_class_(JavaClassName(*method.output_type())),
-      request_descriptor_(java::Descriptor(request_class_)) {}
+      request_descriptor_(java::Descriptor(request_class_.name())) {}
 
 absl::StatusOr<std::vector<MethodCodec>> MethodCodec::ForConsumer(
     const google::protobuf::ServiceDescriptor& service, bool maps_objects) {

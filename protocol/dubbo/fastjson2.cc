@@ -1,8 +1,10 @@
 #include "protocol/dubbo/fastjson2.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "protocol/hessian/unicode.h"
+#include "utf8.h"
 
 namespace tandem::dubbo {
 namespace {
@@ -34,14 +36,6 @@ int64_t TakeLength(std::string_view& bytes) {
   return tag == 0x48 ? TakeNumber(bytes, 0, 4) : -1;
 }
 
-// As Hessian would, which leaves the pairing of surrogates to one place.
-void AppendUnit(unsigned unit, std::string& text) {
-  if (unit >= 0x800) text += static_cast<char>(0xE0 | unit >> 12);
-  if (unit >= 0x80)
-    text += static_cast<char>(unit >= 0x800 ? 0x80 | (unit >> 6 & 0x3F) : 0xC0 | unit >> 6);
-  text += static_cast<char>(unit >= 0x80 ? 0x80 | (unit & 0x3F) : unit);
-}
-
 }  // namespace
 
 std::optional<std::string> ReadFastjson2String(std::string_view body) {
@@ -56,7 +50,8 @@ std::optional<std::string> ReadFastjson2String(std::string_view body) {
   while (tag != kUtf8 && !body.empty()) {
     auto unit = static_cast<unsigned>(TakeNumber(body, 0, tag <= kLatin1 ? 1 : 2));
     if (tag == kUtf16 || tag == kUtf16Little) unit = (unit >> 8 | unit << 8) & 0xFFFF;
-    AppendUnit(unit, java_text);
+    // A unit at a time, as in Hessian, which leaves the pairing of surrogates to one place.
+    utf8::unchecked::append(unit, std::back_inserter(java_text));
   }
   std::string text;
   hessian::AppendUtf8(java_text, text);

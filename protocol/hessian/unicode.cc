@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <iterator>
+
+#include "utf8.h"
 
 namespace tandem::hessian {
 namespace {
@@ -16,7 +19,8 @@ constexpr char32_t kLastCodePoint = 0x10FFFF;
 bool IsHighSurrogate(char32_t code) { return (code & ~0x3FFU) == kHighSurrogates; }
 bool IsLowSurrogate(char32_t code) { return (code & ~0x3FFU) == kLowSurrogates; }
 
-// One byte sequence. Unlike in UTF-8 proper, it may stand for a surrogate.
+// One byte sequence. Unlike in UTF-8 proper, it may stand for a surrogate, which utfcpp's
+// checked decoder refuses.
 struct Sequence {
   char32_t code = kReplacement;
   size_t size = 1;
@@ -49,15 +53,7 @@ Sequence Decode(std::string_view text) {
 }
 
 void Encode(char32_t code, std::string& out) {
-  if (code < 0x80) {
-    out.push_back(static_cast<char>(code));
-    return;
-  }
-  const int tail = 1 + (code >= 0x800 ? 1 : 0) + (code >= kSupplementary ? 1 : 0);
-  out.push_back(static_cast<char>(0xFF80U >> tail | code >> (6 * tail)));
-  for (int shift = 6 * (tail - 1); shift >= 0; shift -= 6) {
-    out.push_back(static_cast<char>(0x80 | (code >> shift & 0x3F)));
-  }
+  utf8::unchecked::append(code, std::back_inserter(out));
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
 sources += files(
+  'class_name.cc',
   'exceptions.cc',
   'jdk_classes.cc',
   'jdk_text.cc',
-  json_dep.found() ? 'json.cc' : 'json_absent.cc',
+  'json.cc',
   'mapping.cc',
   'message_reader.cc',
   'message_writer.cc',

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <limits>
 
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -35,9 +34,8 @@ absl::StatusOr<Admission::Settings> Admission::Settings::Read(
     const Url& url, const google::protobuf::MethodDescriptor& method) {
   ParameterReader reader(url, method.name());
   const Settings settings{
-      .executes = static_cast<int>(reader.Int("executes", 0, 0, std::numeric_limits<int>::max())),
-      .longest_wait =
-          absl::ToChronoNanoseconds(reader.Millis("queue.timeout", absl::ZeroDuration(), 0))};
+      .executes = static_cast<int>(reader.Int("executes")),
+      .longest_wait = absl::ToChronoNanoseconds(reader.Millis("queue.timeout"))};
   TANDEM_RETURN_IF_ERROR(reader.status());
   return settings;
 }

@@ -8,6 +8,7 @@
 #include "spi/base/cpu.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
+#include "spi/url/keys.h"
 #include "spi/url/parameter_reader.h"
 #include "tandem/dispatcher.h"
 
@@ -38,7 +39,8 @@ class PoolChooser {
       return url_.Get(Cat(method, ".", key)) || url_.Get(Cat(LowerFirst(method), ".", key));
     };
     TANDEM_ASSIGN_OR_RETURN(const bool shares, Shares(method));
-    if (std::ranges::none_of(kPoolKeys, is_set) && (shares || !is_set("share.threadpool"))) {
+    if (std::ranges::none_of(KeysWith(kOfPool), is_set) &&
+        (shares || !is_set("share.threadpool"))) {
       return std::nullopt;
     }
     if (mailbox_) {
@@ -54,8 +56,7 @@ class PoolChooser {
   // "port" is a consumer's word, and means the same here as "true".
   absl::StatusOr<bool> Shares(std::string_view method) const {
     ParameterReader reader(url_, method);
-    const bool shares =
-        reader.Choice("share.threadpool", "true", {"false", "port", "true"}) != "false";
+    const bool shares = reader.Choice("share.threadpool", "true") != "false";
     TANDEM_RETURN_IF_ERROR(reader.status());
     return shares;
   }

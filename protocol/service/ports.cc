@@ -88,7 +88,7 @@ absl::StatusOr<std::unique_ptr<Exporter>> Ports::Export(const Url& url, int defa
 absl::StatusOr<Ports::Port*> Ports::Acquire(const Url& url, int default_port,
                                             const ChannelSettings& settings) {
   ParameterReader reader(url);
-  const int retries = reader.Int("port.retries", 0, 0, kLastPort);
+  const int retries = reader.Int("port.retries");
   TANDEM_RETURN_IF_ERROR(reader.status());
   if (url.host().empty()) {
     return absl::InvalidArgumentError(

@@ -38,7 +38,4 @@ bool CallsGeneratedStub(const Url& url);
 // The service of tandem/generic.proto, which stands for whichever one its URL names.
 const google::protobuf::ServiceDescriptor* GenericService();
 
-// The binary name of the class that protoc generates for Java, such as "com.x.Outer$Request".
-std::string JavaClassName(const google::protobuf::Descriptor& message);
-
 }  // namespace tandem

@@ -2,21 +2,20 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "google/protobuf/unknown_field_set.h"
 #include "protocol/hessian/unicode.h"
+#include "protocol/triple/builtin.pb.h"
 #include "spi/base/text.h"
+#include "utf8.h"
 
 namespace tandem::triple {
 namespace {
-
-using google::protobuf::UnknownField;
-using google::protobuf::UnknownFieldSet;
 
 constexpr size_t kBytesPerHeader = 32;
 // Room for the protocol's own headers beside the attachments.
@@ -78,13 +77,9 @@ std::string PercentDecode(std::string_view text) {
 // Java writes a header in Latin-1, with '?' for the characters beyond it.
 std::string AsUtf8(std::string_view text) {
   if (hessian::IsValidUtf8(text)) return std::string(text);
-  std::string utf8;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte >= 0x80) utf8 += static_cast<char>(0xC0 | (byte >> 6));
-    utf8 += static_cast<char>(byte >= 0x80 ? byte & 0xBF : byte);
-  }
-  return utf8;
+  std::string converted;
+  for (const char c : text) utf8::append(static_cast<uint8_t>(c), std::back_inserter(converted));
+  return converted;
 }
 
 absl::Status CheckAttachment(std::string_view name, std::string_view value) {
@@ -104,30 +99,6 @@ absl::Status CheckAttachment(std::string_view name, std::string_view value) {
     return absl::OkStatus();
   }
   return refuse("its value has a control character or an outer space; end the key in -bin");
-}
-
-// The strings in field `number` of a message.
-std::vector<std::string> StringsIn(const std::string& message, int number) {
-  std::vector<std::string> strings;
-  UnknownFieldSet fields;
-  if (!fields.ParseFromString(message)) return strings;
-  for (int i = 0; i < fields.field_count(); ++i) {
-    const UnknownField& field = fields.field(i);
-    if (field.number() == number && field.type() == UnknownField::TYPE_LENGTH_DELIMITED) {
-      strings.emplace_back(field.length_delimited());
-    }
-  }
-  return strings;
-}
-
-// google.rpc.Status and google.protobuf.Any. A program may link the first itself, so we must not.
-enum StatusField : uint8_t { kCode = 1, kMessage = 2, kDetails = 3 };
-enum AnyField : uint8_t { kTypeUrl = 1, kValue = 2 };
-
-std::string Serialize(const UnknownFieldSet& fields) {
-  std::string bytes;
-  (void)fields.SerializeToString(&bytes);
-  return bytes;
 }
 
 }  // namespace
@@ -229,19 +200,17 @@ void AppendError(const absl::Status& error, Headers& trailers) {
   const std::string message = PercentEncode(StdView(error.message()), kLongestMessage);
   if (!message.empty()) trailers.emplace_back("grpc-message", message);
 
-  UnknownFieldSet status;
+  builtin::RpcStatus status;
   error.ForEachPayload([&](absl::string_view type_url, const absl::Cord& value) {
-    if (status.empty()) {
-      status.AddVarint(kCode, error.raw_code());
-      status.AddLengthDelimited(kMessage, PercentDecode(message));
-    }
-    UnknownFieldSet any;
-    any.AddLengthDelimited(kTypeUrl, std::string(type_url));
-    any.AddLengthDelimited(kValue, std::string(value));
-    status.AddLengthDelimited(kDetails, Serialize(any));
+    builtin::RpcStatus::Detail& detail = *status.add_details();
+    detail.set_type_url(std::string(type_url));
+    detail.set_value(std::string(value));
   });
-  const std::string details = ToBase64(Serialize(status));
-  if (!details.empty() && details.size() <= kLongestDetails) {
+  if (status.details().empty()) return;
+  status.set_code(error.raw_code());
+  status.set_message(PercentDecode(message));
+  const std::string details = ToBase64(status.SerializeAsString());
+  if (details.size() <= kLongestDetails) {
     trailers.emplace_back("grpc-status-details-bin", details);
   }
 }
@@ -250,12 +219,13 @@ absl::Status ParseError(int code, std::string_view message, std::string_view det
   const bool known = code > 0 && code <= static_cast<int>(absl::StatusCode::kUnauthenticated);
   absl::Status error(known ? static_cast<absl::StatusCode>(code) : absl::StatusCode::kUnknown,
                      PercentDecode(AsUtf8(message)));
-  std::string status;
-  if (!absl::Base64Unescape(AbslView(details), &status)) return error;
-  for (const std::string& any : StringsIn(status, kDetails)) {
-    const std::vector<std::string> type_url = StringsIn(any, kTypeUrl);
-    const std::vector<std::string> value = StringsIn(any, kValue);
-    if (!type_url.empty()) error.SetPayload(type_url[0], absl::Cord(value.empty() ? "" : value[0]));
+  std::string bytes;
+  builtin::RpcStatus status;
+  if (!absl::Base64Unescape(AbslView(details), &bytes) || !status.ParseFromString(bytes)) {
+    return error;
+  }
+  for (const builtin::RpcStatus::Detail& detail : status.details()) {
+    if (!detail.type_url().empty()) error.SetPayload(detail.type_url(), absl::Cord(detail.value()));
   }
   return error;
 }

@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "protocol/hessian/unicode.h"
+#include "absl/strings/str_replace.h"
 #include "protocol/triple/builtin.h"
 #include "protocol/triple/wrapper.h"
 #include "spi/base/status_macros.h"
@@ -13,21 +13,6 @@
 
 namespace tandem::triple {
 namespace {
-
-std::string JsonString(std::string_view text) {
-  std::string valid;
-  hessian::AppendUtf8(text, valid);
-  std::string json = "\"";
-  for (const char c : valid) {
-    if (absl::ascii_iscntrl(c) || c == '<') {
-      json += Cat("\\u", absl::Hex(c, absl::kZeroPad4));
-    } else {
-      if (c == '"' || c == '\\') json += '\\';
-      json += c;
-    }
-  }
-  return json + '"';
-}
 
 // Without its parameters, such as a charset.
 std::string MediaType(std::string_view content_type) {
@@ -40,8 +25,9 @@ std::string MediaType(std::string_view content_type) {
 Response JsonFailure(std::string_view message, int http_status) {
   Response response;
   response.http_status = http_status;
-  response.body =
-      Cat(R"({"message":)", JsonString(message), R"(,"status":")", http_status, R"("})");
+  // A browser must find no markup in what the caller sent.
+  const std::string text = absl::StrReplaceAll(JsonString(message), {{"<", "\\u003c"}});
+  response.body = Cat(R"({"message":)", text, R"(,"status":")", http_status, R"("})");
   return response;
 }
 

@@ -59,7 +59,7 @@ absl::StatusOr<std::optional<TlsOptions>> TlsOptions::Read(const Url& url, Side 
                                                            absl::Duration connect_timeout,
                                                            Url::Parameters& effective) {
   ParameterReader reader(url);
-  const bool enabled = reader.Bool("ssl-enabled", false);
+  const bool enabled = reader.Bool("ssl-enabled");
   TANDEM_RETURN_IF_ERROR(reader.status());
   TANDEM_RETURN_IF_ERROR(CheckKeys(url, side, enabled));
   const bool provider = side == Side::kProvider;
@@ -76,12 +76,11 @@ absl::StatusOr<std::optional<TlsOptions>> TlsOptions::Read(const Url& url, Side 
   effective["ssl.handshake-timeout"] = Cat(absl::ToInt64Milliseconds(options.handshake_timeout));
   if (provider) {
     const std::string_view auth =
-        reader.Choice("ssl.client-auth", options.ca.empty() ? "none" : "require",
-                      {"none", "optional", "require"});
+        reader.Choice("ssl.client-auth", options.ca.empty() ? "none" : "require");
     effective["ssl.client-auth"] = auth;
     if (auth != "none") options.verify = auth == "require" ? Verify::kAlways : Verify::kIfOffered;
   } else {
-    const bool verify = reader.Bool("ssl.verify", true);
+    const bool verify = reader.Bool("ssl.verify");
     effective["ssl.verify"] = verify ? "true" : "false";
     if (verify) options.verify = Verify::kAlways;
     options.server_name = reader.Text("ssl.server-name");

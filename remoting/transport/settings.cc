@@ -28,13 +28,13 @@ absl::StatusOr<ChannelSettings> ChannelSettings::Read(const Url& url, Side side,
   ChannelSettings settings;
   settings.side = side;
   ParameterReader reader(url);
-  const auto integer = [&](const char* key, int64_t fallback, int64_t min, int64_t max) {
-    const int64_t value = reader.Int(key, fallback, min, max);
+  const auto integer = [&](const char* key, std::optional<int64_t> fallback = {}) {
+    const int64_t value = reader.Int(key, fallback);
     settings.effective[key] = Cat(value);
     return value;
   };
-  const auto millis = [&](const char* key, absl::Duration fallback, int64_t min) {
-    const absl::Duration value = reader.Millis(key, fallback, min);
+  const auto millis = [&](const char* key, std::optional<absl::Duration> fallback = {}) {
+    const absl::Duration value = reader.Millis(key, fallback);
     settings.effective[key] = Cat(absl::ToInt64Milliseconds(value));
     return value;
   };
@@ -44,26 +44,26 @@ absl::StatusOr<ChannelSettings> ChannelSettings::Read(const Url& url, Side side,
   settings.effective["dispatcher"] =
       reader.Text("dispatcher", extensions.DefaultName<Dispatcher>());
 
-  settings.io_threads = integer("iothreads", DefaultIoThreads(), 1, 1024);
-  const int64_t payload = integer("payload", 8 * kMiB, -kMaxInt, kMaxInt);
+  settings.io_threads = integer("iothreads", DefaultIoThreads());
+  const int64_t payload = integer("payload");
   settings.payload = payload > 0 ? payload : kMaxInt;
-  settings.outbox = integer("outbox", 64 * kMiB, 1, std::numeric_limits<int64_t>::max());
-  settings.heartbeat = millis("heartbeat", absl::Minutes(1), 0);
-  settings.heartbeat_timeout = millis("heartbeat.timeout", 3 * settings.heartbeat, 0);
+  settings.outbox = integer("outbox");
+  settings.heartbeat = millis("heartbeat");
+  settings.heartbeat_timeout = millis("heartbeat.timeout", 3 * settings.heartbeat);
   if (settings.heartbeat_timeout < 2 * settings.heartbeat) {
     reader.Reject("heartbeat.timeout",
                   Cat("at least twice heartbeat=", settings.effective["heartbeat"]));
   }
   if (side == Side::kProvider) {
-    settings.accepts = integer("accepts", 16'384, 0, kMaxInt);
+    settings.accepts = integer("accepts");
     const auto least = static_cast<int64_t>(kPayloadsInMemory * settings.payload);
-    settings.memory = integer("memory", std::max(1024 * kMiB, least), kMiB, int64_t{1} << 50);
+    settings.memory = integer("memory", std::max(1024 * kMiB, least));
     if (std::cmp_less(settings.memory, least)) {
       reader.Reject("memory", Cat("at least ", kPayloadsInMemory, " times payload=", payload));
     }
   } else {
-    settings.connect_timeout = millis("connect.timeout", absl::Seconds(3), 1);
-    settings.reconnect = reader.Bool("reconnect", true);
+    settings.connect_timeout = millis("connect.timeout");
+    settings.reconnect = reader.Bool("reconnect");
     settings.effective["reconnect"] = settings.reconnect ? "true" : "false";
   }
   TANDEM_RETURN_IF_ERROR(reader.status());

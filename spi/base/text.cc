@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <system_error>
 
 #include "absl/strings/ascii.h"
+#include "nlohmann/json.hpp"
+#include "utf8.h"
 
 namespace tandem {
 namespace {
@@ -19,21 +22,10 @@ bool IsUnprintable(uint32_t code) {
 
 // The size of the character that begins `text`, or 0 unless it is printable, well-formed UTF-8.
 size_t PrintableSize(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text.front());
-  if (lead < 0x80) return IsUnprintable(lead) ? 0 : 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  size_t size = 2;
-  if (lead >= 0xE0) size = lead >= 0xF0 ? 4 : 3;
-  if (text.size() < size) return 0;
-  uint32_t code = lead & (0x7FU >> size);
-  for (const char c : text.substr(1, size - 1)) {
-    const auto next = static_cast<uint8_t>(c);
-    if ((next & 0xC0U) != 0x80) return 0;
-    code = (code << 6U) | (next & 0x3FU);
-  }
-  const bool overlong = (size == 3 && code < 0x800) || (size == 4 && code < 0x10000);
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return overlong || surrogate || code > 0x10FFFF || IsUnprintable(code) ? 0 : size;
+  const std::string_view head = text.substr(0, 4);
+  const char* next = head.data();
+  if (utf8::find_invalid(next, next + head.size()) == next) return 0;
+  return IsUnprintable(utf8::unchecked::next(next)) ? 0 : next - head.data();
 }
 
 std::string EscapeByte(char byte) {
@@ -83,6 +75,26 @@ std::string QuoteIfNeeded(std::string_view text) {
 std::string OneLine(std::string_view text, size_t max_bytes) {
   std::string out;
   if (!AppendEscaped(text, max_bytes, /*in_quotes=*/false, out)) out += "...";
+  return out;
+}
+
+std::string JsonString(std::string_view text) {
+  using Json = nlohmann::json;
+  return PrintableJson(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+std::string PrintableJson(std::string_view json) {
+  std::string valid;
+  utf8::unchecked::replace_invalid(json.begin(), json.end(), std::back_inserter(valid));
+  std::string out;
+  for (auto next = valid.cbegin(); next != valid.cend();) {
+    const auto first = next;
+    if (const uint32_t code = utf8::unchecked::next(next); IsUnprintable(code)) {
+      out += Cat("\\u", absl::Hex(code, absl::kZeroPad4));
+    } else {
+      out.append(first, next);
+    }
+  }
   return out;
 }
 

@@ -37,6 +37,12 @@ std::string QuoteIfNeeded(std::string_view text);
 // `text` with control characters and invalid UTF-8 escaped. After `max_bytes` it ends in "...".
 std::string OneLine(std::string_view text, size_t max_bytes);
 
+// `text` as a JSON string, in quotes and safe to print. Invalid UTF-8 becomes U+FFFD.
+std::string JsonString(std::string_view text);
+
+// One line of JSON with escapes for the characters that a terminal would act on.
+std::string PrintableJson(std::string_view json);
+
 // The system's words for an errno value.
 std::string ErrnoText(int error);
 

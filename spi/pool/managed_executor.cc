@@ -10,6 +10,7 @@
 #include "spi/base/text.h"
 #include "spi/pool/pool_executor.h"
 #include "spi/pool/task.h"
+#include "spi/url/keys.h"
 
 namespace tandem {
 namespace {
@@ -137,11 +138,11 @@ absl::Status ManagedExecutor::Override(const Url::Parameters& changes,
   const auto type = changes.find("threadpool");
   const std::string own_prefix = Cat(type != changes.end() ? type->second : settings_.type, ".");
   for (const auto& [key, value] : changes) {
-    if (std::ranges::count(kPoolKeys, key) == 0 && !key.starts_with(own_prefix) &&
+    if (std::ranges::count(KeysWith(kOfPool), key) == 0 && !key.starts_with(own_prefix) &&
         !(value.empty() && live.contains(key))) {
       return absl::InvalidArgumentError(
           Cat(Quote(key), " is no setting of a pool; those are: ",
-              absl::StrJoin(kPoolKeys, ", ", absl::StreamFormatter())));
+              absl::StrJoin(KeysWith(kOfPool), ", ", absl::StreamFormatter())));
     }
     live[key] = value;
     if (value.empty()) live.erase(key);

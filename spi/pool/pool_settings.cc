@@ -1,7 +1,6 @@
 #include "spi/pool/pool_settings.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -11,19 +10,17 @@ namespace tandem {
 
 absl::StatusOr<PoolSettings> PoolSettings::Read(const Url& url, const PoolSettings& defaults,
                                                 std::string_view method) {
-  using Limits = std::numeric_limits<int>;
   ParameterReader reader(url, method);
   PoolSettings settings;
   settings.type = reader.Text("threadpool");
   if (settings.type.empty()) settings.type = defaults.type;
-  settings.threads = reader.Int("threads", defaults.threads, 1, kMostThreads);
-  settings.core_threads = reader.Int("corethreads", defaults.core_threads, 0, kMostThreads);
+  settings.threads = reader.Int("threads", defaults.threads);
+  settings.core_threads = reader.Int("corethreads", defaults.core_threads);
   if (settings.core_threads > settings.threads) {
     reader.Reject("corethreads", Cat("at most threads=", settings.threads));
   }
-  settings.queues = std::max<int>(
-      reader.Int("queues", defaults.queues, Limits::min(), Limits::max()), kUnboundedQueue);
-  settings.alive = reader.Millis("alive", defaults.alive, 0);
+  settings.queues = std::max<int>(reader.Int("queues", defaults.queues), kUnboundedQueue);
+  settings.alive = reader.Millis("alive", defaults.alive);
   settings.thread_name = reader.Text("threadname", defaults.thread_name);
   TANDEM_RETURN_IF_ERROR(reader.status());
 

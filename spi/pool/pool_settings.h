@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <string>
 #include <string_view>
 
@@ -10,14 +9,9 @@
 
 namespace tandem {
 
-// The URL keys that describe a pool. A user's pool may add keys that start with its name and a dot.
-inline constexpr std::array<std::string_view, 6> kPoolKeys = {
-    "threadpool", "threads", "corethreads", "queues", "alive", "threadname"};
-
 // A pool's parameters, checked.
 struct PoolSettings {
   static constexpr int kUnboundedQueue = -1;
-  static constexpr int kMostThreads = 100'000;
 
   // Reads `url`, where `method`'s own keys come first. What it leaves out stays as in `defaults`.
   static absl::StatusOr<PoolSettings> Read(const Url& url, const PoolSettings& defaults,

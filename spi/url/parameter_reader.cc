@@ -1,12 +1,12 @@
 #include "spi/url/parameter_reader.h"
 
 #include <charconv>
-#include <limits>
 #include <optional>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "spi/base/text.h"
+#include "spi/url/keys.h"
 
 namespace tandem {
 namespace {
@@ -32,38 +32,53 @@ std::string WrittenKey(const Url& url, std::string_view key, std::string_view me
 
 }  // namespace
 
-int64_t ParameterReader::Int(std::string_view key, int64_t fallback, int64_t min, int64_t max) {
+std::optional<int64_t> ParameterReader::Number(std::string_view key, int64_t min, int64_t max) {
   const std::optional<std::string_view> text = url_.Get(key, method_);
-  if (!text) return fallback;
-  if (const std::optional<int64_t> number = ParseInt(*text, min, max)) return *number;
-  Reject(key, Cat("a whole number from ", min, " to ", max));
-  return fallback;
+  if (!text) return std::nullopt;
+  if (const std::optional<int64_t> number = ParseInt(*text, min, max)) return number;
+  const bool is_time = UrlKeyOf(key).values.type == KeyType::kMillis;
+  Reject(key, Cat("a whole number", is_time ? " of milliseconds" : "", " from ", min, " to ", max));
+  return std::nullopt;
 }
 
-absl::Duration ParameterReader::Millis(std::string_view key, absl::Duration fallback,
-                                       int64_t min_ms) {
-  constexpr int64_t kMaxMs = std::numeric_limits<int32_t>::max();
+std::optional<std::string_view> ParameterReader::OneOf(std::string_view key,
+                                                       std::string_view choices) {
   const std::optional<std::string_view> text = url_.Get(key, method_);
-  if (!text) return fallback;
-  if (const auto number = ParseInt(*text, min_ms, kMaxMs)) return absl::Milliseconds(*number);
-  Reject(key, Cat("a whole number of milliseconds from ", min_ms, " to ", kMaxMs));
-  return fallback;
-}
-
-bool ParameterReader::Bool(std::string_view key, bool fallback) {
-  return Choice(key, fallback ? "true" : "false", {"true", "false"}) == "true";
-}
-
-std::string_view ParameterReader::Choice(std::string_view key, std::string_view fallback,
-                                         std::initializer_list<std::string_view> choices) {
-  const std::optional<std::string_view> text = url_.Get(key, method_);
-  if (!text) return fallback;
-  for (const std::string_view choice : choices) {
-    if (absl::EqualsIgnoreCase(AbslView(*text), AbslView(choice))) return choice;
+  if (!text) return std::nullopt;
+  for (const absl::string_view choice : absl::StrSplit(AbslView(choices), ", ")) {
+    if (absl::EqualsIgnoreCase(AbslView(*text), choice)) return StdView(choice);
   }
-  const auto append = [](std::string* out, std::string_view choice) { out->append(choice); };
-  Reject(key, Cat("one of: ", absl::StrJoin(choices, ", ", append)));
-  return fallback;
+  Reject(key, Cat("one of: ", choices));
+  return std::nullopt;
+}
+
+int64_t ParameterReader::Int(std::string_view key, std::optional<int64_t> fallback) {
+  return Int(key, fallback, UrlKeyOf(key).values.min, UrlKeyOf(key).values.max);
+}
+
+int64_t ParameterReader::Int(std::string_view key, std::optional<int64_t> fallback, int64_t min,
+                             int64_t max) {
+  if (!fallback) fallback = ParseInt(UrlKeyOf(key).fallback, min, max);
+  return Number(key, min, max).value_or(fallback.value_or(0));
+}
+
+absl::Duration ParameterReader::Millis(std::string_view key,
+                                       std::optional<absl::Duration> fallback) {
+  if (!fallback) return absl::Milliseconds(Int(key));
+  const std::optional<int64_t> number =
+      Number(key, UrlKeyOf(key).values.min, UrlKeyOf(key).values.max);
+  return number ? absl::Milliseconds(*number) : *fallback;
+}
+
+bool ParameterReader::Bool(std::string_view key, std::optional<bool> fallback) {
+  const std::optional<std::string_view> word = OneOf(key, "true, false");
+  return word ? word == "true" : fallback.value_or(UrlKeyOf(key).fallback == "true");
+}
+
+std::string_view ParameterReader::Choice(std::string_view key,
+                                         std::optional<std::string_view> fallback) {
+  return OneOf(key, UrlKeyOf(key).values.choices)
+      .value_or(fallback.value_or(UrlKeyOf(key).fallback));
 }
 
 std::string ParameterReader::Text(std::string_view key, std::string_view fallback) const {

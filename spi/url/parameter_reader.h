@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,14 +20,16 @@ class ParameterReader {
   explicit ParameterReader(const Url& url, std::string_view method = {})
       : url_(url), method_(method) {}
 
-  int64_t Int(std::string_view key, int64_t fallback, int64_t min, int64_t max);
-  // A whole number of milliseconds, from `min_ms` to 2^31-1.
-  absl::Duration Millis(std::string_view key, absl::Duration fallback, int64_t min_ms = 1);
+  // These take what is allowed from the table in keys.cc, and the default too unless given one.
+  int64_t Int(std::string_view key, std::optional<int64_t> fallback = {});
+  absl::Duration Millis(std::string_view key, std::optional<absl::Duration> fallback = {});
   // "true" or "false" in any letter case.
-  bool Bool(std::string_view key, bool fallback);
-  // One of `choices` in any letter case, returned as `choices` spells it.
-  std::string_view Choice(std::string_view key, std::string_view fallback,
-                          std::initializer_list<std::string_view> choices);
+  bool Bool(std::string_view key, std::optional<bool> fallback = {});
+  // One of the key's choices in any letter case, returned as the table spells it.
+  std::string_view Choice(std::string_view key, std::optional<std::string_view> fallback = {});
+
+  // With a range of the caller's own.
+  int64_t Int(std::string_view key, std::optional<int64_t> fallback, int64_t min, int64_t max);
   std::string Text(std::string_view key, std::string_view fallback = {}) const;
 
   // Records that the value of `key` is not `allowed`, for rules that span several keys.
@@ -36,6 +38,9 @@ class ParameterReader {
   const absl::Status& status() const { return status_; }
 
  private:
+  std::optional<int64_t> Number(std::string_view key, int64_t min, int64_t max);
+  std::optional<std::string_view> OneOf(std::string_view key, std::string_view choices);
+
   const Url& url_;
   const std::string_view method_;
   absl::Status status_;

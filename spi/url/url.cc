@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <utility>
 
@@ -11,7 +10,6 @@
 #include "absl/strings/str_split.h"
 #include "spi/base/text.h"
 #include "spi/url/keys.h"
-#include "spi/url/secret.h"
 
 namespace tandem {
 namespace {
@@ -154,26 +152,7 @@ absl::Status BadAddress(std::string_view address, std::string_view rest, const a
   return absl::InvalidArgumentError(Cat("the URL's address ", Quote(address), " ", why.message()));
 }
 
-bool MentionsSecret(std::string_view text) {
-  static constexpr auto kWords =
-      std::to_array<std::string_view>({"password", "passwd", "passphrase", "pwd", "secret", "token",
-                                       "credential", "accesskey", "apikey", "privatekey"});
-  std::string folded = absl::AsciiStrToLower(AbslView(text));
-  std::erase_if(folded, [](char c) { return c == '.' || c == '-' || c == '_'; });
-  return std::ranges::any_of(kWords, [&](std::string_view word) { return Contains(folded, word); });
-}
-
 }  // namespace
-
-// Java nests whole URLs and parameter lists in values such as `export` and `refer`.
-bool IsSecret(std::string_view key, std::string_view value) {
-  return MentionsSecret(key) || (Contains(value, "=") && MentionsSecret(value)) ||
-         (Contains(value, ":") && Contains(value, "@"));
-}
-
-bool MayShow(std::string_view key, std::string_view value) {
-  return (HasTrait(key, kKnown) || value == "true" || value == "false") && !IsSecret(key, value);
-}
 
 absl::StatusOr<Url> Url::Parse(std::string_view text) {
   if (text.size() > kMaxLength) {

@@ -10,12 +10,12 @@ specimen_proto = custom_target(input: 'specimen.proto', output: ['specimen.pb.h'
 # fuzzer.cc needs libFuzzer only to be run, so every build of the tests compiles and lints it.
 fuzz_targets = static_library('fuzz_targets',
   'fuzzer.cc', 'message_targets.cc', 'text_targets.cc', 'wire_targets.cc', specimen_proto,
-  include_directories: private_includes, dependencies: [tandem_dep] + private_deps,
+  include_directories: private_includes, dependencies: [internal_dep] + private_deps,
   override_options: get_option('fuzz') ? [] : test_options)
 
 if get_option('fuzz')
   executable('fuzzer', link_whole: fuzz_targets, link_args: '-fsanitize=fuzzer',
-    dependencies: [tandem_dep] + private_deps)
+    dependencies: [internal_dep] + private_deps)
 endif
 if get_option('tests')
   test('properties', executable('property_test', 'property_test.cc', link_with: fuzz_targets,

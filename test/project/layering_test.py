@@ -10,6 +10,16 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 # Lowest first: a layer may include itself and those before it.
 LAYERS = ["spi", "remoting", "protocol", "framework"]
+# The same for the folders in each layer, where "." is its top. Its public headers come before all.
+ORDER = {
+    "spi": ["base", "log", "url", "extension", "meter", "pool", "timer"],
+    "remoting": ["loop", "dispatch", "tls", "transport", "exchange", "."],
+    "protocol": ["message", "hessian", "java", "serialization", "call", "codec", "service",
+                 "inproc", "dubbo", "triple"],
+    "framework": ["cluster/arguments", "cluster/rules", "config", "registry", "cluster", "trace",
+                  "admin", "provider", "consumer", "registry/zookeeper", "application", "cli",
+                  "codegen"],
+}
 FOLDERS = {*LAYERS, "samples", "test", "docs"}
 # Beside the standard library, these are all that tandem.pc gives a user's program.
 PUBLIC_DEPENDENCIES = ("absl/", "google/protobuf/")
@@ -18,6 +28,10 @@ INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 def is_public(path: Path) -> bool:
     return path.parts[0] in LAYERS and path.parts[1:3] == ("include", "tandem")
+
+
+def folder_of(path: Path) -> str:
+    return path.parent.relative_to(path.parts[0]).as_posix()
 
 
 def resolve(root: Path, source: Path, name: str) -> Path | None:
@@ -43,6 +57,12 @@ def objection(source: Path, name: str, target: Path | None) -> str | None:
         return "includes point one way: framework, protocol, remoting, spi"
     if is_public(source) and not is_public(target):
         return "a public header includes no private one"
+    if target_home == home and not is_public(target):
+        order, ours, theirs = ORDER[home], folder_of(source), folder_of(target)
+        if ours not in order or theirs not in order:
+            return "each folder needs a place in ORDER"
+        if order.index(theirs) > order.index(ours):
+            return f"{ours} comes before {theirs} in {home}"
     return None
 
 
@@ -67,7 +87,8 @@ class LayeringTest(unittest.TestCase):
         self.assertEqual(list(violations(ROOT)), [])
 
     def test_each_rule_notices_a_breach(self) -> None:
-        headers = ["spi/base/text.h", "protocol/include/tandem/call.h", "test/support/catch.h"]
+        headers = ["spi/base/text.h", "spi/pool/task.h", "protocol/include/tandem/call.h",
+                   "test/support/catch.h"]
         breaches = [
             ("spi/pool/pool.cc", '"tandem/call.h"', "one way"),
             ("spi/pool/pool.cc", '"../../protocol/include/tandem/call.h"', "one way"),
@@ -76,6 +97,8 @@ class LayeringTest(unittest.TestCase):
             ("remoting/include/tandem/loop.h", "<uv.h>", "only the standard library"),
             ("spi/include/tandem/log.h", '"spdlog/spdlog.h"', "only the standard library"),
             ("samples/greeter/main.cc", '"spi/base/text.h"', "public headers only"),
+            ("spi/base/text.cc", '"spi/pool/task.h"', "base comes before pool"),
+            ("spi/other/thing.cc", '"spi/base/text.h"', "a place in ORDER"),
             ("tools/main.cc", "<string>", "top-level folders"),
         ]
         for source, include, complaint in breaches:

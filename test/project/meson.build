@@ -1,5 +1,8 @@
 test('layering', python, args: files('layering_test.py'), suite: 'project')
 test('excerpts', python, args: files('excerpts_test.py'), suite: 'project')
+if shared_only
+  test('exports', python, args: [files('exports_test.py'), libtandem], suite: ['project', 'release'])
+endif
 
 test('install', find_program('install_test.sh'),
   args: ['shared', meson.project_build_root()],

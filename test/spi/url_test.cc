@@ -196,13 +196,15 @@ TEST_CASE("a method's parameter comes before the service's, in either spelling")
 }
 
 TEST_CASE("parameters are read as typed values") {
-  const Url url = Parsed("dubbo://h?threads=8&timeout=250&check=FALSE&mode=Fast&name=n");
+  const Url url = Parsed("dubbo://h?threads=8&timeout=250&check=FALSE&compressor=GZip&name=n");
   ParameterReader reader(url);
   CHECK(reader.Int("threads", 1, 8, 8) == 8);
   CHECK(reader.Int("queues", 7, 0, 9) == 7);
   CHECK(reader.Millis("timeout", absl::Seconds(1)) == absl::Milliseconds(250));
   CHECK_FALSE(reader.Bool("check", true));
-  CHECK(reader.Choice("mode", "slow", {"slow", "fast"}) == "fast");
+  CHECK(reader.Choice("compressor") == "gzip");
+  CHECK(reader.Int("retries") == 2);
+  CHECK(reader.Millis("heartbeat") == absl::Minutes(1));
   CHECK(reader.Text("name") == "n");
   CHECK_OK(reader.status());
 }

@@ -5,7 +5,7 @@ echo_proto = custom_target(input: 'echo.proto', command: tandem_protoc,
 support_settings = declare_dependency(
   compile_args: '-DCATCH_CONFIG_FAST_COMPILE',
   include_directories: private_includes,
-  dependencies: [tandem_dep, catch_dep] + private_deps)
+  dependencies: [internal_dep, catch_dep] + private_deps)
 
 # A program with a main() of its own does not get Catch2's.
 support = static_library('support',

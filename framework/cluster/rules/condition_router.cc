@@ -13,7 +13,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "framework/cluster/java_arguments.h"
+#include "framework/cluster/arguments/java_arguments.h"
 #include "framework/cluster/rules/matchers.h"
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/message.h"

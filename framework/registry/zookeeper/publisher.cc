@@ -12,7 +12,7 @@
 #include "framework/registry/zookeeper/layout.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
-#include "spi/url/secret.h"
+#include "spi/url/keys.h"
 
 namespace tandem::zookeeper {
 namespace {

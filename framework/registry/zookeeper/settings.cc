@@ -85,8 +85,7 @@ std::string DefaultCacheFile(const Settings& settings) {
 absl::StatusOr<Discovery> Discovery::Read(const Url& url, const Discovery& fallback) {
   Discovery discovery = fallback;
   ParameterReader reader(url);
-  const std::string_view step = reader.Choice(
-      "migration.step", "", {"UNION", "FORCE_INTERFACE", "FORCE_APPLICATION", "APPLICATION_FIRST"});
+  const std::string_view step = reader.Choice("migration.step");
   if (step == "UNION") discovery.step = Step::kUnion;
   if (step == "FORCE_INTERFACE") discovery.step = Step::kForceInterface;
   if (step == "FORCE_APPLICATION") discovery.step = Step::kForceApplication;
@@ -112,14 +111,12 @@ absl::StatusOr<Settings> Settings::Read(const Url& url) {
   settings.application = reader.Text("application");
   settings.root = ReadRoot(reader, "group", "/dubbo");
   settings.instance_root = ReadRoot(reader, "rootPath", ReadRoot(reader, "group", "/services"));
-  constexpr int64_t kLongestSession = 86'400'000;  // the C client doubles it in an int
-  settings.session = absl::Milliseconds(reader.Int("session", 60'000, 500, kLongestSession));
+  settings.session = reader.Millis("session");
   settings.timeout = reader.Millis("timeout", absl::Seconds(5));
-  const std::string_view mode =
-      reader.Choice("register-mode", "all", {"all", "interface", "instance"});
+  const std::string_view mode = reader.Choice("register-mode");
   settings.register_interface = mode != "instance";
   settings.register_instance = mode != "interface";
-  if (reader.Bool("file-cache", true)) {
+  if (reader.Bool("file-cache")) {
     std::error_code no_such_file;
     const std::string file = reader.Text("file");
     settings.cache_file = file.empty() ? DefaultCacheFile(settings)

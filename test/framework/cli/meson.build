@@ -5,7 +5,7 @@ endif
 assert(cli11_dep.found(), 'The tests need CLI11, or -Dcli=disabled')
 
 print_mapping = executable('print_mapping', 'print_mapping.cc',
-  include_directories: private_includes, dependencies: [tandem_dep] + private_deps,
+  include_directories: private_includes, dependencies: [internal_dep] + private_deps,
   override_options: test_options)
 
 test('import-java', python,

@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include "absl/time/clock.h"
-#include "framework/cluster/address_list.h"
+#include "spi/url/address_list.h"
 #include "test/framework/cluster/fleet.h"
 #include "test/support/tcp_proxy.h"
 
@@ -204,7 +204,7 @@ TEST_CASE("an asynchronous call is retried after its request has gone, with each
   CHECK(kept.Get("token seen") == "none");
 }
 
-TEST_CASE("a provider that keeps failing is set aside and probed, unless it is the last") {
+TEST_CASE("a provider that keeps failing is ejected and probed, unless it is the last") {
   Fleet fleet;
   const EchoConsumer echo = fleet.Refer("loadbalance=roundrobin");
   fleet.a.fails_with = StatusCode::kInternal;
@@ -212,7 +212,7 @@ TEST_CASE("a provider that keeps failing is set aside and probed, unless it is t
   const int failed = Spread(echo, 150)["INTERNAL"];
   const int probes = (std::chrono::steady_clock::now() - began) / std::chrono::seconds(1);
   CHECK((failed >= 5 && failed <= 5 + probes));
-  CHECK(fleet.log.Await(fleet.a.address() + " is set aside"));
+  CHECK(fleet.log.Await(fleet.a.address() + " is ejected"));
 
   fleet.a.fails_with = StatusCode::kOk;
   CHECK(Reaches(echo, "abc"));

@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
+#include "framework/cluster/arguments/java_arguments.h"
+#include "framework/cluster/arguments/java_text.h"
 #include "framework/cluster/hash_ring.h"
-#include "framework/cluster/java_arguments.h"
-#include "framework/cluster/java_text.h"
 #include "spi/base/text.h"
 #include "tandem/generic.pb.h"
 #include "test/protocol/java/schema.h"

@@ -145,6 +145,7 @@ TEST_CASE("regular expressions match whole texts, within their limits") {
            {"[^a-c\\s][\\w-]{2,}", "d-_x", "a-_x"},
            {"(?i)gr[a]y", "GrAy", "grey"},
            {"杭州+.", "杭州州é", "杭州éé"},
+           {"[é杭]\\[&&", "杭[&&", "e[&&"},
            {"(a*)*b", std::string(1000, 'a') + "b", std::string(1000, 'a')},
            {".*", std::string(1024, 'a'), std::string(1025, 'a')},
        }) {
@@ -154,9 +155,8 @@ TEST_CASE("regular expressions match whole texts, within their limits") {
     CHECK_FALSE(regex.Matches(row.mismatch));
   }
   for (const std::string& pattern : std::vector<std::string>{
-           "(a", "a)", "[a", "[", "[z-a]", "*a", "a*+", "a{2,1}", "a{", "a\\", "(a)\\1", "(?=a)",
-           "\\p{L}", "[a&&b]", "[é]", "(a{100}){100}", "a{99999999999}", std::string(513, 'a'),
-           Repeat("(", 17) + Repeat(")", 17)}) {
+           "(a", "a)", "[a", "[", "[z-a]", "*a", "a*+", "a{2,1}", "a\\", "(a)\\1", "(?=a)",
+           "\\p{L}", "[a&&b]", "[a[b]]", "(a{100}){100}", "a{1001}", std::string(513, 'a')}) {
     INFO(pattern);
     CHECK_FALSE(Regex::Compile(pattern).ok());
   }

@@ -118,7 +118,7 @@ TEST_CASE("a handler's error has Dubbo's status and body") {
        {499, 500, 400, 504, 404, 409, 403, 429, 400, 409, 400, 501, 500, 503, 500, 401}) {
     const HttpReply reply = site.Json(kSay, Cat(R"({"number":)", ++code, "}"));
     CHECK(reply.status == status);
-    CHECK(reply.body == Cat(R"({"message":"a \"b\"\u000a","status":")", status, R"("})"));
+    CHECK(reply.body == Cat(R"({"message":"a \"b\"\n","status":")", status, R"("})"));
   }
 }
 

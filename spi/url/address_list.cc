@@ -1,4 +1,4 @@
-#include "framework/cluster/address_list.h"
+#include "spi/url/address_list.h"
 
 #include <algorithm>
 #include <string>
@@ -7,13 +7,12 @@
 #include "absl/strings/str_split.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
+#include "spi/url/keys.h"
 
 namespace tandem {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
-constexpr std::string_view kCallKeys[] = {"cluster", "forks",  "idempotent", "loadbalance",
-                                          "retries", "router", "timeout"};
 
 // Where the ';' or ',' stands that a second scheme follows.
 size_t FindNextUrl(std::string_view text) {
@@ -69,7 +68,7 @@ absl::StatusOr<Url> CommonSettings(const std::vector<Url>& addresses) {
     for (const auto& [key, value] : url.parameters()) {
       if (!common.Get(key)) common.Set(key, value);
       if (common.Get(key) != value &&
-          std::ranges::count(kCallKeys, std::string_view(key).substr(key.rfind('.') + 1)) > 0) {
+          HasTrait(std::string_view(key).substr(key.rfind('.') + 1), kWholeList)) {
         return absl::InvalidArgumentError(
             Cat(key, "= holds for the whole list of addresses, but is given as both ",
                 QuoteIfNeeded(*common.Get(key)), " and ", QuoteIfNeeded(value)));

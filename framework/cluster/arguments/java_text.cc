@@ -1,4 +1,4 @@
-#include "framework/cluster/java_text.h"
+#include "framework/cluster/arguments/java_text.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "framework/cluster/protobuf_text.h"
+#include "framework/cluster/arguments/protobuf_text.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "framework/cluster/field_ref.h"
-#include "framework/cluster/java_text.h"
+#include "framework/cluster/arguments/field_ref.h"
+#include "framework/cluster/arguments/java_text.h"
 #include "spi/base/text.h"
 
 namespace tandem {

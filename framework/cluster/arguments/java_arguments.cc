@@ -1,4 +1,4 @@
-#include "framework/cluster/java_arguments.h"
+#include "framework/cluster/arguments/java_arguments.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
-#include "framework/cluster/field_ref.h"
-#include "framework/cluster/java_text.h"
-#include "framework/cluster/protobuf_text.h"
+#include "framework/cluster/arguments/field_ref.h"
+#include "framework/cluster/arguments/java_text.h"
+#include "framework/cluster/arguments/protobuf_text.h"
 #include "protocol/hessian/reader.h"
 #include "protocol/hessian/writer.h"
 #include "protocol/java/jdk_classes.h"

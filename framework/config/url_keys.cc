@@ -1,4 +1,4 @@
-#include "framework/application/url_keys.h"
+#include "framework/config/url_keys.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "protocol/service/method_names.h"
-#include "spi/pool/pool_settings.h"
 #include "spi/url/keys.h"
 #include "spi/url/spelling.h"
 
@@ -34,7 +33,9 @@ std::vector<std::string> FindMisspelledKeys(const Url& url,
     if (HasOtherJavaName(*service.method(i)))
       methods.push_back(java::MethodName(*service.method(i)));
   }
-  return FindMisspelledKeys(url, OurKeys(), methods);
+  std::vector<std::string_view> ours = KeysWith(kOurs);
+  std::ranges::sort(ours);
+  return FindMisspelledKeys(url, ours, methods);
 }
 
 void WarnOfMisspelledKeys(const Url& url, const google::protobuf::ServiceDescriptor& service,
@@ -88,7 +89,7 @@ Url WithoutProviderPool(const Url& url) {
   if (url.Get("side") != "provider") return own;
   for (const auto& [key, value] : url.parameters()) {
     const std::string_view last_part = std::string_view(key).substr(key.rfind('.') + 1);
-    if (std::ranges::count(kPoolKeys, last_part) > 0) own.Erase(key);
+    if (HasTrait(last_part, kOfPool)) own.Erase(key);
   }
   return own;
 }
