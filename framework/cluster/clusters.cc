@@ -52,7 +52,7 @@ void Failover(RoutedCall& call) {
 }
 
 void Failsafe(RoutedCall& routed) {
-  Try(routed.shared_from_this(), [](const Call& call, absl::Status outcome) {
+  Try(routed.Handle(), [](const Call& call, absl::Status outcome) {
     if (!IsOutage(outcome, call->call())) return call->End(std::move(outcome));
     LogOf(call).WarnNoisy("failsafe ignores a failed call of ", call->method().full_name(), ": ",
                           outcome.ToString());
@@ -65,7 +65,7 @@ void Failsafe(RoutedCall& routed) {
 class Failback : public std::enable_shared_from_this<Failback> {
  public:
   static void Invoke(RoutedCall& routed) {
-    Try(routed.shared_from_this(), [](const Call& call, absl::Status outcome) {
+    Try(routed.Handle(), [](const Call& call, absl::Status outcome) {
       ClientCall& original = call->call();
       if (!IsOutage(outcome, original)) return call->End(std::move(outcome));
       original.reply().Clear();
@@ -124,23 +124,10 @@ class Failback : public std::enable_shared_from_this<Failback> {
   absl::Status failure_;
 };
 
-class BuiltinCluster final : public Cluster {
- public:
-  explicit BuiltinCluster(void (*invoke)(RoutedCall&)) : invoke_(invoke) {}
-
-  void Invoke(std::shared_ptr<ClusterCall> call) override {
-    invoke_(static_cast<RoutedCall&>(*call));
-  }
-
- private:
-  void (*const invoke_)(RoutedCall&);
-};
-
 }  // namespace
 
-std::shared_ptr<Cluster> MakeSingleAttemptCluster() {
-  return std::make_shared<BuiltinCluster>(
-      [](RoutedCall& call) { call.SendAndEnd(call.only_member(), /*retry=*/nullptr); });
+void BuiltinCluster::Invoke(std::shared_ptr<ClusterCall> call) {
+  run(static_cast<RoutedCall&>(*call));
 }
 
 absl::Status RegisterBuiltinClusters(ExtensionRegistry& registry) {

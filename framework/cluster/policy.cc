@@ -42,6 +42,9 @@ absl::StatusOr<MethodPolicy> ReadMethod(const Url& url,
     TANDEM_ASSIGN_OR_RETURN(policy.cluster, extensions.Get<Cluster>("failover"));
     policy.idempotent = false;
   }
+  if (const auto* builtin = dynamic_cast<BuiltinCluster*>(policy.cluster.get())) {
+    policy.builtin = builtin->run;
+  }
   if (!policy.idempotent) policy.backup_delay = absl::ZeroDuration();
   return policy;
 }
@@ -111,9 +114,7 @@ absl::StatusOr<std::shared_ptr<const Policy>> Policy::SingleAttempt(
   for (int i = 0; i < service.method_count(); ++i) {
     TANDEM_ASSIGN_OR_RETURN(const MethodSettings settings,
                             MethodSettings::Read(url, *service.method(i)));
-    MethodPolicy& method = policy->methods.emplace_back();
-    method.cluster = MakeSingleAttemptCluster();
-    method.timeout = settings.timeout;
+    policy->methods.emplace_back().timeout = settings.timeout;
   }
   policy->single_attempt = true;
   policy->url = std::move(url);

@@ -16,9 +16,13 @@
 
 namespace tandem {
 
+class RoutedCall;
+
 struct MethodPolicy {
+  // The first three are null for a single attempt.
   std::shared_ptr<Cluster> cluster;
-  std::shared_ptr<LoadBalance> balance;  // null for a single attempt
+  void (*builtin)(RoutedCall&) = nullptr;  // if that is a BuiltinCluster
+  std::shared_ptr<LoadBalance> balance;
   absl::Duration timeout;
   int retries = 0;
   bool idempotent = false;

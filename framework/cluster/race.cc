@@ -181,14 +181,10 @@ class Broadcast final : public Race {
 
 }  // namespace
 
-void CallWithBackup(RoutedCall& call) {
-  std::make_shared<Backed>(call.shared_from_this())->Start();
-}
+void CallWithBackup(RoutedCall& call) { std::make_shared<Backed>(call.Handle())->Start(); }
 
-void CallForked(RoutedCall& call) { std::make_shared<Forked>(call.shared_from_this())->Start(); }
+void CallForked(RoutedCall& call) { std::make_shared<Forked>(call.Handle())->Start(); }
 
-void CallEveryone(RoutedCall& call) {
-  std::make_shared<Broadcast>(call.shared_from_this())->Start();
-}
+void CallEveryone(RoutedCall& call) { std::make_shared<Broadcast>(call.Handle())->Start(); }
 
 }  // namespace tandem

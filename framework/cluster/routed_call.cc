@@ -48,30 +48,55 @@ void RoutedCall::EncodeRequest() {
     encoded_request_ = &encoded_.emplace(*std::exchange(request_, nullptr), prototype_);
 }
 
-void RoutedCall::Start(Deadline now, bool caller_waits, Completion done) {
-  started_ = now;
-  done_ = std::move(done);
-  owners_.store(2, std::memory_order_relaxed);
-  const google::protobuf::Message& original = *request_;
-  const RoutedCall* const outer = std::exchange(starting, this);
+RoutedCall::Hold RoutedCall::NewHold() {
+  owners_.fetch_add(1, std::memory_order_relaxed);
+  return Hold(this);
+}
+
+std::shared_ptr<RoutedCall> RoutedCall::Handle() {
+  if (std::shared_ptr<RoutedCall> handle = handle_.lock()) return handle;
+  std::shared_ptr<RoutedCall> handle(NewHold().release(), [](RoutedCall* call) {
+    Hold hold(call);
+    if (call->ended_ != kNever) return;
+    // One that is dropped knows why: it may be an exception.
+    Completion{[hold = std::move(hold)](absl::Status why) { hold->End(std::move(why)); }};
+  });
+  handle_ = handle;
+  had_handle_ = true;
+  return handle;
+}
+
+// A step may reach a user's router, balancer or cluster. Only with a handle can it have passed the
+// call on before it throws.
+void RoutedCall::RunCluster(absl::FunctionRef<void()> step) {
   RunGuarded(*context_.tools().log, method(), [&] {
-    std::shared_ptr<RoutedCall> handle(
-        this,
-        [](RoutedCall* call) {
-          if (*call->done_) call->ended_ = tandem::Clock::now();
-          Completion{*std::move(call->done_)};  // ends the call, unless its cluster has
-          Releaser()(call);
-        },
-        RecyclingAllocator<RoutedCall>());
-    if (!caller_waits && snapshot_->keeps_requests()) EncodeRequest();
-    const internal::EncodedRequest::OriginalScope scope(encoded_request_, original);
-    if (!policy_.single_attempt) {
+    try {
+      step();
+    } catch (...) {
+      if (!had_handle_) End(internal::CurrentExceptionStatus());
+      throw;
+    }
+  });
+}
+
+void RoutedCall::Start(Deadline now, bool caller_waits) {
+  started_ = now;
+  owners_.store(2, std::memory_order_relaxed);
+  const Hold hold(this);
+  const google::protobuf::Message& original = *request_;
+  if (!caller_waits && snapshot_->keeps_requests()) EncodeRequest();
+  const internal::EncodedRequest::OriginalScope scope(encoded_request_, original);
+  const RoutedCall* const outer = std::exchange(starting, this);
+  if (policy_.single_attempt) {
+    Launch(*snapshot_->members().front());
+  } else {
+    RunCluster([&] {
       group_ = snapshot_->GroupFor(*this);
       context_.budget().NoteCall(policy_);
-    }
-    // The handle keeps the cluster alive while it is running.
-    method_policy().cluster->Invoke(handle);
-  });
+      const MethodPolicy& policy = method_policy();
+      policy.builtin != nullptr ? policy.builtin(*this) : policy.cluster->Invoke(Handle());
+    });
+  }
   starting = outer;
 }
 
@@ -102,7 +127,7 @@ absl::Status RoutedCall::Nobody() const {
 
 // A provider that is ejected, or looks down, is still better than none.
 const Member* RoutedCall::ChooseBy(const auto& pick) {
-  if (sent_before_ || detached_ != nullptr) Route();
+  if (sent_before() || detached_ != nullptr) Route();
   if (members().empty()) return nullptr;
   enum Standard : uint8_t { kHealthy, kUp, kAny };
   for (const Standard standard : {kHealthy, kUp, kAny}) {
@@ -132,12 +157,12 @@ const Member* RoutedCall::ChooseFirst() {
 
 void RoutedCall::BeginAttempt(Attempt& attempt, const Member& member, ConsumerCall& sent) {
   const std::shared_ptr<ProviderState>& provider = Upstream::Of(member).state();
-  const bool first = !std::exchange(sent_before_, true);
+  const bool first = !sent_before();
   const Deadline now = first && starting == this ? started_ : tandem::Clock::now();
   attempt.provider = provider.get();
   sent.now_ = provider->may_wait() ? std::nullopt : std::optional(now);
   sent.SetNeverRan(false);
-  may_have_run_.fetch_add(1, std::memory_order_relaxed);
+  attempts_.store(attempts_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   tried_.push_back(attempt.provider);
   if (method_policy().asks_for_load) AskForLoad(sent);
   provider->Begin(sent, now);
@@ -155,7 +180,7 @@ Deadline RoutedCall::EndAttempt(Attempt& attempt, ConsumerCall& sent, const absl
   const Deadline now = tandem::Clock::now();
   attempt.provider->End(sent, outcome, attempt.observed.began, now);
   attempt.provider->observer().End(sent, attempt.observed, outcome, now);
-  if (sent.never_ran()) may_have_run_.fetch_sub(1);
+  if (sent.never_ran()) attempts_never_ran_.fetch_add(1);
   if (const auto load = method_policy().asks_for_load ? TakeLoad(sent) : std::nullopt) {
     attempt.provider->set_load(*load);
   }
@@ -163,7 +188,8 @@ Deadline RoutedCall::EndAttempt(Attempt& attempt, ConsumerCall& sent, const absl
 }
 
 void RoutedCall::Send(const Member& member, Completion done) {
-  attempt_done_ = std::move(done);
+  const Hold hold = NewHold();
+  attempt_done_.emplace(std::move(done));
   Launch(member);
 }
 
@@ -173,11 +199,11 @@ void RoutedCall::SendAndEnd(const Member& member, Retry retry) {
 }
 
 // What filters and protocols do to one attempt does not reach the next. Another thread may have the
-// call as soon as the attempt has begun.
+// call as soon as the attempt has begun, so this one needs a hold of its own.
 void RoutedCall::Launch(const Member& member) {
   ConsumerCall& sent = *call_;
   timeout_before_ = sent.timeout_;
-  if (sent_before_) {
+  if (sent_before()) {
     sent.reply().Clear();
     sent.reply_headers() = {};
     sent.reply_attachments() = {};
@@ -186,26 +212,31 @@ void RoutedCall::Launch(const Member& member) {
   }
   attachments_before_ = sent.attachments();
   BeginAttempt(attempt_, member, sent);
-  const std::shared_ptr<RoutedCall> self = shared_from_this();
+  if (had_handle_) attempt_handle_ = Handle();
   attempt_.provider->invoker().Invoke(
-      sent, [self = self](absl::Status outcome) { self->OnAttemptEnded(std::move(outcome)); });
+      sent, [this](absl::Status outcome) noexcept { OnAttemptEnded(std::move(outcome)); });
 }
 
 void RoutedCall::OnAttemptEnded(absl::Status outcome) {
+  const std::shared_ptr<RoutedCall> handle = std::move(attempt_handle_);
   const Deadline now = EndAttempt(attempt_, *call_, outcome);
   call_->attachments() = std::move(attachments_before_);
   call_->timeout_ = timeout_before_;
   if (attempt_done_) return (*std::exchange(attempt_done_, std::nullopt))(std::move(outcome));
-  if (const Member* next = outcome.ok() || retry_ == nullptr ? nullptr : retry_(*this, outcome)) {
-    return Launch(*next);
-  }
-  ended_ = now;
-  (*done_)(std::move(outcome));
+  if (outcome.ok() || retry_ == nullptr) return EndAt(now, std::move(outcome));
+  const Hold hold = NewHold();
+  RunCluster([&] {
+    const Member* const next = retry_(*this, outcome);
+    next != nullptr ? Launch(*next) : EndAt(now, std::move(outcome));
+  });
 }
 
-void RoutedCall::End(absl::Status outcome) {
-  if (*done_) ended_ = tandem::Clock::now();
-  (*done_)(std::move(outcome));
+void RoutedCall::End(absl::Status outcome) { EndAt(tandem::Clock::now(), std::move(outcome)); }
+
+void RoutedCall::EndAt(Deadline now, absl::Status outcome) {
+  if (ended_ != kNever) return;
+  ended_ = now;
+  OnEnded(Hold(this), std::move(outcome));
 }
 
 ConsumerCall& RoutedCall::Detach() {
@@ -220,15 +251,14 @@ ConsumerCall& RoutedCall::Detach() {
 void RoutedCall::Fork(const Member& member, ForkDone done) {
   std::unique_ptr<ConsumerCall> copy = CopyOf(*call_);
   ConsumerCall& sent = *copy;
-  if (sent_before_) sent.timeout_ = sent.TimeLeft();
+  if (sent_before()) sent.timeout_ = sent.TimeLeft();
   Attempt attempt;
   BeginAttempt(attempt, member, sent);
-  attempt.provider->invoker().Invoke(sent,
-                                     [self = shared_from_this(), attempt, copy = std::move(copy),
-                                      done = std::move(done)](absl::Status outcome) mutable {
-                                       self->EndAttempt(attempt, *copy, outcome);
-                                       done(std::move(copy), std::move(outcome));
-                                     });
+  attempt.provider->invoker().Invoke(sent, [self = Handle(), attempt, copy = std::move(copy),
+                                            done = std::move(done)](absl::Status outcome) mutable {
+    self->EndAttempt(attempt, *copy, outcome);
+    done(std::move(copy), std::move(outcome));
+  });
 }
 
 void RoutedCall::EndWith(ConsumerCall& attempt, absl::Status outcome) {

@@ -41,11 +41,9 @@ class ConsumerCall : public ClientCall, public Recycled {
 
 // The consumer's one object for a call: what filters and protocols see, and the ClusterCall that
 // its cluster steers. Attempts that follow one another use it in turn.
-// Owner: its Completion and its cluster's handle; the last to let go deletes it.
+// Owner: its caller until OnEnded(), the thread that is sending it, and its cluster's handle.
 // Threads: one at a time.
-class RoutedCall : public ConsumerCall,
-                   public ClusterCall,
-                   public std::enable_shared_from_this<RoutedCall> {
+class RoutedCall : public ConsumerCall, public ClusterCall {
  public:
   using ForkDone = absl::AnyInvocable<void(std::unique_ptr<ConsumerCall> attempt, absl::Status)>;
 
@@ -54,6 +52,8 @@ class RoutedCall : public ConsumerCall,
       if (call->owners_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete call;
     }
   };
+
+  using Hold = std::unique_ptr<RoutedCall, Releaser>;
 
   const Url& url() const final { return policy_.url; }
   ClientCall& call() final { return *call_; }
@@ -67,17 +67,19 @@ class RoutedCall : public ConsumerCall,
   const MethodPolicy& method_policy() const { return policy_.methods[method().index()]; }
   ClusterContext& context() const { return context_; }
 
+  // What a Cluster is given. When its last copy goes, it ends a call that has not ended.
+  std::shared_ptr<RoutedCall> Handle();
+
   // Send(), and End() with that attempt's outcome unless `retry` names another member for it.
   using Retry = const Member* (*)(RoutedCall & call, const absl::Status& outcome);
   void SendAndEnd(const Member& member, Retry retry);
 
-  const Member& only_member() const { return *snapshot_->members().front(); }
   // Like Choose(), but by the order of the list.
   const Member* ChooseFirst();
   // Lets the members that have been tried be chosen again.
   void ForgetTried() { tried_.clear(); }
   // An attempt may follow End(), so the caller must not be told that the call never ran.
-  void MayRunLater() { may_have_run_.fetch_add(1); }
+  void MayRunLater() { attempts_.fetch_add(1); }
   // Why there is no member at all.
   absl::Status Nobody() const;
 
@@ -101,11 +103,14 @@ class RoutedCall : public ConsumerCall,
              const google::protobuf::Message& request, const google::protobuf::Message* prototype);
 
   // Hands the call to its cluster. Unless the `caller_waits`, its request may go when this returns.
-  void Start(Deadline now, bool caller_waits, Completion done);
+  void Start(Deadline now, bool caller_waits);
+
+  // Runs once, on any thread, and passes on the caller's hold.
+  virtual void OnEnded(Hold self, absl::Status outcome) = 0;
 
   // Once it has ended.
   Deadline ended() const { return ended_; }
-  bool no_attempt_ran() const { return may_have_run_.load() == 0; }
+  bool no_attempt_ran() const { return attempts_never_ran_.load() == attempts_.load(); }
 
  private:
   struct Attempt {
@@ -113,6 +118,10 @@ class RoutedCall : public ConsumerCall,
     CallObserver::State observed;
   };
 
+  bool sent_before() const { return attempts_.load(std::memory_order_relaxed) > 0; }
+  Hold NewHold();
+  void EndAt(Deadline now, absl::Status outcome);
+  void RunCluster(absl::FunctionRef<void()> step);
   void EncodeRequest();
   void Route();
   const Member* ChooseBy(const auto& pick);
@@ -136,16 +145,18 @@ class RoutedCall : public ConsumerCall,
   // Of the attempt that is using call().
   Attempt attempt_;
   std::optional<Completion> attempt_done_;
+  std::shared_ptr<RoutedCall> attempt_handle_;
   Retry retry_ = nullptr;
   Attachments attachments_before_;
   absl::Duration timeout_before_;
 
   Deadline started_;
-  Deadline ended_;
-  std::optional<Completion> done_;
+  Deadline ended_ = kNever;
+  std::weak_ptr<RoutedCall> handle_;
+  bool had_handle_ = false;
   std::atomic<int> owners_{1};
-  std::atomic<int> may_have_run_{0};  // attempts
-  bool sent_before_ = false;
+  std::atomic<int> attempts_{0};  // written by one thread at a time
+  std::atomic<int> attempts_never_ran_{0};
 };
 
 }  // namespace tandem

@@ -66,9 +66,10 @@ void ProviderState::End(const ClientCall& attempt, const absl::Status& outcome, 
                         Deadline now) {
   MethodFigures& figures = methods_[attempt.method().index()];
   figures.active.fetch_sub(1, kRelaxed);
+  if (log_ == nullptr) return;
   const Sign sign = SignOf(outcome, attempt, invoker());
   if (sign == Sign::kGood) NoteSuccess();
-  if (sign == Sign::kBad && log_ != nullptr) NoteFailure(outcome, now);
+  if (sign == Sign::kBad) NoteFailure(outcome, now);
 
   if (attempt.stream() != nullptr) return;
   const bool fresh = now <= figures.measured_at.load(kRelaxed) + kLatencyMemory;

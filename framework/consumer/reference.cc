@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "framework/cluster/routed_call.h"
@@ -55,7 +56,6 @@ absl::Status InheritedAcrossFork() {
 class Reference::Call final : public RoutedCall {
  public:
   using Ptr = std::unique_ptr<Call, Releaser>;
-  using RoutedCall::Start;
 
   Call(std::shared_ptr<Reference> reference, int method, const Message& request, Message& reply,
        std::shared_ptr<Executor> reply_executor)
@@ -108,7 +108,23 @@ class Reference::Call final : public RoutedCall {
     if (keep_never_ran_ != nullptr) *keep_never_ran_ = no_attempt_ran();
   }
 
+  absl::Status RunAndWait(Deadline now, CallerExecutor& executor) {
+    outcome_ = reference_->Enter();
+    if (outcome_.ok()) {
+      caller_ = std::this_thread::get_id();
+      Start(now, /*caller_waits=*/true);
+      executor.RunUntil(done_);
+    }
+    Conclude(outcome_);
+    reference_->Leave();
+    return std::move(outcome_);
+  }
+
   // The rest is for a call that does not block.
+  void Run(Deadline now, absl::Status admitted) {
+    admitted.ok() ? Start(now, /*caller_waits=*/false) : End(std::move(admitted));
+  }
+
   void SetReceiver(std::unique_ptr<internal::Stub::Receiver> receiver) {
     receiver_ = std::move(receiver);
     trace_ = attachments();  // before a cluster or a filter can change them
@@ -139,6 +155,19 @@ class Reference::Call final : public RoutedCall {
     });
   }
 
+ private:
+  void OnEnded(Hold self, absl::Status status) override {
+    if (receiver_ != nullptr)
+      return Complete(Ptr(static_cast<Call*>(self.release())), std::move(status));
+    std::ignore = self.release();  // The waiting thread lets go of it.
+    outcome_ = std::move(status);
+    if (std::this_thread::get_id() == caller_) {
+      done_ = true;
+    } else {
+      SubmitOne(*std::shared_ptr(reply_executor_), MakeTask([this] { done_ = true; }));
+    }
+  }
+
   // A protocol completes calls in the right place. A filter may do it anywhere.
   static void Complete(Ptr call, absl::Status status) {
     const bool misplaced =
@@ -151,7 +180,6 @@ class Reference::Call final : public RoutedCall {
     }));
   }
 
- private:
   static void Deliver(Ptr call, absl::Status status) {
     call->Conclude(status);
     const TraceScope scope(std::move(call->trace_));
@@ -169,6 +197,13 @@ class Reference::Call final : public RoutedCall {
   Attachments* keep_headers_ = nullptr;
   Attachments* keep_attachments_ = nullptr;
   bool* keep_never_ran_ = nullptr;
+
+  // Of a call that blocks.
+  std::thread::id caller_;
+  absl::Status outcome_;
+  bool done_ = false;
+
+  // Of one that does not.
   std::unique_ptr<internal::Stub::Receiver> receiver_;
   Attachments trace_;
   std::unique_ptr<std::stop_callback<std::function<void()>>> on_cancel_;
@@ -207,29 +242,9 @@ absl::Status Reference::CallAndWait(int method, const Message& request, const Ca
   if (process_.inherited()) return InheritedAcrossFork();
   TANDEM_RETURN_IF_ERROR(
       CheckMayBlock(parts_.service->method(method)->full_name(), "pass a callback, use co_await"));
-  struct {
-    const std::shared_ptr<CallerExecutor> executor = CallerExecutor::OfThisThread();
-    const std::thread::id thread = std::this_thread::get_id();
-    absl::Status status;
-    bool done = false;
-  } caller;
-  const Call::Ptr call(new Call(shared_from_this(), method, request, reply, caller.executor));
-  const Deadline now = call->Begin(options, /*blocks=*/true);
-  caller.status = Enter();
-  if (caller.status.ok()) {
-    call->Start(now, /*caller_waits=*/true, [&caller](absl::Status status) {
-      auto finish = [&caller, status = std::move(status)]() mutable {
-        caller.status = std::move(status);
-        caller.done = true;
-      };
-      if (std::this_thread::get_id() == caller.thread) return finish();
-      SubmitOne(*std::shared_ptr(caller.executor), MakeTask(std::move(finish)));
-    });
-    caller.executor->RunUntil(caller.done);
-  }
-  call->Conclude(caller.status);
-  Leave();
-  return std::move(caller.status);
+  const std::shared_ptr<CallerExecutor> executor = CallerExecutor::OfThisThread();
+  const Call::Ptr call(new Call(shared_from_this(), method, request, reply, executor));
+  return call->RunAndWait(call->Begin(options, /*blocks=*/true), *executor);
 }
 
 void Reference::Start(int method, const Message& request, const CallOptions& options,
@@ -241,10 +256,9 @@ void Reference::Start(int method, const Message& request, const CallOptions& opt
     }).detach();
     return;
   }
-  // Calls made from an inbox complete there.
-  Call::Ptr owned(new Call(shared_from_this(), method, request, receiver->reply(),
-                           Inbox::Current() != nullptr ? Inbox::Current()->Pin() : nullptr));
-  Call& call = *owned;
+  // It is its own until its callback has run. Calls made from an inbox complete there.
+  Call& call = *new Call(shared_from_this(), method, request, receiver->reply(),
+                         Inbox::Current() != nullptr ? Inbox::Current()->Pin() : nullptr);
   Deadline now = call.Begin(options, /*blocks=*/false);
   call.SetReceiver(std::move(receiver));
   if (stream != nullptr) call.RunThrough(stream);
@@ -252,12 +266,8 @@ void Reference::Start(int method, const Message& request, const CallOptions& opt
   if (admitted.ok()) admitted = AwaitRoom(call.deadline(), now);
   admitted.Update(Enter());
 
-  Completion done = [owned = std::move(owned)](absl::Status status) mutable {
-    Call::Complete(std::move(owned), std::move(status));
-  };
   const bool outer = std::exchange(starting, true);
-  admitted.ok() ? call.Start(now, /*caller_waits=*/false, std::move(done))
-                : done(std::move(admitted));
+  call.Run(now, std::move(admitted));
   starting = outer;
 }
 

@@ -35,12 +35,14 @@ Attachments Attachments::Unshare() {
 }
 
 std::optional<std::string_view> Attachments::Get(std::string_view key) const {
-  std::optional<std::string_view> in_another_case;
-  for (const auto& [name, value] : *this) {
-    if (name == key) return value;
-    if (!in_another_case && SameInAnyCase(name, key)) in_another_case = value;
+  const Entry* in_another_case = nullptr;
+  for (const Entry& entry : *this) {
+    if (entry.first.size() != key.size()) continue;
+    if (entry.first == key) return entry.second;
+    if (in_another_case == nullptr && SameInAnyCase(entry.first, key)) in_another_case = &entry;
   }
-  return in_another_case;
+  if (in_another_case == nullptr) return std::nullopt;
+  return in_another_case->second;
 }
 
 void Attachments::Set(std::string_view key, std::string_view value) {

@@ -17,6 +17,10 @@ absl::Status Dropped() {
   return absl::InternalError("the handler or a filter dropped the call without answering it");
 }
 
+[[gnu::cold]] void EndOrphans(std::vector<Completion>& orphans, const absl::Status& thrown) {
+  for (Completion& orphan : orphans) orphan(thrown.ok() ? Dropped() : thrown);
+}
+
 // Each catch keeps its own list. One further out may belong to a handler that is waiting for the
 // very call that an orphan would end.
 template <class Code, class OnThrow>
@@ -31,7 +35,8 @@ void Catch(const Code& code, const OnThrow& on_throw) {
     on_throw(thrown);
   }
   unwound = outer;
-  for (Completion& orphan : orphans) orphan(thrown.ok() ? Dropped() : thrown);
+  if (!orphans.empty()) [[unlikely]]
+    EndOrphans(orphans, thrown);
 }
 
 }  // namespace
@@ -42,6 +47,7 @@ absl::Status internal::CurrentExceptionStatus() {
 
 void Completion::operator()(absl::Status status) noexcept {
   if (!function_) return;
+  if (!may_throw_) return std::exchange(function_, nullptr)(std::move(status));
   Catch([&] { std::exchange(function_, nullptr)(std::move(status)); }, [](const absl::Status&) {});
 }
 

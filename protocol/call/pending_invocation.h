@@ -13,7 +13,7 @@ namespace tandem {
 template <class Base>
 class PendingInvocation : public Base {
  public:
-  PendingInvocation(ClientCall& call, Completion done) : call_(call), done_(std::move(done)) {
+  PendingInvocation(ClientCall& call, Completion&& done) : call_(call), done_(std::move(done)) {
     this->started = call.Now();
     this->deadline = call.deadline();
     this->cancellation = call.cancellation();

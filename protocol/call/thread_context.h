@@ -10,9 +10,11 @@ namespace tandem {
 // Adds what passes from a call to the calls that it causes, unless `into` has its own: W3C's trace
 // context and baggage.
 inline void InheritTrace(const Attachments& from, Attachments& into) {
-  if (from.empty()) return;
-  for (const std::string_view key : {"traceparent", "tracestate", "baggage"}) {
-    if (const auto value = from.Get(key); value && !into.Get(key)) into.Set(key, *value);
+  for (const auto& [name, ignored] : from) {
+    for (const std::string_view key : {"traceparent", "tracestate", "baggage"}) {
+      if (name.size() != key.size() || into.Get(key)) continue;
+      if (const auto value = from.Get(key)) into.Set(key, *value);
+    }
   }
 }
 

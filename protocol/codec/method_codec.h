@@ -11,6 +11,7 @@
 #include "google/protobuf/message.h"
 #include "protocol/java/mapping.h"
 #include "protocol/message/message_layout.h"
+#include "protocol/serialization/builtin_serializations.h"
 #include "tandem/call.h"
 #include "tandem/serialization.h"
 
@@ -88,8 +89,8 @@ class MethodCodec {
   std::shared_ptr<const java::ServiceMapping> mapping_;
   const java::MethodMapping* java_;
   bool maps_interface_;  // or else its mapping is only for generic calls
-  std::string request_class_;
-  std::string reply_class_;
+  internal::MessageClass request_class_;
+  internal::MessageClass reply_class_;
   std::string request_descriptor_;
   const google::protobuf::Message* request_prototype_ = nullptr;
   const google::protobuf::Message* reply_prototype_ = nullptr;

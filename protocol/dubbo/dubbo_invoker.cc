@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kExpectedArguments = 768;
 class MethodCall final : public PendingInvocation<OutboundCall> {
  public:
-  MethodCall(ClientCall& call, Completion done, const MethodCodec& codec, CallForm form)
+  MethodCall(ClientCall& call, Completion&& done, const MethodCodec& codec, CallForm form)
       : PendingInvocation(call, std::move(done)), codec_(codec), form_(form) {}
 
   void Run() noexcept override {

@@ -63,8 +63,9 @@ std::optional<FrameHeader> WholeFrame(std::string_view bytes) {
 void FrameHeader::BeginFrame(std::string& frame, size_t expected_body) {
   frame.clear();
   ReuseSpareString(frame);
-  frame.reserve(kSize + expected_body);
-  frame.resize(kSize);
+  if (frame.capacity() < kSize + expected_body) frame.reserve(kSize + expected_body);
+  static constexpr std::array<char, kSize> kBlank{};
+  frame.append(kBlank.data(), kSize);
 }
 
 void FrameHeader::EndFrame(std::string& frame) const {

@@ -135,7 +135,6 @@ std::string_view Reader::FinishString(int tag) {
 
 void Reader::SkipString() {
   int tag = TakeTag(Kind::kString);
-  if (TakePlainString(tag)) return;
   for (bool verbatim = true;; tag = TakeBareTag(Kind::kString)) {
     TakeStringChunk(tag, verbatim);
     if (tag != 'R') return;
@@ -308,7 +307,7 @@ size_t Reader::ReadReference() {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): kMaxDepth bounds it.
-void Reader::Skip() {
+void Reader::SkipAny() {
   switch (Peek()) {
     case Kind::kInvalid:
       break;

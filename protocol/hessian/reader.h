@@ -88,9 +88,8 @@ class Reader {
   int64_t ReadDate();
   // Valid UTF-8. It is a view of the body unless it had to be joined or converted.
   std::string_view ReadString() {
-    const int tag = TakeTag(Kind::kString);
-    const std::optional<std::string_view> text = TakePlainString(tag);
-    return text ? *text : FinishString(tag);
+    std::string_view text;
+    return TakePlainString(text) ? text : FinishString(TakeTag(Kind::kString));
   }
   Chunks ReadBinary();
 
@@ -101,12 +100,26 @@ class Reader {
   // until it returns false, and no more.
   bool Next(Container& container);
 
+  // A shortcut inside a map that ends the body: passes its leading entries of short strings to
+  // `visit`, for as long as that returns true, if all that is left is ASCII.
+  void TakeAsciiEntries(const auto& visit) {
+    std::string_view rest = body_.substr(position_);
+    if (!IsAscii(rest)) return;
+    std::string_view key;
+    std::string_view value;
+    while (TakeShortString(rest, key) && TakeShortString(rest, value) && visit(key, value)) {
+      position_ = body_.size() - rest.size();
+    }
+  }
+
   // The position of the list, map or object that a reference names. It may be one that is still
   // open, so whoever follows references must expect cycles and bound how much it reads again.
   size_t ReadReference();
 
   // Passes over one value, building nothing but the tables.
-  void Skip();
+  void Skip() {
+    if (std::string_view text; !TakePlainString(text)) SkipAny();
+  }
 
   size_t position() const { return position_; }
   // Goes to a place that position() or ReadReference() gave.
@@ -171,15 +184,26 @@ class Reader {
   // `high`, followed by the next `size` bytes.
   int64_t TakeNumber(int64_t high, size_t size);
   int64_t TakeSigned(size_t size);
-  // Most strings are short and ASCII, so that their length in units is that in bytes.
-  std::optional<std::string_view> TakePlainString(int tag) {
-    size_t start = position_;
-    size_t size = tag;
-    if (tag > 0x33 || (tag >= 0x30 && start == body_.size())) return std::nullopt;
-    if (tag >= 0x30) size = (size - 0x30) << 8 | static_cast<uint8_t>(body_[start++]);
-    if (size > body_.size() - start || !IsAscii({body_.data() + start, size})) return std::nullopt;
-    position_ = start + size;
-    return std::string_view(body_.data() + start, size);
+  // Takes a string of under 1,024 units from `bytes`, as if each unit were a byte.
+  static bool TakeShortString(std::string_view& bytes, std::string_view& text) {
+    if (bytes.size() < 2) return false;
+    size_t size = static_cast<uint8_t>(bytes[0]);
+    size_t start = 1;
+    if (size >= 0x20) {
+      if (size < 0x30 || size > 0x33) return false;
+      size = (size - 0x30) << 8 | static_cast<uint8_t>(bytes[start++]);
+    }
+    if (size > bytes.size() - start) return false;
+    text = {bytes.data() + start, size};
+    bytes.remove_prefix(start + size);
+    return true;
+  }
+  // Most strings are short and ASCII.
+  bool TakePlainString(std::string_view& text) {
+    std::string_view rest(body_.data() + position_, body_.size() - position_);
+    if (!TakeShortString(rest, text) || !IsAscii(text)) return false;
+    position_ = body_.size() - rest.size();
+    return true;
   }
   // Clears `verbatim` if the chunk needs converting.
   std::string_view TakeStringChunk(int tag, bool& verbatim);
@@ -187,6 +211,7 @@ class Reader {
 
   int32_t FinishInt(int tag);
   std::string_view FinishString(int tag);
+  void SkipAny();
   void SkipString();
   void SkipBinary();
 

@@ -4,6 +4,7 @@
 // unit at a time: a character above U+FFFF is two surrogates of three bytes each. In both
 // directions a lone surrogate or a malformed byte becomes U+FFFD and leaves its neighbours alone.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -14,8 +15,13 @@ namespace tandem::hessian {
 
 inline bool IsAscii(std::string_view text) {
   uint64_t seen = 0;
-  if (text.size() < sizeof seen) {
+  if (text.size() < sizeof(uint32_t)) {
     for (const char byte : text) seen |= static_cast<uint8_t>(byte);
+  } else if (text.size() < sizeof seen) {
+    std::array<uint32_t, 2> halves;
+    std::memcpy(&halves.front(), text.data(), sizeof(uint32_t));
+    std::memcpy(&halves.back(), text.data() + text.size() - sizeof(uint32_t), sizeof(uint32_t));
+    seen = halves.front() | halves.back();
   } else {
     // The last word may overlap the one before it.
     const char* const last = text.data() + text.size() - sizeof seen;

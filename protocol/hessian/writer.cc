@@ -94,7 +94,7 @@ void Writer::PutStringHeader(size_t units, bool last) {
   }
 }
 
-void Writer::WriteString(std::string_view utf8) {
+void Writer::WriteAnyString(std::string_view utf8) {
   if (utf8.size() <= kMaxStringChunk && IsAscii(utf8)) {
     PutStringHeader(utf8.size(), /*last=*/true);
     body_.append(utf8);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "protocol/hessian/known_class.h"
+#include "protocol/hessian/unicode.h"
 
 namespace tandem::hessian {
 
@@ -30,7 +31,11 @@ class Writer {
   void WriteDouble(double value);
   void WriteDate(int64_t millis_since_epoch);
   // Invalid UTF-8 is written as U+FFFD.
-  void WriteString(std::string_view utf8);
+  void WriteString(std::string_view utf8) {
+    if (utf8.size() >= 32 || !IsAscii(utf8)) return WriteAnyString(utf8);
+    Put(std::ssize(utf8));
+    body_.append(utf8);
+  }
   void WriteBinary(std::string_view bytes);
 
   // For writing a binary in place: appends the next chunk of one that has `bytes_left` to go, and
@@ -54,10 +59,20 @@ class Writer {
     return classes_++;
   }
 
+  // For what another writer has written after as many classes as this one has: it defines
+  // `classes` more, and begins an object of each.
+  int32_t classes() const { return classes_; }
+  void AppendObjects(std::string_view encoded, int32_t classes) {
+    body_ += encoded;
+    classes_ += classes;
+    references_ += classes;
+  }
+
  private:
   void Put(int64_t byte) { body_.push_back(static_cast<char>(byte)); }
   // `tag`, then the low `size` bytes of `value`.
   void Put(int64_t tag, int64_t value, int size);
+  void WriteAnyString(std::string_view utf8);
   void PutStringHeader(size_t units, bool last);
   void PutType(std::string_view type);
 

@@ -62,6 +62,13 @@ class ChunkOutput final : public google::protobuf::io::ZeroCopyOutputStream {
   size_t written_ = 0;
 };
 
+void EndEnvelope(hessian::Writer& out, std::string_view java_class) {
+  out.WriteString(java_class);
+  // Without the class itself, Java would look for it in protobuf-java's class loader.
+  out.BeginObject(out.DefineClass(Known().java_class));
+  out.WriteString(java_class);
+}
+
 class Hessian2Writer final : public ObjectWriter, public Recycled {
  public:
   explicit Hessian2Writer(std::string& body) : body_(body), writer_(body) {}
@@ -73,21 +80,16 @@ class Hessian2Writer final : public ObjectWriter, public Recycled {
   void WriteString(std::string_view text) override { writer_.WriteString(text); }
 
   absl::Status WriteMessage(const Message& message, std::string_view java_class) override {
-    return WriteOutgoing(message, java_class);
+    TANDEM_RETURN_IF_ERROR(BeginEnvelope(message));
+    EndEnvelope(writer_, java_class);
+    return absl::OkStatus();
   }
 
   absl::Status WriteOutgoing(const internal::OutgoingMessage& message,
-                             std::string_view java_class) override {
-    TANDEM_ASSIGN_OR_RETURN(const size_t size, message.Measure());
-    MakeRoomFor(size);
-    writer_.BeginObject(writer_.DefineClass(Known().envelope));
-    WriteBytes(message, size);
-    const size_t name_at = body_.size();
-    writer_.WriteString(java_class);
-    const size_t name_size = body_.size() - name_at;
-    // Without the class itself, Java would look for it in protobuf-java's class loader.
-    writer_.BeginObject(writer_.DefineClass(Known().java_class));
-    body_.append(body_, name_at, name_size);
+                             const internal::MessageClass& java_class) override {
+    TANDEM_RETURN_IF_ERROR(BeginEnvelope(message));
+    writer_.classes() == 1 ? writer_.AppendObjects(java_class.envelope_end(), 1)
+                           : EndEnvelope(writer_, java_class.name());
     return absl::OkStatus();
   }
 
@@ -117,6 +119,14 @@ class Hessian2Writer final : public ObjectWriter, public Recycled {
   }
 
  private:
+  absl::Status BeginEnvelope(const internal::OutgoingMessage& message) {
+    TANDEM_ASSIGN_OR_RETURN(const size_t size, message.Measure());
+    MakeRoomFor(size);
+    writer_.BeginObject(writer_.DefineClass(Known().envelope));
+    WriteBytes(message, size);
+    return absl::OkStatus();
+  }
+
   // Leaves slack for the envelope and the usual attachments, so that they do not move the message.
   void MakeRoomFor(size_t message_size) {
     constexpr size_t kSlack = 512;
@@ -166,7 +176,12 @@ class Hessian2Reader final : public ObjectReader, public Recycled {
       absl::FunctionRef<void(std::string_view key, std::string_view value)> each) override {
     if (SkipNull()) return absl::OkStatus();
     size_t count = 0;
-    for (Container map = reader_.OpenMap(); reader_.Next(map);) {
+    Container map = reader_.OpenMap();
+    reader_.TakeAsciiEntries([&](std::string_view key, std::string_view value) {
+      each(key, value);
+      return ++count <= kMaxAttachmentsInBody;
+    });
+    while (reader_.Next(map)) {
       if (++count > kMaxAttachmentsInBody) return TooManyAttachments();
       const std::optional<std::string_view> key = ReadAsText();
       const std::optional<std::string_view> value = ReadAsText();
@@ -293,6 +308,13 @@ class Hessian2Reader final : public ObjectReader, public Recycled {
 };
 
 }  // namespace
+
+internal::MessageClass::MessageClass(std::string name) : name_(std::move(name)) {
+  hessian::Writer out(envelope_end_);
+  out.DefineClass(Known().envelope);
+  envelope_end_.clear();
+  EndEnvelope(out, name_);
+}
 
 bool AtProtobufMessage(ObjectReader& reader) {
   if (reader.AsHessian() == nullptr) return true;

@@ -71,12 +71,16 @@ class ProtobufWriter final : public ObjectWriter, public Recycled {
     PutField(kStringValue, text);
   }
 
-  absl::Status WriteMessage(const Message& message, std::string_view java_class) override {
-    return WriteOutgoing(message, java_class);
+  absl::Status WriteMessage(const Message& message, std::string_view /*java_class*/) override {
+    return PutMessage(message);
   }
 
   absl::Status WriteOutgoing(const internal::OutgoingMessage& message,
-                             std::string_view /*java_class*/) override {
+                             const internal::MessageClass& /*java_class*/) override {
+    return PutMessage(message);
+  }
+
+  absl::Status PutMessage(const internal::OutgoingMessage& message) {
     TANDEM_ASSIGN_OR_RETURN(const size_t size, message.Measure());
     PutVarint(size);
     const size_t start = body_.size();

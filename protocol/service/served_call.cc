@@ -76,8 +76,8 @@ void ServedCall::Run() noexcept {
   }
   target_.route->observer.Begin(*this, observed_, arrival_, now);
   holds_.store(2, std::memory_order_relaxed);
-  target_.endpoint->invoker().Invoke(*this,
-                                     [this](const absl::Status& status) { Complete(status); });
+  target_.endpoint->invoker().Invoke(
+      *this, [this](const absl::Status& status) noexcept { Complete(status); });
   if (observed_.slot != nullptr) observed_.slot->thread.store(0, std::memory_order_relaxed);
 }
 

@@ -47,7 +47,8 @@ ClientStream::ClientStream(Link& link, Request request)
 }
 
 absl::StatusOr<std::shared_ptr<ClientStream>> ClientStream::Create(Link& link, Request request) {
-  std::shared_ptr<ClientStream> stream(new ClientStream(link, std::move(request)));
+  auto stream = std::allocate_shared<ClientStream>(RecyclingAllocator<ClientStream>(), link,
+                                                   std::move(request));
   if (const std::shared_ptr<CallStream> messages = stream->request_.messages.lock()) {
     messages->SetCompression(stream->may_compress_);
     if (!messages->Attach(stream)) {
@@ -86,14 +87,14 @@ void ClientStream::Submit() {
   }
   messages_ = request_.messages.lock();
   HeaderBlock block;
-  block.Add(*request_.usual_headers);
+  block.AddConstant(*request_.usual_headers);
   std::string timeout;
   if (request_.deadline != kNever) {
     timeout = FormatTimeout(absl::FromChrono(request_.deadline - Clock::now()));
     block.Add("grpc-timeout", timeout);
   }
   if (may_compress_) block.Add("grpc-encoding", "gzip");
-  block.Add(request_.headers);
+  block.AddConstant(request_.headers);
 
   const int32_t id = nghttp2_submit_request(session.raw(), nullptr, block.data(), block.size(),
                                             &Http2Session::data_provider(), nullptr);

@@ -55,7 +55,9 @@ class ClientStream final : public Http2Stream {
   // earlier calls and then rotated the connection.
   static constexpr int kMostResends = 32;
 
-  // Attaches `request.messages`.
+  ClientStream(Link& link, Request request);
+
+  // Also attaches `request.messages`.
   static absl::StatusOr<std::shared_ptr<ClientStream>> Create(Link& link, Request request);
 
   void Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info);
@@ -65,8 +67,6 @@ class ClientStream final : public Http2Stream {
 
  private:
   friend class ClientSession;
-
-  ClientStream(Link& link, Request request);
 
   void OnHeader(std::string_view name, std::string_view value) override;
   void OnHeadersEnd(bool last) override;

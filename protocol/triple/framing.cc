@@ -22,6 +22,9 @@ namespace io = google::protobuf::io;
 
 constexpr size_t kPrefixSize = 5;
 
+// A buffer may be this many times the bytes that have come for it.
+constexpr size_t kGrowth = 8;
+
 size_t LengthIn(std::string_view prefix) {
   uint32_t length = 0;
   std::memcpy(&length, prefix.data() + 1, sizeof length);
@@ -120,7 +123,13 @@ absl::Status Deframer::Feed(std::string_view bytes, size_t payload) {
     }
     const size_t length = LengthIn(next);
     if (length > payload) return TooLarge(length, "receiver", payload);
-    if (next.size() < kPrefixSize + length) break;
+    if (next.size() < kPrefixSize + length) {
+      if (bytes_.capacity() < 2 * bytes_.size()) {
+        bytes_.reserve(std::max(bytes_.capacity(), std::min(whole_bytes_ + kPrefixSize + length,
+                                                            kGrowth * bytes_.size())));
+      }
+      break;
+    }
     whole_bytes_ += kPrefixSize + length;
     ++whole_messages_;
   }

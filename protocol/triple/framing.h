@@ -34,7 +34,7 @@ class Deframer {
 
   size_t whole_messages() const { return whole_messages_; }
   bool inside_message() const { return bytes_.size() > whole_bytes_; }
-  size_t size() const { return bytes_.size(); }
+  size_t held_bytes() const { return bytes_.empty() ? 0 : bytes_.capacity(); }
 
  private:
   std::string bytes_;

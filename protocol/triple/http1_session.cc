@@ -43,6 +43,7 @@ class Http1Session final : public Codec {
       : exports_(std::move(exports)) {}
 
   void OnOpen(Connection& connection) override {
+    connection.ReportWrites();
     connection_ = &connection;
     memory_ = MemoryCharge(connection.buffer_memory());
   }

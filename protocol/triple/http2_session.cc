@@ -22,6 +22,8 @@ constexpr int32_t kConnectionWindow = 16 << 20;
 // Frames are made only this far ahead of the socket. The rest stay with their streams, where a
 // short reply can still overtake a long one.
 constexpr size_t kMostUnwritten = 512 * 1024;
+constexpr size_t kFrameHeaderSize = 9;
+
 // About what nghttp2 and we keep for an open stream, and for a frame that waits to be made.
 constexpr size_t kStreamWeight = 2 * 1024;
 constexpr size_t kFrameWeight = 256;
@@ -77,6 +79,10 @@ void HeaderBlock::AddConstant(std::string_view name, std::string_view value) {
   fields_.back().flags = NGHTTP2_NV_FLAG_NO_COPY_NAME | NGHTTP2_NV_FLAG_NO_COPY_VALUE;
 }
 
+void HeaderBlock::AddConstant(const Headers& headers) {
+  for (const auto& [name, value] : headers) AddConstant(name, value);
+}
+
 void HeaderBlock::Add(const Headers& headers) {
   for (const auto& [name, value] : headers) Add(name, value);
 }
@@ -109,6 +115,12 @@ struct Http2Session::Callbacks {
         [](nghttp2_session*, uint8_t, int32_t id, const uint8_t* data, size_t size, void* user) {
           Of(user).OnData(id, View(data, size));
           return 0;
+        });
+    nghttp2_session_callbacks_set_send_data_callback(
+        table,
+        [](nghttp2_session*, nghttp2_frame* frame, const uint8_t* header, size_t size,
+           nghttp2_data_source*, void* user) -> int {
+          return Of(user).SendData(frame->hd.stream_id, View(header, kFrameHeaderSize), size);
         });
     nghttp2_session_callbacks_set_on_frame_recv_callback(
         table, [](nghttp2_session*, const nghttp2_frame* frame, void* user) {
@@ -150,11 +162,11 @@ struct Http2Session::Callbacks {
 const nghttp2_data_provider& Http2Session::data_provider() {
   static constexpr nghttp2_data_provider kProvider = {
       .source = {},
-      .read_callback = [](nghttp2_session*, int32_t id, uint8_t* buffer, size_t size,
+      .read_callback = [](nghttp2_session*, int32_t id, uint8_t* /*buffer*/, size_t size,
                           uint32_t* flags, nghttp2_data_source*, void* user) -> ssize_t {
         Http2Stream* stream = Callbacks::Of(user).Find(id);
         if (stream == nullptr) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
-        return stream->Produce({reinterpret_cast<char*>(buffer), size}, *flags);
+        return stream->Produce(size, *flags);
       }};
   return kProvider;
 }
@@ -183,6 +195,7 @@ Http2Session::~Http2Session() { nghttp2_session_del(session_); }
 
 void Http2Session::OnOpen(Connection& connection) {
   connection_ = &connection;
+  connection.ReportWrites();
   memory_ = MemoryCharge(connection.buffer_memory());
   ScheduleSend();
 }
@@ -350,19 +363,33 @@ void Http2Session::OnWritten() {
   if (send_stalled_ && connection_->unsent_bytes() < kMostUnwritten) ScheduleSend();
 }
 
+bool Http2Session::HasRoomForOutput() const {
+  return output_.size() + connection_->unsent_bytes() < kMostUnwritten;
+}
+
+// A stream's bytes are copied only this once on their way to the socket.
+int Http2Session::SendData(int32_t id, std::string_view header, size_t size) {
+  Http2Stream* const stream = Find(id);
+  if (stream == nullptr) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+  if (stream->unsent() > size) output_.reserve(kMostUnwritten + (2 * size));
+  output_ += header;
+  stream->TakeOutput(size, output_);
+  return HasRoomForOutput() ? 0 : NGHTTP2_ERR_PAUSE;
+}
+
 void Http2Session::Send() {
   send_scheduled_ = false;
   if (!open()) return;
-  std::string bytes;
-  ReuseSpareString(bytes);
+  ReuseSpareString(output_);
   ssize_t size = 1;
-  while (size > 0 && bytes.size() + connection_->unsent_bytes() < kMostUnwritten) {
+  while (size > 0 && HasRoomForOutput()) {
     const uint8_t* data = nullptr;
     size = nghttp2_session_mem_send(session_, &data);
-    if (size > 0) bytes += View(data, size);
+    if (size > 0) output_ += View(data, size);
   }
-  send_stalled_ = size > 0;
+  send_stalled_ = !HasRoomForOutput();
   Recount();
+  std::string bytes = std::exchange(output_, {});
   bytes.empty() ? KeepAsSpareString(bytes) : connection_->Send(std::move(bytes), std::nullopt);
   for (const MessageInfo& message : std::exchange(reports_, {})) connection_->Enqueue("", message);
 

@@ -24,8 +24,9 @@ class HeaderBlock {
  public:
   void Add(std::string_view name, std::string_view value);
   void Add(const Headers& headers);
-  // For text that lives for good, and so need not be copied.
+  // For text that outlives its stream, and so need not be copied.
   void AddConstant(std::string_view name, std::string_view value);
+  void AddConstant(const Headers& headers);
 
   const nghttp2_nv* data() const { return fields_.data(); }
   size_t size() const { return fields_.size(); }
@@ -107,6 +108,8 @@ class Http2Session : public Codec {
   void OnData(int32_t id, std::string_view bytes);
   void OnStreamClosed(int32_t id, uint32_t code);
   bool AdmitIdleFrame();
+  bool HasRoomForOutput() const;
+  int SendData(int32_t id, std::string_view header, size_t size);
   void Send();
   void Recount();
 
@@ -115,6 +118,7 @@ class Http2Session : public Codec {
   absl::flat_hash_map<int32_t, std::shared_ptr<Http2Stream>> streams_;
   mutable Http2Stream* last_found_ = nullptr;  // nghttp2 calls back many times in a row for one
   std::vector<MessagePtr>* messages_ = nullptr;
+  std::string output_;  // only inside Send()
   std::vector<MessageInfo> reports_;
   absl::Status fault_;  // why we are closing the connection
   uint32_t peer_reset_rate_ = 0;

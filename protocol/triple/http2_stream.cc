@@ -1,5 +1,6 @@
 #include "protocol/triple/http2_stream.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "spi/base/status_macros.h"
@@ -47,7 +48,7 @@ absl::Status Http2Stream::Receive(std::string_view bytes, CallStream* input) {
   } else if (input_.whole_messages() + (input_.inside_message() ? 1 : 0) > 1) {
     return absl::InternalError("the peer sent several messages where the method has one");
   }
-  session_->SetAssembling(*this, input_.size());
+  session_->SetAssembling(*this, input_.held_bytes());
   return absl::OkStatus();
 }
 
@@ -69,7 +70,8 @@ void Http2Stream::Queue(std::string bytes) {
   if (unsent() == 0 && (output_.empty() || !keeps_output_)) {
     output_.swap(bytes);
     sent_ = 0;
-  } else {
+  } else if (!bytes.empty()) {
+    if (!keeps_output_) output_.erase(0, std::exchange(sent_, 0));
     output_ += bytes;
   }
   if (session_ != nullptr) Recount();
@@ -83,24 +85,21 @@ void Http2Stream::Recount() {
   held_ = held;
 }
 
-ssize_t Http2Stream::Produce(std::span<char> buffer, uint32_t& flags) {
-  size_t filled = 0;
-  bool last = false;
-  do {
-    const size_t copied = output_.copy(buffer.data() + filled, buffer.size() - filled, sent_);
-    filled += copied;
-    sent_ += copied;
-    if (unsent() == 0) last = Refill();
-  } while (unsent() > 0 && filled < buffer.size());
-  Recount();
-
-  if (last && unsent() == 0) {
+ssize_t Http2Stream::Produce(size_t most, uint32_t& flags) {
+  const bool last = unsent() <= most && Refill() && unsent() <= most;
+  if (last) {
     flags |= NGHTTP2_DATA_FLAG_EOF;
     if (SubmitTrailers()) flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
-  } else if (filled == 0) {
+  } else if (unsent() == 0) {
     return NGHTTP2_ERR_DEFERRED;
   }
-  return static_cast<ssize_t>(filled);
+  flags |= NGHTTP2_DATA_FLAG_NO_COPY;
+  return static_cast<ssize_t>(std::min(most, unsent()));
+}
+
+void Http2Stream::TakeOutput(size_t size, std::string& frames) {
+  frames.append(output_, std::exchange(sent_, sent_ + size), size);
+  unsent() == 0 && messages_ != nullptr ? Queue({}) : Recount();
 }
 
 void Http2Stream::ResumeOutput() {

@@ -60,8 +60,7 @@ class Http2Stream : public CallStream::Wire, public std::enable_shared_from_this
   // `code` is null if the whole connection was lost.
   virtual void OnClose(std::optional<uint32_t> code) = 0;
   virtual void OnWake() = 0;
-  // All that was queued has gone. Queues more if there is any, and returns whether that is the
-  // last.
+  // Queues more if there is any, and returns whether that is the last.
   virtual bool Refill() = 0;
   // The last of it is going. Returns whether trailers follow.
   virtual bool SubmitTrailers() { return false; }
@@ -84,7 +83,9 @@ class Http2Stream : public CallStream::Wire, public std::enable_shared_from_this
 
   void Open(Http2Session& session, int32_t id);
   void Close(std::optional<uint32_t> code);
-  ssize_t Produce(std::span<char> buffer, uint32_t& flags);
+  // Says how many bytes the next DATA frame has, which TakeOutput() then adds to it.
+  ssize_t Produce(size_t most, uint32_t& flags);
+  void TakeOutput(size_t size, std::string& frames);
 
   Http2Session* session_ = nullptr;
   int32_t id_ = 0;

@@ -97,7 +97,7 @@ void ServerStream::Dispatch(std::string body) {
 void ServerStream::Refuse(std::string_view why) {
   const absl::Status status = absl::ResourceExhaustedError(AbslView(why));
   connection_->NoteFailedCall(status);
-  target_.route->meter->NoteRefused();
+  target_.route->observer.Refused(Refusal::kNoRoom, kNever);
   Response refusal = head_.Failure(status);
   head_.MarkRefused(refusal);
   Conclude(std::move(refusal));
@@ -218,9 +218,10 @@ void ServerStream::DropRequest() {
 
 void ServerStream::SubmitHeaders(const Headers& headers) {
   sent_headers_ = true;
-  const std::string http_status = std::to_string(response_ ? response_->http_status : 200);
+  const int status = response_ ? response_->http_status : 200;
+  const std::string other_status = status == 200 ? "" : std::to_string(status);
   HeaderBlock block;
-  block.Add(":status", http_status);
+  status == 200 ? block.AddConstant(":status", "200") : block.Add(":status", other_status);
   block.AddConstant("content-type", head_.reply_content_type());
   if (head_.is_grpc()) block.AddConstant("grpc-accept-encoding", "identity,gzip");
   block.Add(headers);
@@ -238,8 +239,8 @@ void ServerStream::SubmitHeaders(const Headers& headers) {
 }
 
 void ServerStream::AddStatus(HeaderBlock& block, std::string& code) const {
-  code = std::to_string(response_->code);
-  block.Add("grpc-status", code);
+  response_->code == 0 ? block.AddConstant("grpc-status", "0")
+                       : block.Add("grpc-status", code = std::to_string(response_->code));
   block.Add(response_->trailers);
 }
 

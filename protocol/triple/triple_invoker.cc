@@ -16,7 +16,7 @@ namespace {
 
 class MethodCall final : public PendingInvocation<OutboundCall> {
  public:
-  MethodCall(ClientCall& call, Completion done, size_t payload)
+  MethodCall(ClientCall& call, Completion&& done, size_t payload)
       : PendingInvocation(call, std::move(done)), payload_(payload) {}
 
   void Run() noexcept override {

@@ -49,7 +49,7 @@ class Codec {
   // the backlog waits for, so the codec then has to bound the backlog itself.
   virtual bool MayPauseReading() const { return true; }
 
-  // The socket has taken some of what was waiting.
+  // The socket has taken some of what was waiting. See Connection::ReportWrites().
   virtual void OnWritten() {}
 
   // After everything else. The codec must let go of its handles on the loop.

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cassert>
 #include <cerrno>
 #include <utility>
@@ -16,7 +17,15 @@ namespace {
 
 // Whoever brings the outbox to this size writes it, so that the peer works at the same time.
 constexpr size_t kBatchBytes = 24 * 1024;
-constexpr size_t kSmallBatchBytes = 8 * 1024;
+constexpr size_t kSmallBatchBytes = 4 * 1024;
+// Large frames too share a system call, and a wake-up of the peer.
+constexpr size_t kFramesInBatch = 4;
+constexpr size_t kLargestBatchBytes = 256 * 1024;
+
+// A read takes about this many messages, so that the first are answered while the rest are decoded.
+// Otherwise all calls in flight move as one convoy, and each side idles while the other works.
+constexpr size_t kMessagesInRead = 64;
+constexpr size_t kSmallestRead = 2 * 1024;
 // Below this, copying costs less than a read that cannot take the next messages too.
 constexpr size_t kLeastReadInPlace = 96 * 1024;
 
@@ -110,7 +119,7 @@ bool Connection::Read(int error) {
   ResumeReading();
   if (!socket_) return false;
   std::span<char> buffer = tls_ ? std::span<char>() : codec_->MessageRoom();
-  if (buffer.size() < kLeastReadInPlace) buffer = loop_->read_buffer();
+  if (buffer.size() < kLeastReadInPlace) buffer = loop_->read_buffer().first(read_size_);
   const ssize_t size = recv(socket_.fd(), buffer.data(), buffer.size(), 0);
   if (size < 0) {
     if (errno != EAGAIN && errno != EINTR) Fail(absl::UnavailableError(ErrnoText(errno)));
@@ -139,6 +148,9 @@ void Connection::Decode(std::string_view bytes) {
   HeardFromPeer();
   const absl::Status decoded = codec_->Decode(*this, bytes, messages);
   if (lease_ && decoded.ok()) lease_->NoteRead(bytes.size(), last_activity() - before);
+  const size_t wanted =
+      messages.empty() ? 2 * size_t{read_size_} : bytes.size() * kMessagesInRead / messages.size();
+  read_size_ = std::clamp(wanted, kSmallestRead, loop_->read_buffer().size());
   if (messages.size() > 1) BeginGathering();
   Dispatch(messages);
   messages.clear();
@@ -219,9 +231,8 @@ absl::Status Connection::CheckRoomForReply() const {
 
 absl::Status Connection::NoteNoRoom() const {
   const std::string why =
-      Cat("the calls that wait or run at ", local_address_, " have no room for another from ",
-          remote_address_, "; they may hold half of memory=", settings().memory,
-          " bytes, and those of one connection no more than is left");
+      Cat("request memory exhausted at ", local_address_, " for ", remote_address_,
+          " (requests may hold half of memory=", settings().memory, " bytes); raise memory=");
   context_->log().WarnNoisy(why);
   return absl::ResourceExhaustedError(why);
 }
@@ -240,7 +251,10 @@ void Connection::UpdateWatch() {
 
 void Connection::RemoveBacklog(size_t weight) {
   const size_t before = backlog_.fetch_sub(weight);
-  if (before == weight) ScheduleOwedFlush();
+  if (before == weight) {
+    if (!loop_->IsCurrent()) FlushHere();
+    ScheduleOwedFlush();
+  }
   if (before > kBacklogLimit && before - weight <= kBacklogLimit) {
     loop_->Post([self = self()] { self->UpdateWatch(); });
   }
@@ -253,17 +267,29 @@ void Connection::Queue(std::string&& frame, const std::optional<MessageInfo>& in
   }
 }
 
-// Only the loop raises `sent`, and encrypts.
 void Connection::WriteQueued() {
-  const bool on_loop = loop_->IsCurrent();
-  if (!handler().wants_sent() && (on_loop || !tls_)) {
-    if (!on_loop && calls() <= 1 && flush_owed_.exchange(false)) {
-      if (!outbox_.TryFlush()) ScheduleFlush();
-      return;
-    }
-    if (HasBatch()) outbox_.WriteEarly();
+  if (loop_->IsCurrent()) {
+    if (HasBatch() && !handler().wants_sent()) outbox_.WriteEarly();
+    ScheduleOwedFlush();
+  } else if (HasBatch()) {
+    if (!FlushHere() && MayWriteOffLoop()) outbox_.WriteEarly();
+  } else if (!ExpectsMoreFrames()) {
+    // A thread that starts call after call gives no sign of how many more will follow.
+    if (calls() <= 1 || side() == Side::kProvider || gathering_.load()) FlushHere();
+    ScheduleOwedFlush();
   }
-  if (on_loop || !ExpectsMoreFrames()) ScheduleOwedFlush();
+}
+
+// Only the loop raises `sent`, and encrypts.
+bool Connection::MayWriteOffLoop() const {
+  return !handler().wants_sent() && !tls_ && !reports_writes_.load();
+}
+
+// Sees to the flush that is owed, if one is. Not on the loop.
+bool Connection::FlushHere() {
+  if (!flush_owed_.load() || !flush_owed_.exchange(false)) return false;
+  if (!MayWriteOffLoop() || !outbox_.TryFlush()) ScheduleFlush();
+  return true;
 }
 
 void Connection::Enqueue(std::string frame, const std::optional<MessageInfo>& info) {
@@ -274,13 +300,14 @@ void Connection::Enqueue(std::string frame, const std::optional<MessageInfo>& in
 // A provider runs out of work if a consumer holds back half of its calls.
 bool Connection::HasBatch() const {
   const size_t unsent = unsent_bytes();
-  return unsent >= kBatchBytes ||
-         (unsent >= kSmallBatchBytes && side() == Side::kConsumer &&
-          2 * unsent >= calls() * size_t{frame_size_.load(std::memory_order_relaxed)});
+  if (unsent < kSmallBatchBytes) return false;
+  const size_t frame = frame_size_.load(std::memory_order_relaxed);
+  return unsent >= std::clamp(kFramesInBatch * frame, kBatchBytes, kLargestBatchBytes) ||
+         (side() == Side::kConsumer && 2 * unsent >= calls() * frame);
 }
 
 bool Connection::ExpectsMoreFrames() const {
-  return gathering_.load() && backlog_.load() > 0 && unsent_bytes() < kBatchBytes;
+  return gathering_.load() && backlog_.load() > 0 && !HasBatch();
 }
 
 // The timer is for messages that get no thread soon, as behind a full pool.

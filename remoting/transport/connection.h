@@ -85,16 +85,18 @@ class Connection final : public EventSource,
   // protocol event has none. It takes no other lock, and WriteQueued() must follow.
   void Queue(std::string&& frame, const std::optional<MessageInfo>& info);
 
-  // A thread with the connection's only call writes the socket itself, which saves waking the loop.
-  // With more calls in flight the loop writes, so that their frames share a system call. It is
-  // woken only once no more of this connection's messages wait for a thread, since each is likely
-  // to add a frame. Whoever completes a batch writes it at once.
+  // Frames share a system call. While more of this connection's messages wait for a thread, each
+  // likely to add one, nothing is written. Whoever takes the last of those, completes a batch or
+  // has the only call writes the socket itself, which saves waking the loop.
   void WriteQueued();
 
   void Send(std::string&& frame, const std::optional<MessageInfo>& info) {
     Queue(std::move(frame), info);
     WriteQueued();
   }
+
+  // For a codec that needs OnWritten(): from now on only the loop writes.
+  void ReportWrites() { reports_writes_.store(true); }
 
   // A consumer calls this after it has sent the request `id`; see ReadLease::NoteCall().
   void ExpectReply(uint64_t id, bool waits);
@@ -185,6 +187,8 @@ class Connection final : public EventSource,
   void HeardFromPeer();
   bool HasBatch() const;
   bool ExpectsMoreFrames() const;
+  bool MayWriteOffLoop() const;
+  bool FlushHere();
   void BeginGathering();
   void ScheduleOwedFlush();
   void ScheduleFlush();
@@ -219,6 +223,7 @@ class Connection final : public EventSource,
   std::atomic<int> calls_{0};
   std::atomic<uint32_t> frame_size_{0};  // of the latest
   std::atomic<bool> said_goodbye_{false};
+  std::atomic<bool> reports_writes_{false};
   std::atomic<bool> gathering_{false};   // whether `timer_` times one
   std::atomic<bool> flush_owed_{false};  // the outbox wants a flush that nobody has scheduled
 
@@ -229,6 +234,7 @@ class Connection final : public EventSource,
   std::optional<SocketWatch> watch_;
   std::unique_ptr<Timer> timer_;  // of the handshake, and after it of a gathering
   std::unique_ptr<Lingering> lingering_;
+  uint32_t read_size_ = 64 * 1024;
   int silent_ticks_ = 0;
   bool write_blocked_ = false;
   bool closing_ = false;

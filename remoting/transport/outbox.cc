@@ -37,7 +37,7 @@ bool Outbox::Add(std::string&& frame, const std::optional<MessageInfo>& report) 
     queued_.emplace_back().bytes = roomy ? std::string(frame) : std::exchange(frame, {});
   } else {
     std::string& chunk = queued_.back().bytes;
-    if (chunk.size() <= kLargestCopy) chunk.reserve(kChunkSize);
+    if (chunk.size() + frame.size() > chunk.capacity()) chunk.reserve(kChunkSize);
     chunk += frame;
   }
   KeepAsSpareString(frame);

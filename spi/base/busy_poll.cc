@@ -12,13 +12,22 @@ namespace {
 
 using std::chrono::microseconds;
 
+// One wait polls for at most kMostCpu of its own, within kLongest on the clock.
+constexpr microseconds kMostCpu(50);
+constexpr microseconds kLongest(3000);
+
+// What a look costs when another thread runs in between, and how long that one may run before the
+// core counts as wanted.
+constexpr microseconds kLook(1);
+constexpr microseconds kWanted(500);
+
 // Enough to ride out one stall of the host.
 constexpr microseconds kMostCredit(4000);
 constexpr microseconds kMostDebt(10'000);
 
 // A wait that follows the last within kFrequent pays off kAllowance of the debt, which therefore
 // bounds what trials that fail can cost.
-constexpr microseconds kFrequent(250);
+constexpr microseconds kFrequent(2000);
 constexpr microseconds kAllowance(1);
 constexpr microseconds kTrial(300);
 
@@ -39,9 +48,11 @@ bool BusyPoll::Until(absl::FunctionRef<bool()> ready) {
   const Deadline start = Clock::now();
   Clock::duration spent{0};
   bool found = false;
-  while (!found && spent < kLongest) {
+  for (Deadline now = start; !found && spent < kMostCpu && now - start < kLongest;) {
     sched_yield();
-    spent = Clock::now() - start;
+    const Deadline before = std::exchange(now, Clock::now());
+    const Clock::duration away = now - before;
+    spent += away < kWanted ? std::min<Clock::duration>(away, kLook) : away;
     found = ready();
   }
   credit_ += (found ? kWakeUp : microseconds(0)) - spent;

@@ -29,11 +29,16 @@ class Completion {
     requires(!std::same_as<std::decay_t<Function>, Completion> &&
              std::invocable<Function&, absl::Status>)
   Completion(Function function)  // NOLINT(google-explicit-constructor): lambdas convert.
-      : function_(std::move(function)) {}
-  Completion(Completion&& other) noexcept : function_(std::exchange(other.function_, nullptr)) {}
+      : function_(std::move(function)),
+        may_throw_(!std::is_nothrow_invocable_v<Function&, absl::Status>) {}
+  Completion(Completion&& other) noexcept
+      : function_(std::move(other.function_)), may_throw_(other.may_throw_) {
+    if (other.function_) other.function_ = nullptr;
+  }
   Completion& operator=(Completion&& other) noexcept {
     Completion taken(std::move(other));
     function_.swap(taken.function_);
+    std::swap(may_throw_, taken.may_throw_);
     return *this;
   }
   ~Completion() {
@@ -50,6 +55,7 @@ class Completion {
   void Drop() noexcept;
 
   absl::AnyInvocable<void(absl::Status)> function_;
+  bool may_throw_;
 };
 
 // Something that carries out calls: a provider, a connection to one, or a filter before either.

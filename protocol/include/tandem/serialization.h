@@ -25,6 +25,7 @@ class Writer;
 
 namespace internal {
 
+class MessageClass;
 class OutgoingMessage;
 
 // The attachments that all requests of a method have, and what WriteAttachments() makes of them.
@@ -54,7 +55,7 @@ class ObjectWriter {
   // The rest are shortcuts that the built-in serializations override.
   using AttachmentView = std::pair<std::string_view, std::string_view>;
   virtual absl::Status WriteOutgoing(const internal::OutgoingMessage& message,
-                                     std::string_view java_class);
+                                     const internal::MessageClass& java_class);
   // Writes both as one item. No key is in both.
   virtual void WriteRequestAttachments(const internal::ConstantAttachments& constant,
                                        std::span<const AttachmentView> more);
