@@ -47,6 +47,37 @@ TEST_CASE("every status code survives with its text") {
   }
 }
 
+TEST_CASE("a change to attachments reaches none of their copies") {
+  Attachments first;
+  for (const char* key : {"a", "b", "c"}) first.Set(key, Cat(key, std::string(40, '.')));
+  Attachments second = first;
+  const Attachments third = first;
+  second.Set("d", *second.Get("a"));
+  first.Erase("A");
+  first.Set("b", "changed");
+
+  CHECK(first.size() == 2);
+  CHECK(second.Get("d") == third.Get("a"));
+  CHECK(second.Get("b") == third.Get("b"));
+  CHECK(third.size() == 3);
+}
+
+TEST_CASE("a handler finds nothing of an earlier call in its messages") {
+  struct Copier final : EchoProvider {
+    absl::Status Say(ServerCall& /*call*/, const Note& request, Note& reply) override {
+      reply.MergeFrom(request);
+      return absl::OkStatus();
+    }
+  };
+  Sides sides;
+  sides.Export(std::make_shared<Copier>(), "threads=1");
+  const EchoConsumer echo = Must(sides.Refer());
+  Note note;
+  note.set_text("the first caller's secret");
+  CHECK(Must(echo.Say(note)).text() == note.text());
+  CHECK(Must(echo.Say({})).text().empty());
+}
+
 TEST_CASE("attachments travel both ways, with errors too, and stay out of the next call") {
   Sides sides(EVERY_WIRE());
   const EchoConsumer echo = sides.Join(Mirror());

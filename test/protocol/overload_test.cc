@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <functional>
+#include <future>
 #include <queue>
 #include <random>
 #include <stop_token>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "protocol/service/admission.h"
+#include "spi/timer/clock_watch.h"
 #include "test/support/dubbo_peer.h"
 #include "test/support/sides.h"
 
@@ -155,6 +157,24 @@ TEST_CASE("actives makes further calls wait in turn, until they time out or are 
   }
   CHECK(CountOf(outcomes.Await(4), StatusCode::kOk) == 3);
   provider.Sync();
+}
+
+TEST_CASE("a call ends when the clock is moved past its deadline, and not before") {
+  const auto service = std::make_shared<ParkingProvider>();
+  Sides sides(GENERATE("hessian2", "inproc"));
+  const EchoConsumer echo = sides.Join(service, "heartbeat=36000000");
+  std::promise<absl::Status> outcome;
+  echo.Hold({}, CallOptions().SetTimeout(absl::Seconds(100)),
+            [&](const absl::StatusOr<Note>& reply) { outcome.set_value(reply.status()); });
+  const Responder<Note> parked = service->Take();
+  std::future<absl::Status> ended = outcome.get_future();
+
+  AdvanceClock(absl::Seconds(50));
+  REQUIRE_OK(echo.Say({}));
+  CHECK(ended.wait_for(milliseconds(0)) == std::future_status::timeout);
+  AdvanceClock(absl::Seconds(50));
+  REQUIRE(ended.wait_for(std::chrono::seconds(30)) == std::future_status::ready);
+  CHECK(absl::IsDeadlineExceeded(ended.get()));
 }
 
 TEST_CASE("a call whose deadline passes in a filter is not sent") {

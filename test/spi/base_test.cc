@@ -3,12 +3,15 @@
 #include <cstdlib>
 #include <fstream>
 #include <future>
+#include <span>
 #include <thread>
 #include <vector>
 
 #include "spi/base/buffer.h"
+#include "spi/base/busy_poll.h"
 #include "spi/base/cpu.h"
 #include "spi/base/text.h"
+#include "spi/timer/clock_watch.h"
 #include "test/support/catch.h"
 
 namespace tandem::test {
@@ -84,6 +87,43 @@ TEST_CASE("quoted text is printable, valid UTF-8 and short") {
   CHECK(Quote(start + "中") == Cat("\"", start, "\"... (202 bytes)"));
   CHECK(QuoteIfNeeded("-1.5") == "-1.5");
   CHECK(QuoteIfNeeded("a b") == "\"a b\"");
+}
+
+TEST_CASE("a buffer takes bytes that were read into its room, and grows with what has come") {
+  Buffer buffer;
+  buffer.ReserveTowards(/*whole=*/1'000'000, /*more=*/10);
+  CHECK(buffer.capacity() == 80);
+  buffer.Append("head ");
+  const std::span<char> room = buffer.room();
+  std::string_view("body").copy(room.data(), 4);
+  buffer.Append({room.data(), 4});
+  buffer.ReserveTowards(/*whole=*/100, /*more=*/90);
+  CHECK(buffer.capacity() == 100);
+  CHECK(buffer.view() == "head body");
+}
+
+// How many of `waits` it polled in.
+int CountPolls(BusyPoll& poll, int waits, bool pays, absl::Duration pause = {}) {
+  int polls = 0;
+  for (int i = 0; i < waits; ++i) {
+    bool looked = false;
+    poll.Until([&] {
+      looked = true;
+      if (!pays) AdvanceClock(absl::Milliseconds(1));
+      return pays;
+    });
+    polls += looked ? 1 : 0;
+    AdvanceClock(pause);
+  }
+  return polls;
+}
+
+TEST_CASE("a thread polls only while its waits are frequent and that pays") {
+  BusyPoll poll;
+  CHECK(CountPolls(poll, 5000, /*pays=*/true, absl::Milliseconds(10)) == 0);
+  CountPolls(poll, 5000, /*pays=*/true);
+  CHECK(CountPolls(poll, 5000, /*pays=*/true) == (HasCpuToSpare() ? 5000 : 0));
+  CHECK(CountPolls(poll, 5000, /*pays=*/false) < 10);
 }
 
 TEST_CASE("recycled blocks that other threads freed are never handed out twice") {

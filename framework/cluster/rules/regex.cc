@@ -40,7 +40,8 @@ absl::StatusOr<Regex> Regex::Compile(std::string_view pattern) {
 }
 
 bool Regex::Matches(std::string_view text) const {
-  return text.size() <= kMaxTextBytes && RE2::FullMatch({text.data(), text.size()}, *compiled_);
+  return compiled_ != nullptr && text.size() <= kMaxTextBytes &&
+         RE2::FullMatch({text.data(), text.size()}, *compiled_);
 }
 
 }  // namespace tandem

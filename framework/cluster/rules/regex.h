@@ -17,7 +17,7 @@ class Regex {
  public:
   static absl::StatusOr<Regex> Compile(std::string_view pattern);
 
-  // Whether all of `text` matches. Text beyond 1,024 bytes never does.
+  // Whether all of `text` matches. Text beyond 1,024 bytes never does, nor any before Compile().
   bool Matches(std::string_view text) const;
 
  private:
