@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <climits>
 #include <utility>
 #include <vector>
@@ -21,6 +22,7 @@ namespace {
 
 constexpr absl::Duration kBetweenReports = absl::Seconds(10);
 constexpr int kPollMilliseconds = 50;
+constexpr std::chrono::milliseconds kGathering(1);
 
 }  // namespace
 
@@ -143,6 +145,8 @@ void LogFiles::Run() {
   while (!files_.empty()) {
     if (full.empty()) {
       wake_.wait(lock, [&] { return has_news_; });
+      // The lines that follow share its write, and wake nobody.
+      wake_.wait_for(lock, kGathering, [&] { return closed_; });
     } else {
       lock.unlock();
       poll(full.data(), full.size(), kPollMilliseconds);

@@ -18,6 +18,7 @@ namespace {
 // Whoever brings the outbox to this size writes it, so that the peer works at the same time.
 constexpr size_t kBatchBytes = 24 * 1024;
 constexpr size_t kSmallBatchBytes = 4 * 1024;
+constexpr size_t kFewBytes = 1024;
 // Large frames too share a system call, and a wake-up of the peer.
 constexpr size_t kFramesInBatch = 4;
 constexpr size_t kLargestBatchBytes = 256 * 1024;
@@ -254,7 +255,8 @@ void Connection::UpdateWatch() {
 void Connection::RemoveBacklog(size_t weight) {
   const size_t before = backlog_.fetch_sub(weight);
   if (before == weight) {
-    if (!loop_->IsCurrent()) FlushHere();
+    // A few frames go with the one that this task is likely to add, if the loop is slow to wake.
+    if (!loop_->IsCurrent() && unsent_bytes() >= kFewBytes) FlushHere();
     ScheduleOwedFlush();
   }
   if (before > kBacklogLimit && before - weight <= kBacklogLimit) {
@@ -277,7 +279,7 @@ void Connection::WriteQueued() {
     if (!FlushHere() && MayWriteOffLoop()) outbox_.WriteEarly();
   } else if (!ExpectsMoreFrames()) {
     // A thread that starts call after call gives no sign of how many more will follow.
-    if (calls() <= 1 || side() == Side::kProvider || gathering_.load()) FlushHere();
+    if (calls() <= 1 || side() == Side::kProvider) FlushHere();
     ScheduleOwedFlush();
   }
 }

@@ -3,6 +3,8 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <string_view>
 #include <utility>
 
 #include "spi/base/cpu.h"
@@ -18,7 +20,7 @@ constexpr microseconds kLongest(3000);
 
 // What a look costs when another thread runs in between, and how long that one may run before the
 // core counts as wanted.
-constexpr microseconds kLook(1);
+constexpr microseconds kLook(2);
 constexpr microseconds kWanted(500);
 
 // Enough to ride out one stall of the host.
@@ -31,6 +33,14 @@ constexpr microseconds kFrequent(2000);
 constexpr microseconds kAllowance(1);
 constexpr microseconds kTrial(300);
 
+bool IsAllowed() {
+  static const bool kAllowed = [] {
+    const char* const setting = secure_getenv("TANDEM_POLLING");
+    return (setting == nullptr || std::string_view(setting) != "0") && HasCpuToSpare();
+  }();
+  return kAllowed;
+}
+
 }  // namespace
 
 bool BusyPoll::MayPoll() {
@@ -38,7 +48,7 @@ bool BusyPoll::MayPoll() {
   const Deadline now = Clock::now();
   if (now - std::exchange(last_wait_, now) < kFrequent) credit_ += kAllowance;
   if (credit_ <= Clock::duration::zero()) return false;
-  credit_ = HasCpuToSpare() ? kTrial : -kMostDebt;
+  credit_ = IsAllowed() ? kTrial : -kMostDebt;
   return credit_ > Clock::duration::zero();
 }
 
