@@ -9,13 +9,6 @@
 
 namespace tandem {
 
-namespace {
-
-// The call that this thread is starting, if nothing has held it up yet.
-constinit thread_local const RoutedCall* starting = nullptr;
-
-}  // namespace
-
 std::unique_ptr<ConsumerCall> ConsumerCall::CopyOf(ConsumerCall& original) {
   std::unique_ptr<ConsumerCall> copy(new ConsumerCall);
   copy->method_ = original.method_;
@@ -86,7 +79,6 @@ void RoutedCall::Start(Deadline now, bool caller_waits) {
   const google::protobuf::Message& original = *request_;
   if (!caller_waits && snapshot_->keeps_requests()) EncodeRequest();
   const internal::EncodedRequest::OriginalScope scope(encoded_request_, original);
-  const RoutedCall* const outer = std::exchange(starting, this);
   if (policy_.single_attempt) {
     Launch(*snapshot_->members().front());
   } else {
@@ -97,7 +89,6 @@ void RoutedCall::Start(Deadline now, bool caller_waits) {
       policy.builtin != nullptr ? policy.builtin(*this) : policy.cluster->Invoke(Handle());
     });
   }
-  starting = outer;
 }
 
 // A later attempt goes by the providers that there are by then.
@@ -158,7 +149,8 @@ const Member* RoutedCall::ChooseFirst() {
 void RoutedCall::BeginAttempt(Attempt& attempt, const Member& member, ConsumerCall& sent) {
   const std::shared_ptr<ProviderState>& provider = Upstream::Of(member).state();
   const bool first = !sent_before();
-  const Deadline now = first && starting == this ? started_ : tandem::Clock::now();
+  // A router, a balancer or a cluster may have taken its time.
+  const Deadline now = policy_.single_attempt ? started_ : tandem::Clock::now();
   attempt.provider = provider.get();
   sent.now_ = provider->may_wait() ? std::nullopt : std::optional(now);
   sent.SetNeverRan(false);

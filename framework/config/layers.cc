@@ -41,7 +41,7 @@ Settings Masked(Settings settings) {
   return settings;
 }
 
-absl::Status Blame(const absl::Status& error, const Settings& settings) {
+absl::Status WithOrigin(const absl::Status& error, const Settings& settings) {
   if (error.ok()) return error;
   std::string text(error.message());
   for (const auto& [key, setting] : settings) {

@@ -25,7 +25,7 @@ Settings Merge(Settings weaker, const Settings& stronger);
 Settings Masked(Settings settings);
 
 // `error`, with the origin of those of `settings` that it mentions.
-absl::Status Blame(const absl::Status& error, const Settings& settings);
+absl::Status WithOrigin(const absl::Status& error, const Settings& settings);
 
 // What a running `subject` gets when `wanted` is to replace `current`, both of which lie over
 // `code`. The keys that are `fixed` stay as they are, and each that would have changed adds a note.

@@ -79,12 +79,12 @@ absl::StatusOr<std::shared_ptr<Reference>> References::Add(
                   code[0].parameters(), NamesTheService, "", unused);
   }
   const absl::StatusOr<std::vector<Url>> addresses = Combine(code, configured);
-  TANDEM_RETURN_IF_ERROR(Blame(addresses.status(), configured));
+  TANDEM_RETURN_IF_ERROR(WithOrigin(addresses.status(), configured));
   TANDEM_ASSIGN_OR_RETURN(const Url common, CommonSettings(*addresses));
   WarnOfMisspelledKeys(common, service, *tools_.log);
   const auto context = std::make_shared<ClusterContext>(tools_);
   auto directory = NewDirectory(context, service, *addresses);
-  TANDEM_RETURN_IF_ERROR(Blame(directory.status(), configured));
+  TANDEM_RETURN_IF_ERROR(WithOrigin(directory.status(), configured));
 
   Reference::Parts parts{.service = &service, .context = context};
   if (config != nullptr) {
@@ -145,7 +145,7 @@ absl::StatusOr<absl::AnyInvocable<void()>> References::Prepare(const Config& con
     const Settings configured = KeepFixed(written, now.configured, now.code[0].parameters(),
                                           NamesTheService, now.name, notes);
     absl::StatusOr<std::vector<Url>> addresses = Combine(now.code, configured);
-    TANDEM_RETURN_IF_ERROR(Blame(addresses.status(), configured));
+    TANDEM_RETURN_IF_ERROR(WithOrigin(addresses.status(), configured));
     changes.push_back({reference, configured, *addresses});
     if (*addresses == now.addresses) continue;
 
@@ -154,7 +154,7 @@ absl::StatusOr<absl::AnyInvocable<void()>> References::Prepare(const Config& con
       for (Url& address : *addresses) address.Set("check", "false");
     }
     auto directory = NewDirectory(reference->context(), reference->service(), *addresses);
-    TANDEM_RETURN_IF_ERROR(Blame(directory.status(), configured));
+    TANDEM_RETURN_IF_ERROR(WithOrigin(directory.status(), configured));
     if (!HasProviders(**directory) && HasProviders(*reference->directory())) {
       return absl::UnavailableError(
           Cat("the change would leave ", (*directory)->snapshot()->nobody().message()));

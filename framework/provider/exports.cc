@@ -174,7 +174,7 @@ absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Prov
   absl::StatusOr<std::shared_ptr<Entry>> made = make();
   if (!made.ok() && RemoveWithdrawn(*provider, WithAddress(code, configured).value_or(code).port()))
     made = make();
-  TANDEM_RETURN_IF_ERROR(Blame(made.status(), configured));
+  TANDEM_RETURN_IF_ERROR(WithOrigin(made.status(), configured));
 
   const Url bound = (*made)->exporter->url();
   log().Log(LogLevel::kInfo, "serving ", descriptor.full_name(), " at ", bound.ToRedactedString());
@@ -242,7 +242,8 @@ absl::Status Exports::Apply(const Config& config, std::vector<std::string>& note
         KeepRunning(written, layers.configured, entry->code,
                     std::bind_front(&Entry::IsFixed, entry.get()), entry->name, notes);
     if (layers.configured != written) {
-      TANDEM_RETURN_IF_ERROR(Blame(CheckRestart(*entry, Overlay(entry->code, written)), written));
+      TANDEM_RETURN_IF_ERROR(
+          WithOrigin(CheckRestart(*entry, Overlay(entry->code, written)), written));
     }
   }
   TANDEM_RETURN_IF_ERROR(Change(std::move(wanted)));
@@ -306,7 +307,7 @@ absl::Status Exports::Plan(const Entry& entry, Layers& layers) const {
     usable.Update(pools.status());
     if (pools.ok()) layers.pools = *std::move(pools);
   }
-  return Blame(usable, Merge(layers.configured, layers.ruled));
+  return WithOrigin(usable, Merge(layers.configured, layers.ruled));
 }
 
 // A user's pool, or a clash with a live change, can still fail after the plan. The change is then
@@ -329,7 +330,7 @@ absl::Status Exports::Enact(const Wanted& wanted, bool undoing) {
   absl::Status outcome = RetunePools(wanted);
   for (const auto& [entry, layers] : wanted) {
     if (outcome.ok() || undoing) {
-      outcome.Update(Blame(Serve(*entry, layers.url), Merge(layers.configured, layers.ruled)));
+      outcome.Update(WithOrigin(Serve(*entry, layers.url), Merge(layers.configured, layers.ruled)));
     }
     const std::lock_guard lock(mu_);
     entry->layers = layers;

@@ -245,9 +245,10 @@ void Connection::NoteFailedCall(const absl::Status& why, bool one_way) const {
 
 void Connection::UpdateWatch() {
   if (!watch_) return;
-  const bool paused = HeldByBacklog() || (side() == Side::kProvider && congested());
+  const bool full = side() == Side::kProvider && congested();
+  const bool paused = full || HeldByBacklog();
   // Only a flush on the loop ends that pause, and another thread may be writing what is owed.
-  if (paused && !write_blocked_ && congested()) ScheduleFlush();
+  if (full && !write_blocked_) ScheduleFlush();
   const int input = lease_ && lease_->out() ? UV_DISCONNECT : UV_READABLE;
   watch_->Want((paused ? 0 : input) | (write_blocked_ ? UV_WRITABLE : 0));
 }

@@ -1,6 +1,7 @@
 // More calls than there is room for: which are shed, refused or made to wait.
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <functional>
@@ -175,6 +176,41 @@ TEST_CASE("a call ends when the clock is moved past its deadline, and not before
   AdvanceClock(absl::Seconds(50));
   REQUIRE(ended.wait_for(std::chrono::seconds(30)) == std::future_status::ready);
   CHECK(absl::IsDeadlineExceeded(ended.get()));
+}
+
+TEST_CASE("a provider goes on reading after a worker has written the replies that paused it") {
+  Sides sides;
+  sides.Export(std::make_shared<ParkingProvider>(), "outbox=1048576");
+  const EchoConsumer echo = Must(sides.Refer());
+  Note note;
+  note.set_text(std::string(size_t{100} << 10, 'x'));
+  std::atomic<int> answered{0};
+  {
+    std::array<std::jthread, 4> callers;
+    for (std::jthread& caller : callers) {
+      caller = std::jthread([&] {
+        const CallOptions options = CallOptions().SetTimeout(absl::Seconds(10));
+        for (int i = 0; i < 300 && echo.Say(note, options).ok(); ++i) ++answered;
+      });
+    }
+  }
+  CHECK(answered == 1200);
+}
+
+TEST_CASE("a call whose deadline passes in a cluster is not sent") {
+  struct Slow final : Cluster {
+    void Invoke(std::shared_ptr<ClusterCall> call) override {
+      AdvanceClock(call->call().timeout());
+      call->Send(*call->Choose(), [call](const absl::Status& outcome) { call->End(outcome); });
+    }
+  };
+  Sides sides;
+  REQUIRE_OK(sides.consumer().extensions().Register<Cluster>("slow", std::make_shared<Slow>()));
+  const EchoConsumer echo = sides.Join(std::make_shared<ParkingProvider>(), "cluster=slow");
+  bool never_ran = false;
+  const CallOptions options = CallOptions().SetTimeout(absl::Seconds(1)).KeepNeverRan(never_ran);
+  CHECK_THAT(MessageOf(echo.Say({}, options)), Has("could not be sent"));
+  CHECK(never_ran);
 }
 
 TEST_CASE("a call whose deadline passes in a filter is not sent") {

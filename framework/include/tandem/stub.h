@@ -76,7 +76,9 @@ class Stub {
   template <class Reply, class Callback>
   class CallbackReceiver final : public Receiver {
    public:
-    explicit CallbackReceiver(Callback callback) : callback_(std::move(callback)) {}
+    explicit CallbackReceiver(Callback callback) : callback_(std::move(callback)) {
+      reply_.emplace();
+    }
 
     google::protobuf::Message& reply() override { return *reply_; }
     void Complete(absl::Status status) override {
@@ -85,7 +87,7 @@ class Stub {
     }
 
    private:
-    absl::StatusOr<Reply> reply_{absl::in_place};
+    absl::StatusOr<Reply> reply_;
     Callback callback_;
   };
 
