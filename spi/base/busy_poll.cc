@@ -21,7 +21,7 @@ constexpr microseconds kLongest(3000);
 // What a look costs when another thread runs in between, and how long that one may run before the
 // core counts as wanted.
 constexpr microseconds kLook(2);
-constexpr microseconds kWanted(500);
+constexpr microseconds kWanted(1000);
 
 // Enough to ride out one stall of the host.
 constexpr microseconds kMostCredit(4000);
