@@ -37,6 +37,9 @@ class TokenFilter : public Filter {
   }
 
  private:
+  friend Self;
+  TokenFilter() = default;
+
   std::optional<std::string> token_;
 };
 

@@ -231,7 +231,7 @@ TEST_CASE("a request that its caller destroys at once is sent whole on each atte
 // Sends a message of any type as the request of Say().
 struct LooseEcho {
   static const auto& TandemService() { return EchoConsumer::TandemService(); }
-  explicit LooseEcho(internal::Stub given) : stub(std::move(given)) {}
+  explicit LooseEcho(const internal::Stub& given) : stub(given) {}
 
   internal::Stub stub;
 };

@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "protocol/codec/json_request.h"
 #include "protocol/message/message_layout.h"
 #include "protocol/triple/wrapper.h"
@@ -13,8 +12,6 @@
 
 namespace tandem::fuzz {
 namespace {
-
-namespace io = google::protobuf::io;
 
 std::optional<size_t> Estimate(std::string_view bytes, int piece) {
   static MessageLayouts layouts;
