@@ -17,7 +17,6 @@ namespace {
 
 // Whoever brings the outbox to this size writes it, so that the peer works at the same time.
 constexpr size_t kBatchBytes = 24 * 1024;
-constexpr size_t kSmallBatchBytes = 4 * 1024;
 constexpr size_t kFewBytes = 1024;
 // Large frames too share a system call, and a wake-up of the peer.
 constexpr size_t kFramesInBatch = 4;
@@ -302,13 +301,9 @@ void Connection::Enqueue(std::string frame, const std::optional<MessageInfo>& in
   ScheduleOwedFlush();
 }
 
-// A provider runs out of work if a consumer holds back half of its calls.
 bool Connection::HasBatch() const {
-  const size_t unsent = unsent_bytes();
-  if (unsent < kSmallBatchBytes) return false;
   const size_t frame = frame_size_.load(std::memory_order_relaxed);
-  return unsent >= std::clamp(kFramesInBatch * frame, kBatchBytes, kLargestBatchBytes) ||
-         (side() == Side::kConsumer && 2 * unsent >= calls() * frame);
+  return unsent_bytes() >= std::clamp(kFramesInBatch * frame, kBatchBytes, kLargestBatchBytes);
 }
 
 bool Connection::ExpectsMoreFrames() const {
