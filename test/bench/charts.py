@@ -100,7 +100,7 @@ def draw_rows(report: Any) -> Any:
     figure.supxlabel(
         f"{host_of(report)}.\n64 bytes unless stated; "
         f"medians of {report['settings']['rounds']} rounds. Each panel has its own scale. "
-        "Bare libuv has no framework: it is the limit.",
+        "Bare libuv has no framework, and never polls.",
         x=0.014, ha="left", fontsize=9, color=FAINT_INK)
     most_bars = max(len(PEERS), *map(len, rows.values()))
     for number, (name, contenders) in enumerate(rows.items(), start=1):
