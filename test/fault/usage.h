@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -16,8 +17,11 @@
 #include "test/support/echo.h"
 
 // Null without a sanitizer, which replaces malloc().
-// NOLINTNEXTLINE(readability-identifier-naming): the name is the sanitizers'.
+// NOLINTBEGIN(readability-identifier-naming): the names are the sanitizers'.
 extern "C" [[gnu::weak]] size_t __sanitizer_get_current_allocated_bytes();
+extern "C" [[gnu::weak]] void __sanitizer_symbolize_pc(void* pc, const char* format, char* text,
+                                                       size_t size);
+// NOLINTEND(readability-identifier-naming)
 
 namespace tandem::test {
 
@@ -42,7 +46,16 @@ inline void FillRecycler() {
   }
 }
 
+// A sanitizer opens two pipes to its symbolizer when it first matches a suppression, which may be
+// at any time. Opened before the first count, they are in every count.
+inline void StartSymbolizer() {
+  if (__sanitizer_symbolize_pc == nullptr) return;
+  std::array<char, 256> name{};
+  __sanitizer_symbolize_pc(__builtin_return_address(0), "%f", name.data(), name.size());
+}
+
 inline Usage Usage::OfThisProcess() {
+  StartSymbolizer();
   Usage usage;
   const std::vector<std::string> names = ThreadsNamed();
   const auto named = [&](const char* prefix) -> int {
