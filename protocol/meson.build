@@ -1,5 +1,5 @@
 sources += files(
-  'call/attachments.cc',
+  'call/affinity.cc',
   'call/call.cc',
   'call/call_observer.cc',
   'call/call_stream.cc',

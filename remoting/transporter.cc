@@ -46,7 +46,7 @@ Transporter::Transporter(const ExtensionRegistry& extensions, ThreadSet threads,
       observer_(std::move(observer)),
       log_(std::move(log)),
       meters_(std::make_shared<Meters>(log_)),
-      executors_(extensions, pools_->spare()) {}
+      executors_(extensions, pools_->spare(), log_) {}
 
 std::shared_ptr<LoopGroup> Transporter::GroupFor(const ChannelSettings& settings) {
   const bool provider = settings.side == Side::kProvider;
@@ -68,19 +68,32 @@ absl::StatusOr<std::shared_ptr<EventLoop>> Transporter::NextLoop(const ChannelSe
 }
 
 std::shared_ptr<ChannelContext> Transporter::NewContext(const ChannelSettings& settings,
-                                                        std::shared_ptr<Executor> pool) const {
+                                                        std::shared_ptr<Executor> pool) {
   const DispatchPlan& plan = settings.plan;
   const bool serial = std::ranges::count(std::array{plan.connection, plan.request, plan.reply,
                                                     plan.sent, plan.caught},
                                          RunOn::kSerial) > 0;
   return std::make_shared<ChannelContext>(
-      settings, AllChannelHandler::Parts{.side = settings.side,
-                                         .plan = plan,
-                                         .pool = std::move(pool),
-                                         .serial = serial ? pools_->NewSerialExecutor() : nullptr,
-                                         .observer = observer_,
-                                         .log = log_,
-                                         .channels = channels_});
+      settings,
+      AllChannelHandler::Parts{.side = settings.side,
+                               .plan = plan,
+                               .pool = std::move(pool),
+                               .serial = serial ? pools_->NewSerialExecutor() : nullptr,
+                               .observer = observer_,
+                               .log = log_,
+                               .channels = channels_},
+      MemoryFor(settings));
+}
+
+// Each port has its own. Consumers share one, or their bound would grow with their providers.
+std::shared_ptr<MemoryBudget> Transporter::MemoryFor(const ChannelSettings& settings) {
+  if (settings.side == Side::kProvider) return std::make_shared<MemoryBudget>(settings.memory);
+  const std::lock_guard lock(mu_);
+  std::shared_ptr<MemoryBudget> memory = consumer_memory_.Find(settings.memory);
+  if (memory == nullptr) {
+    consumer_memory_.Set(settings.memory, memory = std::make_shared<MemoryBudget>(settings.memory));
+  }
+  return memory;
 }
 
 absl::StatusOr<std::shared_ptr<Server>> Transporter::Serve(Socket listener,

@@ -67,7 +67,8 @@ class Transporter {
 
   std::shared_ptr<LoopGroup> GroupFor(const ChannelSettings& settings);
   std::shared_ptr<ChannelContext> NewContext(const ChannelSettings& settings,
-                                             std::shared_ptr<Executor> pool) const;
+                                             std::shared_ptr<Executor> pool);
+  std::shared_ptr<MemoryBudget> MemoryFor(const ChannelSettings& settings);
 
   const ExtensionRegistry& extensions_;
   const ThreadSet threads_;
@@ -87,6 +88,7 @@ class Transporter {
   std::vector<std::shared_ptr<LoopGroup>> default_groups_;
   WeakMap<Server*, Server> servers_;
   WeakMap<std::string, Client> clients_;
+  WeakMap<size_t, MemoryBudget> consumer_memory_;  // by its limit
   uint64_t private_clients_ = 0;
   bool draining_ = false;
   bool stopped_ = false;

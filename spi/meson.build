@@ -1,4 +1,5 @@
 sources += files(
+  'base/attachments.cc',
   'base/busy_poll.cc',
   'base/cpu.cc',
   'base/fork.cc',
@@ -14,6 +15,8 @@ sources += files(
   'log/protobuf_log.cc',
   'meter/figures.cc',
   'meter/meters.cc',
+  'pool/adaptive_limiter.cc',
+  'pool/adaptive_size.cc',
   'pool/builtin_pools.cc',
   'pool/caller_executor.cc',
   'pool/executor_repository.cc',
@@ -21,6 +24,7 @@ sources += files(
   'pool/managed_executor.cc',
   'pool/pool_executor.cc',
   'pool/pool_settings.cc',
+  'pool/priority_pool.cc',
   'pool/reservoir.cc',
   'pool/task.cc',
   'pool/thread_probe.cc',

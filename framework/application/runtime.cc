@@ -27,6 +27,8 @@ constexpr absl::Duration kJoinGrace = absl::Milliseconds(500);
 constexpr absl::Duration kConnectGrace = absl::Milliseconds(500);
 constexpr absl::Duration kStragglerCheck = absl::Milliseconds(10);
 
+constexpr absl::Duration kAdminRetry = absl::Milliseconds(500);
+
 constexpr absl::Duration kThreadRetry = absl::Milliseconds(50);
 constexpr int kTriesForStopper = 10;
 constexpr absl::Duration kBetweenShortageWarnings = absl::Seconds(10);
@@ -61,23 +63,48 @@ std::shared_ptr<Runtime> Runtime::Create(ApplicationOptions options) {
   runtime->started_.Update(runtime->RegisterExtensions());
   runtime->started_.Update(runtime->setup_.status);
   for (const std::string& note : runtime->notes_) runtime->log_->Log(LogLevel::kWarning, note);
-  if (runtime->started_.ok()) runtime->OpenAdminPort();
+  if (!runtime->started_.ok() || runtime->options_.admin_address.empty()) return runtime;
+
+  // As in Dubbo, a port that is taken does not keep the service from running. In a restart, the
+  // predecessor may still have it.
+  const absl::Status opened = runtime->OpenAdminPort();
+  if (absl::IsAlreadyExists(opened) || absl::IsUnavailable(opened)) {
+    runtime->log_->Log(LogLevel::kError, "there is no admin port: ", opened.message(),
+                       absl::IsAlreadyExists(opened) ? "; it will be opened once it is free" : "");
+    if (absl::IsAlreadyExists(opened)) runtime->RetryAdminPort();
+  } else {
+    runtime->started_ = opened;
+  }
   return runtime;
 }
 
-// As in Dubbo, a port that is taken does not keep the service from running.
-void Runtime::OpenAdminPort() {
-  if (options_.admin_address.empty()) return;
-  absl::StatusOr<std::unique_ptr<Admin>> admin =
-      Admin::Start(options_.admin_address, options_.admin_token, *this, log_);
-  if (admin.ok()) {
-    admin_ = *std::move(admin);
-    admin_address_ = admin_->address();
-  } else if (absl::IsAlreadyExists(admin.status()) || absl::IsUnavailable(admin.status())) {
-    log_->Log(LogLevel::kError, "there is no admin port: ", admin.status().message());
-  } else {
-    started_ = admin.status();
-  }
+absl::Status Runtime::OpenAdminPort() {
+  const std::lock_guard lock(admin_mu_);
+  TANDEM_RETURN_IF_ERROR(CheckUsable(Phase::kRunning));
+  TANDEM_ASSIGN_OR_RETURN(admin_,
+                          Admin::Start(options_.admin_address, options_.admin_token, *this, log_));
+  admin_address_ = admin_->address();
+  return absl::OkStatus();
+}
+
+void Runtime::RetryAdminPort() {
+  scheduler_->RunAfter(kAdminRetry, [weak = weak_from_this()] {
+    const std::shared_ptr<Runtime> self = weak.lock();
+    if (self == nullptr || self->phase_ != Phase::kRunning) return;
+    if (!self->OpenAdminPort().ok()) return self->RetryAdminPort();
+    self->log_->Log(LogLevel::kInfo, "the admin port is open at ", self->admin_address());
+  });
+}
+
+void Runtime::CloseAdminPort() {
+  std::unique_lock lock(admin_mu_);
+  const std::unique_ptr<Admin> admin = std::move(admin_);
+  lock.unlock();
+}
+
+std::string Runtime::admin_address() {
+  const std::lock_guard lock(admin_mu_);
+  return admin_address_;
 }
 
 absl::Status Runtime::RegisterExtensions() {
@@ -225,9 +252,9 @@ absl::Status Runtime::AwaitStop() {
 
 void Runtime::Stop() {
   ServeStragglers();
-  const Deadline deadline = After(options_.shutdown_wait);
+  Deadline deadline = After(options_.shutdown_wait);
   absl::Status outcome = Drain(deadline);
-  admin_.reset();
+  CloseAdminPort();
   access_logs_->Close();
   transporter_.StopLoops();
   pools_->Close();
@@ -262,8 +289,9 @@ void Runtime::ServeStragglers() {
   }
 }
 
-// Providers go first, because their handlers and OnStop() may still need the consumers.
-absl::Status Runtime::Drain(Deadline deadline) {
+// Providers go first, because their handlers and OnStop() may still need the consumers. OnStop()
+// has its own time, and may move `deadline` for the steps that follow.
+absl::Status Runtime::Drain(Deadline& deadline) {
   absl::Status outcome;
   const auto note = [&](size_t left, std::string_view what) {
     if (left > 0) outcome.Update(absl::DeadlineExceededError(Cat(left, " ", what)));
@@ -274,7 +302,15 @@ absl::Status Runtime::Drain(Deadline deadline) {
     const SettingsLock::Shared shared(settings_lock_);  // waits for a refresh
     exports_.Clear();
   }
-  note(servants_.AwaitStopped(deadline), "providers still had calls");
+  // Handlers that were cut off just now need a moment to return.
+  const Deadline began = Clock::now();
+  deadline = std::max(deadline, After(std::min(kJoinGrace, options_.shutdown_wait), began));
+  servants_.AwaitStopped(deadline);
+  const bool in_on_stop = servants_.AwaitOnStop(began) > 0;
+  note(servants_.AwaitOnStop(After(options_.shutdown_wait, began)),
+       "providers were still in OnStop()");
+  note(servants_.AwaitStopped(began), "providers still had calls");
+  if (in_on_stop) deadline = std::max(deadline, After(kJoinGrace));
 
   phase_ = Phase::kDrained;
   const std::vector<std::shared_ptr<Reference>> references = references_.Close();

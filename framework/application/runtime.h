@@ -53,7 +53,8 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
 
   // Why the application is of no use, if it is not: its configuration, or an extension.
   const absl::Status& started() const { return started_; }
-  const std::string& admin_address() const { return admin_address_; }
+  // Empty while there is no admin port.
+  std::string admin_address();
   ExtensionRegistry& extensions() { return extensions_; }
   Logger& log() const { return *log_; }
   bool inherited() const { return process_.inherited(); }
@@ -73,7 +74,9 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   explicit Runtime(Setup setup);
 
   absl::Status RegisterExtensions();
-  void OpenAdminPort();
+  absl::Status OpenAdminPort();
+  void RetryAdminPort();
+  void CloseAdminPort();
   absl::Status CheckUsable(Phase latest) const;
   absl::Status ApplyConfig(std::vector<std::string>& notes);
   void BeginApplyingRules();
@@ -81,7 +84,7 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   void StandBy();
   void Stop();
   void ServeStragglers();
-  absl::Status Drain(Deadline deadline);
+  absl::Status Drain(Deadline& deadline);
 
   const Setup setup_;
   const ApplicationOptions& options_ = setup_.options;
@@ -107,7 +110,9 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   // Set by Create().
   absl::Status started_;
   bool has_standby_ = false;
-  std::unique_ptr<Admin> admin_;  // until the stop
+
+  std::mutex admin_mu_;  // guards these two
+  std::unique_ptr<Admin> admin_;
   std::string admin_address_;
 
   std::atomic<Phase> phase_{Phase::kRunning};

@@ -154,6 +154,7 @@ void RoutedCall::BeginAttempt(Attempt& attempt, const Member& member, ConsumerCa
   attempt.provider = provider.get();
   sent.now_ = provider->may_wait() ? std::nullopt : std::optional(now);
   sent.SetNeverRan(false);
+  sent.has_alternative_ = members().size() > 1;
   attempts_.store(attempts_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   tried_.push_back(attempt.provider);
   if (method_policy().asks_for_load) AskForLoad(sent);

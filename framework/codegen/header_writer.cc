@@ -124,6 +124,7 @@ std::string ProviderClass(const ServiceDescriptor& service, const ServiceNames& 
   Variables variables = VariablesOf(service, names);
   variables["$provider$"] = names.*form.name;
   variables["$manner$"] = form.manner;
+  variables["$blocks$"] = form.replies == &kBlockingHandler ? "true" : "false";
   for (int i = 0; i < service.method_count(); ++i) {
     const MethodDescriptor& method = *service.method(i);
     const HandlerText& handler = *(method.server_streaming() ? form.replies : form.one_reply);

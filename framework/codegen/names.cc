@@ -32,7 +32,8 @@ constexpr const char* kMacros =
 
 // Members that tandem::Provider or the generated classes have besides the rpcs.
 constexpr const char* kOwnMembers =
-    "OnStart OnStop TandemDefer TandemInvoke TandemService TandemUnimplemented tandem_stub_";
+    "OnStart OnStop TandemBlocks TandemDefer TandemInvoke TandemService TandemSpawn "
+    "TandemUnimplemented tandem_stub_";
 
 NameSet Words(const std::string& text) { return absl::StrSplit(text, ' '); }
 

@@ -67,6 +67,8 @@ class $provider$ : public ::tandem::Provider {
     return $consumer$::TandemService();
   }
 
+  bool TandemBlocks() const final { return $blocks$; }
+
   void TandemInvoke(::tandem::ServerCall& call, ::tandem::Completion done) final {
     switch (call.method().index()) {$cases$
       default:
@@ -190,6 +192,6 @@ $comment$  virtual ::tandem::Coroutine<::absl::Status> $method$(
   }
 )",
                                                   .invoke = R"(
-        return ::tandem::Spawn(this->$method$(call, $in_argument$, $out_argument$), ::std::move(done));)"};
+        return TandemSpawn(call, this->$method$(call, $in_argument$, $out_argument$), ::std::move(done));)"};
 
 }  // namespace tandem::codegen

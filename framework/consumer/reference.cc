@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "framework/cluster/routed_call.h"
+#include "protocol/call/affinity.h"
 #include "protocol/call/call_stream.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/guard.h"
@@ -130,6 +131,13 @@ class Reference::Call final : public RoutedCall {
     trace_ = attachments();  // before a cluster or a filter can change them
   }
 
+  // The reply goes straight to where the coroutine that awaits it will go on.
+  void FollowCoroutine() {
+    const std::shared_ptr<internal::Affinity> affinity = internal::Affinity::Current();
+    follows_coroutine_ = affinity != nullptr;
+    if (follows_coroutine_) reply_executor_ = affinity->ForReplies(context().tools().spare);
+  }
+
   // Whoever has the stream may be blocking the consumer's pool or an inbox while it waits for the
   // end, so that comes on a spare thread. The stream may also be dropped, and with it the places
   // for the reply's attachments, so those are filled only by its Finish().
@@ -168,10 +176,11 @@ class Reference::Call final : public RoutedCall {
     }
   }
 
-  // A protocol completes calls in the right place. A filter may do it anywhere.
+  // A protocol completes calls in the right place. A filter may do it anywhere, but a coroutine
+  // finds its own way back.
   static void Complete(Ptr call, absl::Status status) {
-    const bool misplaced =
-        call->reply_executor_ != nullptr && call->reply_executor_.get() != Inbox::Current();
+    const bool misplaced = !call->follows_coroutine_ && call->reply_executor_ != nullptr &&
+                           call->reply_executor_.get() != Inbox::Current();
     if (!starting && !misplaced) return Deliver(std::move(call), std::move(status));
     const std::shared_ptr<Executor> executor =
         call->reply_executor_ != nullptr ? call->reply_executor_ : call->context().tools().spare;
@@ -206,6 +215,7 @@ class Reference::Call final : public RoutedCall {
   // Of one that does not.
   std::unique_ptr<internal::Stub::Receiver> receiver_;
   Attachments trace_;
+  bool follows_coroutine_ = false;
   std::unique_ptr<std::stop_callback<std::function<void()>>> on_cancel_;
 };
 
@@ -248,7 +258,7 @@ absl::Status Reference::CallAndWait(int method, const Message& request, const Ca
 }
 
 void Reference::Start(int method, const Message& request, const CallOptions& options,
-                      std::unique_ptr<internal::Stub::Receiver> receiver,
+                      std::unique_ptr<internal::Stub::Receiver> receiver, bool awaited,
                       const std::shared_ptr<CallStream>& stream) {
   if (process_.inherited()) {
     std::thread([receiver = std::move(receiver)] {
@@ -261,6 +271,7 @@ void Reference::Start(int method, const Message& request, const CallOptions& opt
                          Inbox::Current() != nullptr ? Inbox::Current()->Pin() : nullptr);
   Deadline now = call.Begin(options, /*blocks=*/false);
   call.SetReceiver(std::move(receiver));
+  if (awaited) call.FollowCoroutine();
   if (stream != nullptr) call.RunThrough(stream);
   absl::Status admitted = CheckInbox();
   if (admitted.ok()) admitted = AwaitRoom(call.deadline(), now);
@@ -324,13 +335,14 @@ std::shared_ptr<internal::RawStream> internal::Stub::Open(int method, const Mess
                                                           const CallOptions& options) const {
   auto stream = std::make_shared<CallStream>();
   reference_->Start(method, request, options,
-                    std::make_unique<StreamEnder>(stream, reply_prototype), stream);
+                    std::make_unique<StreamEnder>(stream, reply_prototype), /*awaited=*/false,
+                    stream);
   return stream;
 }
 
 void internal::Stub::Start(int method, const Message& request, const CallOptions& options,
-                           std::unique_ptr<Receiver> receiver) const {
-  reference_->Start(method, request, options, std::move(receiver));
+                           std::unique_ptr<Receiver> receiver, bool awaited) const {
+  reference_->Start(method, request, options, std::move(receiver), awaited);
 }
 
 }  // namespace tandem

@@ -127,8 +127,8 @@ absl::StatusOr<std::shared_ptr<FilteredService>> Exports::ServiceFor(
     observers[i].LogTo(AccessLogOf(url, method, tools_.access_logs, lease, logger),
                        ServiceKey::Of(url, service).ToString(), method);
   }
-  return servant->Behind(
-      {tools_.transporter, ChainFilters(filters, url, servant, logger), std::move(observers)});
+  return servant->Behind({tools_.transporter, ChainFilters(filters, url, servant, logger),
+                          std::move(observers), servant->blocks()});
 }
 
 absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Provider>& provider,
@@ -162,7 +162,7 @@ absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Prov
                   [&](const auto& each) { return given.Get(each.first) == each.second.value; });
     Layers layers{
         .configured = configured, .unruled = Unruled(code, configured, added, bound), .url = bound};
-    if (auto pools = PoolPlan::Of(bound, descriptor, extensions()); pools.ok()) {
+    if (auto pools = PoolPlan::Of(bound, descriptor, servant->blocks(), extensions()); pools.ok()) {
       layers.pools = *std::move(pools);
     }
     TANDEM_ASSIGN_OR_RETURN(auto listing,
@@ -303,7 +303,8 @@ absl::Status Exports::Plan(const Entry& entry, Layers& layers) const {
     usable.Update(Admission::Settings::Read(layers.url, *entry.service.method(i)).status());
   }
   if (layers.pools) {
-    absl::StatusOr<PoolPlan> pools = PoolPlan::Of(layers.url, entry.service, extensions());
+    absl::StatusOr<PoolPlan> pools =
+        PoolPlan::Of(layers.url, entry.service, entry.servant->blocks(), extensions());
     usable.Update(pools.status());
     if (pools.ok()) layers.pools = *std::move(pools);
   }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "framework/cluster/load_report.h"
+#include "protocol/call/affinity.h"
 #include "protocol/call/guard.h"
 #include "protocol/call/thread_context.h"
 #include "spi/base/exception.h"
@@ -14,6 +15,20 @@ Provider::BlockingScope::BlockingScope(const ServerCall& call)
     : outer_(std::exchange(blocking_call, &call)) {}
 
 Provider::BlockingScope::~BlockingScope() { blocking_call = outer_; }
+
+void Provider::TandemSpawn(ServerCall& call, Coroutine<absl::Status> handler, Completion done) {
+  ServerCall::Seat seat = call.seat();
+  if (Inbox::Current() != nullptr) seat.pool = Inbox::Current()->Pin();
+  if (seat.pool == nullptr) return Spawn(std::move(handler), std::move(done));
+  const auto affinity = std::make_shared<internal::HandlerAffinity>(
+      std::move(seat.pool), call.attachments(), seat.thread);
+  affinity->Begin([&] {
+    Spawn(std::move(handler), [affinity, done = std::move(done)](absl::Status status) mutable {
+      affinity->End();
+      done(std::move(status));
+    });
+  });
+}
 
 class Servant::ExportedService final : public FilteredService {
  public:
@@ -38,16 +53,17 @@ class Servant::ExportedService final : public FilteredService {
 
 Servant::Servant(std::shared_ptr<Provider> provider, std::optional<int> inbox_capacity,
                  std::shared_ptr<Executor> spare, std::shared_ptr<Logger> log,
-                 Gate::Pass until_stopped)
+                 Gate::Pass until_stopped, Gate stopping)
     : provider_(std::move(provider)),
       inbox_capacity_(inbox_capacity),
       spare_(std::move(spare)),
       log_(std::move(log)),
-      until_stopped_(std::move(until_stopped)) {}
+      until_stopped_(std::move(until_stopped)),
+      stopping_(std::move(stopping)) {}
 
 Servant::~Servant() {
   Task stop = MakeTask([provider = std::move(provider_), started = started_.ok(), log = log_,
-                        pass = std::move(until_stopped_)]() mutable {
+                        stopping = stopping_.Enter(), pass = std::move(until_stopped_)]() mutable {
     try {
       if (started) provider->OnStop();
     } catch (...) {

@@ -20,9 +20,10 @@ namespace tandem {
 class Servant final : public Invoker, public std::enable_shared_from_this<Servant> {
  public:
   // With `inbox_capacity` the provider gets a mailbox. `until_stopped` is held until OnStop() has
-  // returned.
+  // returned, and `stopping` is entered from when that is due.
   Servant(std::shared_ptr<Provider> provider, std::optional<int> inbox_capacity,
-          std::shared_ptr<Executor> spare, std::shared_ptr<Logger> log, Gate::Pass until_stopped);
+          std::shared_ptr<Executor> spare, std::shared_ptr<Logger> log, Gate::Pass until_stopped,
+          Gate stopping);
   ~Servant() override;
 
   // This servant as one export serves it: behind a chain that ends here.
@@ -31,6 +32,7 @@ class Servant final : public Invoker, public std::enable_shared_from_this<Servan
   void Invoke(Invocation& call, Completion done) override;
 
   const google::protobuf::ServiceDescriptor& descriptor() const { return DescriptorOf(*provider_); }
+  bool blocks() const { return provider_->TandemBlocks(); }
   bool serves(const Provider& provider) const { return provider_.get() == &provider; }
   std::optional<int> inbox_capacity() const { return inbox_capacity_; }
 
@@ -49,6 +51,7 @@ class Servant final : public Invoker, public std::enable_shared_from_this<Servan
   const std::shared_ptr<Executor> spare_;
   const std::shared_ptr<Logger> log_;
   Gate::Pass until_stopped_;
+  const Gate stopping_;
 
   // Written before the first call, and only read from then on.
   std::once_flag start_once_;

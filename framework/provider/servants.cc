@@ -22,7 +22,8 @@ absl::StatusOr<std::shared_ptr<Servant>> Servants::For(const std::shared_ptr<Pro
     std::shared_ptr<Tenure> tenure = tenures_.Find(provider.get());
     if (tenure == nullptr) {
       tenure = std::make_shared<Tenure>(Tenure{.counted = all_.Enter()});
-      auto servant = std::make_shared<Servant>(provider, inbox_capacity, spare_, log_, tenure);
+      auto servant =
+          std::make_shared<Servant>(provider, inbox_capacity, spare_, log_, tenure, stopping_);
       tenure->servant = servant;
       tenures_.Set(provider.get(), tenure);
       return servant;

@@ -27,6 +27,8 @@ class Servants {
 
   // Returns how many providers had not finished OnStop() at the deadline.
   size_t AwaitStopped(Deadline deadline) const { return all_.AwaitEmpty(deadline); }
+  // The same, of those alone whose last call has ended.
+  size_t AwaitOnStop(Deadline deadline) const { return stopping_.AwaitEmpty(deadline); }
 
  private:
   // Outlasts its servant, until OnStop() has returned.
@@ -40,6 +42,7 @@ class Servants {
   const std::shared_ptr<Executor> spare_;
   const std::shared_ptr<Logger> log_;
   const Gate all_;
+  const Gate stopping_;
 
   std::mutex mu_;
   WeakMap<const Provider*, Tenure> tenures_;  // guarded by mu_

@@ -1,5 +1,6 @@
 #include "protocol/call/call_stream.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "protocol/call/consumer_rules.h"
@@ -12,8 +13,11 @@ bool CallStream::Ready(Step step) const {
   if (outcome_) return true;
   if (step == Step::kFinish) return false;
   if (aborted_) return true;
-  if (step == Step::kRead) return reader_has_more_ || !input_.empty() || input_ended_;
-  return output_.last || (wire_ != nullptr && output_.messages.size() < kQueueBytes);
+  if (step == Step::kRead) {
+    return (reader_has_more_ || !input_.empty() || input_ended_) && wire_->HasMemory();
+  }
+  return output_.last || (wire_ != nullptr && output_.messages.size() < kQueueBytes &&
+                          !(sending_much_ && wire_->crowded()) && wire_->HasMemory());
 }
 
 void CallStream::Block(Step step) {
@@ -24,15 +28,24 @@ void CallStream::Block(Step step) {
     lock.unlock();
     return Abort(std::move(refusal));
   }
+  const int readers = step == Step::kRead ? 1 : 0;
+  blocked_readers_ += readers;
   changed_.wait(lock, [&] { return Ready(step); });
+  blocked_readers_ -= readers;
 }
 
 bool CallStream::Await(Step step, absl::AnyInvocable<void()> resume) {
   if (step == Step::kFinish) BeginFinish();
+  return Enlist(step, resume);
+}
+
+// Takes `resume` if the step has to wait.
+bool CallStream::Enlist(Step step, absl::AnyInvocable<void()>& resume) {
   const Lock lock(mu_);
   if (Ready(step)) return false;
   Inbox* const inbox = Inbox::Current();
-  waiters_.push_back({step, std::move(resume), inbox != nullptr ? inbox->Pin() : nullptr});
+  waiters_.push_back({step, std::move(resume), internal::Affinity::Current(),
+                      inbox != nullptr ? inbox->Pin() : nullptr});
   return true;
 }
 
@@ -51,8 +64,13 @@ void CallStream::WakeWaiters(Lock& lock) {
   changed_.notify_all();
   lock.unlock();
   for (Waiter& waiter : ready) {
-    Task task =
-        MakeTask([resume = std::move(waiter.resume), pin = waiter.inbox]() mutable { resume(); });
+    // Memory may run out while it waits for a thread.
+    Task task = MakeTask([self = weak_from_this(), step = waiter.step,
+                          resume = std::move(waiter.resume), pin = waiter.inbox]() mutable {
+      const std::shared_ptr<CallStream> stream = self.lock();
+      if (stream == nullptr || !stream->Enlist(step, resume)) resume();
+    });
+    if (waiter.affinity != nullptr && waiter.affinity->Resume(task)) continue;
     if (waiter.inbox != nullptr) {
       SubmitOne(*waiter.inbox, std::move(task));
     } else if (wire != nullptr) {
@@ -213,8 +231,20 @@ CallStream::Output CallStream::TakeOutput() {
   Output taken = std::exchange(output_, {.headers = {}, .messages = {}, .last = output_.last});
   Recount();
   in_use_ = in_use_ || !taken.messages.empty();
-  if (taken.messages.size() >= kQueueBytes) WakeWaiters(lock);
+  const bool was_sending_much = std::exchange(sending_much_, taken.messages.size() >= kQueueBytes);
+  if (was_sending_much || sending_much_) WakeWaiters(lock);
   return taken;
+}
+
+void CallStream::Recheck() {
+  Lock lock(mu_);
+  WakeWaiters(lock);
+}
+
+bool CallStream::awaits_input() {
+  const Lock lock(mu_);
+  return input_.empty() && !reader_has_more_ && !input_ended_ &&
+         (blocked_readers_ > 0 || std::ranges::count(waiters_, Step::kRead, &Waiter::step) > 0);
 }
 
 }  // namespace tandem

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "protocol/call/affinity.h"
 #include "remoting/transport/memory_budget.h"
 #include "tandem/attachments.h"
 #include "tandem/executor.h"
@@ -23,7 +24,8 @@ namespace tandem {
 // that the user's threads do the parsing and serializing. Both are short: a full one holds back the
 // writer, here or across the network.
 // Owner: shared by the call, the user's streams and the wire. Threads: any.
-class CallStream final : public internal::RawStream {
+class CallStream final : public internal::RawStream,
+                         public std::enable_shared_from_this<CallStream> {
  public:
   // The protocol's end. Threads: any.
   class Wire {
@@ -38,6 +40,12 @@ class CallStream final : public internal::RawStream {
     // Runs the task where the call's own work runs, and never inside this function.
     virtual void Resume(Task task) = 0;
 
+    // Whether its connection has much output waiting, so that a stream should add to that only what
+    // keeps it busy.
+    virtual bool crowded() const { return false; }
+    // False while no stream may take another step. Recheck() then follows.
+    virtual bool HasMemory() const { return true; }
+
    protected:
     ~Wire() = default;
   };
@@ -51,10 +59,13 @@ class CallStream final : public internal::RawStream {
   // What either queue holds before its writer has to wait.
   static constexpr size_t kQueueBytes = 64 * 1024;
 
-  // An abort requests a stop of `cancellation`. `memory` follows what the queues hold, so the wire
-  // must keep its account alive.
-  explicit CallStream(std::stop_source cancellation = {}, MemoryCharge memory = {})
-      : cancellation_(std::move(cancellation)), memory_(std::move(memory)) {}
+  // An abort requests a stop of `cancellation`. The charges follow what the queues hold, so the
+  // wire must keep their accounts alive.
+  explicit CallStream(std::stop_source cancellation = {}, MemoryCharge input = {},
+                      MemoryCharge output = {})
+      : cancellation_(std::move(cancellation)),
+        input_memory_(std::move(input)),
+        output_memory_(std::move(output)) {}
 
   void Block(Step step) override;
   bool Await(Step step, absl::AnyInvocable<void()> resume) override;
@@ -74,7 +85,11 @@ class CallStream final : public internal::RawStream {
   void Deliver(std::string messages);
   void EndInput();
   bool wants_input();
+  // Call it again when what it gave has been sent.
   Output TakeOutput();
+  void Recheck();
+  // Whether its user is waiting for a message.
+  bool awaits_input();
 
   // Whether Attach() would still succeed.
   bool can_restart();
@@ -93,12 +108,17 @@ class CallStream final : public internal::RawStream {
   struct Waiter {
     Step step;
     absl::AnyInvocable<void()> resume;
+    std::shared_ptr<internal::Affinity> affinity;
     std::shared_ptr<Executor> inbox;  // of the provider whose coroutine this is
   };
 
   bool Ready(Step step) const;
   void BeginFinish();
-  void Recount() { memory_.Set(input_bytes_ + reading_bytes_ + output_.messages.size()); }
+  bool Enlist(Step step, absl::AnyInvocable<void()>& resume);
+  void Recount() {
+    input_memory_.Set(input_bytes_ + reading_bytes_);
+    output_memory_.Set(output_.messages.size());
+  }
   // Each releases the lock.
   void WakeWaiters(Lock& lock);
   void WakeWire(Lock& lock);
@@ -125,10 +145,13 @@ class CallStream final : public internal::RawStream {
   bool reader_has_more_ = false;  // whether `unread_` has a message
   bool input_ended_ = false;
   bool finishing_ = false;
+  int blocked_readers_ = 0;
   Output output_;
+  bool sending_much_ = false;  // whether the wire is busy with a full queue that it took
   std::optional<absl::Status> aborted_;
   std::optional<absl::Status> outcome_;
-  MemoryCharge memory_;
+  MemoryCharge input_memory_;
+  MemoryCharge output_memory_;
 };
 
 }  // namespace tandem

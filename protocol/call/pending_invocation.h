@@ -17,6 +17,8 @@ class PendingInvocation : public Base {
     this->started = call.Now();
     this->deadline = call.deadline();
     this->cancellation = call.cancellation();
+    this->has_alternative = call.has_alternative();
+    this->pooled = call.reply_executor() == nullptr;
     call.SetExhaustion(ClientCall::Exhaustion::kUnspecified);
   }
 
@@ -26,6 +28,7 @@ class PendingInvocation : public Base {
 
  protected:
   void End(absl::Status status) {
+    this->charge.reset();
     call_.SetNeverRan(this->never_ran);
     done_(std::move(status));
   }

@@ -12,9 +12,17 @@ constexpr size_t kLongestEvent = 64;
 
 }  // namespace
 
+void DubboCodec::OnOpen(Connection& connection) {
+  memory_ = MemoryCharge(connection.back_pressure().input());
+}
+
+void DubboCodec::OnClosed() {
+  reader_.DropBuffer();
+  memory_.Set(0);
+}
+
 absl::Status DubboCodec::Decode(Connection& connection, std::string_view bytes,
                                 std::vector<MessagePtr>& messages) {
-  const size_t before = reader_.buffered_bytes();
   absl::Status fed = reader_.Feed(
       bytes, connection.settings().payload,
       [&](const FrameHeader& header, std::optional<Buffer>&& body) {
@@ -24,9 +32,8 @@ absl::Status DubboCodec::Decode(Connection& connection, std::string_view bytes,
           messages.push_back(std::move(message));
         }
       });
-  if (const size_t now = reader_.buffered_bytes(); now != before) {
-    connection.buffer_memory().Add(static_cast<ptrdiff_t>(now - before));
-  }
+  memory_.Set(reader_.buffered_bytes());
+  connection.back_pressure().SetUnfinished(memory_.bytes());
   return fed;
 }
 

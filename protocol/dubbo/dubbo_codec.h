@@ -11,6 +11,7 @@
 #include "protocol/dubbo/frame.h"
 #include "protocol/dubbo/serializations.h"
 #include "remoting/transport/codec.h"
+#include "remoting/transport/memory_budget.h"
 
 namespace tandem::dubbo {
 
@@ -27,7 +28,9 @@ class DubboCodec : public Codec {
   }
   void SendHeartbeat(Connection& connection) final;
   void SendGoodbye(Connection& connection) final;
-  void OnClosed() final { reader_.DropBuffer(); }
+  size_t AwaitedBytes() const final { return reader_.buffered_bytes(); }
+  void OnOpen(Connection& connection) final;
+  void OnClosed() final;
 
  protected:
   explicit DubboCodec(std::shared_ptr<const Serializations> serializations)
@@ -50,6 +53,7 @@ class DubboCodec : public Codec {
 
   const std::shared_ptr<const Serializations> serializations_;
   FrameReader reader_;
+  MemoryCharge memory_;
 };
 
 }  // namespace tandem::dubbo

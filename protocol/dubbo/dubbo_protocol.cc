@@ -48,6 +48,7 @@ class ConsumerCodec final : public DubboCodec {
     if (call == nullptr) return nullptr;
     static_cast<OutboundCall&>(*call).SetReply(header, std::move(body),
                                                connection.settings().payload, serializations());
+    link_.NoteReply(*call);
     if (call->observed) return call;
     connection.handler().Complete(connection.loop(), std::move(call));
     return nullptr;

@@ -26,7 +26,7 @@ InboundCall::InboundCall(Connection& connection, const FrameHeader& header,
                          const Serialization& serialization)
     : ServedCall(connection.last_activity(), header.id, FrameHeader::kSize + header.body_size),
       connection_(connection.self()),
-      memory_(connection.call_memory(),
+      memory_(connection.back_pressure().input(),
               Connection::kTaskWeight + std::min(header.body_size, connection.settings().payload)),
       serialization_(serialization),
       header_(header) {
@@ -79,10 +79,38 @@ absl::Status InboundCall::Echo() {
   return absl::OkStatus();
 }
 
+// Whoever made a one-way call need not stay for it.
+const std::stop_token& InboundCall::cancellation() const {
+  return header_.two_way ? disconnect_.Token(*connection_) : cancellation_;
+}
+
+Deadline InboundCall::RequestDeadline() noexcept {
+  ReadContextEarly();
+  return deadline_;
+}
+
+Attachments InboundCall::RequestAttachments() noexcept {
+  ReadContextEarly();
+  return attachments();
+}
+
+// A request that cannot be read is refused when it is parsed.
+void InboundCall::ReadContextEarly() {
+  if (std::exchange(has_context_, true)) return;
+  CatchAsStatus([&] {
+    return ReadAhead(&attachments(), [&](const RequestContext& context) {
+      if (header_.two_way) deadline_ = context.DeadlineOf(header_.id, arrival_);
+      return absl::OkStatus();
+    });
+  }).IgnoreError();
+}
+
 absl::Status InboundCall::Parse() {
+  has_context_ = true;
+  if (header_.two_way && connection_->closed()) return absl::CancelledError("the caller has gone");
   return ParseWithin(*connection_, memory_, [&](ParseBudget& budget) {
     absl::Status read = ReadBody(budget);
-    if (budget.significant()) {
+    if (budget.significant() && !budget.out_of_room()) {
       application_ = Buffer(peer_application_);
       peer_application_ = application_.view();
       reader_.reset();
@@ -192,6 +220,7 @@ absl::StatusCode InboundCall::Fail(ReplyStatus status, const absl::Status& why) 
 }
 
 void InboundCall::Publish() {
+  disconnect_.Disarm();
   if (header_.two_way) {
     std::optional<MessageInfo> sent;
     if (shape_.arguments != kEcho) sent = {.id = header_.id, .bytes = reply_frame_.size()};

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "protocol/dubbo/disconnect_signal.h"
 #include "protocol/dubbo/frame.h"
 #include "protocol/dubbo/routing.h"
 #include "protocol/dubbo/serializations.h"
@@ -24,6 +25,11 @@ class InboundCall final : public ServedCall {
                            const Serializations& serializations, const FrameHeader& header,
                            std::optional<Buffer>&& body, std::span<const MessagePtr> batch);
 
+  const std::stop_token& cancellation() const override;
+  std::stop_token stopping() const override { return connection_->context()->stopping(); }
+  Deadline RequestDeadline() noexcept override;
+  Attachments RequestAttachments() noexcept override;
+
  private:
   InboundCall(Connection& connection, const FrameHeader& header,
               const Serialization& serialization);
@@ -38,6 +44,7 @@ class InboundCall final : public ServedCall {
   absl::Status ReadBody(ParseBudget& budget);
   absl::Status ReadAhead(Attachments* others,
                          absl::FunctionRef<absl::Status(const RequestContext&)> use);
+  void ReadContextEarly();
   absl::Status ChooseForm();
 
   absl::StatusCode Answer(const absl::Status& status) override;
@@ -57,6 +64,8 @@ class InboundCall final : public ServedCall {
   std::unique_ptr<ObjectReader> reader_;  // may own the text of `peer_application_`
   Buffer application_;                    // or this does, where that has gone
   std::string reply_frame_;
+  mutable DisconnectSignal disconnect_;
+  bool has_context_ = false;  // whether the attachments have been read, or tried
 };
 
 }  // namespace tandem::dubbo

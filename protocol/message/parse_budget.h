@@ -18,9 +18,10 @@ class Connection;
 // Owner: the stack of the thread that parses.
 class ParseBudget {
  public:
-  // Adds to `charge`, which is one of `connection.call_memory()`. Up to `assured` bytes are granted
-  // even if the port has no room.
-  ParseBudget(Connection& connection, MemoryCharge& charge, size_t assured = 0);
+  // Adds to `charge`, which is one of the connection's input. Up to `assured` bytes are granted
+  // even if the port has no room. `expansion` is null for a stream's message, which cannot wait.
+  ParseBudget(Connection& connection, MemoryCharge& charge, size_t assured,
+              MemoryBudget::Expansion* expansion);
   ParseBudget(const ParseBudget&) = delete;
   ParseBudget& operator=(const ParseBudget&) = delete;
   // Leaves charged what the parsed message holds.
@@ -50,12 +51,13 @@ class ParseBudget {
 
   absl::Status Take(size_t bytes) {
     spent_ += bytes;
-    return spent_ <= granted_ ? absl::OkStatus() : Grow(bytes);
+    return spent_ <= granted_ ? absl::OkStatus() : Grow();
   }
-  absl::Status Grow(size_t step);
+  absl::Status Grow();
 
   Connection& connection_;
   MemoryCharge& charge_;
+  MemoryBudget::Expansion* const expansion_;
   ParseBudget* const outer_;
   const size_t before_;
   const size_t assured_;

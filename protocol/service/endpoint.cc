@@ -32,14 +32,15 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
   TANDEM_RETURN_IF_ERROR(reader.status());
 
   TANDEM_ASSIGN_OR_RETURN(self->codecs_, MethodCodec::ForProvider(descriptor));
+  // Null if a user's wrapper stands in front of it. It then traces and logs its calls itself.
+  const auto* const filtered = dynamic_cast<const FilteredService*>(service.get());
+  const bool blocks = filtered == nullptr || filtered->parts().blocks;
   TANDEM_ASSIGN_OR_RETURN(const PoolPlan pools,
-                          PoolPlan::Of(url, descriptor, transporter.extensions()));
+                          PoolPlan::Of(url, descriptor, blocks, transporter.extensions()));
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<ManagedExecutor> pool,
                           transporter.executors().Acquire(pools.service));
   const bool pooled = plan.request == RunOn::kPool || plan.mailbox;
   self->port_pool_ = pool;
-  // Null if a user's wrapper stands in front of it. It then traces and logs its calls itself.
-  const auto* const filtered = dynamic_cast<const FilteredService*>(service.get());
   self->invoker_ = filtered != nullptr ? filtered->parts().chain.get() : service.get();
   for (int i = 0; i < descriptor.method_count(); ++i) {
     const google::protobuf::MethodDescriptor& method = *descriptor.method(i);

@@ -20,6 +20,7 @@ class FilteredService : public Service, public std::enable_shared_from_this<Filt
     Transporter& transporter;
     std::shared_ptr<Invoker> chain;
     std::vector<CallObserver> observers;  // by method index, and without meters
+    bool blocks = true;                   // whether a handler keeps its thread until its call ends
   };
 
   explicit FilteredService(Parts parts) : parts_(std::move(parts)) {}

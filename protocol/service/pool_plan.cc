@@ -11,9 +11,13 @@
 #include "spi/url/keys.h"
 #include "spi/url/parameter_reader.h"
 #include "tandem/dispatcher.h"
+#include "tandem/limiter.h"
 
 namespace tandem {
 namespace {
+
+// As many as one connection may open.
+constexpr int kStreamThreads = 1024;
 
 // Decides which pool a service, or one of its methods, runs on.
 class PoolChooser {
@@ -28,10 +32,18 @@ class PoolChooser {
 
   absl::StatusOr<PoolSpec> ForService() const {
     TANDEM_ASSIGN_OR_RETURN(const bool shares, Shares(""));
-    const PoolName own = {Cat(prefix_, "/", key_.ToString()),
-                          key_.path.substr(key_.path.rfind('.') + 1)};
-    if (!shares) return Wish(key_.ToString(), "", {own});
-    return Wish("", "", {{prefix_, local_ ? "inproc" : Cat("pool", url_.port())}, own});
+    if (!shares) return Wish(key_.ToString(), "", {OwnName("")});
+    return Wish("", "", {{prefix_, local_ ? "inproc" : Cat("pool", url_.port())}, OwnName("")});
+  }
+
+  // Null under a mailbox, which has one inbox for everything.
+  absl::StatusOr<std::optional<PoolSpec>> ForBlockingStreams() const {
+    TANDEM_ASSIGN_OR_RETURN(const bool shares, Shares(""));
+    if (mailbox_) return std::nullopt;
+    std::vector<PoolName> names = {OwnName("/streams")};
+    if (shares) names.insert(names.begin(), {Cat(prefix_, "/streams"), Cat("stream", url_.port())});
+    return Wish(Cat(shares ? "" : key_.ToString(), " streams"), "", std::move(names),
+                kStreamThreads);
   }
 
   absl::StatusOr<std::optional<PoolSpec>> ForMethod(std::string_view method) const {
@@ -53,6 +65,10 @@ class PoolChooser {
   }
 
  private:
+  PoolName OwnName(std::string_view suffix) const {
+    return {Cat(prefix_, "/", key_.ToString(), suffix), key_.path.substr(key_.path.rfind('.') + 1)};
+  }
+
   // "port" is a consumer's word, and means the same here as "true".
   absl::StatusOr<bool> Shares(std::string_view method) const {
     ParameterReader reader(url_, method);
@@ -62,11 +78,15 @@ class PoolChooser {
   }
 
   absl::StatusOr<PoolSpec> Wish(const std::string& scope, std::string_view method,
-                                std::vector<PoolName> names) const {
-    PoolSettings defaults{.type = extensions_.DefaultName<ThreadPool>()};
+                                std::vector<PoolName> names,
+                                int threads = PoolSettings().threads) const {
+    PoolSettings defaults{.type = extensions_.DefaultName<ThreadPool>(), .threads = threads};
     if (mailbox_) defaults.threads = std::max(2, UsableCores());
     TANDEM_ASSIGN_OR_RETURN(PoolSettings settings, PoolSettings::Read(url_, defaults, method));
     TANDEM_RETURN_IF_ERROR(extensions_.Get<ThreadPool>(settings.type).status());
+    if (const std::string_view limiter = settings.LimiterName(); !limiter.empty()) {
+      TANDEM_RETURN_IF_ERROR(extensions_.Get<LimiterFactory>(limiter).status());
+    }
     if (mailbox_) settings.queues = 0;  // It sizes the inbox instead.
     return PoolSpec{.key = {Side::kProvider, local_ ? 0 : url_.port(), Cat(prefix_, " ", scope)},
                     .settings = std::move(settings),
@@ -86,15 +106,19 @@ class PoolChooser {
 
 absl::StatusOr<PoolPlan> PoolPlan::Of(const Url& url,
                                       const google::protobuf::ServiceDescriptor& service,
-                                      const ExtensionRegistry& extensions) {
+                                      bool blocks, const ExtensionRegistry& extensions) {
   TANDEM_ASSIGN_OR_RETURN(const auto dispatcher, extensions.Adaptive<Dispatcher>(url));
   const PoolChooser chooser(url, ServiceKey::Of(url, service), dispatcher->Plan(url).mailbox,
                             extensions);
   PoolPlan plan;
   TANDEM_ASSIGN_OR_RETURN(plan.service, chooser.ForService());
   for (int i = 0; i < service.method_count(); ++i) {
-    TANDEM_ASSIGN_OR_RETURN(plan.methods.emplace_back(),
-                            chooser.ForMethod(service.method(i)->name()));
+    const google::protobuf::MethodDescriptor& method = *service.method(i);
+    std::optional<PoolSpec>& own = plan.methods.emplace_back();
+    TANDEM_ASSIGN_OR_RETURN(own, chooser.ForMethod(method.name()));
+    if (!own && blocks && (method.client_streaming() || method.server_streaming())) {
+      TANDEM_ASSIGN_OR_RETURN(own, chooser.ForBlockingStreams());
+    }
   }
   return plan;
 }

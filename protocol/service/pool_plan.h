@@ -12,10 +12,11 @@ namespace tandem {
 
 // The pools that an export's URL asks for. A value type.
 struct PoolPlan {
-  // `url` has the port that was really bound.
+  // `url` has the port that was really bound. The streams of a service that `blocks` get a pool
+  // apart, since each holds a thread for as long as it is open.
   static absl::StatusOr<PoolPlan> Of(const Url& url,
                                      const google::protobuf::ServiceDescriptor& service,
-                                     const ExtensionRegistry& extensions);
+                                     bool blocks, const ExtensionRegistry& extensions);
 
   PoolSpec service;
   std::vector<std::optional<PoolSpec>> methods;  // by index; null without a pool of its own

@@ -3,6 +3,7 @@
 #include "protocol/call/guard.h"
 #include "protocol/call/token.h"
 #include "protocol/message/message_cache.h"
+#include "remoting/transport/connection.h"
 #include "spi/base/recycler.h"
 
 namespace tandem {
@@ -24,6 +25,7 @@ std::unique_ptr<google::protobuf::Arena> NewArena() {
 }  // namespace
 
 Refusal RefusalOfRequest(const absl::Status& why) {
+  if (absl::IsCancelled(why)) return Refusal::kExpired;
   if (absl::IsUnimplemented(why)) return Refusal::kNotFound;
   return absl::IsResourceExhausted(why) ? Refusal::kTooLarge : Refusal::kUnreadable;
 }
@@ -48,9 +50,11 @@ void ServedCall::NoteReplySize(size_t bytes) { small_reply_ = bytes < kLargeMess
 
 absl::Status ServedCall::ParseWithin(Connection& connection, MemoryCharge& charge,
                                      absl::FunctionRef<absl::Status(ParseBudget&)> read) {
-  ParseBudget budget(connection, charge);
+  // What it holds already bounds a request that does no more than double.
+  ParseBudget budget(connection, charge, 2 * charge.bytes(), &expansion_);
   absl::Status parsed = CatchAsStatus([&] { return read(budget); });
   out_of_room_ = budget.out_of_room();
+  postponed = out_of_room_ && !connection.closed();
   small_request_ = arena_ == nullptr && !budget.significant();
   return budget.status().ok() ? parsed : budget.status();
 }
@@ -66,6 +70,10 @@ void ServedCall::Run() noexcept {
     return Refuse(Refusal::kExpired, absl::CancelledError("the caller has gone"));
   }
   if (const absl::Status parsed = Parse(); !parsed.ok()) {
+    expansion_.reset();
+    arena_.reset();
+    owned_request_.reset();
+    if (postponed) return;
     return Refuse(out_of_room_ ? Refusal::kNoRoom : RefusalOfRequest(parsed), parsed);
   }
   const Deadline now = tandem::Clock::now();
@@ -79,6 +87,10 @@ void ServedCall::Run() noexcept {
   target_.endpoint->invoker().Invoke(
       *this, [this](const absl::Status& status) noexcept { Complete(status); });
   if (observed_.slot != nullptr) observed_.slot->thread.store(0, std::memory_order_relaxed);
+}
+
+ServerCall::Seat ServedCall::seat() const {
+  return {target_.route->executor, observed_.slot != nullptr ? &observed_.slot->thread : nullptr};
 }
 
 void ServedCall::OnDeferred() {
@@ -115,6 +127,7 @@ void ServedCall::Finish() noexcept {
     target_.route->observer.End(*this, observed_, outcome_, now);
     if (!published_) target_.route->admission->Leave({arrival_, observed_.began, deadline_}, now);
   }
+  expansion_.reset();  // The connection, and its budget, may go with the subclass.
   if (!published_) {
     Publish();
   } else if (early_replies_ != nullptr) {

@@ -12,6 +12,7 @@
 #include "protocol/message/parse_budget.h"
 #include "protocol/service/export_table.h"
 #include "remoting/dispatch/message.h"
+#include "spi/base/text.h"
 #include "spi/pool/early_replies.h"
 #include "tandem/call.h"
 
@@ -35,6 +36,12 @@ class ServedCall : public Message, public ServerCall {
   void Refuse(const absl::Status& why) noexcept final { Refuse(Refusal::kNoRoom, why); }
   void Finish() noexcept final;
 
+  std::string_view RequestMethod() const noexcept final {
+    return StdView(target_.route->method->full_name());
+  }
+  Deadline RequestDeadline() noexcept override { return deadline_; }
+  Attachments RequestAttachments() noexcept override { return attachments(); }
+
  protected:
   ServedCall(Deadline arrival, uint64_t id, size_t bytes) : arrival_(arrival) {
     info = {.id = id, .bytes = bytes, .is_request = true};
@@ -50,7 +57,8 @@ class ServedCall : public Message, public ServerCall {
   // Makes the call's messages. Returns the request, to be filled in from that many bytes.
   google::protobuf::Message& Prepare(size_t request_bytes);
 
-  // For Parse(): runs `read`, charging the port for what the request expands to.
+  // For Parse(): runs `read`, charging the port for what the request expands to. If it is
+  // `out_of_room()`, Parse() is called again later, and so must keep its input.
   absl::Status ParseWithin(Connection& connection, MemoryCharge& charge,
                            absl::FunctionRef<absl::Status(ParseBudget&)> read);
 
@@ -78,10 +86,12 @@ class ServedCall : public Message, public ServerCall {
   Target target_;  // Its endpoint may be unknown until Parse() has succeeded.
 
  private:
+  Seat seat() const override;
   void OnDeferred() override;
   void Complete(const absl::Status& status);
 
   CallObserver::State observed_;
+  MemoryBudget::Expansion expansion_;
   std::unique_ptr<google::protobuf::Arena> arena_;
   std::unique_ptr<google::protobuf::Message> owned_request_;
   std::unique_ptr<google::protobuf::Message> owned_reply_;

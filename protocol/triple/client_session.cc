@@ -1,5 +1,7 @@
 #include "protocol/triple/client_session.h"
 
+#include <algorithm>
+
 #include "protocol/triple/client_stream.h"
 #include "spi/base/text.h"
 
@@ -56,9 +58,19 @@ void ClientSession::ResetAbandoned() {
 // New calls get a new connection, and this one closes after its last.
 void ClientSession::Replace(bool redial_at_once) {
   link_.Retire(connection(), redial_at_once);
+  ReturnWaiting();
+}
+
+void ClientSession::ReturnWaiting() {
   while (!waiting_.empty()) {
     link_.Resend(Dequeue(waiting_.begin()->first)->request_.call_id, connection());
   }
+}
+
+// gRPC's servers punish frequent pings, but acknowledge empty settings at any rate.
+void ClientSession::Probe(Connection& /*connection*/) {
+  nghttp2_submit_settings(raw(), NGHTTP2_FLAG_NONE, nullptr, 0);
+  ScheduleSend();
 }
 
 void ClientSession::OnClosed() {
@@ -70,7 +82,11 @@ void ClientSession::OnClosed() {
 void ClientSession::OnControl(const nghttp2_frame& frame) {
   if (frame.hd.type == NGHTTP2_SETTINGS) {
     resets_.Raise(peer_reset_rate());
+    connection().set_max_calls(static_cast<int>(std::min<uint32_t>(
+        nghttp2_session_get_remote_settings(raw(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS),
+        INT32_MAX)));
     StartWaiting();
+    ReturnWaiting();
   }
   if (frame.hd.type != NGHTTP2_GOAWAY) return;
   if (frame.goaway.error_code != NGHTTP2_NO_ERROR) {

@@ -16,8 +16,9 @@ namespace tandem::triple {
 
 class ClientStream;
 
-// A consumer's end of an HTTP/2 connection. Calls beyond the provider's limit of streams wait here:
-// in nghttp2's queue they could neither be given up nor be moved to another connection.
+// A consumer's end of an HTTP/2 connection. It tells the link how many calls the provider takes.
+// Those that find no free stream all the same wait here: in nghttp2's queue they could neither be
+// given up nor be moved to another connection.
 // Owner and threads: as for Codec.
 class ClientSession final : public Http2Session {
  public:
@@ -27,6 +28,8 @@ class ClientSession final : public Http2Session {
 
   bool MindsSilence() const override { return pings_when_idle_ || stream_count() > 0; }
 
+  bool MayPauseReading() const override { return false; }
+  void Probe(Connection& connection) override;
   void OnClosed() override;
 
   bool HasRoom() const;
@@ -50,6 +53,7 @@ class ClientSession final : public Http2Session {
   void OnControl(const nghttp2_frame& frame) override;
   void StartWaiting();
   void ResetAbandoned();
+  void ReturnWaiting();
   void Replace(bool redial_at_once);
 
   Link& link_;

@@ -31,7 +31,7 @@ absl::StatusCode CodeOfReset(uint32_t code) {
 }  // namespace
 
 bool OutboundCall::SendOn(Connection& connection, const std::optional<MessageInfo>& sent) {
-  stream->Start(connection.self(), sent);
+  stream->Start(connection.self(), sent, request_bytes);
   return false;
 }
 
@@ -62,11 +62,17 @@ void ClientStream::Resume(Task task) {
   context_->handler().Resume(*loop_, nullptr, std::move(task));
 }
 
-void ClientStream::Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info) {
-  loop_->Post([stream = self(), connection = std::move(connection), info]() mutable {
+// The request counts against `outbox` from now, or a whole burst would pass before the first did.
+void ClientStream::Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info,
+                         size_t bytes) {
+  const auto held = static_cast<ssize_t>(bytes);
+  connection->Hold(held);
+  loop_->Post([stream = self(), connection = std::move(connection), info, held]() mutable {
     stream->info_ = info;
     stream->connection_ = std::move(connection);
+    Connection& first = *stream->connection_;
     stream->Submit();
+    first.Hold(-held);
   });
 }
 
@@ -105,13 +111,16 @@ void ClientStream::Submit() {
 
 // An abandoned reply is left to finish, and an abandoned stream to stall.
 bool ClientStream::WantsInput() const {
-  return Http2Stream::WantsInput() && (!cancelled_ || messages_ == nullptr);
+  if (messages_ != nullptr) return !cancelled_ && messages_->wants_input();
+  return cancelled_ || !request_.pooled || link_->HasRoomForReplies(*connection_);
 }
 
 bool ClientStream::Refill() {
   if (cancelled_) return false;
   if (!request_.streams_requests) return true;
   if (messages_ == nullptr || over_.load()) return false;
+  crowded_.store(connection_->back_pressure().unread_bytes() > context_->settings().outbox,
+                 std::memory_order_relaxed);
   CallStream::Output output = messages_->TakeOutput();
   Queue(std::move(output.messages));
   return output.last;
@@ -149,6 +158,7 @@ void ClientStream::OnHeader(std::string_view name, std::string_view value) {
 
 void ClientStream::OnHeadersEnd(bool last) {
   keeps_output_ = false;
+  if (unsent() == 0) Queue({});  // The call may wait long for its callback, and keeps this object.
   if (!block_.status().ok()) return Fail(block_.status());
   (last ? reply_.trailers : reply_.headers) = std::exchange(block_, {}).Take();
   if (last || http_status_ < 200) return;
@@ -193,6 +203,7 @@ void ClientStream::OnInputEnd() {
   }
   call->never_ran = refused_;
   call->info.bytes = reply_.message.size();
+  link_->NoteReply(*call);
   static_cast<OutboundCall&>(*call).reply = std::move(reply_);
   call->observed ? session()->Dispatch(std::move(call))
                  : context_->handler().Complete(*loop_, std::move(call));

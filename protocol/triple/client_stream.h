@@ -49,6 +49,7 @@ class ClientStream final : public Http2Stream {
     bool streams_requests = false;
     bool compress = false;
     bool one_way = false;
+    bool pooled = false;  // as in PendingCall
   };
 
   // How often one call may be refused and sent again. It does not count if the provider took
@@ -60,10 +61,11 @@ class ClientStream final : public Http2Stream {
   // Also attaches `request.messages`.
   static absl::StatusOr<std::shared_ptr<ClientStream>> Create(Link& link, Request request);
 
-  void Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info);
+  void Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info, size_t bytes);
   void Abandon();
   bool CanResend();
   void Resume(Task task) override;
+  bool crowded() const override { return crowded_.load(std::memory_order_relaxed); }
 
  private:
   friend class ClientSession;
@@ -91,6 +93,7 @@ class ClientStream final : public Http2Stream {
 
   const std::shared_ptr<Link> link_;
   Request request_;
+  std::atomic<bool> crowded_{false};
   std::atomic<bool> over_{false};  // whether the call has left its exchange, or is about to
 
   std::shared_ptr<Connection> connection_;

@@ -45,7 +45,7 @@ class Http1Session final : public Codec {
   void OnOpen(Connection& connection) override {
     connection.ReportWrites();
     connection_ = &connection;
-    memory_ = MemoryCharge(connection.buffer_memory());
+    memory_ = MemoryCharge(connection.back_pressure().input());
   }
   absl::Status Decode(Connection& connection, std::string_view bytes,
                       std::vector<MessagePtr>& messages) override;
@@ -54,6 +54,7 @@ class Http1Session final : public Codec {
   // HTTP/1 can say so only in a response. Closing now would lose a request that is on its way.
   void SendGoodbye(Connection& /*connection*/) override { leaving_ = true; }
   bool MindsSilence() const override { return !running(); }
+  size_t AwaitedBytes() const override { return running() ? 0 : memory_.bytes(); }
   void OnWritten() override;
   void OnClosed() override;
 
@@ -137,6 +138,7 @@ void Http1Session::Advance(std::string_view fresh, std::vector<MessagePtr>& mess
   const bool reading = current_ != nullptr && !running();
   memory_.Set(unparsed_.size() +
               (reading ? current_->request.head.bytes() + current_->request.body.size() : 0));
+  connection_->back_pressure().SetUnfinished(AwaitedBytes());
   UpdatePause();
 }
 
@@ -285,6 +287,7 @@ void Http1Session::OnClosed() {
   finished_ = true;
   if (current_ != nullptr) EndExchange()->cancellation.request_stop();
   std::string().swap(unparsed_);
+  memory_.Set(0);
   deadline_timer_.reset();
   close_timer_.reset();
 }

@@ -180,7 +180,7 @@ Http2Session::Http2Session(Side side) {
     throw std::bad_alloc();
 
   const std::array<nghttp2_settings_entry, 4> settings = {{
-      {kResetRateSetting, static_cast<uint32_t>(kIdleFramesPerSecond / 2)},
+      {kResetRateSetting, kAnyResetRate},
       {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kStreamWindow},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, kMaxHeaderBytes},
       side == Side::kProvider
@@ -196,7 +196,7 @@ Http2Session::~Http2Session() { nghttp2_session_del(session_); }
 void Http2Session::OnOpen(Connection& connection) {
   connection_ = &connection;
   connection.ReportWrites();
-  memory_ = MemoryCharge(connection.buffer_memory());
+  memory_ = MemoryCharge(connection.back_pressure().input());
   ScheduleSend();
 }
 
@@ -204,6 +204,33 @@ void Http2Session::OnClosed() {
   nghttp2_session_del(std::exchange(session_, nullptr));
   last_found_ = nullptr;
   for (const auto& [id, stream] : std::exchange(streams_, {})) stream->Close(std::nullopt);
+  memory_.Set(0);
+}
+
+void Http2Session::ForEachStream(absl::FunctionRef<void(Http2Stream&)> visit) const {
+  for (const auto& [id, stream] : streams_) visit(*stream);
+}
+
+size_t Http2Session::AwaitedBytes() const {
+  size_t bytes = 0;
+  ForEachStream([&](const Http2Stream& stream) {
+    if (stream.unsent() > 0) bytes += stream.output_.size();
+    if (stream.WantsInput() && !starved_.contains(stream.id())) {
+      bytes +=
+          stream.assembling_ + (stream.AwaitsRequest() ? kStreamWeight + stream.head_bytes_ : 0);
+    }
+  });
+  return bytes;
+}
+
+void Http2Session::OnRoom() {
+  if (!open()) return;
+  starved_.clear();
+  ForEachStream([&](Http2Stream& stream) {
+    Credit(stream);
+    if (stream.messages_ != nullptr) stream.messages_->Recheck();
+  });
+  ScheduleSend();
 }
 
 Http2Stream* Http2Session::Find(int32_t id) const {
@@ -214,6 +241,7 @@ Http2Stream* Http2Session::Find(int32_t id) const {
 
 void Http2Session::Adopt(int32_t id, std::shared_ptr<Http2Stream> stream) {
   stream->Open(*this, id);
+  ++idle_frames_left_;  // A caller may cancel each call that it makes.
   last_found_ = stream.get();
   streams_.emplace(id, std::move(stream));
 }
@@ -316,14 +344,19 @@ void Http2Session::OnStreamClosed(int32_t id, uint32_t code) {
 
 void Http2Session::Credit(Http2Stream& stream) {
   if (stream.window_used_ == 0 || !stream.WantsInput()) return;
-  if (assembling_ > kMaxAssembling && stream.assembling_ > 0) {
-    if (favoured_ == 0) favoured_ = stream.id();
-    if (favoured_ != stream.id()) {
-      starved_.insert(stream.id());
-      return;
-    }
+  if (stream.assembling_ > 0 && !MayAssemble(stream)) {
+    starved_.insert(stream.id());
+    return;
   }
   nghttp2_session_consume_stream(session_, stream.id(), std::exchange(stream.window_used_, 0));
+}
+
+bool Http2Session::MayAssemble(const Http2Stream& stream) {
+  const BackPressure::Credit credit = connection_->back_pressure().AskForCredit();
+  if (credit == BackPressure::Credit::kNone) return false;
+  if (credit == BackPressure::Credit::kAll && assembling_ <= kMaxAssembling) return true;
+  if (favoured_ == 0) favoured_ = stream.id();
+  return favoured_ == stream.id();
 }
 
 void Http2Session::SetAssembling(Http2Stream& stream, size_t bytes) {
@@ -336,12 +369,13 @@ void Http2Session::SetAssembling(Http2Stream& stream, size_t bytes) {
   }
 }
 
-void Http2Session::SetKept(Http2Stream& stream, size_t bytes) {
-  kept_ += bytes - std::exchange(stream.kept_, bytes);
+void Http2Session::SetHeadBytes(Http2Stream& stream, size_t bytes) {
+  head_bytes_ += bytes - std::exchange(stream.head_bytes_, bytes);
 }
 
 void Http2Session::Recount() {
-  memory_.Set(assembling_ + kept_ + (streams_.size() * kStreamWeight) +
+  connection_->back_pressure().SetUnfinished(assembling_);
+  memory_.Set(assembling_ + head_bytes_ + (streams_.size() * kStreamWeight) +
               (nghttp2_session_get_outbound_queue_size(session_) * kFrameWeight));
 }
 

@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "nghttp2/nghttp2.h"
 #include "protocol/triple/metadata.h"
 #include "remoting/transport/codec.h"
@@ -47,12 +48,14 @@ class Http2Session : public Codec {
   static constexpr size_t kMostQueuedFrames = size_t{8} * kMaxStreams;
   // Once unfinished messages hold this much, they are let in one at a time.
   static constexpr size_t kMaxAssembling = 32 << 20;
-  // Frames that cost us work and carry no call: resets, pings and settings.
+  // Frames that cost us work and carry no call: pings, settings, and resets beyond one for a
+  // stream.
   static constexpr double kIdleFrameBurst = 10'000;
   static constexpr double kIdleFramesPerSecond = 2'000;
   // A setting of our own, by which Tandem peers know each other: the resets a second that are
   // welcome.
   static constexpr int32_t kResetRateSetting = 0xF7A0;
+  static constexpr uint32_t kAnyResetRate = 1'000'000'000;
 
   ~Http2Session() override;
 
@@ -62,6 +65,8 @@ class Http2Session : public Codec {
   absl::Status DecodeEnd() final { return absl::OkStatus(); }
   void SendHeartbeat(Connection& connection) final;
   void SendGoodbye(Connection& /*connection*/) override {}
+  size_t AwaitedBytes() const final;
+  void OnRoom() final;
   void OnWritten() final;
   void OnClosed() override;
 
@@ -86,14 +91,16 @@ class Http2Session : public Codec {
   void Credit(Http2Stream& stream);
   // Says how much the stream holds of a message that is not yet whole.
   void SetAssembling(Http2Stream& stream, size_t bytes);
-  // Says how much it holds of headers and output.
-  void SetKept(Http2Stream& stream, size_t bytes);
+  // Says how much it holds of headers.
+  void SetHeadBytes(Http2Stream& stream, size_t bytes);
 
  protected:
   explicit Http2Session(Side side);
 
   Http2Stream* Find(int32_t id) const;
   size_t stream_count() const { return streams_.size(); }
+  // `visit` must not open or close a stream.
+  void ForEachStream(absl::FunctionRef<void(Http2Stream&)> visit) const;
 
   virtual void OnNewStream(int32_t /*id*/) {}
   virtual void OnFewerStreams() {}
@@ -107,6 +114,7 @@ class Http2Session : public Codec {
   void OnFrameSent(const nghttp2_frame& frame);
   void OnData(int32_t id, std::string_view bytes);
   void OnStreamClosed(int32_t id, uint32_t code);
+  bool MayAssemble(const Http2Stream& stream);
   bool AdmitIdleFrame();
   bool HasRoomForOutput() const;
   int SendData(int32_t id, std::string_view header, size_t size);
@@ -131,9 +139,9 @@ class Http2Session : public Codec {
   Deadline idle_frames_counted_ = Clock::now();
 
   MemoryCharge memory_;
-  size_t kept_ = 0;
+  size_t head_bytes_ = 0;
   size_t assembling_ = 0;
-  int32_t favoured_ = 0;  // the stream that may go on while `assembling_` is over the limit
+  int32_t favoured_ = 0;  // the stream that may go on while messages are let in one at a time
   absl::flat_hash_set<int32_t> starved_;
 };
 

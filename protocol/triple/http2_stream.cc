@@ -30,11 +30,13 @@ void Http2Stream::Open(Http2Session& session, int32_t id) {
   session_ = &session;
   id_ = id;
   window_used_ = assembling_ = sent_ = 0;
+  output_memory_ = MemoryCharge(session.connection().back_pressure().output());
   Recount();
 }
 
 void Http2Stream::Close(std::optional<uint32_t> code) {
-  session_->SetKept(*this, 0);
+  session_->SetHeadBytes(*this, 0);
+  output_memory_.Set(0);
   session_->connection().Hold(-static_cast<ssize_t>(std::exchange(held_, 0)));
   session_ = nullptr;
   OnClose(code);
@@ -79,7 +81,7 @@ void Http2Stream::Queue(std::string bytes) {
 
 // A streaming call's output is bounded by its own queue, and must not hold up other calls.
 void Http2Stream::Recount() {
-  session_->SetKept(*this, head_bytes_ + output_.size());
+  output_memory_.Set(output_.size());
   const size_t held = messages_ != nullptr ? 0 : unsent();
   if (held != held_) session_->connection().Hold(static_cast<ssize_t>(held - held_));
   held_ = held;

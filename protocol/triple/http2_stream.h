@@ -49,7 +49,7 @@ class Http2Stream : public CallStream::Wire, public std::enable_shared_from_this
   // Makes nghttp2 ask for DATA again.
   void ResumeOutput();
   void Reset(uint32_t code);
-  // Tells the session and the connection what `head_bytes_` and `output_` have come to.
+  // Tells the connection what `output_` has come to.
   void Recount();
 
   virtual void OnHeader(std::string_view name, std::string_view value) = 0;
@@ -64,6 +64,8 @@ class Http2Stream : public CallStream::Wire, public std::enable_shared_from_this
   virtual bool Refill() = 0;
   // The last of it is going. Returns whether trailers follow.
   virtual bool SubmitTrailers() { return false; }
+  // Whether no call can begin until the peer has sent more.
+  virtual bool AwaitsRequest() const { return false; }
   // Whether the peer gets its window back.
   virtual bool WantsInput() const { return messages_ == nullptr || messages_->wants_input(); }
 
@@ -72,7 +74,6 @@ class Http2Stream : public CallStream::Wire, public std::enable_shared_from_this
   std::shared_ptr<CallStream> messages_;  // of a streaming call, until the stream closes
   bool may_compress_ = false;             // set before any message is encoded
   Deframer input_;
-  size_t head_bytes_ = 0;
   std::string output_;
   size_t sent_ = 0;
   // While this is set, `output_` keeps what has been sent, so that it can be sent again.
@@ -91,7 +92,8 @@ class Http2Stream : public CallStream::Wire, public std::enable_shared_from_this
   int32_t id_ = 0;
   size_t window_used_ = 0;
   size_t assembling_ = 0;
-  size_t kept_ = 0;
+  size_t head_bytes_ = 0;
+  MemoryCharge output_memory_;
   size_t held_ = 0;  // as last told to the connection
 };
 

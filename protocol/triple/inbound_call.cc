@@ -23,20 +23,22 @@ InboundCall::InboundCall(Parts parts)
     parts_.messages->SetCompression(target_.endpoint->compresses());
     parts_.messages->Attach(std::move(parts_.wire), &reply_headers());
   }
-  memory_ = MemoryCharge(parts_.connection->call_memory(),
+  memory_ = MemoryCharge(parts_.connection->back_pressure().input(),
                          Connection::kTaskWeight + parts_.head->bytes() + parts_.body.size());
   parts_.connection->BeginCall();
 }
 
 absl::Status InboundCall::Parse() {
   google::protobuf::Message& request = Prepare(parts_.body.size());
-  const std::string body = std::move(parts_.body);
+  std::string body = std::move(parts_.body);
   if (!Authenticate() || method().client_streaming()) return absl::OkStatus();
-  return ParseWithin(*parts_.connection, memory_, [&](ParseBudget& budget) {
+  absl::Status parsed = ParseWithin(*parts_.connection, memory_, [&](ParseBudget& budget) {
     budget.Expect(*codec().request_layout());
     budget.NoteInputFreed(body.size());
     return ReadBody(body, request);
   });
+  if (postponed) parts_.body = std::move(body);
+  return parsed;
 }
 
 absl::Status InboundCall::ReadBody(std::string_view body, google::protobuf::Message& request) {

@@ -43,6 +43,8 @@ class InboundCall final : public ServedCall {
 
   static MessagePtr Create(Parts parts) { return MessagePtr(new InboundCall(std::move(parts))); }
 
+  std::stop_token stopping() const override { return parts_.connection->context()->stopping(); }
+
  private:
   explicit InboundCall(Parts parts);
 

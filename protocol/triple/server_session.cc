@@ -8,6 +8,7 @@
 namespace tandem::triple {
 namespace {
 
+constexpr int kStopTicks = 20;
 constexpr std::array<uint8_t, 8> kGoodbyePing = {'g', 'o', 'o', 'd', 'b', 'y', 'e', '!'};
 
 }  // namespace
@@ -21,8 +22,17 @@ void ServerSession::OnNewStream(int32_t id) {
   nghttp2_submit_rst_stream(raw(), NGHTTP2_FLAG_NONE, id, NGHTTP2_REFUSED_STREAM);
 }
 
+void ServerSession::OnClosed() {
+  stop_timer_.reset();
+  Http2Session::OnClosed();
+}
+
 void ServerSession::SendGoodbye(Connection& /*connection*/) {
   leaving_.request_stop();
+  stop_timer_.emplace(connection().loop(), [this] {
+    ForEachStream([](Http2Stream& stream) { static_cast<ServerStream&>(stream).NoteStopTick(); });
+  });
+  stop_timer_->Repeat(connection().context()->stop_time() / kStopTicks);
   nghttp2_submit_shutdown_notice(raw());
   awaits_ping_ = true;
   // nghttp2 lets a ping overtake other frames, so it is submitted once the notice has been written.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <utility>
 
@@ -19,7 +20,11 @@ class ServerSession final : public Http2Session {
   // The first GOAWAY only asks for no new calls. The second, once a ping has come back, says which
   // was the last: by then none can still be on its way.
   void SendGoodbye(Connection& connection) override;
-  bool MayPauseReading() const override { return streaming_calls_ == 0; }
+  // Replies may need the peer's window updates.
+  bool MayPauseReading() const override {
+    return streaming_calls_ == 0 && connection().back_pressure().output().bytes() == 0;
+  }
+  void OnClosed() override;
 
   // For the streams.
   const ExportTable& exports() const { return *exports_; }
@@ -33,6 +38,7 @@ class ServerSession final : public Http2Session {
 
   const std::shared_ptr<const ExportTable> exports_;
   std::stop_source leaving_;
+  std::optional<Timer> stop_timer_;
   int streaming_calls_ = 0;
   bool awaits_ping_ = false;
   bool named_last_stream_ = false;

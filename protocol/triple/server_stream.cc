@@ -5,6 +5,7 @@
 #include "protocol/message/parse_budget.h"
 #include "protocol/triple/health.h"
 #include "spi/base/text.h"
+#include "spi/pool/task.h"
 
 namespace tandem::triple {
 
@@ -22,8 +23,7 @@ void ServerStream::OnHeader(std::string_view name, std::string_view value) {
 
 void ServerStream::OnHeadersEnd(bool /*last*/) {
   if (std::exchange(has_head_, true)) return;
-  head_bytes_ = head_.bytes();
-  Recount();
+  server_.SetHeadBytes(*this, head_.bytes());
   if (std::optional<Response> refusal = head_.Resolve(server_.exports(), target_)) {
     return Conclude(*std::move(refusal));
   }
@@ -32,15 +32,18 @@ void ServerStream::OnHeadersEnd(bool /*last*/) {
   deadline_ = After(head_.timeout(), connection_->last_activity());
   loop_->SetAlarm(*this, deadline_);
   if (target_.route->streams()) {
-    messages_ =
-        std::make_shared<CallStream>(cancellation_, MemoryCharge(connection_->buffer_memory()));
+    BackPressure& pressure = connection_->back_pressure();
+    messages_ = std::make_shared<CallStream>(cancellation_, MemoryCharge(pressure.input()),
+                                             MemoryCharge(pressure.output()));
   }
+  streams_replies_ = target_.route->method->server_streaming();
   streams_requests_ = target_.route->method->client_streaming();
   if (streams_requests_) Dispatch("");
 }
 
 void ServerStream::OnData(std::string_view bytes) {
   if (response_) return;
+  idle_ticks_ = 0;
   if (head_.is_grpc()) {
     const absl::Status received = Receive(bytes, streams_requests_ ? messages_.get() : nullptr);
     if (!received.ok()) Fail(received);
@@ -65,12 +68,10 @@ void ServerStream::OnInputEnd() {
 
 // Each open stream counts as a call, and so does each handler, which a reset leaves running.
 void ServerStream::Dispatch(std::string body) {
+  dispatched_ = true;
   if (builtin_) return ServeBuiltin(body);
   if (std::cmp_greater(connection_->calls(), 3 * Http2Session::kMaxStreams)) {
     return Refuse("too many calls of this connection are still running after they were cancelled");
-  }
-  if (!server_.MayPauseReading() && connection_->backlogged()) {
-    return Refuse("too many requests of this connection are waiting for a thread");
   }
   if (messages_ != nullptr) {
     executor_ = target_.route->executor;
@@ -126,36 +127,64 @@ void ServerStream::ServeBuiltin(std::string_view body) {
 absl::StatusOr<bool> ServerStream::Decode(std::string_view& messages,
                                           google::protobuf::Message& message) const {
   if (builtin_) return DecodeMessage(messages, kLargestBuiltinRequest, message);
-  last_request_ = MemoryCharge(connection_->call_memory());
+  last_request_ = MemoryCharge(connection_->back_pressure().input());
   // A stream that is under way should not be cut off for a message that hardly grows.
   const size_t size = FirstMessageSize(messages);
-  ParseBudget budget(*connection_, last_request_, (2 * size) + CallStream::kQueueBytes);
+  ParseBudget budget(*connection_, last_request_, (2 * size) + CallStream::kQueueBytes, nullptr);
   budget.Expect(*request_layout_);
   budget.NoteInputFreed(size);
   return DecodeMessage(messages, payload(), message, suspects_wrapper_);
 }
 
 void ServerStream::Resume(Task task) {
-  if (!builtin_) return context_->handler().Resume(*loop_, executor_, std::move(task));
-  loop_->Post([task = std::move(task)]() mutable { task.Run(); });
+  if (builtin_) {
+    loop_->Post([task = std::move(task)]() mutable { task.Run(); });
+  } else {
+    context_->handler().Resume(*loop_, executor_,
+                               Task(std::make_unique<Resumption>(std::move(task))));
+  }
+}
+
+bool ServerStream::crowded() const {
+  return connection_->back_pressure().unread_bytes() > context_->settings().outbox;
+}
+
+bool ServerStream::HasMemory() const {
+  return builtin_ || connection_->back_pressure().MayRunStreams();
 }
 
 // The reply counts against `outbox` and `memory` from now, or a whole burst would run before the
 // first did.
 void ServerStream::Respond(Response response) {
   connection_->Hold(std::ssize(response.body));
-  connection_->buffer_memory().Add(std::ssize(response.body));
+  connection_->back_pressure().output().Add(std::ssize(response.body));
   posted_ = std::move(response);
   loop_->Post([stream = self()] {
     stream->connection_->Hold(-std::ssize(stream->posted_.body));
-    stream->connection_->buffer_memory().Add(-std::ssize(stream->posted_.body));
+    stream->connection_->back_pressure().output().Add(-std::ssize(stream->posted_.body));
     stream->Conclude(std::move(stream->posted_));
   });
 }
 
-// A status cannot follow half a message, nor pass messages that the caller is not reading.
 void ServerStream::OnAlarm() {
-  const absl::Status why = absl::DeadlineExceededError("the call's deadline has passed");
+  Interrupt(absl::DeadlineExceededError("the call's deadline has passed"));
+}
+
+// A handler that waits for its caller is surely idle. One that does not may be at work, and is
+// given longer, or all the time if its call will end by itself.
+void ServerStream::NoteStopTick() {
+  constexpr int kTicksWaiting = 2;
+  constexpr int kTicksSilent = 10;
+  if (!streaming_ || response_) return;
+  const bool endless = deadline_ == kNever && streams_replies_;
+  if (++idle_ticks_ > kTicksWaiting &&
+      (messages_->awaits_input() || (endless && idle_ticks_ > kTicksSilent))) {
+    Interrupt(absl::UnavailableError("the provider is stopping, and the stream was idle"));
+  }
+}
+
+// A status cannot follow half a message, nor pass messages that the caller is not reading.
+void ServerStream::Interrupt(const absl::Status& why) {
   Cancel(why);
   if (unsent() > 0) return Reset(NGHTTP2_CANCEL);
   Conclude(head_.Failure(why));
@@ -259,6 +288,7 @@ bool ServerStream::SubmitTrailers() {
 }
 
 void ServerStream::OnFrameSent(bool last) {
+  idle_ticks_ = 0;
   if (!last) return;
   if (!builtin_) server_.Report({.id = static_cast<uint64_t>(id()), .bytes = reply_bytes_});
   // Curl takes even this reset for a failure and drops the response, so the rest of a JSON body is

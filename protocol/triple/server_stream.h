@@ -24,6 +24,11 @@ class ServerStream final : public Http2Stream, public ReplyPath, private EventLo
   absl::StatusOr<bool> Decode(std::string_view& messages,
                               google::protobuf::Message& message) const override;
   void Resume(Task task) override;
+  bool crowded() const override;
+  bool HasMemory() const override;
+
+  // Called twenty times over the time that a stop is given. Ends a streaming call that is idle.
+  void NoteStopTick();
 
  private:
   void OnHeader(std::string_view name, std::string_view value) override;
@@ -34,6 +39,7 @@ class ServerStream final : public Http2Stream, public ReplyPath, private EventLo
   void OnClose(std::optional<uint32_t> code) override;
   void OnWake() override;
   void OnAlarm() override;
+  bool AwaitsRequest() const override { return !dispatched_ && !response_; }
   bool Refill() override;
   bool SubmitTrailers() override;
 
@@ -44,6 +50,7 @@ class ServerStream final : public Http2Stream, public ReplyPath, private EventLo
   void Refuse(std::string_view why);
   void ServeBuiltin(std::string_view body);
   void Cancel(const absl::Status& why);
+  void Interrupt(const absl::Status& why);
   void Fail(const absl::Status& why);
   void Conclude(Response response);
   void DropRequest();
@@ -67,9 +74,12 @@ class ServerStream final : public Http2Stream, public ReplyPath, private EventLo
   Response posted_;  // on its way from Respond() to the loop
   std::optional<Response> response_;
   size_t reply_bytes_ = 0;
+  int idle_ticks_ = 0;
   bool has_head_ = false;
+  bool dispatched_ = false;
   bool builtin_ = false;
   bool streams_requests_ = false;
+  bool streams_replies_ = false;
   bool streaming_ = false;  // whether a streaming call was dispatched
   bool sent_headers_ = false;
 };

@@ -29,7 +29,8 @@ class MethodCall final : public PendingInvocation<OutboundCall> {
     call_.reply_headers() = std::move(answer.headers);
     call_.reply_attachments() = std::move(answer.trailers);
     if (!answer.status.ok() || call_.stream() != nullptr) return answer.status;
-    std::string_view message = answer.message;
+    const std::string bytes = std::move(answer.message);  // A slow callback must not keep them.
+    std::string_view message = bytes;
     TANDEM_ASSIGN_OR_RETURN(const bool compressed, DecodeMessage(message, payload_, call_.reply()));
     call_.SetReceivedCompressed(compressed);
     return absl::OkStatus();
@@ -129,7 +130,8 @@ absl::Status TripleInvoker::Prepare(ClientCall& call, Link& link, PendingCall& p
                                 .messages = std::static_pointer_cast<CallStream>(call.stream()),
                                 .streams_requests = call.method().client_streaming(),
                                 .compress = call.compression().value_or(compress_),
-                                .one_way = method.settings.one_way};
+                                .one_way = method.settings.one_way,
+                                .pooled = pending.pooled};
   TANDEM_RETURN_IF_ERROR(AppendAttachments(call.attachments(), request.headers));
   if (!request.streams_requests) {
     TANDEM_ASSIGN_OR_RETURN(

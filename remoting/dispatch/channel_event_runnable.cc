@@ -31,7 +31,20 @@ void ChannelEventRunnable::Refuse(const absl::Status& why) noexcept {
   std::get<Received>(event_)->Refuse(why);
 }
 
+std::string_view ChannelEventRunnable::RequestMethod() const noexcept {
+  return is_request_ ? std::get<Received>(event_)->RequestMethod() : std::string_view();
+}
+
+Deadline ChannelEventRunnable::RequestDeadline() noexcept {
+  return is_request_ ? std::get<Received>(event_)->RequestDeadline() : kNever;
+}
+
+Attachments ChannelEventRunnable::RequestAttachments() noexcept {
+  return is_request_ ? std::get<Received>(event_)->RequestAttachments() : Attachments();
+}
+
 void ChannelEventRunnable::Finish() noexcept {
+  if (waits_for_memory_) channel_->HoldRequest(std::move(std::get<Received>(event_)));
   const bool last = std::holds_alternative<Disconnected>(event_);
   // Dropping a message publishes its reply.
   if (auto* const message = std::get_if<Received>(&event_)) message->reset();
@@ -51,16 +64,15 @@ void ChannelEventRunnable::Handle(Disconnected& /*event*/) {
 
 void ChannelEventRunnable::Handle(Received& message) {
   // Pausing reads cannot hold back requests that were read already, and their replies may be large.
-  if (is_request_) {
-    if (const absl::Status room = channel_->CheckRoomForReply(); !room.ok()) {
-      return message->Refuse(room);
-    }
-  }
-  if (handler_.observer() != nullptr) {
+  waits_for_memory_ = is_request_ && !channel_->MayStartRequest();
+  if (waits_for_memory_) return;
+  if (handler_.observer() != nullptr && !std::exchange(message->announced, true)) {
     EnsureConnected(/*wait=*/true);
     Notify([&](ChannelHandler& observer) { observer.Received(*channel_, message->info); }, true);
   }
+  message->postponed = false;
   message->Run();
+  waits_for_memory_ = message->postponed;
 }
 
 void ChannelEventRunnable::Handle(Sent& message) {

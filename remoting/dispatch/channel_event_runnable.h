@@ -36,6 +36,9 @@ class ChannelEventRunnable final : public internal::Runnable, public Recycled {
   void Refuse(const absl::Status& why) noexcept override;
   void Finish() noexcept override;
   bool is_request() const noexcept override { return is_request_; }
+  std::string_view RequestMethod() const noexcept override;
+  Deadline RequestDeadline() noexcept override;
+  Attachments RequestAttachments() noexcept override;
 
  private:
   void Handle(Connected& event);
@@ -52,6 +55,7 @@ class ChannelEventRunnable final : public internal::Runnable, public Recycled {
   Event event_;
   size_t weight_ = EventSource::kTaskWeight;
   bool is_request_ = false;
+  bool waits_for_memory_ = false;
 };
 
 }  // namespace tandem

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <memory>
 
-#include "absl/status/status.h"
 #include "remoting/dispatch/event_order.h"
+#include "remoting/dispatch/message.h"
 #include "remoting/loop/event_loop.h"
 #include "tandem/channel.h"
 
@@ -23,8 +23,10 @@ class EventSource : public Channel, public std::enable_shared_from_this<EventSou
   virtual void AddBacklog(size_t weight) = 0;
   virtual void RemoveBacklog(size_t weight) = 0;
 
-  // Fails if the peer is owed so much that no more of its requests should start.
-  virtual absl::Status CheckRoomForReply() const = 0;
+  // False while its requests have to wait for memory.
+  virtual bool MayStartRequest() const = 0;
+  // Keeps such a request, and dispatches it again later. Only from inside another event.
+  virtual void HoldRequest(MessagePtr request) = 0;
 
   EventOrder& event_order() { return event_order_; }
 

@@ -22,6 +22,9 @@ class Message : public internal::Runnable, public Recycled {
   virtual const std::shared_ptr<Executor>& executor() const = 0;
 
   MessageInfo info;
+  // Run() sets it if a request has to wait for memory. The channel then has it run again.
+  bool postponed = false;
+  bool announced = false;  // to the application's ChannelHandler
 };
 
 using MessagePtr = std::unique_ptr<Message, Message::Finisher>;

@@ -52,6 +52,8 @@ class Exchange : public EventLoop::HandleOwner, public std::enable_shared_from_t
   Exchange(std::string peer, std::shared_ptr<EventLoop> loop,
            std::shared_ptr<ChannelContext> context);
 
+  uint64_t next_id() const { return next_id_.load(std::memory_order_relaxed); }
+
   // Locks `lock` and adds the call, which stays valid while the lock is held. If it cannot be
   // added, it is completed, the lock is released and the result is null.
   PendingCall* Add(PendingCallPtr call, Lock& lock);

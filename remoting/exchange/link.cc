@@ -1,12 +1,12 @@
 #include "remoting/exchange/link.h"
 
 #include <algorithm>
+#include <functional>
 #include <random>
 #include <utility>
 #include <vector>
 
 #include "spi/base/text.h"
-#include "spi/pool/caller_executor.h"
 
 namespace tandem {
 namespace {
@@ -17,6 +17,15 @@ absl::Duration WithJitter(absl::Duration delay) {
   return delay * std::uniform_real_distribution(0.8, 1.2)(random);
 }
 
+// `silence.timeout` is counted in ticks, so a process that has stalled does not blame its
+// providers.
+constexpr int kTicksUntilProbe = 2;
+constexpr int kTicksUntilUnavailable = 3;
+constexpr int kTicksOfSilence = 6;
+// Without that timeout, the ticks only close idle siblings.
+constexpr absl::Duration kIdleTick = absl::Seconds(3);
+constexpr absl::Duration kSiblingRetry = absl::Seconds(1);
+
 bool IsUnsent(const PendingCall& call) { return call.sent_on == nullptr; }
 
 }  // namespace
@@ -26,106 +35,48 @@ Link::Link(const Url& url, int port, std::shared_ptr<EventLoop> loop,
     : Exchange(Url(url).SetPort(port).Address(), std::move(loop), std::move(context)),
       host_(url.host()),
       port_(port),
-      make_codec_(std::move(make_codec)) {}
-
-void Link::Call(PendingCallPtr pending) {
-  Lock lock;
-  if (PendingCall* call = Add(std::move(pending), lock)) Send(*call, lock);
-}
-
-void Link::Send(PendingCall& call, Lock& lock) {
-  if (connection_ == nullptr) {
-    unsent_bytes_ += call.request_bytes;
-    lock.unlock();
-    return Connect();
-  }
-  const std::shared_ptr<Connection> connection = connection_;
-  const bool queued = PutOnConnection(call);
-  const uint64_t id = call.info.id;
-  const bool one_way = call.one_way;
-  const bool waits = !one_way && CallerExecutor::IsThisThreads(call.executor().get());
-  lock.unlock();
-  if (queued) {
-    connection->WriteQueued();
-    connection->ExpectReply(id, waits);
-  }
-  if (one_way) End(id, absl::OkStatus());
-}
-
-bool Link::PutOnConnection(PendingCall& call) {
-  connection_->BeginCall();
-  call.sent_on = connection_.get();
-  call.never_ran = false;
-  const MessageInfo info{.id = call.info.id, .bytes = call.request_bytes, .is_request = true};
-  return call.SendOn(*connection_, call.observed ? std::optional(info) : std::nullopt);
-}
-
-void Link::TakeOffConnection(PendingCall& call) {
-  if (call.sent_on->EndCall() == 0 && call.sent_on != connection_.get()) {
-    call.sent_on->CloseWhenFlushed();
-  }
-}
-
-void Link::Resend(uint64_t id, const Connection& connection) {
-  Lock lock(mu_);
-  PendingCall* call = calls_.Find(id);
-  if (call == nullptr || call->sent_on != &connection) return;
-  TakeOffConnection(*call);
-  call->sent_on = nullptr;
-  call->never_ran = true;
-  Send(*call, lock);
-}
-
-// A frame larger than the whole outbox may still go when nothing else is waiting.
-absl::Status Link::Admit(const PendingCall& call) {
-  // No other limit holds a caller back from outrunning the observer of its `sent` events.
-  if (context_->handler().wants_sent() && connection_ != nullptr && connection_->backlogged()) {
-    return absl::ResourceExhaustedError(
-        Cat("the call was not sent: too many events of the connection to ", peer(),
-            " are waiting for the channel handler"));
-  }
-  const size_t waiting = connection_ != nullptr ? connection_->owed_bytes() : unsent_bytes_;
-  if (waiting == 0 || waiting + call.request_bytes <= settings().outbox) return absl::OkStatus();
-  return absl::ResourceExhaustedError(Cat("the call was not sent: ", waiting,
-                                          " bytes are waiting to go to ", peer(),
-                                          ", and outbox=", settings().outbox));
-}
-
-void Link::OnRemoved(PendingCall& call) {
-  call.OnEnded();
-  if (IsUnsent(call)) {
-    unsent_bytes_ -= call.request_bytes;
-  } else {
-    TakeOffConnection(call);
-  }
-}
+      make_codec_(std::move(make_codec)),
+      requests_(&context_->memory(), MemoryUse::kOutput),
+      replies_(&context_->memory(), MemoryUse::kInput) {}
 
 bool Link::available() const {
   const Deadline stopping_until = stopping_until_.load(std::memory_order_relaxed);
   if (stopping_until != Deadline() && Clock::now() < stopping_until) return false;
-  return dials_on_demand_.load(std::memory_order_relaxed) ||
-         (connected() && !silent_.load(std::memory_order_relaxed));
+  if (!connected()) return dials_on_demand_.load(std::memory_order_relaxed);
+  return !silent_.load(std::memory_order_relaxed) && !clogged_.load(std::memory_order_relaxed);
+}
+
+// A sibling takes no call until the provider has said how many it may.
+bool Link::NeedsConnection() const {
+  const auto is_full = [](const std::shared_ptr<Connection>& connection) {
+    return connection->max_calls() > 0 && connection->calls() >= connection->max_calls();
+  };
+  return connections_.empty() || (!waiting_.empty() && connections_.size() < kMostConnections &&
+                                  std::ranges::all_of(connections_, is_full));
 }
 
 void Link::Connect() {
   dials_on_demand_.store(!settings().reconnect, std::memory_order_relaxed);
   const std::lock_guard lock(mu_);
-  if (connection_ != nullptr || std::exchange(wanted_, true)) return;
+  if (!NeedsConnection() || std::exchange(wanted_, true)) return;
   loop_->Post([link = self()] { link->ScheduleConnect(); });
 }
 
 void Link::OnOpen() {
   retry_timer_.emplace(*loop_, [this] { Dial(); });
+  poll_timer_.emplace(*loop_, [this] { Poll(); });
+  watch_timer_.emplace(*loop_, [this] { Watch(); });
   ScheduleConnect();
 }
 
 void Link::ScheduleConnect() {
   const std::lock_guard lock(mu_);
-  if (!retry_timer_ || connector_ || handshaking_ || connection_ != nullptr) return;
-  if (!wanted_ && !(last_attempt_ && settings().reconnect)) return;
-  const Deadline due = last_attempt_
-                           ? After(wanted_ ? kFirstRetry : WithJitter(backoff_), *last_attempt_)
-                           : Deadline();
+  if (!retry_timer_ || connector_ || handshaking_) return;
+  if (!NeedsConnection()) wanted_ = false;
+  if (!wanted_ && !(connections_.empty() && last_attempt_ && settings().reconnect)) return;
+  absl::Duration pause = wanted_ ? kFirstRetry : WithJitter(backoff_);
+  if (!connections_.empty()) pause = sibling_refused_ ? kSiblingRetry : absl::ZeroDuration();
+  const Deadline due = last_attempt_ ? After(pause, *last_attempt_) : Deadline();
   retry_timer_->Start(absl::FromChrono(due - Clock::now()));
 }
 
@@ -161,35 +112,32 @@ void Link::OnAttemptFailed(const absl::Status& cause) {
   {
     const std::lock_guard lock(mu_);
     wanted_ = false;
+    sibling_refused_ = !connections_.empty();
   }
-  EndAll(IsUnsent, [&](const PendingCall&) { return absl::Status(why); });
+  if (!sibling_refused_) EndAll(IsUnsent, [&](const PendingCall&) { return absl::Status(why); });
   ScheduleConnect();
 }
 
 void Link::Use(const std::shared_ptr<Connection>& connection) {
   if (std::exchange(failing_, false)) context_->log().Log(LogLevel::kInfo, "connected to ", peer());
   if (silent_.load(std::memory_order_relaxed)) connection->AskForSignOfLife();
-  std::vector<uint64_t> one_ways;
-  {
-    const std::lock_guard lock(mu_);
-    connection_ = connection;
-    connected_.store(true, std::memory_order_relaxed);
-    wanted_ = false;
-    unsent_bytes_ = 0;
-    for (PendingCall* call : calls_.Select(IsUnsent)) {
-      PutOnConnection(*call);
-      if (call->one_way) one_ways.push_back(call->info.id);
-    }
-  }
-  connection->WriteQueued();
-  for (const uint64_t id : one_ways) End(id, absl::OkStatus());
+  silent_ticks_ = 0;
+  Lock lock(mu_);
+  if (!connections_.empty()) connection->set_max_calls(0);
+  connections_.push_back(connection);
+  connected_.store(true, std::memory_order_relaxed);
+  wanted_ = sibling_refused_ = false;
+  SendWaiting(lock);
 }
 
 void Link::Retire(Connection& connection, bool redial_at_once) {
   Lock lock(mu_);
-  if (connection_.get() != &connection) return;
-  connection_.reset();
-  connected_.store(false, std::memory_order_relaxed);
+  const auto* const place = std::ranges::find(connections_, connection.self());
+  if (place == connections_.end()) return;
+  connections_.erase(place);
+  connected_.store(!connections_.empty(), std::memory_order_relaxed);
+  sibling_refused_ = connection.max_calls() == 0;
+  wanted_ = wanted_ || (connections_.empty() && !waiting_.empty());
   if (connection.calls() == 0) connection.CloseWhenFlushed();
   // A peer that accepts and at once closes is not a success, or it would be dialled without pause.
   if (Clock::now() >= After(backoff_, *last_attempt_)) backoff_ = kFirstRetry;
@@ -232,14 +180,68 @@ void Link::OnClosed(Connection& connection, const absl::Status& why) {
   });
 }
 
+void Link::OnHeard() {
+  silent_ticks_ = 0;
+  if (silent_.load(std::memory_order_relaxed)) silent_.store(false, std::memory_order_relaxed);
+}
+
+// Ticks for as long as there are calls, and once more.
+void Link::Watch() {
+  if (!watch_timer_) return;
+  Lock lock(mu_);
+  std::vector<std::shared_ptr<Connection>> idle;
+  for (size_t i = 1; i < connections_.size() && waiting_.empty(); ++i) {
+    if (connections_[i]->calls() == 0) idle.push_back(connections_[i]);
+  }
+  const bool busy = next_id() != std::exchange(id_when_watched_, next_id()) || !calls_.empty();
+  watching_ = busy;
+  lock.unlock();
+  for (const std::shared_ptr<Connection>& sibling : idle) Retire(*sibling);
+
+  const bool minds_silence = settings().silence_timeout > absl::ZeroDuration();
+  if (busy)
+    watch_timer_->Start(minds_silence ? settings().silence_timeout / kTicksOfSilence : kIdleTick);
+  if (minds_silence) WatchSilence();
+}
+
+// The connection stays open, since a call that has nowhere else to go had better wait.
+void Link::WatchSilence() {
+  Lock lock(mu_);
+  // Once it has been probed, it owes an answer even if its calls have timed out.
+  if (!paused_.empty() || (calls_.empty() && silent_ticks_ <= kTicksUntilProbe)) silent_ticks_ = 0;
+  const int ticks = silent_ticks_++;
+  if (ticks < kTicksUntilProbe) return;
+  if (ticks == kTicksUntilProbe) {
+    std::vector<Connection*> in_use;
+    for (const PendingCall* call : calls_.Select(std::not_fn(IsUnsent)))
+      in_use.push_back(call->sent_on);
+    for (const auto& connection : connections_) in_use.push_back(connection.get());
+    std::ranges::sort(in_use);
+    in_use.erase(std::ranges::unique(in_use).begin(), in_use.end());
+    for (Connection* connection : in_use) connection->AskForSignOfLife();
+  }
+  lock.unlock();
+  if (ticks >= kTicksUntilUnavailable) silent_.store(true, std::memory_order_relaxed);
+  if (ticks < kTicksOfSilence) return;
+  EndAll([](const PendingCall& call) { return call.has_alternative; },
+         [&](const PendingCall& call) {
+           return absl::UnavailableError(Cat(
+               peer(), " went silent during ", call.name(), ": nothing heard for silence.timeout=",
+               absl::ToInt64Milliseconds(settings().silence_timeout), " ms"));
+         });
+}
+
 void Link::OnClose() {
   retry_timer_.reset();
+  poll_timer_.reset();
+  watch_timer_.reset();
   connector_.reset();
   if (handshaking_) std::exchange(handshaking_, nullptr)->Close();
+  for (const auto& connection : std::exchange(paused_, {})) connection->Close();
   Lock lock(mu_);
-  const std::shared_ptr<Connection> connection = connection_;
+  const auto connections = connections_;
   lock.unlock();
-  if (connection != nullptr) Retire(*connection);
+  for (const std::shared_ptr<Connection>& connection : connections) Retire(*connection);
 }
 
 }  // namespace tandem

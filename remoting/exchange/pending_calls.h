@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "remoting/dispatch/message.h"
+#include "remoting/transport/memory_budget.h"
 #include "spi/base/clock.h"
 #include "spi/timer/deadline_queue.h"
 
@@ -47,6 +48,15 @@ class PendingCall : public Message, private DeadlineQueue::Entry {
   bool one_way = false;                 // It ends as soon as it is on a connection.
   bool observed = true;  // False for the framework's own calls, which raise no channel event.
   bool never_ran = true;
+  bool has_alternative = false;  // whether its consumer knows of another provider
+  bool pooled = false;           // whether it will complete in its consumer's pool
+
+  // What a large one holds while it waits to be sent, and again while it waits for its callback.
+  struct Charge {
+    std::shared_ptr<void> account_owner;
+    MemoryCharge bytes;
+  };
+  std::optional<Charge> charge;
 
  private:
   friend class Exchange;
@@ -69,6 +79,8 @@ using PendingCallPtr = std::unique_ptr<PendingCall, Message::Finisher>;
 class PendingCalls {
  public:
   ~PendingCalls();
+
+  bool empty() const { return size_ == 0; }
 
   void Add(PendingCallPtr call);
   PendingCall* Find(uint64_t id);

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <stop_token>
 #include <utility>
 
 #include "remoting/dispatch/all_channel_handler.h"
 #include "remoting/transport/memory_budget.h"
 #include "remoting/transport/settings.h"
+#include "spi/base/clock.h"
 #include "spi/log/logger.h"
 
 namespace tandem {
@@ -14,27 +17,40 @@ namespace tandem {
 // Owner: shared by it and them. Threads: any.
 class ChannelContext {
  public:
-  ChannelContext(ChannelSettings settings, const AllChannelHandler::Parts& handler)
-      : settings_(std::move(settings)), log_(handler.log), handler_(handler) {}
+  ChannelContext(ChannelSettings settings, const AllChannelHandler::Parts& handler,
+                 std::shared_ptr<MemoryBudget> memory)
+      : settings_(std::move(settings)),
+        log_(handler.log),
+        handler_(handler),
+        memory_(std::move(memory)) {}
 
   const ChannelSettings& settings() const { return settings_; }
   Logger& log() const { return *log_; }
   AllChannelHandler& handler() { return handler_; }
 
-  // The halves of a port's `memory`, and null on a consumer. Calls end by themselves, so when
-  // theirs is short, new ones are refused. Buffers stay as long as a peer likes, so when theirs is
-  // exceeded, the server closes connections.
-  MemoryBudget* call_budget() { return is_provider() ? &call_budget_ : nullptr; }
-  MemoryBudget* buffer_budget() { return is_provider() ? &buffer_budget_ : nullptr; }
+  MemoryBudget& memory() const { return *memory_; }
+  // What its connections charge. Null on a consumer, whose calls outlast them and charge their
+  // Link.
+  MemoryBudget* connection_memory() const {
+    return settings_.side == Side::kProvider ? memory_.get() : nullptr;
+  }
+
+  // For a port that begins to drain, on its loop.
+  void BeginStop(absl::Duration time) {
+    stop_time_.store(absl::ToChronoNanoseconds(time));
+    stopping_.request_stop();
+  }
+  std::stop_token stopping() const { return stopping_.get_token(); }
+  // How long it was given.
+  absl::Duration stop_time() const { return absl::FromChrono(stop_time_.load()); }
 
  private:
-  bool is_provider() const { return settings_.side == Side::kProvider; }
-
   const ChannelSettings settings_;
   const std::shared_ptr<Logger> log_;
   AllChannelHandler handler_;
-  MemoryBudget call_budget_{settings_.memory / 2};
-  MemoryBudget buffer_budget_{settings_.memory / 2};
+  const std::shared_ptr<MemoryBudget> memory_;
+  std::stop_source stopping_;
+  std::atomic<Clock::duration> stop_time_{};
 };
 
 }  // namespace tandem

@@ -39,15 +39,24 @@ class Codec {
   // Asks the peer for a sign of life.
   virtual void SendHeartbeat(Connection& connection) = 0;
 
+  // The same, in a way that no peer minds every few seconds.
+  virtual void Probe(Connection& connection) { SendHeartbeat(connection); }
+
   // Tells the peer to send no new calls.
   virtual void SendGoodbye(Connection& connection) = 0;
 
   // While this is false, the peer may be silent for as long as it likes.
   virtual bool MindsSilence() const { return true; }
 
-  // False while a running call waits for more of the peer's bytes. It may hold the very thread that
-  // the backlog waits for, so the codec then has to bound the backlog itself.
+  // False while what the connection holds can be freed only by reading on, as when a running call
+  // waits for more of the peer's bytes. The codec then slows the peer by its own flow control.
   virtual bool MayPauseReading() const { return true; }
+
+  // What it holds until the peer does its part: sends the rest of a message, or makes room for one.
+  virtual size_t AwaitedBytes() const { return 0; }
+
+  // There may be memory again for what it has held back.
+  virtual void OnRoom() {}
 
   // The socket has taken some of what was waiting. See Connection::ReportWrites().
   virtual void OnWritten() {}

@@ -35,6 +35,8 @@ constexpr absl::Duration kLongestGathering = absl::Milliseconds(1);
 // Silence is counted in ticks and not read off the clock, so a stalled process does not blame its
 // peers for the stall.
 constexpr int kTicksPerHeartbeat = 3;
+// Well within a consumer's `silence.timeout`.
+constexpr absl::Duration kHeldBackTick = absl::Seconds(2);
 // No event says that the peer has acknowledged everything, so a closing connection polls.
 constexpr absl::Duration kLingerCheck = absl::Milliseconds(5);
 constexpr absl::Duration kLingerPatience = absl::Seconds(2);
@@ -62,10 +64,9 @@ Connection::Connection(std::shared_ptr<EventLoop> loop, Socket socket, std::uniq
       tls_(settings().tls ? settings().tls->NewSession() : nullptr),
       lease_(!tls_ && codec->KnowsReplies() ? std::make_unique<ReadLease>(*this, socket.fd())
                                             : nullptr),
-      outbox_(socket.fd(), tls_.get(), context_->buffer_budget()),
+      outbox_(socket.fd(), tls_.get(), context_->connection_memory()),
       last_activity_(Clock::now()),
-      buffer_memory_(context_->buffer_budget()),
-      call_memory_(context_->call_budget()),
+      back_pressure_(*this, context_->connection_memory()),
       socket_(std::move(socket)),
       codec_(std::move(codec)),
       owner_(std::move(owner)) {}
@@ -103,24 +104,33 @@ bool Connection::Watch() {
 void Connection::OnReady(int events) {
   if ((events & UV_DISCONNECT) != 0) {
     const int error = socket_.TakeError();
-    while (Read(error)) continue;  // What arrived before a reset is still good.
+    while (Read(BackPressure::kAny, error)) continue;  // What arrived before a reset is still good.
     return Fail(absl::UnavailableError(ErrnoText(error != 0 ? error : ECONNRESET)));
   }
-  if ((events & UV_READABLE) != 0 && !AwaitsMemory()) Read();
+  if ((events & UV_READABLE) != 0) {
+    const size_t allowance = ReadAllowance();
+    out_of_room_ = allowance == 0;
+    out_of_room_ ? UpdateWatch() : void(Read(allowance));
+  }
   if ((events & UV_WRITABLE) != 0) {
     if (write_blocked_) HeardFromPeer();  // It has made room.
     Flush();
   }
 }
 
+size_t Connection::ReadAllowance() {
+  if (side() == Side::kProvider) return back_pressure_.ReadAllowance();
+  return !codec_->MayPauseReading() || owner_->MayReceive(*this) ? BackPressure::kAny : 0;
+}
+
 // Returns whether it got any bytes. `error` has been taken from the socket, after which the end of
 // the stream looks like an orderly close. With EPIPE it was one, and our next write met the reset.
-bool Connection::Read(int error) {
+bool Connection::Read(size_t most, int error) {
   ResumeReading();
   if (!socket_) return false;
   std::span<char> buffer = tls_ ? std::span<char>() : codec_->MessageRoom();
   if (buffer.size() < kLeastReadInPlace) buffer = loop_->read_buffer().first(read_size_);
-  const ssize_t size = recv(socket_.fd(), buffer.data(), buffer.size(), 0);
+  const ssize_t size = recv(socket_.fd(), buffer.data(), std::min(buffer.size(), most), 0);
   if (size < 0) {
     if (errno != EAGAIN && errno != EINTR) Fail(absl::UnavailableError(ErrnoText(errno)));
     return false;
@@ -131,7 +141,7 @@ bool Connection::Read(int error) {
   }
   const std::string_view bytes(buffer.data(), size);
   const bool first = !std::exchange(heard_, true);
-  if (first) owner_->OnHeard();
+  total_read_ += size;
   if (tls_) {
     Decrypt(bytes);
   } else if (first && LooksLikeTls(bytes)) {
@@ -157,12 +167,39 @@ void Connection::Decode(std::string_view bytes) {
   decoded.ok() ? UpdateWatch() : Fail(decoded);
 }
 
-// All of them are counted already, so once there is room, there is for the rest.
+// Every connection may always bring a few calls, and those can outlive it. So there is a last
+// bound.
 void Connection::Dispatch(std::span<MessagePtr> messages) {
-  for (; !messages.empty() && !HasRoomForCalls(); messages = messages.subspan(1)) {
-    std::exchange(messages.front(), nullptr)->Refuse(NoteNoRoom());
+  const MemoryBudget* const budget = context_->connection_memory();
+  if (budget != nullptr && budget->spent(MemoryUse::kInput) > budget->limit()) {
+    for (MessagePtr& request : messages) std::exchange(request, nullptr)->Refuse(NoteNoRoom());
+  } else if (!back_pressure_.HoldBehindEarlier(messages)) {
+    handler().Received(*this, messages);
   }
-  handler().Received(*this, messages);
+}
+
+void Connection::AwaitMemory() {
+  loop_->Post([self = self()] {
+    if (self->socket_) self->owner_->OnAwaitsMemory(*self);
+  });
+}
+
+void Connection::Resume() {
+  if (!socket_) return;
+  out_of_room_ = false;
+  back_pressure_.Resume();
+  if (announced_) codec_->OnRoom();
+  UpdateWatch();
+}
+
+// A peer is not to blame for what we do not read.
+void Connection::ReviewProgress(uint32_t round) {
+  if (!socket_) return;
+  const size_t awaited = (write_blocked_ ? unsent_bytes() : 0) +
+                         (HeldBack() && !write_blocked_ ? 0 : codec_->AwaitedBytes());
+  progress_.Review(round, awaited,
+                   total_read_ + outbox_.total_written() - socket_.UndeliveredBytes(),
+                   context_->memory().exhausted());
 }
 
 // On the thread that holds the lease.
@@ -199,40 +236,18 @@ void Connection::OnEnd(int error) {
 
 void Connection::HeardFromPeer() {
   silent_ticks_ = 0;
+  if (owner_ != nullptr) owner_->OnHeard();
   last_activity_.store(Clock::now(), std::memory_order_relaxed);
 }
 
-bool Connection::HeldByBacklog() const {
-  return side() == Side::kProvider && backlogged() && codec_->MayPauseReading();
-}
-
-// It lasts only until the server has closed some connections, so the watch stays as it is.
-bool Connection::AwaitsMemory() const {
-  const MemoryBudget* const budget = buffer_memory_.budget();
-  return budget != nullptr && budget->exceeded();
-}
-
-// Workers can make replies faster than the loops close the connections that hoard them. Up to a
-// batch is owed to peers that do read.
-absl::Status Connection::CheckRoomForReply() const {
-  const size_t owed = owed_bytes();
-  if (owed > settings().outbox) {
-    return absl::ResourceExhaustedError(
-        Cat("the provider holds more than outbox=", settings().outbox,
-            " bytes of replies that the caller has not read"));
-  }
-  if (owed > kBatchBytes && AwaitsMemory()) {
-    return absl::ResourceExhaustedError(
-        Cat("the provider has spent the half of memory=", settings().memory,
-            " that buffers may have, and the caller has not read ", owed, " bytes of replies"));
-  }
-  return absl::OkStatus();
+bool Connection::HeldBack() const {
+  return out_of_room_ || (side() == Side::kProvider && backlogged() && codec_->MayPauseReading());
 }
 
 absl::Status Connection::NoteNoRoom() const {
   const std::string why =
-      Cat("request memory exhausted at ", local_address_, " for ", remote_address_,
-          " (requests may hold half of memory=", settings().memory, " bytes); raise memory=");
+      Cat("request memory exhausted at ", local_address_, " for ", remote_address_, " (",
+          context_->memory().spent(), " of memory=", settings().memory, " bytes); raise memory=");
   context_->log().WarnNoisy(why);
   return absl::ResourceExhaustedError(why);
 }
@@ -245,7 +260,11 @@ void Connection::NoteFailedCall(const absl::Status& why, bool one_way) const {
 void Connection::UpdateWatch() {
   if (!watch_) return;
   const bool full = side() == Side::kProvider && congested();
-  const bool paused = full || HeldByBacklog();
+  const bool was_held_back = std::exchange(held_back_, HeldBack());
+  const bool paused = full || held_back_;
+  if (held_back_ && !was_held_back && announced_ && settings().heartbeat > absl::ZeroDuration()) {
+    loop_->SetAlarm(*this, After(std::min(kHeldBackTick, HeartbeatTick(settings()))));
+  }
   // Only a flush on the loop ends that pause, and another thread may be writing what is owed.
   if (full && !write_blocked_) ScheduleFlush();
   const int input = lease_ && lease_->out() ? UV_DISCONNECT : UV_READABLE;
@@ -366,8 +385,9 @@ void Connection::Linger() {
 
 // Either side asks when it has heard nothing, so peers with different settings stay connected.
 void Connection::OnAlarm() {
-  loop_->SetAlarm(*this, After(HeartbeatTick(settings())));
-  if (HeldByBacklog()) {
+  const absl::Duration tick = HeartbeatTick(settings());
+  loop_->SetAlarm(*this, After(HeldBack() ? std::min(kHeldBackTick, tick) : tick));
+  if (HeldBack()) {
     // Not reading was our choice. The peer's heartbeats go unanswered, so it gets ours.
     silent_ticks_ = 0;
     if (!write_blocked_) codec_->SendHeartbeat(*this);
@@ -375,7 +395,7 @@ void Connection::OnAlarm() {
   }
   silent_ticks_ = codec_->MindsSilence() ? silent_ticks_ + 1 : 0;
   if (silent_ticks_ == 0) return;
-  if (silent_ticks_ * HeartbeatTick(settings()) >= settings().heartbeat_timeout) {
+  if (silent_ticks_ * tick >= settings().heartbeat_timeout) {
     fell_silent_ = true;
     return Fail(absl::UnavailableError(Cat("nothing heard for heartbeat.timeout=",
                                            absl::ToInt64Milliseconds(settings().heartbeat_timeout),
@@ -396,7 +416,7 @@ void Connection::SayGoodbye() {
 
 void Connection::AskForSignOfLife() {
   loop_->Post([self = self()] {
-    if (self->socket_) self->codec_->SendHeartbeat(*self);
+    if (self->socket_) self->codec_->Probe(*self);
   });
 }
 
@@ -444,8 +464,10 @@ void Connection::CloseNow(const absl::Status& why) {
   if (tls_) CloseTls();
   outbox_.Close();
   socket_ = Socket();
+  closed_.store(true);
+  closing_signal_.request_stop();
   if (announced_) codec_->OnClosed();
-  buffer_memory_.Close();
+  back_pressure_.Close();
   std::exchange(owner_, nullptr)->OnClosed(*this, why);
   if (announced_) handler().Disconnected(*this);
   loop_->Release(this);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,10 +14,11 @@
 #include "remoting/dispatch/event_source.h"
 #include "remoting/loop/event_loop.h"
 #include "remoting/loop/handles.h"
+#include "remoting/transport/back_pressure.h"
 #include "remoting/transport/channel_context.h"
 #include "remoting/transport/codec.h"
-#include "remoting/transport/memory_budget.h"
 #include "remoting/transport/outbox.h"
+#include "remoting/transport/progress.h"
 #include "remoting/transport/settings.h"
 #include "remoting/transport/socket.h"
 #include "spi/base/clock.h"
@@ -27,9 +30,9 @@ class TlsSession;
 
 // One TCP connection: reads into its codec, writes from its outbox, and watches for silence.
 //
-// A provider's connection stops reading while too many of its requests wait for a thread, or while
-// the peer leaves its replies unread. A consumer's always reads, or two such peers could wait for
-// each other.
+// A provider's connection stops reading while too many of its requests wait for a thread, while the
+// peer leaves its replies unread, and as its BackPressure says. A consumer's stops only for its
+// owner, never for what it has yet to write, or two such peers could wait for each other.
 //
 // With TLS, the codec and the channel's events begin after the handshake. If that fails, only the
 // owner and the log hear of the connection.
@@ -45,8 +48,12 @@ class Connection final : public EventSource,
    public:
     // On the connection's loop, when a TLS handshake has succeeded.
     virtual void OnSecured(Connection& /*connection*/) {}
-    // On the connection's loop, when the peer's first bytes have come.
+    // On the connection's loop, whenever the peer has sent bytes or made room for ours.
     virtual void OnHeard() {}
+    // On the connection's loop. The owner calls Resume() when it may go on, which for a consumer is
+    // after it has said false.
+    virtual void OnAwaitsMemory(Connection& /*connection*/) {}
+    virtual bool MayReceive(Connection& /*connection*/) { return true; }
     // On the connection's loop, once.
     virtual void OnClosed(Connection& connection, const absl::Status& why) = 0;
 
@@ -109,11 +116,18 @@ class Connection final : public EventSource,
   void CloseWhenFlushed();
   void SayGoodbye();
   void AskForSignOfLife();
+  void AwaitMemory();
   void FailSoon(absl::Status why);
 
-  // Hands messages to the dispatcher, but refuses those that the port has no room for. The loop
-  // only.
+  // The loop only. Resume() goes on with whatever was held back for lack of memory.
   void Dispatch(std::span<MessagePtr> messages);
+  void Resume();
+  void ReviewProgress(uint32_t round);
+
+  const Progress& progress() const { return progress_; }
+  bool closed() const { return closed_.load(); }
+  // Fires on the loop when it closes.
+  std::stop_token closing() const { return closing_signal_.get_token(); }
 
   // Logs that one of its calls could not be read, or answered.
   void NoteFailedCall(const absl::Status& why, bool one_way = false) const;
@@ -126,30 +140,25 @@ class Connection final : public EventSource,
   int EndCall() { return calls_.fetch_sub(1, std::memory_order_acq_rel) - 1; }
   int calls() const { return calls_.load(); }
 
-  // For the requests that are whole, until they have been answered. Each weighs kTaskWeight more.
-  MemoryAccount& call_memory() { return call_memory_; }
-  // Whether they hold no more than the port has left. So no connection can take it all.
-  bool HasRoomForCalls() const {
-    const MemoryBudget* const budget = call_memory_.budget();
-    return budget == nullptr || call_memory_.spent() <= budget->left();
-  }
-  // Logs and returns why a call is refused when they hold more.
-  absl::Status NoteNoRoom() const;
+  // How many calls the peer takes at once.
+  int max_calls() const { return max_calls_.load(std::memory_order_relaxed); }
+  void set_max_calls(int calls) { max_calls_.store(calls, std::memory_order_relaxed); }
 
-  // For what the codec keeps until the peer sends the rest, or makes room. It ends with the socket.
-  MemoryAccount& buffer_memory() { return buffer_memory_; }
-  // What that and the outbox cost the port.
-  size_t buffered_bytes() const { return buffer_memory_.spent() + outbox_.unsent().spent(); }
+  BackPressure& back_pressure() { return back_pressure_; }
+  bool MayStartRequest() const override { return back_pressure_.MayStartRequest(); }
+  void HoldRequest(MessagePtr request) override { back_pressure_.HoldRequest(std::move(request)); }
+  // Logs and returns why a call fails that could not wait for memory.
+  absl::Status NoteNoRoom() const;
 
   void AddBacklog(size_t weight) override { backlog_.fetch_add(weight, std::memory_order_relaxed); }
   void RemoveBacklog(size_t weight) override;
+  bool has_backlog() const { return backlog_.load(std::memory_order_relaxed) > 0; }
   bool backlogged() const { return backlog_.load(std::memory_order_relaxed) > kBacklogLimit; }
 
   size_t unsent_bytes() const { return outbox_.unsent().bytes(); }
   // The same, plus what the codec holds back until the peer allows it, as told by Hold().
   size_t owed_bytes() const { return unsent_bytes() + held_bytes_.load(std::memory_order_relaxed); }
   void Hold(ssize_t change) { held_bytes_.fetch_add(change, std::memory_order_relaxed); }
-  absl::Status CheckRoomForReply() const override;
   // Whether so much is unsent that a provider has stopped reading.
   bool congested() const { return unsent_bytes() > settings().outbox / 16; }
 
@@ -179,7 +188,8 @@ class Connection final : public EventSource,
   void Announce();
   bool Watch();
   void OnReady(int events);
-  bool Read(int error = 0);
+  size_t ReadAllowance();
+  bool Read(size_t most = BackPressure::kAny, int error = 0);
   void Decode(std::string_view bytes);
   bool ReceiveOwnReply(std::string_view bytes, uint64_t id);
   void ResumeReading();
@@ -194,8 +204,7 @@ class Connection final : public EventSource,
   void ScheduleFlush();
   void Flush();
   void Linger();
-  bool HeldByBacklog() const;
-  bool AwaitsMemory() const;
+  bool HeldBack() const;
   void UpdateWatch();
   void CloseNow(const absl::Status& why);
 
@@ -218,8 +227,11 @@ class Connection final : public EventSource,
   std::atomic<size_t> backlog_{0};
   std::atomic<size_t> held_bytes_{0};
   std::atomic<Deadline> last_activity_;
-  MemoryAccount buffer_memory_;
-  MemoryAccount call_memory_;
+  BackPressure back_pressure_;
+  Progress progress_;
+  std::stop_source closing_signal_;
+  std::atomic<bool> closed_{false};
+  std::atomic<int> max_calls_{std::numeric_limits<int>::max()};
   std::atomic<int> calls_{0};
   std::atomic<uint32_t> frame_size_{0};  // of the latest
   std::atomic<bool> said_goodbye_{false};
@@ -234,9 +246,12 @@ class Connection final : public EventSource,
   std::optional<SocketWatch> watch_;
   std::unique_ptr<Timer> timer_;  // of the handshake, and after it of a gathering
   std::unique_ptr<Lingering> lingering_;
+  uint64_t total_read_ = 0;
   uint32_t read_size_ = 64 * 1024;
   int silent_ticks_ = 0;
   bool write_blocked_ = false;
+  bool out_of_room_ = false;  // whether reading waits for Resume()
+  bool held_back_ = false;    // as UpdateWatch() last found
   bool closing_ = false;
   bool announced_ = false;  // to the codec and the handler
   bool heard_ = false;

@@ -1,61 +1,105 @@
 #pragma once
 
-// What a port may spend on its peers, and how that is counted: each connection has accounts with
-// the port's budgets, and whatever holds memory for a peer charges one of them.
+// What a port, or an application's consumers, may hold for their peers, and how that is counted:
+// each peer has accounts with the budget, and whatever holds memory for it charges one of them.
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <memory>
 #include <utility>
 
 namespace tandem {
 
-// Owner: the port's ChannelContext. Threads: any.
+enum class MemoryUse : uint8_t {
+  kInput,   // what has come from a peer, and has yet to be dealt with
+  kOutput,  // what a peer has yet to take
+};
+
+// Peers share half of the limit freely. The rest is for what cannot wait or cannot be foreseen:
+// messages that must finish before anything is freed, and the replies of running calls.
+// Owner: shared by the ChannelContexts that spend it. Threads: any.
 class MemoryBudget {
  public:
+  // Counts a request that has grown by being decoded, for as long as it lives.
+  struct EndExpansion {
+    void operator()(MemoryBudget* budget) const { budget->expansions_.fetch_sub(1); }
+    bool alone;  // whether it began when there was no other
+  };
+  using Expansion = std::unique_ptr<MemoryBudget, EndExpansion>;
+
   explicit MemoryBudget(size_t limit) : limit_(static_cast<ptrdiff_t>(limit)) {}
 
-  // `alarm` runs whenever spending ends above the limit: on that thread, and maybe under a lock.
-  // Set it before anything is spent.
-  void OnExceeded(std::function<void()> alarm) { alarm_ = std::move(alarm); }
+  // `alarm` runs whenever spending leaves it heavily_used(): on that thread, and maybe under a
+  // lock. Set it before anything is spent.
+  void OnHeavyUse(std::function<void()> alarm) { alarm_ = std::move(alarm); }
 
-  size_t limit() const { return limit_; }
-  ptrdiff_t left() const { return limit_ - spent_.load(); }
-  bool exceeded() const { return left() < 0; }
+  ptrdiff_t limit() const { return limit_; }
+  ptrdiff_t spent(MemoryUse use) const { return spent_[static_cast<size_t>(use)].load(); }
+  ptrdiff_t spent() const { return spent(MemoryUse::kInput) + spent(MemoryUse::kOutput); }
+  // What is left of the shared half.
+  ptrdiff_t free() const { return (limit_ / 2) - spent(); }
 
-  void Spend(ptrdiff_t change) {
-    if (spent_.fetch_add(change) + change > limit_ && change > 0 && alarm_) alarm_();
+  bool heavily_used() const { return spent() >= MostCounted(MemoryUse::kOutput); }
+  // More than one peer's unread output can make it.
+  bool is_short() const { return spent() > limit_ / 8 * 3; }
+  // No more output may be made until peers have taken some.
+  bool exhausted() const { return spent(MemoryUse::kOutput) > limit_ / 4 && spent() > limit_; }
+
+  // An account counts for no more than this, so that one peer cannot stop the rest.
+  ptrdiff_t MostCounted(MemoryUse use) const {
+    return use == MemoryUse::kOutput ? limit_ / 3 : limit_ / 4 * 3;
   }
+
+  void Spend(MemoryUse use, ptrdiff_t change) {
+    spent_[static_cast<size_t>(use)].fetch_add(change);
+    if (change > 0 && heavily_used() && alarm_) alarm_();
+  }
+
+  Expansion BeginExpansion() { return {this, {.alone = expansions_.fetch_add(1) == 0}}; }
+  bool has_expansions() const { return expansions_.load() > 0; }
 
  private:
   const ptrdiff_t limit_;
   std::function<void()> alarm_;
-  std::atomic<ptrdiff_t> spent_{0};
+  std::array<std::atomic<ptrdiff_t>, 2> spent_{};
+  std::atomic<int> expansions_{0};
 };
 
-// A count of one connection's bytes. The budget sees it rounded up, to 8 KiB or by up to a quarter,
-// so that most changes stay within the connection. Threads: any.
+// A count of one peer's bytes. The budget sees it rounded up, to 8 KiB or by up to a quarter, so
+// that most changes stay within the account. Threads: any.
 class MemoryAccount {
  public:
+  // An account of no more than this always has room, so small calls pass whatever else goes on.
+  static constexpr size_t kAssured = 32 * 1024;
+
   // Without a budget it only counts.
-  explicit MemoryAccount(MemoryBudget* budget) : budget_(budget) {}
+  MemoryAccount(MemoryBudget* budget, MemoryUse use) : budget_(budget), use_(use) {}
 
   void Add(ptrdiff_t change) {
     const ptrdiff_t before = bytes_.fetch_add(change, std::memory_order_relaxed);
     if (budget_ == nullptr) return;
-    if (const ptrdiff_t step = Rounded(before + change) - Rounded(before)) budget_->Spend(step);
+    const ptrdiff_t from = Rounded(before);
+    const ptrdiff_t to = Rounded(before + change);
+    if (from == to) return;
+    const ptrdiff_t most = budget_->MostCounted(use_);
+    budget_->Spend(use_, std::min(to, most) - std::min(from, most));
   }
 
-  // Gives everything back. From now on it stays at zero.
-  void Close() {
-    const ptrdiff_t before = bytes_.exchange(kClosed, std::memory_order_relaxed);
-    if (budget_ != nullptr) budget_->Spend(-Rounded(before));
+  // Gives everything back, once. From now on it stays at zero.
+  void Close() { Add(kClosed); }
+
+  // Whether it holds no more than is free. So the more peers want memory, the less each may have.
+  bool HasRoom() const { return bytes() <= kAssured || HasShare(); }
+  bool HasShare() const {
+    return budget_ == nullptr || std::cmp_less_equal(bytes(), budget_->free());
   }
 
   size_t bytes() const { return std::max<ptrdiff_t>(bytes_.load(std::memory_order_relaxed), 0); }
-  ptrdiff_t spent() const { return Rounded(bytes_.load(std::memory_order_relaxed)); }
   MemoryBudget* budget() const { return budget_; }
 
  private:
@@ -69,6 +113,7 @@ class MemoryAccount {
   }
 
   MemoryBudget* const budget_;
+  const MemoryUse use_;
   std::atomic<ptrdiff_t> bytes_{0};
 };
 

@@ -120,6 +120,7 @@ absl::StatusOr<bool> Outbox::Write(std::vector<MessageInfo>& written) {
     return absl::UnavailableError(ErrnoText(errno));
   }
   bytes_.Add(-sent);
+  total_written_.store(total_written() + sent, std::memory_order_relaxed);
   bytes_written_ += sent;
   for (size_t i = 0; i < count; ++i) {
     if (std::string& bytes = batch_[chunks_written_].bytes; bytes_written_ < bytes.size()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -21,7 +22,8 @@ class TlsSession;
 class Outbox {
  public:
   // With `tls`, what is written is encrypted first, and so only the loop may write.
-  Outbox(int fd, TlsSession* tls, MemoryBudget* budget) : fd_(fd), tls_(tls), bytes_(budget) {}
+  Outbox(int fd, TlsSession* tls, MemoryBudget* budget)
+      : fd_(fd), tls_(tls), bytes_(budget, MemoryUse::kOutput) {}
 
   // Any thread. Returns true when a flush has become due, which the caller must see to. `report` is
   // handed back by the Flush() that writes the frame's last byte.
@@ -45,6 +47,7 @@ class Outbox {
   void Close();
 
   // Any thread.
+  uint64_t total_written() const { return total_written_.load(std::memory_order_relaxed); }
   const MemoryAccount& unsent() const { return bytes_; }
 
  private:
@@ -66,6 +69,7 @@ class Outbox {
   uint32_t chunks_written_ = 0;
   size_t bytes_written_ = 0;  // of the next chunk
 
+  std::atomic<uint64_t> total_written_{0};
   MemoryAccount bytes_;
   ShortMutex mu_;  // guards the rest
   bool flush_due_ = false;

@@ -40,15 +40,15 @@ absl::StatusOr<std::shared_ptr<Server>> Server::Start(Socket listener,
   self->loops_ = std::move(loops);
   self->context_ = std::move(context);
   self->make_codec_ = std::move(make_codec);
-  self->context_->buffer_budget()->OnExceeded([weak = std::weak_ptr(self)] {
-    const std::shared_ptr<Server> server = weak.lock();
-    if (server == nullptr || server->short_of_memory_.exchange(true)) return;
-    server->loop_->Post([server] { server->CloseGreediest(); });
+  self->context_->memory().OnHeavyUse([weak = std::weak_ptr(self)] {
+    if (const std::shared_ptr<Server> server = weak.lock()) server->OnHeavyMemoryUse();
   });
   self->loop_->Post([self, running = std::move(running)] {
     self->running_ = running;
     self->loop_->Adopt(self);
     self->timer_.emplace(*self->loop_, [raw = self.get()] { raw->Listen(); });
+    self->memory_scheduler_.emplace(*self->loop_, *self->context_,
+                                    [raw = self.get()] { return raw->Connections(); });
     self->Listen();
   });
   return self;
@@ -95,10 +95,10 @@ void Server::Serve(Socket socket) {
                                      socket.RemoteAddress().ToString(), ": ", address_,
                                      " already has accepts=", limit);
   }
-  if (IsReserved(socket.fd())) {
+  if (IsReserved(socket.fd()) && !RaiseDescriptorLimit()) {
     return context_->log().WarnNoisy(
         "closed the connection from ", socket.RemoteAddress().ToString(),
-        ": the process is nearly out of descriptors; raise `ulimit -n`");
+        ": the process is nearly out of descriptors; raise the hard `ulimit -n`");
   }
   const absl::StatusOr<std::shared_ptr<EventLoop>> loop = loops_->Next();
   if (!loop.ok()) return;
@@ -122,26 +122,21 @@ std::vector<std::shared_ptr<Connection>> Server::Connections() {
   return all;
 }
 
-// It frees an eighth more than it must, so that it does not run again for every read.
-void Server::CloseGreediest() {
-  short_of_memory_.store(false);
-  const MemoryBudget& budget = *context_->buffer_budget();
-  if (!budget.exceeded()) return;
-  std::vector<std::pair<size_t, std::shared_ptr<Connection>>> holders;
-  for (std::shared_ptr<Connection>& connection : Connections()) {
-    const size_t bytes = connection->buffered_bytes();
-    if (bytes > 0) holders.emplace_back(bytes, std::move(connection));
-  }
-  std::ranges::sort(holders);
-  size_t total = 0;
-  for (const auto& [bytes, connection] : holders) {
-    total += bytes;
-    if (total <= budget.limit() / 8 * 7) continue;
-    connection->FailSoon(absl::ResourceExhaustedError(
-        Cat("closed for holding ", bytes, " bytes of unfinished requests and unread replies, when ",
-            address_, " had spent on those the half of memory=", context_->settings().memory,
-            " that they may have")));
-  }
+void Server::OnAwaitsMemory(Connection& connection) {
+  loop_->Post([self = shared_from_this(), waiting = connection.self()] {
+    if (self->memory_scheduler_) self->memory_scheduler_->Add(waiting);
+  });
+}
+
+void Server::OnHeavyMemoryUse() {
+  if (reviewing_.load() || reviewing_.exchange(true)) return;
+  loop_->Post([this, self = shared_from_this()] {
+    if (!memory_scheduler_) return;
+    memory_scheduler_->BeginReviews([this] {
+      reviewing_.store(false);
+      if (context_->memory().heavily_used()) OnHeavyMemoryUse();
+    });
+  });
 }
 
 void Server::Drain(Deadline deadline) {
@@ -154,6 +149,7 @@ void Server::Drain(Deadline deadline) {
   }
   loop_->Post([self = shared_from_this(), deadline] {
     if (!self->timer_) return;
+    self->context_->BeginStop(absl::FromChrono(deadline - Clock::now()));
     self->watch_.reset();
     self->timer_.emplace(*self->loop_,
                          [raw = self.get(), deadline] { raw->CheckDrained(deadline); });
@@ -186,6 +182,7 @@ void Server::CheckDrained(Deadline deadline) {
 void Server::CloseHandles() {
   watch_.reset();
   timer_.reset();
+  memory_scheduler_.reset();
   {
     const std::lock_guard lock(accept_mu_);
     draining_ = true;

@@ -13,6 +13,7 @@
 #include "remoting/loop/handles.h"
 #include "remoting/loop/loop_group.h"
 #include "remoting/transport/connection.h"
+#include "remoting/transport/memory_scheduler.h"
 #include "remoting/transport/socket.h"
 #include "spi/base/gate.h"
 
@@ -50,6 +51,7 @@ class Server final : public Connection::Owner,
  private:
   Server() = default;
 
+  void OnAwaitsMemory(Connection& connection) override;
   void OnClosed(Connection& connection, const absl::Status& why) override;
   void CloseHandles() override;
 
@@ -57,7 +59,7 @@ class Server final : public Connection::Owner,
   void OnAcceptable();
   absl::Status AcceptWaiting(int most);
   void Serve(Socket socket);
-  void CloseGreediest();
+  void OnHeavyMemoryUse();
   void CheckDrained(Deadline deadline);
   std::vector<std::shared_ptr<Connection>> Connections();
 
@@ -71,11 +73,12 @@ class Server final : public Connection::Owner,
   // The loop's.
   std::optional<SocketWatch> watch_;
   std::optional<Timer> timer_;
+  std::optional<MemoryScheduler> memory_scheduler_;
   Gate::Pass running_;
   bool said_goodbye_ = false;
   int quiet_checks_ = 0;
 
-  std::atomic<bool> short_of_memory_{false};  // whether CloseGreediest() is on its way
+  std::atomic<bool> reviewing_{false};  // whether the scheduler knows of a heavy use
 
   std::mutex accept_mu_;
   Socket listener_;        // guarded by accept_mu_

@@ -17,8 +17,8 @@ namespace {
 
 constexpr int64_t kMaxInt = std::numeric_limits<int32_t>::max();
 constexpr int64_t kMiB = 1 << 20;
-// A lone request of `payload` bytes must fit twice into the half of `memory` that calls have, after
-// rounding.
+constexpr absl::Duration kSilenceTimeout = absl::Seconds(15);
+// A port lends an eighth of its `memory`, which must be enough to finish the largest request.
 constexpr int64_t kPayloadsInMemory = 8;
 
 }  // namespace
@@ -54,15 +54,19 @@ absl::StatusOr<ChannelSettings> ChannelSettings::Read(const Url& url, Side side,
     reader.Reject("heartbeat.timeout",
                   Cat("at least twice heartbeat=", settings.effective["heartbeat"]));
   }
+  const auto least = static_cast<int64_t>(kPayloadsInMemory * settings.payload);
+  settings.memory =
+      integer("memory", std::max((side == Side::kProvider ? 1024 : 512) * kMiB, least));
+  if (std::cmp_less(settings.memory, least)) {
+    reader.Reject("memory", Cat("at least ", kPayloadsInMemory, " times payload=", payload));
+  }
   if (side == Side::kProvider) {
     settings.accepts = integer("accepts");
-    const auto least = static_cast<int64_t>(kPayloadsInMemory * settings.payload);
-    settings.memory = integer("memory", std::max(1024 * kMiB, least));
-    if (std::cmp_less(settings.memory, least)) {
-      reader.Reject("memory", Cat("at least ", kPayloadsInMemory, " times payload=", payload));
-    }
   } else {
     settings.connect_timeout = millis("connect.timeout");
+    settings.silence_timeout =
+        millis("silence.timeout",
+               settings.heartbeat > absl::ZeroDuration() ? kSilenceTimeout : absl::ZeroDuration());
     settings.reconnect = reader.Bool("reconnect");
     settings.effective["reconnect"] = settings.reconnect ? "true" : "false";
   }

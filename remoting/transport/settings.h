@@ -25,16 +25,17 @@ struct ChannelSettings {
   int io_threads = 1;
   size_t payload = 0;
   size_t outbox = 0;
+  size_t memory = 0;
   absl::Duration heartbeat;  // zero turns heartbeats off
   absl::Duration heartbeat_timeout;
   std::shared_ptr<TlsContext> tls;  // null for plaintext
 
   // Providers only.
   size_t accepts = 0;  // zero is no limit
-  size_t memory = 0;
 
   // Consumers only.
   absl::Duration connect_timeout;
+  absl::Duration silence_timeout;  // zero turns the watch off
   bool reconnect = true;
 
   // All of the above by URL key, with the defaults written out, for comparing two URLs.

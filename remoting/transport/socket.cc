@@ -3,8 +3,10 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
@@ -88,9 +90,21 @@ Socket::~Socket() {
   close(fd_);
 }
 
+bool RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  if (limit.rlim_cur >= limit.rlim_max) return false;
+  limit.rlim_cur = std::min((2 * limit.rlim_cur) + 1, limit.rlim_max);
+  const int cause = errno;
+  const bool raised = setrlimit(RLIMIT_NOFILE, &limit) == 0;
+  errno = cause;
+  return raised;
+}
+
 absl::StatusOr<Socket> Socket::Open(const SocketAddress& address) {
   Socket socket(
       ::socket(address.storage_.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket && errno == EMFILE && RaiseDescriptorLimit()) return Open(address);
   if (!socket) return absl::UnavailableError(ErrnoText(errno));
   socket.SetOption(IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit it.
   return socket;
@@ -125,6 +139,7 @@ absl::StatusOr<Socket> Socket::Accept() const {
   while (true) {
     Socket accepted(accept4(fd_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (accepted || errno == EAGAIN) return accepted;
+    if (errno == EMFILE && RaiseDescriptorLimit()) continue;
     if (errno != EINTR && errno != ECONNABORTED) return absl::UnavailableError(ErrnoText(errno));
   }
 }

@@ -39,6 +39,11 @@ class SocketAddress {
   socklen_t size_ = sizeof(sockaddr_storage);
 };
 
+// Doubles the process's soft limit on descriptors, up to the hard one. False if it cannot. Keeps
+// errno. The limit is not raised ahead of need, since children inherit it and select() cannot go
+// past 1,023.
+bool RaiseDescriptorLimit();
+
 // Owns a non-blocking TCP socket that no child process inherits across exec.
 // libuv only watches these. Its own streams can be written from no thread but the loop's, and
 // raise SIGPIPE.

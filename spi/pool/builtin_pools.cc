@@ -5,11 +5,13 @@
 
 #include "spi/base/cpu.h"
 #include "spi/base/status_macros.h"
+#include "spi/pool/adaptive_limiter.h"
 #include "spi/pool/pool_executor.h"
+#include "spi/pool/priority_pool.h"
 
 namespace tandem {
 
-// The built-in pools share one executor and differ in where its threads come from.
+// These pools share one executor and differ in where its threads come from.
 class BuiltinPools::Extension final : public ThreadPool {
  public:
   enum class Threads : uint8_t { kOwnForGood, kOwnUntilIdle, kBorrowed };
@@ -43,10 +45,14 @@ absl::Status BuiltinPools::RegisterIn(ExtensionRegistry& registry) {
   using enum Extension::Threads;
   for (const auto& [name, threads] :
        {std::pair{"fixed", kOwnForGood}, std::pair{"limited", kOwnForGood},
-        std::pair{"eager", kOwnUntilIdle}, std::pair{"cached", kBorrowed}}) {
+        std::pair{"eager", kOwnUntilIdle}, std::pair{"adaptive", kOwnUntilIdle},
+        std::pair{"cached", kBorrowed}}) {
     TANDEM_RETURN_IF_ERROR(registry.Register<ThreadPool>(
         name, std::make_shared<Extension>(shared_from_this(), threads)));
   }
+  TANDEM_RETURN_IF_ERROR(registry.Register<ThreadPool>("priority", MakePriorityPool()));
+  TANDEM_RETURN_IF_ERROR(
+      registry.Register<LimiterFactory>("adaptive", MakeAdaptiveLimiterFactory(UsableCores())));
   return registry.SetDefault<ThreadPool>("fixed");
 }
 

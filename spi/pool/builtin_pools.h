@@ -21,7 +21,7 @@ class BuiltinPools : public std::enable_shared_from_this<BuiltinPools> {
  public:
   BuiltinPools(ThreadSet threads, std::shared_ptr<Logger> log);
 
-  // Registers `fixed` (the default), `limited`, `eager` and `cached`.
+  // Registers the pools, of which `fixed` is the default, and the limiter.
   absl::Status RegisterIn(ExtensionRegistry& registry);
 
   // Runs what has no pool to run on. It borrows its threads, like a `cached` pool.

@@ -52,7 +52,7 @@ Task CallerExecutor::Take() {
   const std::lock_guard lock(mu_);
   if (tasks_.empty()) return {};
   Task task = std::move(tasks_.front());
-  tasks_.erase(tasks_.begin());
+  tasks_.pop_front();
   return task;
 }
 

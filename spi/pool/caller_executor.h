@@ -1,8 +1,8 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <span>
-#include <vector>
 
 #include "spi/base/parker.h"
 #include "spi/base/short_mutex.h"
@@ -28,7 +28,7 @@ class CallerExecutor final : public Executor {
 
   Parker parker_;
   ShortMutex mu_;
-  std::vector<Task> tasks_;  // guarded by mu_; rarely more than one
+  std::deque<Task> tasks_;  // guarded by mu_
 };
 
 }  // namespace tandem

@@ -41,8 +41,11 @@ struct ExecutorRepository::Table {
 };
 
 ExecutorRepository::ExecutorRepository(const ExtensionRegistry& extensions,
-                                       std::shared_ptr<Executor> spare)
-    : extensions_(extensions), spare_(std::move(spare)), table_(std::make_shared<Table>()) {}
+                                       std::shared_ptr<Executor> spare, std::shared_ptr<Logger> log)
+    : extensions_(extensions),
+      spare_(std::move(spare)),
+      log_(std::move(log)),
+      table_(std::make_shared<Table>()) {}
 
 absl::StatusOr<std::shared_ptr<ManagedExecutor>> ExecutorRepository::Acquire(const PoolSpec& wish) {
   const Table::Key key = Table::KeyOf(wish);
@@ -57,7 +60,7 @@ absl::StatusOr<std::shared_ptr<ManagedExecutor>> ExecutorRepository::Acquire(con
   lock.unlock();
 
   auto pool = std::make_shared<ManagedExecutor>(
-      name.name, name.thread_name, wish.key.side, spare_,
+      name.name, name.thread_name, wish.key.side, spare_, log_,
       [table = table_, struck = name.name] { table->Strike(struck); });
   TANDEM_RETURN_IF_ERROR(pool->Configure(wish.settings.Apply(wish.url), extensions_));
   lock.lock();

@@ -47,7 +47,8 @@ struct PoolSpec {
 class ExecutorRepository {
  public:
   // `spare` takes the work that a user's executor turns down, and destroys closed executors.
-  ExecutorRepository(const ExtensionRegistry& extensions, std::shared_ptr<Executor> spare);
+  ExecutorRepository(const ExtensionRegistry& extensions, std::shared_ptr<Executor> spare,
+                     std::shared_ptr<Logger> log);
 
   // The pool with that key and those settings. A new one takes the first of the names that is free,
   // or else the last with a number added.
@@ -68,6 +69,7 @@ class ExecutorRepository {
 
   const ExtensionRegistry& extensions_;
   const std::shared_ptr<Executor> spare_;
+  const std::shared_ptr<Logger> log_;
   const std::shared_ptr<Table> table_;  // shared with the pools, which strike themselves off
 };
 

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "spi/base/clock.h"
 #include "spi/base/exception.h"
+#include "spi/base/recycler.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "spi/pool/pool_executor.h"
@@ -15,17 +17,26 @@
 namespace tandem {
 namespace {
 
-absl::StatusOr<std::unique_ptr<Executor>> Create(ThreadPool& maker, std::string_view name,
-                                                 const PoolSettings& settings, const Url& url) {
-  const std::string subject = Cat("threadpool=", settings.type);
+// Runs an extension's factory, which `subject` names.
+template <class Factory>
+std::invoke_result_t<Factory> Create(const std::string& subject, Factory factory) {
   try {
-    TANDEM_ASSIGN_OR_RETURN(std::unique_ptr<Executor> executor,
-                            maker.CreateExecutor(name, settings.Apply(url)));
-    if (executor == nullptr) return absl::InternalError(Cat(subject, " made no executor"));
-    return executor;
+    TANDEM_ASSIGN_OR_RETURN(auto made, factory());
+    if (made == nullptr) return absl::InternalError(Cat(subject, " made nothing"));
+    return made;
   } catch (...) {
     return absl::InternalError(Cat(subject, " threw: ", DescribeCurrentException()));
   }
+}
+
+// Null if the pool has none.
+absl::StatusOr<std::unique_ptr<Limiter>> CreateLimiter(std::string_view pool,
+                                                       const PoolSettings& settings, const Url& url,
+                                                       const ExtensionRegistry& extensions) {
+  const std::string_view type = settings.LimiterName();
+  if (type.empty()) return nullptr;
+  TANDEM_ASSIGN_OR_RETURN(const auto factory, extensions.Get<LimiterFactory>(type));
+  return Create(Cat("limiter=", type), [&] { return factory->CreateLimiter(pool, url); });
 }
 
 }  // namespace
@@ -61,13 +72,10 @@ struct ManagedExecutor::Engine {
       retired;  // of a user's, until it is replaced; shared by its tasks
 };
 
-class ManagedExecutor::CountedTask final : public internal::Runnable {
+class ManagedExecutor::CountedTask final : public TaskWrapper {
  public:
   CountedTask(Task task, std::shared_ptr<Engine::RetiredExecutor> retired)
-      : retired_(std::move(retired)),
-        tally_(*retired_->tally),
-        is_request_(task.is_request()),
-        task_(std::move(task)) {
+      : TaskWrapper(std::move(task)), retired_(std::move(retired)), tally_(*retired_->tally) {
     ++tally_.waiting;
   }
 
@@ -83,21 +91,41 @@ class ManagedExecutor::CountedTask final : public internal::Runnable {
     ++tally_.refused;
     task_.Refuse(why);
   }
-  bool is_request() const noexcept override { return is_request_; }
 
  private:
   const std::shared_ptr<Engine::RetiredExecutor> retired_;
   Tally& tally_;
-  const bool is_request_;
-  Task task_;
+};
+
+class ManagedExecutor::LimitedTask final : public TaskWrapper, public Recycled {
+ public:
+  LimitedTask(Task task, std::shared_ptr<Limiter> limiter)
+      : TaskWrapper(std::move(task)), limiter_(std::move(limiter)) {}
+
+  void Run() noexcept override {
+    const Deadline began = Clock::now();
+    limiter_->Started(task_, absl::FromChrono(began - admitted_));
+    task_.Run();
+    limiter_->Ended(task_, absl::FromChrono(Clock::now() - began));
+  }
+  void Refuse(const absl::Status& why) noexcept override {
+    limiter_->Ended(task_, std::nullopt);
+    task_.Refuse(why);
+  }
+
+ private:
+  const std::shared_ptr<Limiter> limiter_;
+  const Deadline admitted_ = Clock::now();
 };
 
 ManagedExecutor::ManagedExecutor(std::string name, std::string thread_name, Side side,
-                                 std::shared_ptr<Executor> spare, std::function<void()> on_close)
+                                 std::shared_ptr<Executor> spare, std::shared_ptr<Logger> log,
+                                 std::function<void()> on_close)
     : name_(std::move(name)),
       thread_name_(std::move(thread_name)),
       side_(side),
       spare_(std::move(spare)),
+      log_(std::move(log)),
       on_close_(std::move(on_close)),
       tally_(std::make_shared<Tally>()) {}
 
@@ -112,7 +140,9 @@ void ManagedExecutor::Submit(std::span<Task> tasks) {
   std::unique_lock lock(mu_);
   const std::shared_ptr<Engine> engine = engine_;
   const std::shared_ptr<Engine::RetiredExecutor> retired = engine->retired;
+  const std::shared_ptr<Limiter> limiter = limiter_;
   lock.unlock();
+  if (limiter != nullptr) tasks = Limit(tasks, limiter);
   for (Task& task : tasks) {
     if (retired != nullptr) task = Task(std::make_unique<CountedTask>(std::move(task), retired));
     task.spare_ = spare_.get();
@@ -126,6 +156,32 @@ void ManagedExecutor::Submit(std::span<Task> tasks) {
   }
 }
 
+// Returns the tasks that go on.
+std::span<Task> ManagedExecutor::Limit(std::span<Task> tasks,
+                                       const std::shared_ptr<Limiter>& limiter) {
+  const auto admit = [&](const Task& request) {
+    try {
+      return limiter->Admit(request);
+    } catch (...) {
+      return absl::UnavailableError(
+          Cat("the limiter of pool ", name_, " threw: ", DescribeCurrentException()));
+    }
+  };
+  size_t kept = 0;
+  for (Task& task : tasks) {
+    if (!task.is_request()) {
+      tasks[kept++] = std::move(task);
+    } else if (const absl::Status admitted = admit(task); admitted.ok()) {
+      tasks[kept++] = Task(std::make_unique<LimitedTask>(std::move(task), limiter));
+    } else {
+      ++tally_->refused;
+      log_->WarnNoisy(admitted.message());
+      task.Refuse(admitted);
+    }
+  }
+  return tasks.first(kept);
+}
+
 absl::Status ManagedExecutor::Configure(const Url& url, const ExtensionRegistry& extensions) {
   const std::lock_guard lock(changing_);
   return Change(url, live_, extensions);
@@ -135,10 +191,14 @@ absl::Status ManagedExecutor::Override(const Url::Parameters& changes,
                                        const ExtensionRegistry& extensions) {
   const std::lock_guard lock(changing_);
   Url::Parameters live = live_;
-  const auto type = changes.find("threadpool");
-  const std::string own_prefix = Cat(type != changes.end() ? type->second : settings_.type, ".");
+  const auto prefix_of = [&](const char* key, const std::string& present) {
+    const auto changed = changes.find(key);
+    return Cat(changed != changes.end() ? changed->second : present, ".");
+  };
   for (const auto& [key, value] : changes) {
-    if (std::ranges::count(KeysWith(kOfPool), key) == 0 && !key.starts_with(own_prefix) &&
+    if (std::ranges::count(KeysWith(kOfPool), key) == 0 &&
+        !key.starts_with(prefix_of("threadpool", settings_.type)) &&
+        !key.starts_with(prefix_of("limiter", settings_.limiter)) &&
         !(value.empty() && live.contains(key))) {
       return absl::InvalidArgumentError(
           Cat(Quote(key), " is no setting of a pool; those are: ",
@@ -154,13 +214,19 @@ absl::Status ManagedExecutor::Change(Url base, Url::Parameters live,
                                      const ExtensionRegistry& extensions) {
   Url url = base;
   for (const auto& [key, value] : live) url.Set(key, value);
+  if (live.contains("queues")) url.Erase(PoolSettings::kQueuesUnsetKey);
   TANDEM_ASSIGN_OR_RETURN(PoolSettings settings, PoolSettings::Read(url, {}));
   if (settings.thread_name.empty()) settings.thread_name = thread_name_;
 
   std::shared_ptr<Engine> next;
+  std::shared_ptr<Limiter> limiter = limiter_;
   if (engine_ == nullptr || settings.Fingerprint() != settings_.Fingerprint()) {
     TANDEM_ASSIGN_OR_RETURN(auto maker, extensions.Get<ThreadPool>(settings.type));
-    TANDEM_ASSIGN_OR_RETURN(auto executor, Create(*maker, name_, settings, url));
+    url = settings.Apply(std::move(url));
+    TANDEM_ASSIGN_OR_RETURN(limiter, CreateLimiter(name_, settings, url, extensions));
+    TANDEM_ASSIGN_OR_RETURN(auto executor, Create(Cat("threadpool=", settings.type), [&] {
+                              return maker->CreateExecutor(name_, url);
+                            }));
     next = std::make_shared<Engine>();
     next->maker = std::move(maker);
     next->builtin = dynamic_cast<PoolExecutor*>(executor.get());
@@ -178,8 +244,9 @@ absl::Status ManagedExecutor::Change(Url base, Url::Parameters live,
   std::unique_lock lock(mu_);
   settings_ = std::move(settings);
   live_ = std::move(live);
-  if (next == nullptr) return absl::OkStatus();
-  const std::shared_ptr<Engine> replaced = std::exchange(engine_, std::move(next));
+  limiter_.swap(limiter);
+  const std::shared_ptr<Engine> replaced =
+      next != nullptr ? std::exchange(engine_, std::move(next)) : nullptr;
   lock.unlock();
   if (replaced == nullptr) return absl::OkStatus();
   if (const auto retired = std::exchange(replaced->retired, nullptr)) {
@@ -208,6 +275,13 @@ PoolFigures ManagedExecutor::Figures() const {
   figures.live = live_;
   lock.unlock();
   figures.settings = settings.Apply(Url()).parameters();
+  if (const std::optional<ExecutorStats> own = current->executor->Stats()) {
+    figures.threads = own->threads;
+    figures.waiting = own->waiting;
+    figures.settings["threads"] = Cat(own->max_threads);
+    figures.settings["queues"] = Cat(own->max_waiting);
+    figures.settings.erase(std::string(PoolSettings::kQueuesUnsetKey));
+  }
   return figures;
 }
 

@@ -8,22 +8,26 @@
 
 #include "absl/status/status.h"
 #include "spi/base/short_mutex.h"
+#include "spi/log/logger.h"
 #include "spi/meter/figures.h"
 #include "spi/pool/pool_settings.h"
 #include "tandem/executor.h"
 #include "tandem/extension.h"
+#include "tandem/limiter.h"
 
 namespace tandem {
 
 // A pool as its users hold it. Its size and even its type can change under them, and it makes any
 // executor keep the promises of the built-in ones: work that may not be lost survives a refusal or
-// a change, and the last user never waits for the destructor.
+// a change, and the last user never waits for the destructor. It asks the pool's limiter, if there
+// is one, before a request reaches the executor.
 // Owner: shared by its users. Threads: any.
 class ManagedExecutor final : public Executor {
  public:
   // `spare` takes the work that a user's executor turns down, and destroys closed executors.
   ManagedExecutor(std::string name, std::string thread_name, Side side,
-                  std::shared_ptr<Executor> spare, std::function<void()> on_close);
+                  std::shared_ptr<Executor> spare, std::shared_ptr<Logger> log,
+                  std::function<void()> on_close);
   ~ManagedExecutor() override;
 
   // `url` has the pool's settings written out. The first call must succeed before the pool is used.
@@ -40,14 +44,17 @@ class ManagedExecutor final : public Executor {
   struct Tally;
   struct Engine;
   class CountedTask;
+  class LimitedTask;
 
   absl::Status Change(Url base, Url::Parameters live, const ExtensionRegistry& extensions);
+  std::span<Task> Limit(std::span<Task> tasks, const std::shared_ptr<Limiter>& limiter);
   std::shared_ptr<Engine> engine() const;
 
   const std::string name_;
   const std::string thread_name_;
   const Side side_;
   const std::shared_ptr<Executor> spare_;
+  const std::shared_ptr<Logger> log_;
   const std::function<void()> on_close_;
   const std::shared_ptr<Tally> tally_;
 
@@ -56,6 +63,7 @@ class ManagedExecutor final : public Executor {
 
   mutable ShortMutex mu_;  // guards the rest; a change may read them without it
   std::shared_ptr<Engine> engine_;
+  std::shared_ptr<Limiter> limiter_;
   PoolSettings settings_;
   Url::Parameters live_;
 };

@@ -4,13 +4,17 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <deque>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "spi/base/cpu.h"
 #include "spi/base/short_mutex.h"
+#include "spi/pool/adaptive_size.h"
+#include "spi/pool/brief_queue.h"
 #include "spi/pool/early_replies.h"
+#include "spi/pool/task_queue.h"
 
 namespace tandem {
 namespace {
@@ -31,10 +35,10 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
         std::shared_ptr<Logger> log)
       : name_(std::move(name)),
         log_(std::move(log)),
-        limit_(settings.threads),
         settings_(std::make_shared<PoolSettings>(std::move(settings))),
         reservoir_(std::move(reservoir)) {
     reservoir_->Join(*settings_);
+    ResetLimit();
   }
   ~Queue() { reservoir_->Leave(*settings_); }
 
@@ -48,11 +52,11 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     Lock lock(mu_);
     settings_.swap(unused.settings_);
     reservoir_.swap(unused.reservoir_);
-    limit_.store(settings_->threads);
-    promised_ = requests_.size();
+    ResetLimit();
+    tasks_.KeepWaitingRequests();
     call_ = Call::kNone;
     watched_ = short_tasks_ = false;
-    CallForThread(lock);
+    Attend(lock);
   }
 
   PoolFigures Figures() {
@@ -60,7 +64,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     Lock lock(mu_);
     figures.busy = workers_;
     figures.most_threads = most_workers_;
-    figures.waiting = static_cast<int>(requests_.size() + events_.size());
+    figures.waiting = static_cast<int>(tasks_.size());
     figures.completed = completed_;
     figures.refused = refused_;
     const std::shared_ptr<Reservoir> reservoir = reservoir_;
@@ -71,9 +75,8 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
 
   void Submit(std::span<Task> tasks) {
     Lock lock(mu_);
-    for (Task& task : tasks) (task.is_request() ? requests_ : events_).push_back(std::move(task));
-    if (AllInsideRequests()) return RefuseOverflow(lock, "");
-    CallForThread(lock);
+    for (Task& task : tasks) tasks_.Push(std::move(task));
+    Attend(lock);
   }
 
   void Serve(const Reservoir& lender, ThreadProbe& probe) override {
@@ -81,40 +84,40 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     Lock lock(mu_);
     call_ = Call::kNone;
     ++workers_;
+    std::optional<AdaptiveSize::Worker> seat;
+    if (adaptive_) seat = size_.Join(probe.thread_id());
     Deadline timed = Clock::now();
     int served = 0;
-    for (; HasWork() && workers_ <= limit_ && &lender == reservoir_.get(); ++served) {
+    for (; !tasks_.empty() && workers_ <= limit_ && &lender == reservoir_.get(); ++served) {
       if (served >= kTasksPerTurn && lender.contended()) break;
       if (served > 0 && served % kTasksPerTiming == 0) {
         NotePace(kTasksPerTiming, timed);
         if (short_tasks_ && workers_ > stuck_ + 1) break;
       }
       most_workers_ = std::max(most_workers_, workers_);
-      if (events_.empty() && promised_ > 0) --promised_;
-      std::deque<Task>& queue = events_.empty() ? requests_ : events_;
-      Task task = std::move(queue.front());
-      queue.pop_front();
+      if (seat) size_.BeginTask(*seat);
+      Task task = tasks_.Pop();
       CallForThread(lock);
       Run(task, probe);
       lock.lock();
       ++completed_;
     }
     if (served % kTasksPerTiming > 0) NotePace(served % kTasksPerTiming, timed);
+    if (seat) size_.Leave(*seat);
     stuck_ = std::min(stuck_, --workers_);
     CallForThread(lock);
   }
 
-  // It is behind if more tasks wait than it has finished since the last look.
-  bool KeepsUp(const Reservoir& watcher) override {
+  void Review(const Reservoir& watcher) override {
     Lock lock(mu_);
-    if (&watcher != reservoir_.get()) return false;
-    const uint64_t finished = completed_ - std::exchange(completed_when_seen_, completed_);
-    if (requests_.size() + events_.size() > finished) short_tasks_ = false;
-    if (short_tasks_ && finished > 0) return true;
-    if (finished == 0) stuck_ = workers_;
+    if (adaptive_ && &watcher == reservoir_.get()) Resize(lock);
+    if (&watcher != reservoir_.get()) return;
     watched_ = false;
-    CallForThread(lock);
-    return false;
+    // One thread is not enough if more tasks wait than it has finished since the last look.
+    const uint64_t finished = completed_ - completed_when_seen_;
+    if (tasks_.size() > finished) short_tasks_ = false;
+    if (finished == 0) stuck_ = workers_;
+    Attend(lock);
   }
 
  private:
@@ -123,8 +126,27 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   // The call for one more thread, of which at most one is out.
   enum class Call : uint8_t { kNone, kOut, kFailed };
 
-  bool HasWork() const { return !events_.empty() || !requests_.empty(); }
-  bool AllInsideRequests() const { return running_.load() >= limit_; }
+  bool AllInsideCalls() const { return running_.load() >= threads_; }
+
+  void ResetLimit() {
+    adaptive_ = settings_->adaptive();
+    threads_ = settings_->threads;
+    limit_ = adaptive_ ? std::min(std::max(size_.least(), workers_), settings_->threads)
+                       : settings_->threads;
+  }
+
+  void Resize(Lock& lock) {
+    const std::vector<pid_t> latest = size_.LatestWorkers();
+    lock.unlock();
+    const auto runnable = std::ssize(latest) - std::ranges::count_if(latest, IsAsleep);
+    lock.lock();
+    if (!adaptive_) return;
+    limit_ =
+        std::min(settings_->threads, size_.NextLimit({.limit = limit_,
+                                                      .workers = workers_,
+                                                      .waiting = static_cast<int>(tasks_.size()),
+                                                      .runnable = static_cast<int>(runnable)}));
+  }
 
   void NotePace(int tasks, Deadline& since) {
     if (!reservoir_->shared()) return;
@@ -135,29 +157,41 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   // The slot is taken only here, after the wake-up of the next thread. That wake-up often costs
   // this thread its core, and a chain of such threads would otherwise look like a full pool.
   void Run(Task& task, ThreadProbe& probe) {
-    const bool is_request = task.is_request();
-    if (is_request && running_.fetch_add(1) + 1 >= limit_) {
+    const bool in_call = task.is_request() || task.is_resumption();
+    if (in_call && running_.fetch_add(1) + 1 >= threads_) {
       Lock lock(mu_);
-      if (AllInsideRequests()) RefuseOverflow(lock, "");
+      if (AllInsideCalls()) RefuseOverflow(lock, "");
     }
     probe.EnterTask();
     task.Run();
-    if (is_request) running_.fetch_sub(1);
+    if (in_call) running_.fetch_sub(1);
     task.Finish();
     probe.LeaveTask();
   }
 
-  // Releases the lock.
+  // Makes sure that Review() will run, unless the result is false. It unlocks meanwhile.
+  bool Watch(Lock& lock) {
+    if (std::exchange(watched_, true)) return true;
+    completed_when_seen_ = completed_;
+    const std::shared_ptr<Reservoir> reservoir = reservoir_;
+    lock.unlock();
+    const bool watching = reservoir->Watch(shared_from_this());
+    lock.lock();
+    if (!watching) watched_ = false;
+    return watching;
+  }
+
+  // Sees to the tasks that wait. This and the next two release the lock.
+  void Attend(Lock& lock) { AllInsideCalls() ? RefuseOverflow(lock, "") : CallForThread(lock); }
+
   void CallForThread(Lock& lock) {
-    if (call_ == Call::kOut || !HasWork() || workers_ >= limit_) return lock.unlock();
+    if (adaptive_ && !tasks_.empty() && workers_ >= std::min(limit_, size_.least())) {
+      if (!Watch(lock)) limit_ = settings_->threads;
+    }
+    if (call_ == Call::kOut || tasks_.empty() || workers_ >= limit_) return lock.unlock();
     if (short_tasks_ && workers_ > stuck_) {
-      if (std::exchange(watched_, true)) return lock.unlock();
-      completed_when_seen_ = completed_;
-      const std::shared_ptr<Reservoir> reservoir = reservoir_;
-      lock.unlock();
-      if (reservoir->Watch(shared_from_this())) return;
-      lock.lock();
-      watched_ = short_tasks_ = false;
+      if (Watch(lock)) return lock.unlock();
+      short_tasks_ = false;
       return CallForThread(lock);
     }
     const bool retry = std::exchange(call_, Call::kOut) == Call::kFailed;
@@ -173,23 +207,26 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     RefuseOverflow(lock, StdView(lent.message()));
   }
 
-  // Refuses the newest requests, which leaves the queue to those that have waited. Releases the
-  // lock. `shortage` says why the pool is full below its limit, if it is.
+  // Refuses the newest requests, which leaves the queue to those that have waited. `shortage` says
+  // why the pool is full below its limit, if it is.
   void RefuseOverflow(Lock& lock, std::string_view shortage) {
+    if (settings_->queues == PoolSettings::kUnboundedQueue || tasks_.requests() == 0) {
+      return lock.unlock();
+    }
+    const bool brief = !settings_->queues && shortage.empty() && Watch(lock);
     if (settings_->queues == PoolSettings::kUnboundedQueue) return lock.unlock();
-    const size_t room = std::max<size_t>(settings_->queues, promised_) + early_replies_->count();
-    if (requests_.size() <= room) return lock.unlock();
+    const size_t queue =
+        brief ? brief_queue_.Room(Clock::now(), completed_) : settings_->queues.value_or(0);
+    const size_t room = std::max(queue, tasks_.kept_requests()) + early_replies_->count();
+    if (tasks_.requests() <= room) return lock.unlock();
     // An early reply stops counting after its request has left, which may have happened just now.
-    if (shortage.empty() && !AllInsideRequests()) return lock.unlock();
-    const auto first = requests_.begin() + room;
-    std::vector<Task> refused(std::make_move_iterator(first),
-                              std::make_move_iterator(requests_.end()));
-    requests_.erase(first, requests_.end());
+    if (shortage.empty() && !AllInsideCalls()) return lock.unlock();
+    std::vector<Task> refused = tasks_.TakeRequestsBeyond(room);
     refused_ += refused.size();
     const absl::Status why = absl::ResourceExhaustedError(Cat(
         "Thread pool is EXHAUSTED! Pool ", name_, " (threadpool=", settings_->type, "): ", workers_,
-        " of threads=", settings_->threads, " busy, ", requests_.size(), " of queues=",
-        settings_->queues, " waiting, ", completed_, " completed, ", refused_, " refused. ",
+        " of threads=", settings_->threads, " busy, ", tasks_.requests(), " of queues=", queue,
+        " waiting, ", completed_, " completed, ", refused_, " refused. ",
         shortage.empty() ? "Raise threads= to run more calls at once, or queues= to let more wait."
                          : Cat("Raise the process's limits: ", shortage)));
     lock.unlock();
@@ -200,22 +237,24 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   const std::string name_;
   const std::shared_ptr<Logger> log_;
 
-  std::atomic<int> limit_;       // `threads`, for reading without the lock
-  std::atomic<int> running_{0};  // threads inside a request
+  std::atomic<int> threads_;     // the setting, for reading without the lock
+  std::atomic<int> running_{0};  // threads inside a request or a resumption
   const std::shared_ptr<EarlyReplies> early_replies_ = std::make_shared<EarlyReplies>();
 
   ShortMutex mu_;  // guards the rest
   std::shared_ptr<const PoolSettings> settings_;
   std::shared_ptr<Reservoir> reservoir_;
-  std::deque<Task> requests_;
-  std::deque<Task> events_;
-  size_t promised_ = 0;  // the first requests, which were waiting when the settings changed
+  TaskQueue tasks_;
+  BriefQueue brief_queue_;
+  AdaptiveSize size_{UsableCores()};
+  bool adaptive_ = false;
+  int limit_ = 0;  // of `workers_`; below `threads_` only if adaptive
   int workers_ = 0;
   int stuck_ = 0;  // of those, how many were seen to get nowhere
   int most_workers_ = 0;
   Call call_ = Call::kNone;
   bool short_tasks_ = false;  // whether one thread is enough; never, with a reservoir of its own
-  bool watched_ = false;      // whether the reservoir will ask KeepsUp()
+  bool watched_ = false;      // whether the reservoir will call Review()
   uint64_t completed_when_seen_ = 0;
   uint64_t calls_ = 0;
   uint64_t completed_ = 0;

@@ -16,9 +16,10 @@ namespace tandem {
 //
 // Submit() decides nothing. It queues the batch and calls for one thread, which calls for the next
 // when it takes a task and more are waiting, so a burst of short tasks costs a few wake-ups rather
-// than one each. Requests are refused only once every thread is inside a request, and then only
-// those beyond `queues`. Other tasks go first and are never refused. A pool on the shared reservoir
-// keeps to one thread while its tasks take only microseconds, and that thread keeps up.
+// than one each. Requests are refused only once every thread is inside a call, and then only those
+// that the queue has no room for. Resumptions keep their order with requests, events go before
+// both, and neither is ever refused. A pool on the shared reservoir keeps to one thread while its
+// tasks take only microseconds, and that thread keeps up. An adaptive one moves its own limit.
 //
 // Destroying it does not wait: the tasks it has accepted still run. Threads: any.
 class PoolExecutor final : public Executor {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,9 @@ namespace tandem {
 // A pool's parameters, checked.
 struct PoolSettings {
   static constexpr int kUnboundedQueue = -1;
+  // Says that `queues` has been written out as 0 although the user gave none.
+  static constexpr std::string_view kQueuesUnsetKey = "queues.unset";
+  static constexpr std::string_view kAdaptive = "adaptive";
 
   // Reads `url`, where `method`'s own keys come first. What it leaves out stays as in `defaults`.
   static absl::StatusOr<PoolSettings> Read(const Url& url, const PoolSettings& defaults,
@@ -23,13 +27,18 @@ struct PoolSettings {
   // Equal for two pools exactly when one can stand in for the other.
   std::string Fingerprint() const;
 
+  bool adaptive() const { return type == kAdaptive; }
+  // Empty if the pool has none.
+  std::string_view LimiterName() const;
+
   std::string type;
   int threads = 200;
   int core_threads = 0;
-  int queues = 0;
+  std::optional<int> queues = {};  // without it, requests wait only briefly
   absl::Duration alive = absl::Minutes(1);
   std::string thread_name = {};
-  Url::Parameters own = {};  // the keys that start with `type` and a dot
+  std::string limiter = {};  // as given; see LimiterName()
+  Url::Parameters own = {};  // the keys that start with `type` or `limiter`, and a dot
 };
 
 }  // namespace tandem

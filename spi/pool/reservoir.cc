@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <iterator>
 #include <thread>
 #include <utility>
 
@@ -205,7 +204,7 @@ void Reservoir::Monitor() {
     std::this_thread::sleep_for(kMonitorTick);
     lock.lock();
     idle_ticks = needed() ? 0 : idle_ticks + 1;
-    LookAtWatched(lock);
+    ReviewWatched(lock);
     if (waiting_.empty()) continue;
     MarkStuckWorkers(lock);
     LendToWaiting(lock).IgnoreError();
@@ -214,12 +213,12 @@ void Reservoir::Monitor() {
   monitor_ = MonitorState::kAbsent;
 }
 
-void Reservoir::LookAtWatched(Lock& lock) {
+void Reservoir::ReviewWatched(Lock& lock) {
   std::vector<std::shared_ptr<Borrower>> watched = std::exchange(watched_, {});
   lock.unlock();
-  std::erase_if(watched, [&](const auto& borrower) { return !borrower->KeepsUp(*this); });
+  for (const auto& borrower : watched) borrower->Review(*this);
+  watched.clear();  // The last owner of a pool leaves its reservoir.
   lock.lock();
-  std::ranges::move(watched, std::back_inserter(watched_));
 }
 
 // A thread stays marked until it comes back, which it does soon if its tasks turn short.

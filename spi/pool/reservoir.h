@@ -34,8 +34,8 @@ class Reservoir : public std::enable_shared_from_this<Reservoir> {
     virtual std::shared_ptr<const PoolSettings> settings() = 0;
     // Runs tasks on the lent thread, marking each on `probe`, and returns to give it back.
     virtual void Serve(const Reservoir& lender, ThreadProbe& probe) = 0;
-    // See Watch(). One that does not keep up calls for a thread itself.
-    virtual bool KeepsUp(const Reservoir& watcher) = 0;
+    // See Watch().
+    virtual void Review(const Reservoir& watcher) = 0;
 
    protected:
     ~Borrower() = default;
@@ -56,8 +56,7 @@ class Reservoir : public std::enable_shared_from_this<Reservoir> {
   absl::Status Lend(std::shared_ptr<Borrower> borrower);
   absl::Status Retry();
 
-  // Asks `borrower` every millisecond whether it keeps up with the threads that it has, until it
-  // says no. False if there is no monitor to ask.
+  // Has the monitor call Review() once, in about a millisecond. False if there is no monitor.
   bool Watch(std::shared_ptr<Borrower> borrower);
 
   bool shared() const { return cores_.has_value(); }
@@ -87,7 +86,7 @@ class Reservoir : public std::enable_shared_from_this<Reservoir> {
 
   void AlertMonitor();
   void Monitor();
-  void LookAtWatched(Lock& lock);
+  void ReviewWatched(Lock& lock);
   void MarkStuckWorkers(Lock& lock);
 
   const ThreadSet thread_set_;

@@ -33,13 +33,13 @@ bool ThreadProbe::IsStuck() {
   } else if (CpuTime() - cpu_when_seen_ >= absl::Milliseconds(1)) {
     return true;
   }
-  return IsAsleep() && steps_.load(std::memory_order_relaxed) == steps;
+  return IsAsleep(thread_id_) && steps_.load(std::memory_order_relaxed) == steps;
 }
 
 // Only the kernel's word that the thread is runnable counts as awake, so pools still grow when the
 // file cannot be read.
-bool ThreadProbe::IsAsleep() const {
-  const int fd = open(Cat("/proc/self/task/", thread_id_, "/stat").c_str(), O_RDONLY | O_CLOEXEC);
+bool IsAsleep(pid_t thread) {
+  const int fd = open(Cat("/proc/self/task/", thread, "/stat").c_str(), O_RDONLY | O_CLOEXEC);
   if (fd < 0) return true;
   std::array<char, 64> buffer;
   const ssize_t size = read(fd, buffer.data(), buffer.size());

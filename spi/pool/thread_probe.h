@@ -10,12 +10,17 @@
 
 namespace tandem {
 
+// Whether a thread of this process is blocked, rather than running or waiting for a core.
+bool IsAsleep(pid_t thread);
+
 // Tells from outside whether a worker is stuck in a task. A thread that is merely waiting for a
 // core is not: another thread would only wait beside it.
 // Threads: the worker calls Attach() and marks its tasks; one observer calls IsStuck().
 class ThreadProbe {
  public:
   void Attach();
+
+  pid_t thread_id() const { return thread_id_; }
 
   void EnterTask() { Step(); }
   void LeaveTask() { Step(); }
@@ -28,7 +33,6 @@ class ThreadProbe {
   void Step() {
     steps_.store(steps_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   }
-  bool IsAsleep() const;
   absl::Duration CpuTime() const;
 
   std::atomic<uint64_t> steps_{0};  // odd inside a task

@@ -25,6 +25,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "framework/registry/zookeeper/cache.h"
 #include "framework/registry/zookeeper/client.h"
+#include "test/support/descriptor_limit.h"
 #include "test/support/raw_socket.h"
 #include "test/support/sides.h"
 
@@ -74,16 +75,12 @@ class ThreadLimit {
 class DescriptorHog {
  public:
   explicit DescriptorHog(int left = 0) {
-    getrlimit(RLIMIT_NOFILE, &usual_);
-    const rlimit few{.rlim_cur = 256, .rlim_max = usual_.rlim_max};
-    REQUIRE(setrlimit(RLIMIT_NOFILE, &few) == 0);
     for (int fd = 0; (fd = eventfd(0, EFD_CLOEXEC)) >= 0;) held_.emplace_back(fd);
     held_.resize(held_.size() - left);
   }
-  ~DescriptorHog() { setrlimit(RLIMIT_NOFILE, &usual_); }
 
  private:
-  rlimit usual_{};
+  const DescriptorLimit limit_{256, /*hard=*/true};
   std::vector<RawSocket> held_;
 };
 

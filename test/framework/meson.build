@@ -10,6 +10,7 @@ test('thread_bound', framework_test, args: '[thread-bound]', timeout: 120)
 
 if prometheus_dep.found() and zookeeper_dep.found()
   exhaustion_test = executable('exhaustion_test', 'exhaustion_test.cc',
+  '../support/descriptor_limit.cc',
     dependencies: [test_dep, dependency('dl')], override_options: test_options)
   test('exhaustion', exhaustion_test, args: ['--order', 'decl'], timeout: 300)
   test('exhaustion_isolated', find_program('unshare'), timeout: 300,

@@ -128,7 +128,7 @@ TEST_CASE("services on a port with equal settings share one pool") {
   Peers peers;
   const PoolSpy pools(peers.server);
   const Exported exported = peers.Export(first, "threads=1");
-  Must(peers.server.Export(NewThreadReporter(), At(exported, "group=b&threads=1&queues=0")));
+  Must(peers.server.Export(NewThreadReporter(), At(exported, "group=b&threads=1&alive=60000")));
   CHECK(pools.Made() == Names{PortPool(exported)});
 
   const EchoConsumer second = peers.Refer(exported, "group=b");

@@ -18,6 +18,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_split.h"
+#include "test/support/descriptor_limit.h"
 #include "test/support/dubbo_peer.h"
 #include "test/support/raw_http2.h"
 #include "test/support/sides.h"
@@ -204,6 +205,20 @@ class LogText {
   std::string text_;  // guarded by mu_
 };
 
+TEST_CASE("the soft limit on descriptors is raised as connections need it") {
+  Application app(Quiet());
+  const Exported exported = Must(app.Export(std::make_shared<TestProvider>(), AnyPort()));
+  const DescriptorLimit limit(128, /*hard=*/false);
+  const auto echo = Must(app.Refer<EchoConsumer>(At(exported, "timeout=60000&connections=200")));
+  int served = 0;
+  for (int i = 0; i < 400; ++i) served += echo.Say({}).ok() ? 1 : 0;
+  CHECK(served == 400);
+  CHECK(Eventually([] {
+    rlimit now{};
+    return getrlimit(RLIMIT_NOFILE, &now) == 0 && now.rlim_cur > 400;
+  }));
+}
+
 TEST_CASE("peers cannot take the last descriptors, and are served again when some have left") {
   LogText log;
   Application app(log.Options());
@@ -211,11 +226,7 @@ TEST_CASE("peers cannot take the last descriptors, and are served again when som
       Must(app.Export(std::make_shared<TestProvider>(), AnyPort("iothreads=1"))).url().port();
   const DubboPeer early(port);
   early.Sync();
-  rlimit usual{};
-  getrlimit(RLIMIT_NOFILE, &usual);
-  const rlimit few{.rlim_cur = 256, .rlim_max = usual.rlim_max};
-  REQUIRE(setrlimit(RLIMIT_NOFILE, &few) == 0);
-  const absl::Cleanup restore = [&] { setrlimit(RLIMIT_NOFILE, &usual); };
+  const DescriptorLimit limit(256, /*hard=*/true);
 
   std::vector<std::unique_ptr<DubboPeer>> crowd;
   const auto is_served = [&] {

@@ -299,34 +299,29 @@ TEST_CASE("a lazy consumer connects at its first call, and sends waiting calls i
   CHECK(CountOf(outcomes.Await(20), StatusCode::kOk) == 20);
 }
 
-TEST_CASE("calls to a provider that never reads fail unsent once the outbox is full") {
+TEST_CASE("calls to a provider that does not read wait unsent once the outbox is full") {
   const RawListener listener;
   Application app(Quiet());
-  const auto echo =
-      Must(app.Refer<EchoConsumer>(Local(listener.port(), "check=false&outbox=1048576")));
+  const auto echo = Must(app.Refer<EchoConsumer>(
+      Local(listener.port(), "check=false&outbox=1048576&silence.timeout=0")));
   const DubboPeer provider(listener);
   provider.Sync();
 
   constexpr int kCalls = 100;
   Outcomes outcomes;
-  for (int i = 0; i < kCalls; ++i) echo.Say(Bulky(256 * kKiB), outcomes.Callback());
-  const Outcome refused = outcomes.Await(1).at(0);
-  CHECK(refused.status().code() == StatusCode::kResourceExhausted);
-  CHECK_THAT(MessageOf(refused), Has("not sent") && Has("outbox=1048576"));
+  for (int i = 0; i < kCalls; ++i) echo.Say(Bulky(256 * kKiB, i), outcomes.Callback());
+  bool never_ran = false;
+  const CallOptions brief =
+      CallOptions().SetTimeout(absl::Milliseconds(50)).KeepNeverRan(never_ran);
+  CHECK_THAT(MessageOf(echo.Say({}, brief)), Has("could not be sent"));
+  CHECK(never_ran);
 
-  // The provider wakes up. A small call that gets in marks the end of those that were accepted.
-  auto served = std::async(std::launch::async, [&] {
-    for (int count = 0;; ++count) {
-      const Frame request = provider.Receive();
-      provider.Send(ReplyFrame(request.id));
-      if (request.body.size() < kKiB) return count;
-    }
-  });
-  CHECK(Eventually([&] { return echo.Say({}).ok(); }));
-  const int accepted = served.get();
-  const std::vector<Outcome> all = outcomes.Await(kCalls);
-  CHECK(CountOf(all, StatusCode::kOk) == accepted);
-  CHECK(CountOf(all, StatusCode::kResourceExhausted) == kCalls - accepted);
+  for (int i = 0; i < kCalls; ++i) {
+    const Frame request = provider.Receive();
+    REQUIRE(CallIn(request).note.number() == i);
+    provider.Send(ReplyFrame(request.id));
+  }
+  CHECK(CountOf(outcomes.Await(kCalls), StatusCode::kOk) == kCalls);
 }
 
 TEST_CASE("a message larger than the whole outbox still goes when it is alone") {
@@ -350,7 +345,7 @@ TEST_CASE("a provider stops reading from a consumer that never reads, and serves
   CHECK(answers == taken / request.size());
 }
 
-TEST_CASE("requests that were read already are refused while unread replies fill the outbox") {
+TEST_CASE("requests that were read already wait while unread replies fill the outbox") {
   constexpr int kCalls = 100;
   std::atomic<int> runs = 0;
   Barrier all_sent;
@@ -370,14 +365,7 @@ TEST_CASE("requests that were read already are refused while unread replies fill
   CHECK_OK(Must(sides.Refer()).Say({}));
   CHECK(runs < kCalls / 2);
 
-  int refusals = 0;
-  for (int i = 0; i < kCalls; ++i) {
-    const Frame reply = deaf.Receive();
-    if (reply.status == 100 && TextIn(reply).find("outbox=1048576") != std::string::npos) {
-      ++refusals;
-    }
-  }
-  CHECK(refusals == kCalls - runs);
+  for (int i = 0; i < kCalls; ++i) REQUIRE(deaf.Receive().status == 20);
 }
 
 TEST_CASE("a provider stops reading while too many requests wait for a thread, and loses none") {

@@ -68,6 +68,7 @@ class ParkingProvider final : public EchoDeferredProvider {
   void Hold(ServerCall& /*call*/, const Note& /*request*/, Responder<Note> responder) override {
     const std::lock_guard lock(mu_);
     parked_.push_back(std::move(responder));
+    ++arrivals;
   }
   void OnStop() override { ++stops; }
 
@@ -84,6 +85,7 @@ class ParkingProvider final : public EchoDeferredProvider {
     return oldest;
   }
 
+  std::atomic<int> arrivals{0};  // at Hold()
   std::atomic<int> stops{0};
 
  private:

@@ -530,7 +530,8 @@ function resize(name) {
   const pool = latest.pools.find((p) => p.name === name);
   if (!pool) return;
   const keys = ['threadpool', 'threads', 'queues', 'corethreads'];
-  const types = new Set(['fixed', 'cached', 'limited', 'eager', pool.settings.threadpool]);
+  const types = new Set(['fixed', 'cached', 'limited', 'eager', 'adaptive', 'priority',
+    pool.settings.threadpool]);
   field('threadpool').replaceChildren(...[...types].map((type) => h('option', {}, type)));
   keys.forEach((key) => field(key).value = pool.settings[key] ?? '');
   show('resize-name', name);

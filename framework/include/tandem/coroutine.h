@@ -4,7 +4,6 @@
 #include <concepts>
 #include <coroutine>
 #include <exception>
-#include <future>
 #include <memory>
 #include <optional>
 #include <type_traits>
@@ -15,6 +14,7 @@
 #include "google/protobuf/message.h"
 #include "tandem/call.h"
 #include "tandem/invoker.h"
+#include "tandem/resumption.h"
 #include "tandem/stub.h"
 
 namespace tandem {
@@ -71,6 +71,11 @@ class Promise : public ReturnSlot<T> {
   std::suspend_always initial_suspend() noexcept { return {}; }
   auto final_suspend() noexcept { return Finisher(); }
   void unhandled_exception() noexcept { exception_ = std::current_exception(); }
+
+  template <class Awaitable>
+  KeepAffinity<Awaitable> await_transform(Awaitable&& awaitable) {
+    return KeepAffinity<Awaitable>(std::forward<Awaitable>(awaitable));
+  }
 
   // Runs the body up to its first suspension, and says whether `waiter` must suspend too.
   bool Start(std::coroutine_handle<> waiter) {
@@ -155,9 +160,9 @@ Detached RunAndReport(Coroutine<T> coroutine, Callback callback) {
 }
 
 template <class T>
-Detached RunAndSignal(Runner<T> runner, std::promise<void> finished) {
+Detached RunAndSignal(Runner<T> runner, Finished finished) {
   co_await runner;
-  finished.set_value();
+  finished();
 }
 
 }  // namespace internal
@@ -165,7 +170,9 @@ Detached RunAndSignal(Runner<T> runner, std::promise<void> finished) {
 // A coroutine that returns T. It does nothing until it is given, once, to co_await, Spawn() or
 // Wait(), and an exception that leaves it goes to whoever awaits it.
 // Owner: this object owns the frame, so one that never started may simply be dropped. Move-only.
-// Threads: it starts on the thread that awaits it, and goes on wherever it is resumed.
+// Threads: it starts on the thread that awaits it. Under a coroutine handler it goes on in the
+// method's pool after every co_await, under Wait() on the waiting thread, and otherwise wherever it
+// is resumed.
 template <class T = void>
 class [[nodiscard]] Coroutine {
  public:
@@ -200,15 +207,13 @@ void Spawn(Coroutine<T> coroutine, Callback callback) {
   internal::RunAndReport(std::move(coroutine), std::move(callback));
 }
 
-// Starts `coroutine` on this thread, blocks until it ends, and returns or throws what it did.
-// Not for an I/O thread or a mailbox's handler: the replies it waits for would queue behind it.
+// Runs `coroutine` on this thread until it ends, and returns or throws what it did. The calls that
+// it makes need no pool. Not for an I/O thread.
 template <class T>
 T Wait(Coroutine<T> coroutine) {
   internal::Runner<T> runner(coroutine);
-  std::promise<void> finished;
-  const std::future<void> future = finished.get_future();
-  internal::RunAndSignal(runner, std::move(finished));
-  future.wait();
+  internal::RunOnThisThread(
+      [&](internal::Finished finished) { internal::RunAndSignal(runner, std::move(finished)); });
   return runner.Take();
 }
 
@@ -220,8 +225,8 @@ struct AwaitTag {
 inline constexpr AwaitTag kAwait(std::in_place);
 
 // A call that is already under way. In a coroutine of any type, co_await yields its
-// absl::StatusOr<Reply>, once. The coroutine resumes on the thread that would have run the call's
-// callback, or does not suspend if the reply is there.
+// absl::StatusOr<Reply>, once. The coroutine resumes as Coroutine describes, or else on the thread
+// that would have run the call's callback. It does not suspend if the reply is there.
 // Owner: the caller. Dropping it discards the reply and does not cancel the call. Move-only.
 // Threads: any, one at a time.
 template <class Reply>
@@ -231,7 +236,7 @@ class PendingReply {
   PendingReply(const internal::Stub& stub, int method, const google::protobuf::Message& request,
                const CallOptions& options)
       : state_(std::make_shared<State>()) {
-    stub.Call<Reply>(method, request, options, [state = state_](absl::StatusOr<Reply> result) {
+    stub.Await<Reply>(method, request, options, [state = state_](absl::StatusOr<Reply> result) {
       state->result = std::move(result);
       state->hand_off.Finish();
     });

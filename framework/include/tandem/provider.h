@@ -2,6 +2,7 @@
 
 #include "google/protobuf/descriptor.h"
 #include "tandem/call.h"
+#include "tandem/coroutine.h"
 #include "tandem/invoker.h"
 
 namespace tandem {
@@ -33,12 +34,16 @@ class Provider {
 
   // For generated code: the reply to `call` need not wait for its handler to return.
   static void TandemDefer(ServerCall& call) { call.OnDeferred(); }
+  // For generated code: runs a coroutine handler, every stretch of it in its method's pool.
+  static void TandemSpawn(ServerCall& call, Coroutine<absl::Status> handler, Completion done);
 
  private:
   friend class Servant;
 
   // For generated code. If TandemInvoke() throws, the call fails with the exception's text.
   virtual const google::protobuf::ServiceDescriptor& TandemService() const = 0;
+  // Whether a handler keeps its thread until its call ends.
+  virtual bool TandemBlocks() const = 0;
   virtual void TandemInvoke(ServerCall& call, Completion done) = 0;
 };
 

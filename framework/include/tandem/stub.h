@@ -64,7 +64,17 @@ class Stub {
             Callback&& callback) const {
     Start(method, request, options,
           std::make_unique<CallbackReceiver<Reply, std::decay_t<Callback>>>(
-              std::forward<Callback>(callback)));
+              std::forward<Callback>(callback)),
+          /*awaited=*/false);
+  }
+
+  // The same for a callback that resumes a coroutine, and so runs where that goes on.
+  template <class Reply, class Callback>
+  void Await(int method, const google::protobuf::Message& request, const CallOptions& options,
+             Callback callback) const {
+    Start(method, request, options,
+          std::make_unique<CallbackReceiver<Reply, Callback>>(std::move(callback)),
+          /*awaited=*/true);
   }
 
   // Begins a streaming call. `request` is an empty one if the requests stream.
@@ -94,7 +104,7 @@ class Stub {
   absl::Status CallAndWait(int method, const google::protobuf::Message& request,
                            const CallOptions& options, google::protobuf::Message& reply) const;
   void Start(int method, const google::protobuf::Message& request, const CallOptions& options,
-             std::unique_ptr<Receiver> receiver) const;
+             std::unique_ptr<Receiver> receiver, bool awaited) const;
 
   std::shared_ptr<Reference> reference_;
 };

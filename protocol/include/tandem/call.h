@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <memory>
@@ -76,8 +77,8 @@ class Invocation {
   // The time until then: never negative, and infinite without a deadline.
   absl::Duration TimeLeft() const;
 
-  // Fires if the caller cancels and the protocol can say so.
-  const std::stop_token& cancellation() const { return cancellation_; }
+  // Fires if the caller cancels or disconnects, and the protocol can say so.
+  virtual const std::stop_token& cancellation() const { return cancellation_; }
 
  protected:
   ~Invocation() = default;
@@ -116,7 +117,17 @@ class ServerCall : public Invocation {
   // names, or else its common name. Empty without a verified certificate.
   std::span<const std::string> peer_identities() const { return peer_identities_; }
 
+  // Fires when the port that the call came through begins to drain. A handler that could go on for
+  // long, as a stream's, should then end, so that its caller turns to another provider.
+  virtual std::stop_token stopping() const { return {}; }
+
  protected:
+  // Where the call runs, and where the status page reads which thread it holds. Each may be null.
+  struct Seat {
+    std::shared_ptr<Executor> pool;
+    std::atomic<int>* thread = nullptr;
+  };
+
   ServerCall() : Invocation(Side::kProvider) {}
   ~ServerCall() = default;
 
@@ -129,6 +140,8 @@ class ServerCall : public Invocation {
  private:
   friend class Provider;
   friend class Servant;
+
+  virtual Seat seat() const { return {}; }
 
   // The handler is a deferred one, which may go on working after it has answered.
   virtual void OnDeferred() {}
@@ -146,6 +159,11 @@ class ClientCall : public Invocation {
   // Where the call must complete: on the thread of a blocking caller, or in the inbox of the
   // provider that made it. Null leaves the choice to the dispatcher.
   const std::shared_ptr<Executor>& reply_executor() const { return reply_executor_; }
+
+  const std::stop_token& cancellation() const final { return cancellation_; }
+
+  // Whether other providers are listed, so that it need not wait for one that has gone silent.
+  bool has_alternative() const { return has_alternative_; }
 
   // Whether the call is known to have failed without running: it was not sent, or was turned away.
   bool never_ran() const { return never_ran_; }
@@ -167,6 +185,7 @@ class ClientCall : public Invocation {
   absl::Duration timeout_;
   std::optional<Clock::time_point> now_;
   std::shared_ptr<Executor> reply_executor_;
+  bool has_alternative_ = false;
 
  private:
   bool never_ran_ = false;

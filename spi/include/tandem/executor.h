@@ -1,12 +1,17 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
+#include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "tandem/attachments.h"
 #include "tandem/url.h"
 
 namespace tandem {
@@ -28,6 +33,15 @@ class Runnable {
 
   // False for connection events, replies and timeouts, which must run however full a pool is.
   virtual bool is_request() const noexcept { return false; }
+  // Whether it continues a request that has begun. It takes turns with the new ones.
+  virtual bool is_resumption() const noexcept { return false; }
+
+  // Of a request. The last two may have to read it.
+  virtual std::string_view RequestMethod() const noexcept { return {}; }
+  virtual std::chrono::steady_clock::time_point RequestDeadline() noexcept {
+    return std::chrono::steady_clock::time_point::max();
+  }
+  virtual Attachments RequestAttachments() noexcept { return {}; }
 };
 
 }  // namespace internal
@@ -35,6 +49,21 @@ class Runnable {
 // Owns one piece of work on its way through an executor. Move-only; one thread at a time.
 class Task {
  public:
+  using Clock = std::chrono::steady_clock;
+
+  // A request that no caller has sent, with which to test a pool or a limiter alone.
+  struct FakeRequest {
+    std::string method = {};
+    Clock::time_point deadline = Clock::time_point::max();
+    Attachments attachments = {};
+    absl::AnyInvocable<void()> run = nullptr;
+    // Gets OK, or why it was refused, when the caller would have had its answer.
+    absl::AnyInvocable<void(absl::Status)> answer = nullptr;
+  };
+  static Task ForTesting(FakeRequest request);
+  // The same for work that is no request. If it is refused, it runs at once.
+  static Task EventForTesting(absl::AnyInvocable<void()> run);
+
   Task() = default;
   explicit Task(std::unique_ptr<internal::Runnable> work) : work_(work.release()) {}
   Task(Task&& other) noexcept
@@ -52,6 +81,15 @@ class Task {
 
   explicit operator bool() const { return work_ != nullptr; }
   bool is_request() const { return work_->is_request(); }
+  // Whether it continues a coroutine whose call has begun. It is no request.
+  bool is_resumption() const { return work_->is_resumption(); }
+
+  // A request's method, as "demo.Greeter.SayHello". Empty for other work.
+  std::string_view method() const { return work_->RequestMethod(); }
+  // When its caller gives up: Clock::time_point::max() if that is never, or not known.
+  Clock::time_point deadline() const { return work_->RequestDeadline(); }
+  // What its caller attached, not yet checked by any filter. Ask before Run().
+  Attachments attachments() const { return work_->RequestAttachments(); }
 
   // Does the work. The reply is held back until Finish(), unless the handler is a deferred one.
   void Run() noexcept;
@@ -72,6 +110,14 @@ class Task {
   bool ran_ = false;
 };
 
+// An executor's own account of itself, for the metrics and the status page.
+struct ExecutorStats {
+  int threads = 0;  // busy or idle
+  int max_threads = 0;
+  int waiting = 0;
+  int max_waiting = 0;  // negative is no limit
+};
+
 // Runs tasks on its threads.
 // Owner: the application, which destroys it after its last user has left, never on an I/O thread
 // or on one of the executor's own. The destructor may therefore join threads.
@@ -83,6 +129,10 @@ class Executor {
   // Takes the tasks out of `tasks`. Each gets one of Run() and Refuse(), now or later, on any
   // thread, and not under a lock that Submit() takes.
   virtual void Submit(std::span<Task> tasks) = 0;
+
+  // Without it, the application counts the tasks that wait and run, and takes the limits from the
+  // URL.
+  virtual std::optional<ExecutorStats> Stats() const noexcept { return std::nullopt; }
 };
 
 // The extension point behind `threadpool=`. Threads: any.
@@ -94,6 +144,7 @@ class ThreadPool {
 
   // Makes the executor for one pool, such as "provider:20880". In `url`, a method's own settings
   // have replaced the service's, and the pool parameters that were left out have their defaults.
+  // If `queues` was among those, `queues.unset` is "true".
   virtual absl::StatusOr<std::unique_ptr<Executor>> CreateExecutor(std::string_view name,
                                                                    const Url& url) = 0;
 };

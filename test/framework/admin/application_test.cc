@@ -62,6 +62,18 @@ TEST_CASE("an application has an admin port only if it asks for one") {
   CHECK(Eventually([] { return ThreadsNamed("admin-").empty(); }));
 }
 
+TEST_CASE("a successor takes the admin port once its predecessor has let go") {
+  ApplicationOptions options = Quiet();
+  options.admin_address = "127.0.0.1:0";
+  Application predecessor(options);
+  options.admin_address = predecessor.admin_address();
+  const Application successor(options);
+  CHECK(successor.admin_address().empty());
+  CHECK_OK(predecessor.Shutdown());
+  REQUIRE(Eventually([&] { return successor.admin_address() == options.admin_address; }));
+  CHECK(AdminClient(options.admin_address).Get("/live").status == 200);
+}
+
 TEST_CASE("both sides count real calls, and a pool that is resized stops refusing") {
   const std::string scheme = BOTH_PROTOCOLS();
   Observed shop("shop");

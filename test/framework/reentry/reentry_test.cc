@@ -144,9 +144,11 @@ TEST_CASE("a consumer cannot outrun the observer of its sent events without end"
   const auto echo =
       Must(app.Refer<EchoConsumer>(At(exported, "return=false&threads=1&timeout=60000")));
   Outcome outcome = Note();
-  for (int i = 0; i < 1'000'000 && outcome.ok(); ++i) outcome = echo.Say({});
+  const CallOptions brief = CallOptions().SetTimeout(absl::Seconds(2));
+  for (int i = 0; i < 1'000'000 && outcome.ok(); ++i) outcome = echo.Say({}, brief);
   slow->barrier.Open();
-  CHECK_THAT(MessageOf(outcome), Has("waiting for the channel handler"));
+  CHECK_THAT(MessageOf(outcome), Has("could not be sent"));
+  CHECK_OK(echo.Say({}));
 }
 
 TEST_CASE("a local call that is running when the stop begins can still call other services") {

@@ -234,6 +234,15 @@ TEST_CASE_METHOD(Client, "a call that Java answers too late ends at our deadline
   CHECK(connections->closed == 0);
 }
 
+TEST_CASE_METHOD(Client, "Java answers the probes of a stream that is idle") {
+  const auto chat = ReferTo("Relay", "silence.timeout=120").Chat();
+  REQUIRE((chat.Write(Note()) && chat.Read()));
+  Frames frames = FreshFrames();
+  CHECK(Eventually([&] { return frames.Count("OUTBOUND SETTINGS") >= 10; }));
+  CHECK((chat.Write(Note()) && chat.Read()));
+  CHECK_OK(chat.Finish());
+}
+
 TEST_CASE_METHOD(Client, "Java passes our deadline on only if `_to` is attached") {
   const RelayConsumer relay = ReferTo("Relay");
   CHECK_FALSE(Must(relay.Say(Note())).had_deadline());

@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "google/protobuf/io/gzip_stream.h"
@@ -299,20 +300,19 @@ TEST_CASE_METHOD(Port, "gzip that understates its size is not expanded") {
   CHECK_THAT(Grpc("/tandem.test.Dock/Load", packed, /*gzip=*/true), Has("not valid gzip"));
 }
 
-TEST_CASE("parsed requests are charged until they are answered") {
+TEST_CASE("parsed requests are charged until they are answered, and others wait to be parsed") {
   class Warehouse final : public DockDeferredProvider {
    public:
     void Load(ServerCall& /*call*/, const Cargo& /*request*/,
               Responder<Receipt> responder) override {
       const std::lock_guard lock(mu);
       held.push_back(std::move(responder));
-      ++settled;
     }
 
     std::mutex mu;
     std::vector<Responder<Receipt>> held;
-    std::atomic<int> settled = 0;
   };
+  std::atomic<int> served = 0;
   const auto warehouse = std::make_shared<Warehouse>();
   const char* const scheme = GENERATE("tri", "dubbo");
   Site site;
@@ -323,18 +323,20 @@ TEST_CASE("parsed requests are charged until they are answered") {
   Application client(Quiet());
   const auto dock =
       Must(client.Refer<DockConsumer>(Cat(scheme, "://127.0.0.1:", site.port, "?", kPatient)));
-  for (int round = 1; round <= 2; ++round) {
-    for (int i = 0; i < 40; ++i) {
-      dock.Load(cargo, [&](const absl::StatusOr<Receipt>& receipt) {
-        if (absl::IsResourceExhausted(receipt.status())) ++warehouse->settled;
-      });
-    }
-    CHECK(Eventually([&] { return warehouse->settled == 40 * round; }));
-    const std::lock_guard lock(warehouse->mu);
-    CHECK(warehouse->held.size() >= 2);
-    CHECK(warehouse->held.size() <= 7);
-    warehouse->held.clear();
+  constexpr int kCalls = 20;
+  for (int i = 0; i < kCalls; ++i) {
+    dock.Load(cargo,
+              [&](const absl::StatusOr<Receipt>& receipt) { served += receipt.ok() ? 1 : 0; });
   }
+  size_t most_held = 0;
+  CHECK(Eventually([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    const std::lock_guard lock(warehouse->mu);
+    most_held = std::max(most_held, warehouse->held.size());
+    for (auto& responder : std::exchange(warehouse->held, {})) responder.Send(Receipt());
+    return served == kCalls;
+  }));
+  CHECK(most_held <= 7);
 }
 
 TEST_CASE("ordinary large messages pass with default settings") {

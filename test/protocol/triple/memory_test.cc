@@ -1,6 +1,7 @@
 // What peers can make a port hold, on each protocol that it serves.
 
 #include <malloc.h>
+#include <poll.h>
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "protocol/call/call_stream.h"
 #include "remoting/transport/memory_budget.h"
 #include "remoting/transport/outbox.h"
@@ -35,8 +37,10 @@ size_t HeapInUse() {
   return heap.uordblks + heap.hblkhd;
 }
 
-// The provider may close the connection at any point.
-void Offer(const RawSocket& socket, std::string_view bytes) { socket.Offer(bytes, kHang); }
+// The provider may stop reading, or close the connection, at any point.
+bool Offer(const RawSocket& socket, std::string_view bytes) {
+  return socket.Offer(bytes, std::chrono::milliseconds(20)) == bytes.size();
+}
 
 Fields GrpcHead(std::string_view path) {
   return {{":method", "POST"},
@@ -54,7 +58,7 @@ std::string GrpcMessage(const Note& note) {
 RawSocket OpenStreams(int port, uint32_t count,
                       const std::function<std::string(uint32_t)>& stream) {
   RawHttp2 peer = RawHttp2::Dial(port, /*window=*/0);
-  for (uint32_t id = 1; id < 2 * count; id += 2) Offer(peer.socket(), stream(id));
+  for (uint32_t id = 1; id < 2 * count && Offer(peer.socket(), stream(id)); id += 2) continue;
   return std::move(peer.socket());
 }
 
@@ -131,26 +135,27 @@ const std::map<std::string, std::function<RawSocket(int port)>> kHoarders = {
 
 TEST_CASE(
     "an account costs its budget at most a quarter more than it holds, and nothing at the end") {
-  MemoryBudget budget(kMiB);
+  MemoryBudget budget(6 * kMiB);
   int alarms = 0;
-  budget.OnExceeded([&] { ++alarms; });
-  MemoryAccount account(&budget);
+  budget.OnHeavyUse([&] { ++alarms; });
+  MemoryAccount account(&budget, MemoryUse::kOutput);
   {
     MemoryCharge charge(account, 1);
-    CHECK(budget.left() == kMiB - 8192);
+    CHECK(budget.spent() == 8192);
     for (size_t bytes = 32'768; bytes <= kMiB; bytes += 4'099) {
       charge.Set(bytes);
-      const size_t spent = kMiB - budget.left();
+      const size_t spent = budget.spent();
       REQUIRE((spent >= bytes && spent <= bytes + (bytes / 4)));
     }
     CHECK(alarms == 0);
-    charge.Set(kMiB + 1);
+    charge.Set(100 * kMiB);
     CHECK(alarms == 1);
+    CHECK(!budget.is_short());
     account.Close();
-    CHECK(budget.left() == kMiB);
+    CHECK(budget.spent() == 0);
     charge.Set(2 * kMiB);
   }
-  CHECK(budget.left() == kMiB);
+  CHECK(budget.spent() == 0);
   CHECK(account.bytes() == 0);
 }
 
@@ -189,8 +194,8 @@ TEST_CASE("a stream's messages count until the last that came with them has been
     void Wake() override {}
     void Resume(Task /*task*/) override {}
   };
-  MemoryAccount account(nullptr);
-  CallStream stream({}, MemoryCharge(account));
+  MemoryAccount account(nullptr, MemoryUse::kInput);
+  CallStream stream({}, MemoryCharge(account), MemoryCharge(account));
   stream.Attach(std::make_shared<ByteWire>());
   Note note;
   stream.Deliver("ab");
@@ -226,7 +231,8 @@ TEST_CASE("a stream that stays keeps neither a message that was cut off nor a lo
   barrier.Open();
 }
 
-TEST_CASE("peers that hoard a port's memory are closed, and a modest one is served throughout") {
+TEST_CASE(
+    "peers that hoard a port's memory are held to it, and a modest one is served throughout") {
   const std::string hoard =
       GENERATE(as<std::string>(), "an unfinished frame", "unread frames",
                "an unfinished HTTP/1 body", "unfinished gRPC messages", "headers",
@@ -247,17 +253,20 @@ TEST_CASE("peers that hoard a port's memory are closed, and a modest one is serv
   Must(peers.server.Export(echo, Cat("dubbo://127.0.0.1:", peers.port, "?", kLimits)));
   const EchoConsumer modest = peers.Refer();
 
-  // They ask for 64 MiB or more. The margin is for blocks that are kept to be used again.
+  // They ask for 48 MiB or more. The margin is for blocks that are kept to be used again.
   const size_t before = HeapInUse();
   size_t peak = before;
   std::vector<RawSocket> hoarders;
-  for (int i = 0; i < 72; ++i) {
+  for (int i = 0; i < (absl::StartsWith(hoard, "unread") ? 26 : 56); ++i) {
     hoarders.push_back(kHoarders.at(hoard)(peers.port));
     CHECK_OK(modest.Say(Bulky(10'000, 10'000)));
     peak = std::max(peak, HeapInUse());
   }
   CHECK(peak - before < 40 * kMiB);
-  CHECK(peers.on_server->AwaitError("the half of memory=16777216"));
+  // Only in the last case is it the provider that makes no progress.
+  if (!absl::StartsWith(hoard, "messages")) {
+    CHECK(peers.on_server->AwaitError("closed for making no progress"));
+  }
   CHECK(peers.on_client->disconnected == 0);
 
   hoarders.clear();
@@ -301,43 +310,36 @@ TEST_CASE("calls that wait do not add to a hoard while the loop is late to close
 
   echo->barrier.Open();
   CHECK(echo->barrier.AwaitArrivals(2));
-  // Eight or nine replies fill the half for buffers, and the kernel may take a few more.
+  // Eight or nine replies are half of `memory`, and the kernel may take a few more.
   CHECK(ran >= 8);
   CHECK(ran < kCalls / 2);
   staller->barrier.Open();
   for (int i = 0; i < 2; ++i) CHECK(modest.Receive().status == 20);
 }
 
-TEST_CASE("one connection's unanswered calls get half of the room, and leave the rest to others") {
+TEST_CASE("one connection's unanswered calls get their share, and further ones wait for it") {
   const std::string wire = GENERATE(as<std::string>(), "dubbo:", "tri:", "tri:compressor=gzip");
   CAPTURE(wire);
   const auto provider = std::make_shared<ParkingProvider>();
   Application server(Quiet());
   Application client(Quiet());
-  const auto refused = NeverRanFilter::AddTo(client);
   const Exported exported = Must(
       server.Export(provider, Cat(wire.substr(0, wire.find(':')), "://127.0.0.1:0?", kLimits)));
-  const std::string url = At(exported, Cat(kPatient, "connections=1&reference.filter=never-ran&",
-                                           wire.substr(wire.find(':') + 1)));
+  const std::string url =
+      At(exported, Cat(kPatient, "connections=1&", wire.substr(wire.find(':') + 1)));
   const auto greedy = Must(client.Refer<EchoConsumer>(url));
   const auto other = Must(client.Refer<EchoConsumer>(url));
 
-  // Four of these are the most that fit in 4 MiB.
+  // Its share is 4 MiB, or 6 MiB once decoded, and a loan adds one more.
+  constexpr int kCalls = 12;
   Outcomes outcomes;
-  std::vector<Responder<Note>> held;
-  for (int i = 0; i < 4; ++i) {
-    greedy.Hold(Bulky(kLarge), outcomes.Callback());
-    held.push_back(provider->Take());
-  }
-  const Outcome fifth = greedy.Say(Bulky(kLarge));
-  CHECK(CodeOf(fifth) == StatusCode::kResourceExhausted);
-  CHECK_THAT(MessageOf(fifth), Has("memory=16777216"));
-  CHECK(refused->count == 1);
+  for (int i = 0; i < kCalls; ++i) greedy.Hold(Bulky(kLarge), outcomes.Callback());
+  CHECK(Eventually([&] { return provider->arrivals > 0; }));
+  CHECK(Settled(provider->arrivals) <= 10);
   CHECK_OK(other.Say(Bulky(kLarge)));
 
-  for (Responder<Note>& responder : held) responder.Send(Note());
-  CHECK(CountOf(outcomes.Await(4), StatusCode::kOk) == 4);
-  CHECK_OK(greedy.Say(Bulky(kLarge)));
+  for (int i = 0; i < kCalls; ++i) provider->Take().Send(Note());
+  CHECK(CountOf(outcomes.Await(kCalls), StatusCode::kOk) == kCalls);
 }
 
 TEST_CASE("calls that outlive their connections still count against the port") {
@@ -345,15 +347,23 @@ TEST_CASE("calls that outlive their connections still count against the port") {
   Application server(Quiet());
   const int port = Must(server.Export(provider, AnyPort(kLimits))).url().port();
   std::vector<Responder<Note>> held;
-  for (int i = 0; i < 8; ++i) {
+  std::string refusal;
+  while (refusal.empty() && held.size() < 100) {
     const DubboPeer peer(port);
     peer.Send(CallFrame(1, {.method = "hold", .note = Bulky(kLarge)}));
-    held.push_back(provider->Take());
+    pollfd answer{.fd = peer.fd(), .events = POLLIN, .revents = 0};
+    const int before = static_cast<int>(held.size());
+    REQUIRE(Eventually([&] { return provider->arrivals > before || poll(&answer, 1, 0) > 0; }));
+    if (provider->arrivals > before) {
+      held.push_back(provider->Take());
+    } else {
+      refusal = TextIn(peer.Receive());
+    }
   }
-  const DubboPeer late(port);
-  CHECK_THAT(TextIn(late.Ask(CallFrame(1, {.note = Bulky(kLarge)}))), Has("memory=16777216"));
+  CHECK_THAT(refusal, Has("memory=16777216"));
+  CHECK(held.size() <= 18);
   held.clear();
-  CHECK(Eventually([&] { return late.Ask(CallFrame(2, {.note = Bulky(kLarge)})).status == 20; }));
+  CHECK(DubboPeer(port).Ask(CallFrame(2, {.note = Bulky(kLarge)})).status == 20);
 }
 
 TEST_CASE("`memory` must have room for the largest request, and by default it has") {

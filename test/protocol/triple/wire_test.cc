@@ -302,9 +302,9 @@ TEST_CASE("a call that is refused every time fails in the end, without having ru
   CHECK(stage.never_ran->count == 1);
 }
 
-TEST_CASE("calls beyond the provider's streams wait in order, and can give up or move") {
+TEST_CASE("calls beyond the provider's streams wait in order for one, or for a sibling") {
   Staged stage;
-  const EchoConsumer echo = stage.Refer("outbox=10000");
+  const EchoConsumer echo = stage.Refer();
   RawHttp2 first = stage.Accept();
   first.Write(SettingBytes(NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, 1));
   first.Sync();
@@ -312,23 +312,17 @@ TEST_CASE("calls beyond the provider's streams wait in order, and can give up or
   echo.Say(Note(), outcomes.Callback());
   first.AwaitEnd(1);
 
-  // A call that waits counts against `outbox`, until it is cancelled.
+  // The sibling has been dialled, but gets no call until it has been answered.
   const std::stop_source stop;
   Outcomes cancelled;
-  echo.Say(Bulky(9000), CallOptions().SetCancellation(stop.get_token()), cancelled.Callback());
-  CHECK(first.Sync().empty());
-  CHECK_THAT(MessageOf(echo.Say(Bulky(2000))), Has("outbox=10000"));
+  echo.Say(Note(), CallOptions().SetCancellation(stop.get_token()), cancelled.Callback());
+  for (const int number : {1, 2}) echo.Say(Bulky(2000, number), outcomes.Callback());
   stop.request_stop();
   CHECK(CodeOf(cancelled.Await(1).at(0)) == StatusCode::kCancelled);
-  CHECK(first.Sync().empty());
-
-  for (const int number : {1, 2}) echo.Say(Bulky(2000, number), outcomes.Callback());
   CHECK(first.Sync().empty());
   first.Write(Reply(1, Framed(Note())));
   CHECK((first.AwaitEnd(3).payload == Framed(Bulky(2000, 1))));
 
-  // The last call does not wait for the stream that is still open there.
-  first.Write(GoawayBytes(kHighestStream));
   RawHttp2 second = stage.Accept();
   CHECK((second.AwaitEnd(1).payload == Framed(Bulky(2000, 2))));
   second.Write(Reply(1, Framed(Note())));
@@ -545,32 +539,26 @@ TEST_CASE("resets do not let a connection leave ever more handlers running") {
   CHECK_OK(peers.Refer().Say(Note()));
 }
 
-TEST_CASE("a peer that never opens its window is owed little more than outbox") {
-  constexpr int kCalls = 50;
-  Guarded guarded("outbox=1000000&threads=1&queues=-1", /*window=*/0);
-  std::string refusal;
-  for (uint32_t stream = 1; refusal.empty() && stream < 2 * kCalls; stream += 2) {
-    guarded.peer.Write(Request(stream, "Echo/Say", MakeNote("", 300'000)));
-    refusal = guarded.peer.Await(NGHTTP2_HEADERS).fields["grpc-message"];
-  }
-  CHECK_THAT(refusal, Has("outbox=1000000") && Has("has not read"));
-  CHECK(guarded.runs == 4);
+TEST_CASE(
+    "a peer that does not open its window is owed little more than outbox, and loses nothing") {
+  constexpr uint32_t kCalls = 100;
+  Guarded guarded(Cat("outbox=1000000&queues=-1&", GENERATE("threads=1", "dispatcher=direct")),
+                  /*window=*/0);
+  std::string burst;
+  for (uint32_t i = 0; i < kCalls; ++i)
+    burst += Request((2 * i) + 1, "Echo/Say", MakeNote("", 300'000));
+  guarded.peer.Write(burst);
+  for (int i = 0; i < 4; ++i) guarded.peer.Await(NGHTTP2_HEADERS);
+  CHECK(Settled(guarded.runs) == 4);
   CHECK(guarded.ServesOthers());
 
-  guarded.peer.Write(WindowBytes(1, 1 << 20));
-  CHECK(Verdict(guarded.peer, 1) == "0 ");
-  guarded.peer.Write(Request(101, "Echo/Say") + WindowBytes(101, 100));
-  CHECK(Verdict(guarded.peer, 101) == "0 ");
-}
-
-TEST_CASE("a burst of requests does not make a provider hold many times outbox") {
-  constexpr int kCalls = 500;
-  Guarded guarded("outbox=1000000&queues=-1&dispatcher=direct", /*window=*/0);
-  std::string burst;
-  for (int i = 0; i < kCalls; ++i) burst += Request((2 * i) + 1, "Echo/Say", MakeNote("", 300'000));
-  guarded.peer.Write(burst);
-  for (int i = 0; i < kCalls; ++i) guarded.peer.Await(NGHTTP2_HEADERS);
-  CHECK(guarded.runs == 4);
+  guarded.peer.Write(SettingBytes(NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, 1 << 20));
+  for (uint32_t answered = 0; answered < kCalls;) {
+    Http2Frame frame = guarded.peer.Next();
+    if (!frame.ends_stream()) continue;
+    REQUIRE(frame.fields["grpc-status"] == "0");
+    ++answered;
+  }
 }
 
 TEST_CASE("a stream whose window never opens holds back its handler until the peer leaves") {

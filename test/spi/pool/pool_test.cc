@@ -50,9 +50,9 @@ class Pools {
 
  private:
   const ThreadSet threads_;
-  const std::shared_ptr<BuiltinPools> builtin_ = std::make_shared<BuiltinPools>(
-      threads_, std::make_shared<Logger>("", LogLevel::kOff, nullptr));
-  ExecutorRepository repository_{extensions, builtin_->spare()};
+  const std::shared_ptr<Logger> log_ = std::make_shared<Logger>("", LogLevel::kOff, nullptr);
+  const std::shared_ptr<BuiltinPools> builtin_ = std::make_shared<BuiltinPools>(threads_, log_);
+  ExecutorRepository repository_{extensions, builtin_->spare(), log_};
 };
 
 // Requests that wait at a barrier, and what became of them. They share it with the test.

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <list>
+#include <vector>
+
+namespace tandem {
+
+// Sizes an adaptive pool so that one or two threads for each core are runnable, however many more
+// are blocked. It judges by the threads that began their tasks last: any that computes is likely
+// among those, so a look costs the same in a pool of any size.
+// Owner: the pool's queue, whose lock guards it. It reads no clock and makes no system call.
+class AdaptiveSize {
+ public:
+  using Worker = std::list<pid_t>::iterator;
+
+  struct Load {
+    int limit = 0;
+    int workers = 0;
+    int waiting = 0;
+    int runnable = 0;  // of LatestWorkers()
+  };
+
+  explicit AdaptiveSize(int cores) : cores_(cores) {}
+
+  int least() const { return cores_; }
+
+  Worker Join(pid_t thread) { return workers_.insert(workers_.begin(), thread); }
+  void BeginTask(Worker worker) { workers_.splice(workers_.begin(), workers_, worker); }
+  void Leave(Worker worker) { workers_.erase(worker); }
+
+  std::vector<pid_t> LatestWorkers() const;
+  // Meant to be asked about once a millisecond, while the pool has more work than least() threads.
+  int NextLimit(const Load& load);
+
+ private:
+  const int cores_;
+  std::list<pid_t> workers_;  // the one that began a task last comes first
+  bool was_crowded_ = false;
+};
+
+}  // namespace tandem
