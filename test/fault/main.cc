@@ -1,9 +1,10 @@
 // The fault test. Usage: fault_test PROVIDER_PROGRAM [--seed N] [--calls N]
 //
 // One consumer calls four provider processes, each behind a proxy, directly and through ZooKeeper.
-// A round has an episode for each fault and each kind of caller. The test goes on until it has
-// played a round and made the calls. A seed fixes the episodes, their victims and what each caller
-// draws, but not how the threads interleave.
+// A round has an episode for each fault and each kind of caller, and then bouts of honest heavy
+// traffic to a fifth provider. The test goes on until it has played a round and made the calls. A
+// seed fixes the episodes, their victims and what each caller draws, but not how the threads
+// interleave.
 //
 // Nothing here depends on speed: a fault lasts until it has shown its effect, and the next one
 // waits until calls succeed again.
@@ -12,6 +13,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <csignal>
 #include <cstdint>
 #include <iostream>
@@ -20,6 +22,7 @@
 #include <sstream>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -28,6 +31,7 @@
 #include "spi/base/text.h"
 #include "test/fault/dice.h"
 #include "test/fault/faulty_proxy.h"
+#include "test/fault/heavy_traffic.h"
 #include "test/fault/ledger.h"
 #include "test/fault/traffic.h"
 #include "test/fault/usage.h"
@@ -77,7 +81,8 @@ class Station {
   void Start() {
     ++lives_;
     std::vector<std::string> arguments = arguments_;
-    arguments.push_back(Cat(kPools[index_], "&iothreads=2&heartbeat=100&heartbeat.timeout=600000",
+    arguments.push_back(Cat(index_ < kProviders ? kPools[index_] : kHeavyProvider,
+                            "&iothreads=2&heartbeat=100&heartbeat.timeout=600000",
                             "&advertise.port=", proxy_.port(), "&extra-keys=mark&mark=", mark()));
     process_ = OrFail(Subprocess::Start(std::move(arguments)));
     proxy_.Route(std::stoi(OrFail(process_->ReadLine(kPatience))));
@@ -220,7 +225,30 @@ class FaultTest {
                   << fault->name << std::endl;
         Play(*fault, callers, victim, callers == Callers::kCrowd ? calm : calm / 5);
       }
+      PlayHeavyTraffic(round);
     }
+  }
+
+  // A slow network is no excuse for a failure. One that has stopped is: the provider may close it.
+  void PlayHeavyTraffic(int round) {
+    Station heavy(kProviders, flags_, ledger_, registry(), dice_.Seed());
+    FaultyProxy& network = heavy.proxy();
+    for (const Harm harm : {dice_.OneIn(2) ? Harm::kNone : Harm::kDelay,
+                            dice_.OneIn(2) ? Harm::kStall : Harm::kCut}) {
+      const bool lossy = harm == Harm::kStall || harm == Harm::kCut;
+      const std::string summary = SendHeavyTraffic(network.port(), dice_.Seed(), lossy, [&] {
+        if (!lossy) return network.Set({.harm = harm, .one_in = 64});
+        std::this_thread::sleep_for(std::chrono::milliseconds(dice_.Between(0, 100)));
+        network.Set({.harm = harm});
+        Await("the proxy to strike", [&] { return network.strikes() > 0; });
+        std::this_thread::sleep_for(std::chrono::milliseconds(harm == Harm::kStall ? 500 : 0));
+        network.Set({});
+      });
+      network.Set({});
+      std::cout << "round " << round << ", " << (lossy ? "a bad" : "a working")
+                << " network: " << summary << std::endl;
+    }
+    heavy.Stop();
   }
 
   void Play(const Fault& fault, Callers callers, int victim, int64_t calm) {

@@ -2,7 +2,7 @@ if zookeeper_dep.found() and nghttp2_dep.found()
   fault_provider = executable('fault_provider', 'provider.cc',
     dependencies: test_dep, override_options: test_options)
   fault_test = executable('fault_test',
-    'faulty_proxy.cc', 'main.cc', 'traffic.cc',
+    'faulty_proxy.cc', 'heavy_traffic.cc', 'main.cc', 'traffic.cc',
     dependencies: test_dep, override_options: test_options)
   alias_target('fault-programs', fault_test, fault_provider)
 

@@ -1,6 +1,6 @@
 // A provider for the fault test. Usage: fault_provider NAME LEDGER_FD REGISTRY QUERY
-// It serves Echo and Other on both protocols, and prints its port once it is online. It answers
-// each line of input with its Usage, and stops gracefully when the input ends.
+// It serves Echo, Other and Flow on both protocols, and prints its port once it is online. It
+// answers each line of input with its Usage, and stops gracefully when the input ends.
 
 #include <sys/prctl.h>
 
@@ -8,6 +8,7 @@
 #include <csignal>
 #include <iostream>
 #include <memory>
+#include <optional>
 #include <string>
 #include <thread>
 #include <utility>
@@ -50,6 +51,23 @@ class EchoWitness final : public Witness<EchoProvider> {
   }
 };
 
+// For the heavy traffic, which keeps its own count.
+class Mirror final : public FlowCoProvider {
+ public:
+  Coroutine<absl::Status> Say(ServerCall& /*call*/, const Note& request, Note& reply) override {
+    reply = request;
+    co_return absl::OkStatus();
+  }
+  Coroutine<absl::Status> Chat(ServerCall& /*call*/, Reader<Note> requests,
+                               Writer<Note> replies) override {
+    while (const std::optional<Note> note = co_await requests.Read(kAwait)) {
+      const bool sent = co_await replies.Write(kAwait, *note);
+      if (!sent) break;
+    }
+    co_return absl::OkStatus();
+  }
+};
+
 void Serve(const char* name, const Ledger& ledger, const char* registry, const char* query) {
   ApplicationOptions options = Quiet("witness");
   options.registry = registry;
@@ -62,6 +80,7 @@ void Serve(const char* name, const Ledger& ledger, const char* registry, const c
     const auto url = [&] { return Cat(scheme, "://127.0.0.1:", port, "?", query); };
     port = OrFail(app.Export(echo, url())).url().port();
     OrFail(app.Export(other, url()));
+    OrFail(app.Export(std::make_shared<Mirror>(), url()));
   }
   if (const absl::Status online = app.Online(); !online.ok()) Fail(online.ToString());
   std::cout << port << std::endl;
