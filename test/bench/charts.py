@@ -131,11 +131,52 @@ def draw_open_loop(report: Any) -> Any:
     return figure
 
 
+def draw_contest(panels: Any, name: str, contest: Any) -> None:
+    pools = [contest["adaptive"], *contest["fixed"]]
+    colours = [PEERS["tandem"][1],
+               *(INK if each == contest["best"] else PEERS["bare"][1] for each in pools[1:])]
+    for axes, figure, scale in zip(panels, ("calls_per_second", "p99_us"), (1, 1000)):
+        values = [each["medians"][figure] / scale for each in pools]
+        bars = axes.barh(range(len(pools)), values, height=0.72, color=colours)
+        axes.bar_label(bars, [f"{value:,.0f}" for value in values], padding=3, color=FAINT_INK,
+                       fontsize=9)
+        axes.set(xticks=[], yticks=[], xlim=(0, 1.3 * max(*values, 1)),
+                 ylim=(len(pools) - 0.5, -0.5))
+        axes.spines["bottom"].set_visible(False)
+        axes.tick_params(length=0, labelcolor=INK)
+    panels[0].set_yticks(range(len(pools)), ["adaptive", *(
+        "threads={threads}, queues={queues}".format(**each["load"]["provider"])
+        for each in pools[1:])])
+    panels[0].annotate(name, (0, 1.04), xycoords=("subfigure fraction", "axes fraction"),
+                       xytext=(10, 0), textcoords="offset points", fontweight="bold",
+                       annotation_clip=False).set_in_layout(False)
+    panels[0].set_title(" ")
+    panels[0].set_xlabel("Calls in time, a second", loc="left", color=FAINT_INK)
+    panels[1].set_xlabel("p99, ms", loc="left", color=FAINT_INK)
+
+
+def draw_contests(report: Any) -> Any:
+    contests = report["contests"]
+    lines = (len(contests) + 1) // 2
+    figure = figures.Figure(figsize=(11, 0.9 + 2.7 * lines), layout="constrained")
+    figure.suptitle("threadpool=adaptive against fixed pools", x=0.014, ha="left", fontsize=14,
+                    fontweight="bold")
+    figure.supxlabel(
+        f"{host_of(report)}.\nMedians of {report['settings']['survey_rounds']} rounds, with a "
+        "deadline of 1 s. The best fixed pool is black.",
+        x=0.014, ha="left", fontsize=9, color=FAINT_INK)
+    for part, (name, contest) in zip(figure.subfigures(lines, 2, squeeze=False).flat,
+                                     contests.items()):
+        draw_contest(part.subplots(1, 2), name, contest)
+    return figure
+
+
 def main(path: Path) -> None:
     report = json.loads(path.read_text(encoding="utf-8"))
     matplotlib.rcParams.update(STYLE)
     for part, suffix, draw in (("rows", "calls", draw_rows),
-                               ("open_loop", "open-loop", draw_open_loop)):
+                               ("open_loop", "open-loop", draw_open_loop),
+                               ("contests", "pools", draw_contests)):
         chart = path.with_name(f"{path.stem}-{suffix}.png")
         if report[part]:
             draw(report).savefig(chart, dpi=130)

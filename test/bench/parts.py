@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import idle
 import instructions
+import pools
 import surveys
 from peers import BUILT_IN
 from programs import Entrant, Load, Run
@@ -67,7 +68,7 @@ OVERLOAD = Load("async", 4096, sleep_ms=10, deadline_ms=100)
 CAPACITY = OVERLOAD_THREADS * 1000 / OVERLOAD.sleep_ms
 
 NAMES = [*ROWS, *surveys.SURVEYS, "instructions", "rank", *SLEEPING, "idle", "scale", "open-loop",
-         "overload"]
+         "overload", "pools"]
 # The rows of the parts above that can also run alone.
 SINGLE_ROWS = [*(name for cases in surveys.SURVEYS.values() for name in cases), *instructions.LOADS]
 
@@ -101,6 +102,7 @@ class Results:
     scale: dict[str, list[Contender]] = field(default_factory=dict)
     open_loop: list[Step] = field(default_factory=list)
     overload: list[Step] = field(default_factory=list)
+    contests: dict[str, pools.Contest] = field(default_factory=dict)
 
 
 def climb(referee: Referee, offered_loads: list[int]) -> list[Step]:
@@ -174,4 +176,6 @@ def measure(
         results.open_loop = climb(referee, ends if smoke else OFFERED_LOADS)
     if "overload" in names:
         results.overload = overload(referee)
+    if "pools" in names:
+        results.contests = pools.measure(referee, survey_rounds, smoke)
     return results

@@ -53,6 +53,9 @@ class Load:
     attachments: bool = False
     spans: bool = False
     spin_us: int = 0
+    sleep_one_in: int = 0
+    # Sleeps last tenfold in the middle third of the measured period.
+    slowdown: bool = False
     tls: bool = False
     access_log: bool = False
     registry: bool = False
@@ -116,7 +119,10 @@ class Programs:
             fields["payload_bytes"] = load.payload_bytes
         if entrant.peer == "tandem":
             fields |= self._tandem_fields(load, self._provider_parameters(load))
-            fields["spin_us"] = load.spin_us
+            fields |= {"spin_us": load.spin_us, "sleep_one_in": load.sleep_one_in}
+            if load.slowdown:
+                third = self.seconds / 3
+                fields |= {"slow_from": self.warm_up + third, "slow_for": third}
         with self._start(entrant.peer, "server", fields, load, counted) as server:
             if not (port := server.answer().strip()).isdecimal():
                 raise BenchError(f"{server.name} printed {port!r} in place of its port")

@@ -47,7 +47,8 @@ def parse_flags() -> argparse.Namespace:
                         help="one more peer, whose command lines are in FILE; see peers.py")
     parser.add_argument("--parameters", default="", metavar="KEY=VALUE&...",
                         help="URL parameters for both sides of Tandem, in place of its defaults")
-    parser.add_argument("--rounds", type=int, help="default: 5, and 3 for ways, sizes and polling")
+    parser.add_argument("--rounds", type=int,
+                        help="default: 5, and 3 for ways, sizes, polling and pools")
     parser.add_argument("--seconds", type=float, default=1.0,
                         help="measured in each run; default: %(default)s")
     parser.add_argument("--warm-up", type=float, default=0.25, metavar="SECONDS",

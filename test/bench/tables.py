@@ -5,6 +5,7 @@ from dataclasses import astuple
 
 from host import this_host
 from parts import CAPACITY, Results
+from pools import Contest, goodput
 from rounds import Contender, Spread
 from surveys import Finding
 
@@ -197,6 +198,19 @@ def print_open_loops(results: Results) -> None:
          for step in results.overload))
 
 
+def print_contests(contests: dict[str, Contest]) -> None:
+    for name, contest in contests.items():
+        best = contest.best
+        print_table(
+            name, ["pool"], ["in time/s", "of the best", "p99 ms", "of the best", "failed"],
+            (["&".join(f"{key}={value}" for key, value in each.load.provider.items())
+              + (" (the best)" if each is best else ""),
+              f"{goodput(each):,.0f}", f"{goodput(each) / max(goodput(best), 1):.2f}",
+              f"{each.medians['p99_us'] / 1000:,.1f}",
+              f"{each.medians['p99_us'] / max(best.medians['p99_us'], 1):.2f}",
+              str(each.failures())] for each in [contest.adaptive, *contest.fixed]))
+
+
 def print_results(results: Results) -> None:
     echoes = {name: row for name, row in results.rows.items() if name != "h2load"}
     h2load = {name: row for name, row in results.rows.items() if name == "h2load"}
@@ -215,3 +229,4 @@ def print_results(results: Results) -> None:
     print_idle(results)
     print_scale(results.scale)
     print_open_loops(results)
+    print_contests(results.contests)

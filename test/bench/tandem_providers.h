@@ -5,6 +5,7 @@
 #include <chrono>
 #include <ctime>
 #include <optional>
+#include <random>
 #include <thread>
 #include <utility>
 
@@ -45,15 +46,32 @@ class CoroutineEcho final : public ::bench::EchoCoProvider {
   }
 };
 
-// Spins by the thread's own clock, so a handler that loses its core takes longer.
-class CpuBoundEcho final : public ::bench::EchoProvider {
+// Spins, or sleeps as the request says. It spins by the thread's own clock, so a handler that loses
+// its core takes longer.
+class ModelledEcho final : public ::bench::EchoProvider {
  public:
-  explicit CpuBoundEcho(std::chrono::microseconds spin) : spin_(spin) {}
+  // The flags in tandem_server.cc explain each field.
+  struct Model {
+    std::chrono::microseconds spin;
+    int sleep_one_in;
+    std::chrono::duration<double> slow_from;
+    std::chrono::duration<double> slow_for;
+  };
+
+  explicit ModelledEcho(Model model) : model_(model) {}
 
   absl::Status Call(ServerCall& /*call*/, const ::bench::Payload& request,
                     ::bench::Payload& reply) override {
-    const std::chrono::nanoseconds end = ThreadCpuTime() + spin_;
-    while (ThreadCpuTime() < end) continue;
+    static const auto kFirstCall = std::chrono::steady_clock::now();
+    thread_local std::minstd_rand random(std::random_device{}());
+    if (model_.sleep_one_in > 0 && random() % model_.sleep_one_in == 0) {
+      const auto slow = std::chrono::steady_clock::now() - kFirstCall - model_.slow_from;
+      const int factor = slow.count() >= 0 && slow < model_.slow_for ? 10 : 1;
+      std::this_thread::sleep_for(factor * std::chrono::milliseconds(request.sleep_ms()));
+    } else {
+      const std::chrono::nanoseconds end = ThreadCpuTime() + model_.spin;
+      while (ThreadCpuTime() < end) continue;
+    }
     reply.set_data(request.data());
     return absl::OkStatus();
   }
@@ -65,7 +83,7 @@ class CpuBoundEcho final : public ::bench::EchoProvider {
     return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
   }
 
-  const std::chrono::microseconds spin_;
+  const Model model_;
 };
 
 class StreamEcho final : public ::bench::StreamsProvider {

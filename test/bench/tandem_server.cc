@@ -17,6 +17,10 @@
 
 ABSL_FLAG(std::string, form, "blocking", "blocking, deferred or coroutine");
 ABSL_FLAG(int, spin_us, 0, "How much CPU time the blocking echo uses before it replies");
+ABSL_FLAG(int, sleep_one_in, 0, "If set, one call in so many sleeps in place of that");
+ABSL_FLAG(double, slow_from, 0,
+          "The seconds after the first call from which a sleep lasts tenfold");
+ABSL_FLAG(double, slow_for, 0, "For how many seconds it does");
 
 namespace tandem::bench {
 namespace {
@@ -24,10 +28,15 @@ namespace {
 std::shared_ptr<Provider> MakeProvider() {
   const std::string work = absl::GetFlag(FLAGS_work);
   const std::string form = absl::GetFlag(FLAGS_form);
-  const std::chrono::microseconds spin(absl::GetFlag(FLAGS_spin_us));
-  if (spin.count() > 0) {
-    if (work != "echo" || form != "blocking") Quit("--spin_us is for the blocking echo");
-    return std::make_shared<CpuBoundEcho>(spin);
+  const ModelledEcho::Model model{
+      .spin = std::chrono::microseconds(absl::GetFlag(FLAGS_spin_us)),
+      .sleep_one_in = absl::GetFlag(FLAGS_sleep_one_in),
+      .slow_from = std::chrono::duration<double>(absl::GetFlag(FLAGS_slow_from)),
+      .slow_for = std::chrono::duration<double>(absl::GetFlag(FLAGS_slow_for))};
+  if (model.spin.count() > 0 || model.sleep_one_in > 0) {
+    if (work != "echo" || form != "blocking")
+      Quit("--spin_us and --sleep_one_in are for the blocking echo");
+    return std::make_shared<ModelledEcho>(model);
   }
   if (work == "echo" && form == "deferred") return std::make_shared<DeferredEcho>();
   if (work == "echo" && form == "coroutine") return std::make_shared<CoroutineEcho>();
