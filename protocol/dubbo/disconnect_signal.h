@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <stop_token>
 #include <utility>
 
@@ -19,38 +21,44 @@ class DisconnectSignal {
   const std::stop_token& Token(const Connection& connection) {
     const std::lock_guard lock(mu_);
     if (state_ == nullptr) {
-      state_ = std::make_unique<State>();
+      state_ = std::make_shared<State>();
       // Nobody listens yet, so no user's code runs under the lock.
-      if (!disarmed_)
-        state_->link = std::make_unique<Link>(connection.closing(), Fire{state_->source});
+      if (!disarmed_) state_->link.emplace(connection.closing(), Fire{state_.get()});
     }
     return state_->token;
   }
 
-  // From now on it does not fire.
-  void Disarm() {
-    std::unique_lock lock(mu_);
+  // From now on it does not fire. If it is firing, the loop gets the link: destroying that waits
+  // for the user's callbacks, which may be waiting for this thread.
+  void Disarm(const Connection& connection) {
+    const std::lock_guard lock(mu_);
     disarmed_ = true;
-    const std::unique_ptr<Link> link = state_ != nullptr ? std::move(state_->link) : nullptr;
-    lock.unlock();
+    if (state_ == nullptr) return;
+    state_->armed.store(false);
+    if (connection.closed()) connection.loop().Post([kept = state_] {});
   }
 
  private:
+  struct State;
+
   struct Fire {
-    void operator()() const { std::stop_source(source).request_stop(); }  // That may end the call.
-    std::stop_source source;
+    // The user's callbacks may end the call.
+    void operator()() const {
+      if (state->armed.load()) std::stop_source(state->source).request_stop();
+    }
+    State* state;
   };
-  using Link = std::stop_callback<Fire>;
 
   struct State {
     std::stop_source source;
     std::stop_token token = source.get_token();
-    std::unique_ptr<Link> link;
+    std::atomic<bool> armed{true};
+    std::optional<std::stop_callback<Fire>> link;
   };
 
   ShortMutex mu_;  // guards the rest
   bool disarmed_ = false;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace tandem::dubbo

@@ -220,7 +220,7 @@ absl::StatusCode InboundCall::Fail(ReplyStatus status, const absl::Status& why) 
 }
 
 void InboundCall::Publish() {
-  disconnect_.Disarm();
+  disconnect_.Disarm(*connection_);
   if (header_.two_way) {
     std::optional<MessageInfo> sent;
     if (shape_.arguments != kEcho) sent = {.id = header_.id, .bytes = reply_frame_.size()};

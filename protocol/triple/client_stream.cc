@@ -112,7 +112,7 @@ void ClientStream::Submit() {
 // An abandoned reply is left to finish, and an abandoned stream to stall.
 bool ClientStream::WantsInput() const {
   if (messages_ != nullptr) return !cancelled_ && messages_->wants_input();
-  return cancelled_ || !request_.pooled || link_->HasRoomForReplies(*connection_);
+  return cancelled_ || !request_.pooled || link_->MayReceive(*connection_);
 }
 
 bool ClientStream::Refill() {

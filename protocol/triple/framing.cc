@@ -24,6 +24,8 @@ constexpr size_t kPrefixSize = 5;
 
 // A buffer may be this many times the bytes that have come for it.
 constexpr size_t kGrowth = 8;
+// A stream may be held back at the end of its first window, and should then hold no more than that.
+constexpr size_t kFirstWindow = 256 * 1024;
 
 size_t LengthIn(std::string_view prefix) {
   uint32_t length = 0;
@@ -113,6 +115,9 @@ absl::StatusOr<bool> DecodeMessage(std::string_view& messages, size_t payload,
 size_t FirstMessageSize(std::string_view messages) { return LengthIn(messages); }
 
 absl::Status Deframer::Feed(std::string_view bytes, size_t payload) {
+  if (const size_t size = bytes_.size() + bytes.size(); size > bytes_.capacity() && size <= end_) {
+    bytes_.reserve(std::min({end_, kGrowth * size, size <= kFirstWindow ? kFirstWindow : end_}));
+  }
   bytes_ += bytes;
   while (bytes_.size() - whole_bytes_ >= kPrefixSize) {
     const std::string_view next = std::string_view(bytes_).substr(whole_bytes_);
@@ -123,13 +128,8 @@ absl::Status Deframer::Feed(std::string_view bytes, size_t payload) {
     }
     const size_t length = LengthIn(next);
     if (length > payload) return TooLarge(length, "receiver", payload);
-    if (next.size() < kPrefixSize + length) {
-      if (bytes_.capacity() < 2 * bytes_.size()) {
-        bytes_.reserve(std::max(bytes_.capacity(), std::min(whole_bytes_ + kPrefixSize + length,
-                                                            kGrowth * bytes_.size())));
-      }
-      break;
-    }
+    end_ = whole_bytes_ + kPrefixSize + length;
+    if (bytes_.size() < end_) break;
     whole_bytes_ += kPrefixSize + length;
     ++whole_messages_;
   }
@@ -138,6 +138,7 @@ absl::Status Deframer::Feed(std::string_view bytes, size_t payload) {
 
 std::string Deframer::Take() {
   std::string whole = std::exchange(bytes_, bytes_.substr(whole_bytes_));
+  end_ -= whole_bytes_;
   whole.resize(std::exchange(whole_bytes_, 0));
   whole_messages_ = 0;
   return whole;

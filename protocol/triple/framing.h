@@ -39,6 +39,7 @@ class Deframer {
  private:
   std::string bytes_;
   size_t whole_bytes_ = 0;
+  size_t end_ = 0;  // of the last message whose length is known
   size_t whole_messages_ = 0;
 };
 

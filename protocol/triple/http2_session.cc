@@ -289,6 +289,10 @@ int Http2Session::OnFrame(const nghttp2_frame& frame) {
       if (entry.settings_id == kResetRateSetting) peer_reset_rate_ = entry.value;
     }
   }
+  if (type == NGHTTP2_SETTINGS && (frame.hd.flags & NGHTTP2_FLAG_ACK) != 0 && has_narrowed_) {
+    // What was too little to give back may be all of a narrower window.
+    for (const auto& [id, stream] : streams_) nghttp2_session_consume_stream(session_, id, 0);
+  }
   if (frame.hd.stream_id == 0) OnControl(frame);
   Http2Stream* stream = Find(frame.hd.stream_id);
   if (stream == nullptr || (type != NGHTTP2_HEADERS && type != NGHTTP2_DATA)) return 0;
@@ -349,13 +353,19 @@ void Http2Session::Credit(Http2Stream& stream) {
     return;
   }
   nghttp2_session_consume_stream(session_, stream.id(), std::exchange(stream.window_used_, 0));
+  if (narrow_ && stream.assembling_ > 0 &&
+      nghttp2_session_get_stream_effective_local_window_size(session_, stream.id()) <
+          kStreamWindow) {
+    nghttp2_session_set_local_window_size(session_, NGHTTP2_FLAG_NONE, stream.id(), kStreamWindow);
+  }
 }
 
 bool Http2Session::MayAssemble(const Http2Stream& stream) {
   const BackPressure::Credit credit = connection_->back_pressure().AskForCredit();
   if (credit == BackPressure::Credit::kNone) return false;
   if (credit == BackPressure::Credit::kAll && assembling_ <= kMaxAssembling) return true;
-  if (favoured_ == 0) favoured_ = stream.id();
+  const Http2Stream* const favoured = Find(favoured_);
+  if (favoured == nullptr || !favoured->WantsInput()) favoured_ = stream.id();
   return favoured_ == stream.id();
 }
 
@@ -374,9 +384,21 @@ void Http2Session::SetHeadBytes(Http2Stream& stream, size_t bytes) {
 }
 
 void Http2Session::Recount() {
-  connection_->back_pressure().SetUnfinished(assembling_);
   memory_.Set(assembling_ + head_bytes_ + (streams_.size() * kStreamWeight) +
               (nghttp2_session_get_outbound_queue_size(session_) * kFrameWeight));
+  connection_->back_pressure().SetUnfinished(memory_.bytes());
+}
+
+// Otherwise a busy peer's new streams would keep it at the share that it has, and others without.
+void Http2Session::AdjustInitialWindow() {
+  const MemoryAccount& input = connection_->back_pressure().input();
+  if (narrow_ ? !input.HasAmpleRoom() : input.HasRoom()) return;
+  narrow_ = !narrow_;
+  has_narrowed_ = true;
+  const nghttp2_settings_entry window = {
+      NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE,
+      static_cast<uint32_t>(narrow_ ? kNarrowWindow : kStreamWindow)};
+  nghttp2_submit_settings(session_, NGHTTP2_FLAG_NONE, &window, 1);
 }
 
 void Http2Session::SendHeartbeat(Connection& /*connection*/) {
@@ -414,6 +436,7 @@ int Http2Session::SendData(int32_t id, std::string_view header, size_t size) {
 void Http2Session::Send() {
   send_scheduled_ = false;
   if (!open()) return;
+  AdjustInitialWindow();
   ReuseSpareString(output_);
   ssize_t size = 1;
   while (size > 0 && HasRoomForOutput()) {

@@ -43,6 +43,8 @@ class Http2Session : public Codec {
  public:
   // What a peer may send on one stream beyond what has been read.
   static constexpr int32_t kStreamWindow = 256 * 1024;
+  // What it may send before it is asked for more, while its connection is short of memory.
+  static constexpr int32_t kNarrowWindow = 16 * 1024;
   static constexpr uint32_t kMaxStreams = 1024;
   // Each open stream has a few frames waiting at most. The rest are for streams that have closed.
   static constexpr size_t kMostQueuedFrames = size_t{8} * kMaxStreams;
@@ -120,6 +122,7 @@ class Http2Session : public Codec {
   int SendData(int32_t id, std::string_view header, size_t size);
   void Send();
   void Recount();
+  void AdjustInitialWindow();
 
   nghttp2_session* session_ = nullptr;  // null once the connection has closed
   Connection* connection_ = nullptr;
@@ -131,6 +134,8 @@ class Http2Session : public Codec {
   absl::Status fault_;  // why we are closing the connection
   uint32_t peer_reset_rate_ = 0;
   bool has_peer_settings_ = false;
+  bool narrow_ = false;  // whether new streams get kNarrowWindow
+  bool has_narrowed_ = false;
   bool send_scheduled_ = false;
   bool send_stalled_ = false;
   bool finished_ = false;  // whether a GOAWAY has left nothing to do

@@ -47,11 +47,13 @@ class Link final : public Exchange, public Connection::Owner {
 
   // Charges for the reply of a call that has been taken, until its callback begins.
   void NoteReply(PendingCall& call) {
-    if (call.pooled) Charge(call, replies_, call.request_bytes + call.info.bytes);
+    if (!call.pooled || call.request_bytes + call.info.bytes < kLeastCharged) return;
+    large_reply_bytes_.store(call.info.bytes, std::memory_order_relaxed);
+    Charge(call, replies_, call.request_bytes + call.info.bytes);
   }
   // False while no more of such replies should come. Connection::Resume() then follows. The loop
   // only.
-  bool HasRoomForReplies(Connection& connection);
+  bool MayReceive(Connection& connection) override;
 
   // The provider has said goodbye on `connection`, which gets no new call and closes after its last
   // reply. The loop only.
@@ -79,7 +81,6 @@ class Link final : public Exchange, public Connection::Owner {
   void OnClose() override;
   void OnSecured(Connection& connection) override;
   void OnHeard() override;
-  bool MayReceive(Connection& connection) override;
   void OnClosed(Connection& connection, const absl::Status& why) override;
 
   bool NeedsConnection() const;
@@ -95,6 +96,9 @@ class Link final : public Exchange, public Connection::Owner {
   void Charge(PendingCall& call, MemoryAccount& account, size_t bytes) {
     if (bytes >= kLeastCharged) call.charge = {shared_from_this(), MemoryCharge(account, bytes)};
   }
+  bool WantsReplies() const;
+  bool HasRoomForAnotherReply() const;
+  void CountUnpooled(const PendingCall& call, int change);
   const std::shared_ptr<Connection>* FreeConnection() const;
   const std::shared_ptr<Connection>* ConnectionFor(const PendingCall& call) const;
   void Enqueue(PendingCall& call, Lock& lock);
@@ -114,16 +118,18 @@ class Link final : public Exchange, public Connection::Owner {
   std::atomic<bool> silent_{false};
   std::atomic<Deadline> stopping_until_{Deadline()};
 
-  std::atomic<bool> clogged_{false};  // whether calls wait for the provider to read
-  std::atomic<int> unpooled_in_flight_{0};
-  MemoryAccount requests_;  // that wait to be sent
-  MemoryAccount replies_;   // that wait for the pool
+  std::atomic<bool> clogged_{false};          // whether calls wait for the provider to read
+  std::atomic<int> unpooled_calls_{0};        // written under mu_
+  std::atomic<size_t> large_reply_bytes_{0};  // of the latest
+  MemoryAccount requests_;                    // that wait to be sent
+  MemoryAccount replies_;                     // that wait for the pool
 
   // Guarded by mu_.
   absl::InlinedVector<std::shared_ptr<Connection>, 1> connections_;  // that take new calls
   SendQueue waiting_;
   std::unique_ptr<std::condition_variable_any>
       left_queue_;  // made for the first caller that blocks
+  size_t pooled_in_flight_ = 0;
   bool polling_ = false;
   bool watching_ = false;
   bool wanted_ = false;  // whether the next attempt is urgent

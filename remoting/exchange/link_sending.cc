@@ -14,6 +14,8 @@ namespace {
 
 // Polling costs the threads that make room nothing, and what is in flight lasts longer than this.
 constexpr absl::Duration kPollPeriod = absl::Milliseconds(1);
+// The pool is behind when this part of `memory` waits for it.
+constexpr size_t kBacklogShare = 32;
 
 }  // namespace
 
@@ -32,6 +34,7 @@ void Link::Call(PendingCallPtr pending) {
   Lock lock;
   PendingCall* const call = Add(std::move(pending), lock);
   if (call == nullptr) return;
+  CountUnpooled(*call, 1);
   if (!watching_) [[unlikely]] {
     watching_ = true;
     loop_->Post([link = self()] { link->Watch(); });
@@ -39,7 +42,8 @@ void Link::Call(PendingCallPtr pending) {
   const uint64_t id = call->info.id;
   const bool caller_waits = CallerExecutor::IsThisThreads(call->executor().get());
   const std::shared_ptr<Connection>* const found =
-      waiting_.empty() && (!call->pooled || replies_.HasRoom()) ? ConnectionFor(*call) : nullptr;
+      waiting_.empty() && (!call->pooled || HasRoomForAnotherReply()) ? ConnectionFor(*call)
+                                                                      : nullptr;
   if (found == nullptr) [[unlikely]] {
     Enqueue(*call, lock);
     if (caller_waits || InsideTask() || EventLoop::OnAnyLoop()) return;
@@ -87,7 +91,7 @@ void Link::SendWaiting(Lock& lock) {
   absl::InlinedVector<std::shared_ptr<Connection>, 1> written;
   std::vector<uint64_t> one_ways;
   PendingCall* call = nullptr;
-  while ((call = waiting_.Next(replies_.HasRoom())) != nullptr) {
+  while ((call = waiting_.Next(HasRoomForAnotherReply())) != nullptr) {
     const std::shared_ptr<Connection>* const connection = ConnectionFor(*call);
     if (connection == nullptr) break;
     waiting_.Remove(*call);
@@ -115,10 +119,7 @@ void Link::SendWaiting(Lock& lock) {
 
 bool Link::PutOn(Connection& connection, PendingCall& call) {
   connection.BeginCall();
-  if (!call.pooled) {
-    unpooled_in_flight_.store(unpooled_in_flight_.load(std::memory_order_relaxed) + 1,
-                              std::memory_order_relaxed);
-  }
+  if (call.pooled) ++pooled_in_flight_;
   call.sent_on = &connection;
   call.never_ran = false;
   const MessageInfo info{.id = call.info.id, .bytes = call.request_bytes, .is_request = true};
@@ -126,10 +127,7 @@ bool Link::PutOn(Connection& connection, PendingCall& call) {
 }
 
 void Link::TakeOffConnection(PendingCall& call) {
-  if (!call.pooled) {
-    unpooled_in_flight_.store(unpooled_in_flight_.load(std::memory_order_relaxed) - 1,
-                              std::memory_order_relaxed);
-  }
+  if (call.pooled) --pooled_in_flight_;
   const auto is_its = [&](const auto& connection) { return connection.get() == call.sent_on; };
   if (call.sent_on->EndCall() == 0 && std::ranges::none_of(connections_, is_its)) {
     call.sent_on->CloseWhenFlushed();
@@ -149,6 +147,7 @@ void Link::Resend(uint64_t id, const Connection& connection) {
 // A cluster may keep a copy of the request until the callback, so that counts whatever the outcome.
 void Link::OnRemoved(PendingCall& call) {
   call.OnEnded();
+  CountUnpooled(call, -1);
   if (call.sent_on != nullptr) {
     TakeOffConnection(call);
   } else if (waiting_.Remove(call) && left_queue_ != nullptr) {
@@ -157,31 +156,39 @@ void Link::OnRemoved(PendingCall& call) {
   if (call.pooled) Charge(call, replies_, call.request_bytes);
 }
 
-bool Link::HasRoomForReplies(Connection& connection) {
-  if (replies_.HasRoom()) return true;
+void Link::CountUnpooled(const PendingCall& call, int change) {
+  if (call.pooled) return;
+  unpooled_calls_.store(unpooled_calls_.load(std::memory_order_relaxed) + change,
+                        std::memory_order_relaxed);
+}
+
+// Once the pool is behind, the replies that are on their way will have to wait for it too.
+bool Link::HasRoomForAnotherReply() const {
+  const size_t waiting = replies_.bytes();
+  if (waiting <= settings().memory / kBacklogShare) return replies_.HasRoom();
+  const size_t coming = pooled_in_flight_ * large_reply_bytes_.load(std::memory_order_relaxed);
+  return std::cmp_less_equal(waiting + coming, context_->memory().free());
+}
+
+// A call that does not need the pool may be what the pool is waiting for.
+bool Link::WantsReplies() const {
+  return replies_.HasRoom() || unpooled_calls_.load(std::memory_order_relaxed) > 0;
+}
+
+bool Link::MayReceive(Connection& connection) {
+  if (WantsReplies()) return true;
   if (std::ranges::count(paused_, connection.self()) == 0) paused_.push_back(connection.self());
   const std::lock_guard lock(mu_);
   if (!std::exchange(polling_, true)) loop_->Post([link = self()] { link->Poll(); });
   return false;
 }
 
-// A call that does not need the pool may be what the pool is waiting for.
-bool Link::MayReceive(Connection& connection) {
-  return unpooled_in_flight_.load(std::memory_order_relaxed) > 0 || HasRoomForReplies(connection);
-}
-
 void Link::Poll() {
   if (!poll_timer_) return;
   Lock lock(mu_);
   SendWaiting(lock);
-  std::vector<std::shared_ptr<Connection>> paused = std::exchange(paused_, {});
-  const bool needed = unpooled_in_flight_.load(std::memory_order_relaxed) > 0;
-  for (std::shared_ptr<Connection>& connection : paused) {
-    if (replies_.HasRoom() || (needed && connection->codec().MayPauseReading())) {
-      connection->Resume();
-    } else {
-      paused_.push_back(std::move(connection));
-    }
+  if (WantsReplies()) {
+    for (const std::shared_ptr<Connection>& paused : std::exchange(paused_, {})) paused->Resume();
   }
   lock.lock();
   polling_ = !paused_.empty() || (!waiting_.empty() && !connections_.empty());

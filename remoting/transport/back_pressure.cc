@@ -29,18 +29,21 @@ void BackPressure::WaitFor(Need need) {
 
 // Reading
 
+bool BackPressure::IsAtLoanLimit() const {
+  return input_.bytes() > loan_level_.load() + (2 * connection_.settings().payload);
+}
+
+bool BackPressure::HasLoanLeft() const {
+  return loan_level_.load() > 0 && (loan_unlimited_.load() || !IsAtLoanLimit());
+}
+
 bool BackPressure::MayFinishMessage() const {
-  const size_t level = loan_level_.load();
-  return level > 0 && input_.bytes() <= level + unfinished_.load(std::memory_order_relaxed);
+  return HasLoanLeft() &&
+         input_.bytes() <= loan_level_.load() + unfinished_.load(std::memory_order_relaxed);
 }
 
 // What frees such a connection's memory comes behind whatever else its peer has sent.
-bool BackPressure::MayOverdraw() const {
-  const size_t level = loan_level_.load();
-  return level > 0 && must_read_.load() &&
-         (has_oldest_loan_.load() ||
-          input_.bytes() <= level + (2 * connection_.settings().payload));
-}
+bool BackPressure::MayReadToDrain() const { return must_read_.load() && HasLoanLeft(); }
 
 size_t BackPressure::ReadAllowance() {
   if (input_.HasShare()) return kAny;
@@ -51,7 +54,7 @@ size_t BackPressure::ReadAllowance() {
   if (input_.HasRoom()) return kAssuredRead;
   if (MayFinishMessage()) return paid_for > 0 ? paid_for : kAny;
   must_read_.store(!codec.MayPauseReading());
-  if (MayOverdraw()) return kAny;
+  if (MayReadToDrain()) return kAny;
   WaitFor(kReading);
   return 0;
 }
@@ -68,7 +71,7 @@ bool BackPressure::HasRoomForReplies() const {
   const size_t owed = connection_.owed_bytes();
   if (owed > connection_.settings().outbox) return false;
   if (!budget_->heavily_used()) return true;
-  return HasRoomForStreams() && (owed <= MemoryAccount::kAssured || !budget_->is_short());
+  return HasRoomForOutput() && (owed <= MemoryAccount::kAssured || !budget_->is_short());
 }
 
 bool BackPressure::MayStartRequest() const {
@@ -137,12 +140,15 @@ bool BackPressure::MayExpandMessage() const {
 
 // Streams
 
-bool BackPressure::HasRoomForStreams() const {
-  return std::cmp_less_equal(unread_bytes(), budget_->limit() / 2) && !budget_->exhausted();
+bool BackPressure::HasRoomForOutput() const {
+  const size_t unread = unread_bytes();
+  const bool modest = input_.bytes() + unread <= MemoryAccount::kAssured;
+  return std::cmp_less_equal(unread, budget_->limit() / 2) &&
+         !(modest ? budget_->overdrawn() : budget_->exhausted());
 }
 
 bool BackPressure::MayRunStreams() {
-  if (HasRoomForStreams()) return true;
+  if (HasRoomForOutput()) return true;
   WaitFor(kStreaming);
   return false;
 }
@@ -159,7 +165,7 @@ bool BackPressure::RepayLoan() {
     return false;
   }
   loan_level_.store(0);
-  has_oldest_loan_.store(false);
+  loan_unlimited_.store(false);
   return true;
 }
 
@@ -167,10 +173,10 @@ bool BackPressure::MayGoOn() const {
   const uint8_t needs = needs_.load();
   const bool may_take_input = input_.HasRoom() || MayFinishMessage();
   // Replies that have come since it paused may need reading too.
-  const bool may_need_reading = loan_level_.load() > 0 && !must_read_.load() && output_.bytes() > 0;
-  return ((needs & kReading) != 0 && (may_take_input || MayOverdraw() || may_need_reading)) ||
+  const bool may_need_reading = HasLoanLeft() && !must_read_.load() && output_.bytes() > 0;
+  return ((needs & kReading) != 0 && (may_take_input || MayReadToDrain() || may_need_reading)) ||
          ((needs & kCredit) != 0 && may_take_input) || ((needs & kStarting) != 0 && MayRelease()) ||
-         ((needs & kStreaming) != 0 && HasRoomForStreams());
+         ((needs & kStreaming) != 0 && HasRoomForOutput());
 }
 
 void BackPressure::Resume() {

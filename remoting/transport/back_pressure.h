@@ -52,7 +52,7 @@ class BackPressure {
 
   // The loop.
 
-  // The part of input() that is messages which are not yet whole.
+  // The part of input() that waits for the rest of a message.
   void SetUnfinished(size_t bytes) { unfinished_.store(bytes, std::memory_order_relaxed); }
   // How much may be read now. After 0, Connection::Resume() follows.
   size_t ReadAllowance();
@@ -71,8 +71,11 @@ class BackPressure {
   bool WantsLoan() const;
   bool MayGoOn() const;
   void Lend() { loan_level_.store(input_.bytes()); }
-  // The oldest loan has no bound but the protocol's, so that one connection can always get on.
-  void MakeLoanOldest() { has_oldest_loan_.store(true); }
+  // Whether it has used its loan up. HTTP/2 may need more to finish a message, since the others
+  // that it has begun come in between. One borrower at a time is therefore bound by its protocol
+  // alone.
+  bool IsAtLoanLimit() const;
+  void LiftLoanLimit(bool lifted) { loan_unlimited_.store(lifted); }
   // Ends the loan if the connection is back to what it held before.
   bool RepayLoan();
 
@@ -81,10 +84,11 @@ class BackPressure {
 
   void WaitFor(Need need);
   bool MayFinishMessage() const;
-  bool MayOverdraw() const;
+  bool HasLoanLeft() const;
+  bool MayReadToDrain() const;
   bool HasRoomForReplies() const;
   bool HasRoomToExpand(size_t own) const;
-  bool HasRoomForStreams() const;
+  bool HasRoomForOutput() const;
   bool MayRelease() const;
   void Release();
 
@@ -94,7 +98,7 @@ class BackPressure {
   MemoryAccount output_;
   std::atomic<size_t> unfinished_{0};
   std::atomic<size_t> loan_level_{0};  // its input when it got a loan, or 0
-  std::atomic<bool> has_oldest_loan_{false};
+  std::atomic<bool> loan_unlimited_{false};
   std::atomic<bool> must_read_{false};  // whether the codec, when last asked, could not pause
   std::atomic<uint8_t> needs_{0};       // not 0 while the scheduler has it, or is about to
   std::atomic<bool> holding_{false};

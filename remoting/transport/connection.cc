@@ -197,9 +197,10 @@ void Connection::ReviewProgress(uint32_t round) {
   if (!socket_) return;
   const size_t awaited = (write_blocked_ ? unsent_bytes() : 0) +
                          (HeldBack() && !write_blocked_ ? 0 : codec_->AwaitedBytes());
-  progress_.Review(round, awaited,
-                   total_read_ + outbox_.total_written() - socket_.UndeliveredBytes(),
-                   context_->memory().exhausted());
+  // Another thread may be writing, and have yet to count it.
+  const uint64_t written = outbox_.total_written();
+  const uint64_t delivered = written - std::min<uint64_t>(written, socket_.UndeliveredBytes());
+  progress_.Review(round, awaited, total_read_ + delivered, context_->memory().exhausted());
 }
 
 // On the thread that holds the lease.

@@ -47,8 +47,10 @@ class MemoryBudget {
   bool heavily_used() const { return spent() >= MostCounted(MemoryUse::kOutput); }
   // More than one peer's unread output can make it.
   bool is_short() const { return spent() > limit_ / 8 * 3; }
-  // No more output may be made until peers have taken some.
-  bool exhausted() const { return spent(MemoryUse::kOutput) > limit_ / 4 && spent() > limit_; }
+  // As much as two peers' unread output can make it. Then only those who have asked for little may
+  // add to it, and once it is overdrawn, nobody.
+  bool exhausted() const { return AwaitsPeers() && spent() >= 2 * MostCounted(MemoryUse::kOutput); }
+  bool overdrawn() const { return AwaitsPeers() && spent() > limit_; }
 
   // An account counts for no more than this, so that one peer cannot stop the rest.
   ptrdiff_t MostCounted(MemoryUse use) const {
@@ -64,6 +66,9 @@ class MemoryBudget {
   bool has_expansions() const { return expansions_.load() > 0; }
 
  private:
+  // Otherwise it is running calls that frees memory.
+  bool AwaitsPeers() const { return spent(MemoryUse::kOutput) > limit_ / 4; }
+
   const ptrdiff_t limit_;
   std::function<void()> alarm_;
   std::array<std::atomic<ptrdiff_t>, 2> spent_{};
@@ -95,6 +100,9 @@ class MemoryAccount {
 
   // Whether it holds no more than is free. So the more peers want memory, the less each may have.
   bool HasRoom() const { return bytes() <= kAssured || HasShare(); }
+  bool HasAmpleRoom() const {
+    return budget_ == nullptr || std::cmp_less_equal(2 * bytes(), budget_->free());
+  }
   bool HasShare() const {
     return budget_ == nullptr || std::cmp_less_equal(bytes(), budget_->free());
   }

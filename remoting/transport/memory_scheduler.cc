@@ -16,7 +16,7 @@ constexpr absl::Duration kLongestPause = absl::Milliseconds(16);
 constexpr std::chrono::milliseconds kShortestLoan(10);
 
 // A stall is counted in reviews, so a process that has itself stalled blames no peer. The shorter
-// patience is for when every caller of the port is waiting.
+// patience is for when most callers of the port are waiting.
 constexpr absl::Duration kReviewPeriod = absl::Milliseconds(125);
 constexpr int kPatience = 24;
 constexpr int kPatienceWhenExhausted = 4;
@@ -57,7 +57,7 @@ void MemoryScheduler::Poll() {
     connection->loop().Post([connection] { connection->Resume(); });
     return true;
   });
-  if (!loans_.empty()) loans_.front().borrower->back_pressure().MakeLoanOldest();
+  LiftOneLoanLimit();
 
   pause_ = changes > 0 ? kShortestPause : std::min(2 * pause_, kLongestPause);
   if (waiting_.empty() && loans_.empty()) {
@@ -65,6 +65,24 @@ void MemoryScheduler::Poll() {
   } else {
     poll_timer_.Start(pause_);
   }
+}
+
+void MemoryScheduler::LiftOneLoanLimit() {
+  const auto at_limit = [](const Loan& loan) {
+    return loan.borrower->back_pressure().IsAtLoanLimit();
+  };
+  const auto lift = [](Loan& loan, bool lifted) {
+    loan.unlimited = lifted;
+    loan.borrower->back_pressure().LiftLoanLimit(lifted);
+  };
+  if (const auto holder = std::ranges::find(loans_, true, &Loan::unlimited);
+      holder != loans_.end()) {
+    if (at_limit(*holder)) return;
+    lift(*holder, false);
+    std::rotate(holder, holder + 1, loans_.end());
+  }
+  if (const auto next = std::ranges::find_if(loans_, at_limit); next != loans_.end())
+    lift(*next, true);
 }
 
 void MemoryScheduler::BeginReviews(std::function<void()> done) {

@@ -30,9 +30,11 @@ class MemoryScheduler {
   struct Loan {
     std::shared_ptr<Connection> borrower;
     Deadline granted;
+    bool unlimited = false;
   };
 
   void Poll();
+  void LiftOneLoanLimit();
   void Review();
   void CloseStalled(const Connections& connections);
   void Close(Connection& connection, size_t bytes) const;

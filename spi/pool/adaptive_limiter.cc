@@ -28,9 +28,7 @@ class QueueLimit {
   int waiting() const { return waiting_; }
 
   bool Admit(Deadline now) {
-    if (waiting_ == 0 && !overloaded_) {
-      BeginWindow(now, kNoLimit);
-    } else if (now - since_ >= kWindow) {
+    if (now - since_ >= kWindow) {
       const auto started_in = [&](Clock::duration span) {
         return static_cast<int>(started_ * span / (now - since_));
       };
@@ -38,6 +36,7 @@ class QueueLimit {
       short_limit_ = std::max(2 * cores_, started_in(kOverloadedWait));
       BeginWindow(now, std::max(4 * cores_, started_in(kLongestWait)));
     }
+    if (waiting_ == 0 && !overloaded_) BeginWindow(now, kNoLimit);
     overloaded_ = overloaded_ || waiting_ >= long_limit_;
     const bool admitted = !overloaded_ || waiting_ < short_limit_;
     ++(admitted ? waiting_ : refused_);

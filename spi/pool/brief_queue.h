@@ -20,7 +20,7 @@ class BriefQueue {
   static constexpr std::chrono::milliseconds kWait{50};
 
   // Ask only while the pool is full, and while requests wait, at least once in each kWait.
-  // `completed` counts all its tasks so far.
+  // `completed` counts all its tasks so far. Start a new one when the pool has had a rest.
   size_t Room(Deadline now, uint64_t completed) {
     const bool stayed_full = now - std::exchange(asked_, now) < kWait || completed == completed_;
     if (now - since_ >= kWait) {

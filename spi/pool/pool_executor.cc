@@ -105,12 +105,13 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     if (served % kTasksPerTiming > 0) NotePace(served % kTasksPerTiming, timed);
     if (seat) size_.Leave(*seat);
     stuck_ = std::min(stuck_, --workers_);
+    if (2 * workers_ < limit_) brief_queue_ = {};
     CallForThread(lock);
   }
 
   void Review(const Reservoir& watcher) override {
     Lock lock(mu_);
-    if (adaptive_ && &watcher == reservoir_.get()) Resize(lock);
+    if (adaptive_ && &watcher == reservoir_.get() && size_.WantsLook()) Resize(lock);
     if (&watcher != reservoir_.get()) return;
     watched_ = false;
     // One thread is not enough if more tasks wait than it has finished since the last look.

@@ -63,6 +63,7 @@ SATURATED = 0.9
 MOST_OUTSTANDING = 512
 
 OVERLOAD_THREADS = 20
+OVERLOAD_QUEUES: list[dict[str, object]] = [{}, {"queues": 0}, {"queues": 100_000}]
 # Enough lanes for every call that can be outstanding before its deadline.
 OVERLOAD = Load("async", 4096, sleep_ms=10, deadline_ms=100)
 CAPACITY = OVERLOAD_THREADS * 1000 / OVERLOAD.sleep_ms
@@ -126,11 +127,11 @@ def overload(referee: Referee) -> list[Step]:
     longer = replace(programs, warm_up=4 * programs.warm_up, seconds=2 * programs.seconds)
     steps = []
     for scheme in ("dubbo", "tri"):
-        for queues in (0, 100_000):
-            print(f"overload: {scheme}:// with queues={queues}", file=sys.stderr)
+        for queue in OVERLOAD_QUEUES:
+            print(f"overload: {scheme}:// with {queue or 'no queues'}", file=sys.stderr)
             for times in (2, 5):
                 load = replace(OVERLOAD, rate=times * CAPACITY, scheme=scheme,
-                               provider={"threads": OVERLOAD_THREADS, "queues": queues},
+                               provider={"threads": OVERLOAD_THREADS, **queue},
                                consumer={"timeout": OVERLOAD.deadline_ms})
                 steps.append(Step(entrant, load, referee.run(entrant, load, programs=longer)))
     return steps

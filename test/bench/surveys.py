@@ -85,7 +85,7 @@ WAYS = {
     "bytes-64k": Case(echo_of(64 * KIB)),
 }
 
-# Sixteen of the largest would overflow the default `outbox`.
+# Sixteen of the largest would have to wait for the default `outbox`.
 SIZES = {
     f"size-{scheme}-{kib}k": Case(
         replace(echo_of(kib * KIB, scheme), in_flight=16 if kib <= 1000 else 4),

@@ -192,7 +192,8 @@ def print_open_loops(results: Results) -> None:
         f"Overload of Tandem: a capacity of {CAPACITY:,.0f} calls a second, a deadline of 100 ms",
         ["protocol"],
         ["queues", "offered", "in time/s", "of capacity", "p99 us", "missed", "failed"],
-        ([step.load.scheme, str(step.load.provider["queues"]), f"{step.load.rate / CAPACITY:g}x",
+        ([step.load.scheme, str(step.load.provider.get("queues", "unset")),
+          f"{step.load.rate / CAPACITY:g}x",
           f"{step.run.calls_per_second:,.0f}", f"{step.run.calls_per_second / CAPACITY:.1%}",
           f"{step.run.p99_us:,.0f}", f"{step.run.missed:,}", str(step.run.failures)]
          for step in results.overload))

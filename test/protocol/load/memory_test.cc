@@ -40,7 +40,7 @@ TEST_CASE("one consumer gets replies that come all at once and are many times th
 
 TEST_CASE("uploads that add up to many times the port's memory all complete") {
   constexpr int kCalls = 100;
-  const int connections = GENERATE(1, 100);
+  const int connections = GENERATE(1, 8, 100);
   Tally tally;
   Peers peers(EACH_PROTOCOL());
   CAPTURE(peers.scheme, connections);
@@ -166,6 +166,21 @@ TEST_CASE("a consumer with slow callbacks leaves a burst of replies with its pro
   CHECK(callbacks.AwaitArrivals(2));
   CHECK(Settled(served) < kCalls * 2 / 3);
   callbacks.Open();
+  CHECK_OK(tally.Await(kCalls));
+}
+
+TEST_CASE("callbacks that call the same provider get their replies from behind a burst of others") {
+  constexpr int kCalls = 60;
+  Tally tally;
+  Peers peers(EACH_PROTOCOL());
+  peers.Export(NewSource(), Cat(kSmallPort, "threads=2"));
+  const EchoConsumer echo = peers.Refer(Cat(kSmall, "threads=2"));
+  for (int i = 0; i < kCalls; ++i) {
+    echo.Say(Bulky(64'000, kLarge), [&](const Outcome& first) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      tally.Note(first.ok() ? echo.Say(Bulky(64'000, kLarge)).status() : first.status());
+    });
+  }
   CHECK_OK(tally.Await(kCalls));
 }
 

@@ -58,13 +58,13 @@ TEST_CASE("an adaptive pool grows while its threads are blocked and shrinks whil
     return size.NextLimit(
         {.limit = threads, .workers = threads, .waiting = waiting, .runnable = runnable});
   };
-  CHECK(next(2, 0) == 4);
+  CHECK(next(2, 0) == 8);
   CHECK(next(100, 0) == 150);
   CHECK(next(100, 0, /*waiting=*/3) == 103);
-  CHECK(next(2, 2) == 2);
-  CHECK(next(80, 6) == 80);
-  CHECK(next(80, 6) == 70);
-  CHECK(next(70, 4) == 70);
+  CHECK(next(6, 6) == 6);
+  CHECK(next(80, 10) == 80);
+  CHECK(next(80, 10) == 70);
+  CHECK(next(70, 8) == 70);
 }
 
 // Plays a pool's part towards the adaptive limiter, a millisecond at a time.
@@ -119,9 +119,10 @@ TEST_CASE("under overload the adaptive limiter keeps the queue short, and afterw
   }
   CHECK(pool.Offer(100) > 90);
   CHECK(pool.waiting.size() <= 8);
-  for (int ms = 0; ms < 200; ++ms) {
+  const bool falls_idle = GENERATE(false, true);
+  for (int ms = 0; ms < (falls_idle ? 1000 : 200); ++ms) {
     pool.Serve(2);
-    pool.Offer(1);
+    if (!falls_idle) pool.Offer(1);
   }
   pool.Serve(2);
   CHECK(pool.Offer(100) == 0);
