@@ -10,6 +10,21 @@
 #include "spi/pool/task.h"
 
 namespace tandem {
+namespace {
+
+using internal::HandlerAffinity;
+
+// A handler that has suspended has an affinity. Without one, `first` is therefore still there.
+internal::Detached RunHandler(Coroutine<absl::Status> handler, Completion done,
+                              HandlerAffinity::FirstStretch& first) {
+  std::shared_ptr<HandlerAffinity> affinity;
+  first.KeepIn(&affinity);
+  co_await internal::Runner<absl::Status>(handler);
+  affinity != nullptr ? affinity->End() : first.KeepIn(nullptr);
+  done(internal::OutcomeOf(std::move(handler)));
+}
+
+}  // namespace
 
 Provider::BlockingScope::BlockingScope(const ServerCall& call)
     : outer_(std::exchange(blocking_call, &call)) {}
@@ -17,17 +32,15 @@ Provider::BlockingScope::BlockingScope(const ServerCall& call)
 Provider::BlockingScope::~BlockingScope() { blocking_call = outer_; }
 
 void Provider::TandemSpawn(ServerCall& call, Coroutine<absl::Status> handler, Completion done) {
-  ServerCall::Seat seat = call.seat();
-  if (Inbox::Current() != nullptr) seat.pool = Inbox::Current()->Pin();
-  if (seat.pool == nullptr) return Spawn(std::move(handler), std::move(done));
-  const auto affinity = std::make_shared<internal::HandlerAffinity>(
-      std::move(seat.pool), call.attachments(), seat.thread);
-  affinity->Begin([&] {
-    Spawn(std::move(handler), [affinity, done = std::move(done)](absl::Status status) mutable {
-      affinity->End();
-      done(std::move(status));
-    });
-  });
+  Inbox* const inbox = Inbox::Current();
+  const ServerCall::Seat seat = call.seat();
+  if (inbox == nullptr && seat.pool == nullptr) return Spawn(std::move(handler), std::move(done));
+  const auto make = [&] {
+    return std::make_shared<HandlerAffinity>(inbox != nullptr ? inbox->Pin() : *seat.pool,
+                                             call.attachments(), seat.thread);
+  };
+  HandlerAffinity::FirstStretch first(make);
+  RunHandler(std::move(handler), std::move(done), first);
 }
 
 class Servant::ExportedService final : public FilteredService {

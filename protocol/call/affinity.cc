@@ -15,6 +15,7 @@ namespace tandem::internal {
 namespace {
 
 constinit thread_local Affinity* current = nullptr;
+constinit thread_local HandlerAffinity::FirstStretch* first_stretch = nullptr;
 
 }  // namespace
 
@@ -30,6 +31,11 @@ class Affinity::Scope {
 };
 
 std::shared_ptr<Affinity> Affinity::Current() {
+  if (current == nullptr && first_stretch != nullptr && first_stretch->place_ != nullptr) {
+    *first_stretch->place_ = first_stretch->made_ = first_stretch->make_();
+    first_stretch->place_ = nullptr;
+    current = first_stretch->made_.get();
+  }
   return current != nullptr && !current->ended_.load() ? current->shared_from_this() : nullptr;
 }
 
@@ -68,9 +74,15 @@ class HandlerAffinity::Stretch final : public Resumption, public Recycled {
   std::shared_ptr<EarlyReplies> early_replies_;
 };
 
-void HandlerAffinity::Begin(absl::FunctionRef<void()> start) {
-  const Scope scope(*this);
-  start();
+HandlerAffinity::FirstStretch::FirstStretch(
+    absl::FunctionRef<std::shared_ptr<HandlerAffinity>()> make)
+    : make_(make),
+      outer_affinity_(std::exchange(current, nullptr)),
+      outer_(std::exchange(first_stretch, this)) {}
+
+HandlerAffinity::FirstStretch::~FirstStretch() {
+  current = outer_affinity_;
+  first_stretch = outer_;
 }
 
 void HandlerAffinity::End() {

@@ -44,8 +44,28 @@ class HandlerAffinity final : public Affinity {
   HandlerAffinity(std::shared_ptr<Executor> pool, Attachments trace, std::atomic<int>* thread)
       : pool_(std::move(pool)), trace_(std::move(trace)), thread_(thread) {}
 
-  // Runs the first stretch, on this thread.
-  void Begin(absl::FunctionRef<void()> start);
+  // Stands on the stack around a handler's first stretch. It makes the affinity when that is first
+  // asked for, so a handler that never suspends costs nothing.
+  class FirstStretch {
+   public:
+    explicit FirstStretch(absl::FunctionRef<std::shared_ptr<HandlerAffinity>()> make);
+    FirstStretch(const FirstStretch&) = delete;
+    FirstStretch& operator=(const FirstStretch&) = delete;
+    ~FirstStretch();
+
+    // Where the handler wants it, or null once that has ended.
+    void KeepIn(std::shared_ptr<HandlerAffinity>* place) { place_ = place; }
+
+   private:
+    friend class Affinity;
+
+    const absl::FunctionRef<std::shared_ptr<HandlerAffinity>()> make_;
+    Affinity* const outer_affinity_;
+    FirstStretch* const outer_;
+    std::shared_ptr<HandlerAffinity>* place_ = nullptr;
+    std::shared_ptr<HandlerAffinity> made_;
+  };
+
   // Before the call is answered.
   void End();
 

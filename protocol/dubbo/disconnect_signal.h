@@ -23,17 +23,16 @@ class DisconnectSignal {
     if (state_ == nullptr) {
       state_ = std::make_shared<State>();
       // Nobody listens yet, so no user's code runs under the lock.
-      if (!disarmed_) state_->link.emplace(connection.closing(), Fire{state_.get()});
+      state_->link.emplace(connection.closing(), Fire{state_.get()});
+      made_.store(true, std::memory_order_release);
     }
     return state_->token;
   }
 
-  // From now on it does not fire. If it is firing, the loop gets the link: destroying that waits
-  // for the user's callbacks, which may be waiting for this thread.
+  // From now on a token that was given does not fire. If it is firing, the loop gets the link:
+  // destroying that waits for the user's callbacks, which may be waiting for this thread.
   void Disarm(const Connection& connection) {
-    const std::lock_guard lock(mu_);
-    disarmed_ = true;
-    if (state_ == nullptr) return;
+    if (!made_.load(std::memory_order_acquire)) return;
     state_->armed.store(false);
     if (connection.closed()) connection.loop().Post([kept = state_] {});
   }
@@ -56,8 +55,8 @@ class DisconnectSignal {
     std::optional<std::stop_callback<Fire>> link;
   };
 
-  ShortMutex mu_;  // guards the rest
-  bool disarmed_ = false;
+  ShortMutex mu_;  // lets one thread make `state_`
+  std::atomic<bool> made_{false};
   std::shared_ptr<State> state_;
 };
 

@@ -49,12 +49,13 @@ class OutboundCall : public PendingCall {
   absl::Status Conclude(Attachments& attachments,
                         absl::FunctionRef<absl::Status(ObjectReader*)> read_value) {
     if (outcome) return *std::move(outcome);
-    const Buffer body = std::move(body_);  // A slow callback must not keep it.
-    return CatchAsStatus([&] {
-      const std::unique_ptr<ObjectReader> reader = serialization_->NewReader(body.view());
+    absl::Status read = CatchAsStatus([&] {
+      const std::unique_ptr<ObjectReader> reader = serialization_->NewReader(body_.view());
       return ReadReply(status_, *reader, attachments,
                        [&](bool present) { return read_value(present ? reader.get() : nullptr); });
     });
+    if (charge) body_ = {};  // It is large, and the callback may be slow.
+    return read;
   }
 
  private:

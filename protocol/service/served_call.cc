@@ -90,7 +90,9 @@ void ServedCall::Run() noexcept {
 }
 
 ServerCall::Seat ServedCall::seat() const {
-  return {target_.route->executor, observed_.slot != nullptr ? &observed_.slot->thread : nullptr};
+  const std::shared_ptr<Executor>& pool = target_.route->executor;
+  return {pool != nullptr ? &pool : nullptr,
+          observed_.slot != nullptr ? &observed_.slot->thread : nullptr};
 }
 
 void ServedCall::OnDeferred() {

@@ -62,17 +62,19 @@ void ClientStream::Resume(Task task) {
   context_->handler().Resume(*loop_, nullptr, std::move(task));
 }
 
-// The request counts against `outbox` from now, or a whole burst would pass before the first did.
+// A large request counts against `outbox` from now, or a whole burst would pass before the first
+// did.
 void ClientStream::Start(std::shared_ptr<Connection> connection, std::optional<MessageInfo> info,
                          size_t bytes) {
-  const auto held = static_cast<ssize_t>(bytes);
-  connection->Hold(held);
+  constexpr size_t kLeastHeld = 1024;
+  const auto held = static_cast<ssize_t>(bytes >= kLeastHeld ? bytes : 0);
+  if (held > 0) connection->Hold(held);
   loop_->Post([stream = self(), connection = std::move(connection), info, held]() mutable {
     stream->info_ = info;
     stream->connection_ = std::move(connection);
     Connection& first = *stream->connection_;
     stream->Submit();
-    first.Hold(-held);
+    if (held > 0) first.Hold(-held);
   });
 }
 

@@ -24,8 +24,15 @@ constexpr size_t kPrefixSize = 5;
 
 // A buffer may be this many times the bytes that have come for it.
 constexpr size_t kGrowth = 8;
-// A stream may be held back at the end of its first window, and should then hold no more than that.
+// A stream may be held back at the end of its first window, and should then hold little more.
 constexpr size_t kFirstWindow = 256 * 1024;
+
+// For `size` bytes of `whole`. The last step is taken early, when there is little to copy.
+size_t CapacityFor(size_t size, size_t whole) {
+  if (size <= kFirstWindow && whole > 2 * kFirstWindow)
+    return std::min(kFirstWindow, kGrowth * size);
+  return kGrowth * size >= whole ? whole : std::min(kGrowth * size, whole / kGrowth);
+}
 
 size_t LengthIn(std::string_view prefix) {
   uint32_t length = 0;
@@ -116,7 +123,7 @@ size_t FirstMessageSize(std::string_view messages) { return LengthIn(messages); 
 
 absl::Status Deframer::Feed(std::string_view bytes, size_t payload) {
   if (const size_t size = bytes_.size() + bytes.size(); size > bytes_.capacity() && size <= end_) {
-    bytes_.reserve(std::min({end_, kGrowth * size, size <= kFirstWindow ? kFirstWindow : end_}));
+    bytes_.reserve(CapacityFor(size, end_));
   }
   bytes_ += bytes;
   while (bytes_.size() - whole_bytes_ >= kPrefixSize) {

@@ -180,8 +180,9 @@ void Link::OnClosed(Connection& connection, const absl::Status& why) {
   });
 }
 
+// It writes nothing unless it must, since callers share these cache lines.
 void Link::OnHeard() {
-  silent_ticks_ = 0;
+  if (silent_ticks_ > 0) silent_ticks_ = 0;
   if (silent_.load(std::memory_order_relaxed)) silent_.store(false, std::memory_order_relaxed);
 }
 

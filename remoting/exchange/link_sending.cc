@@ -40,7 +40,7 @@ void Link::Call(PendingCallPtr pending) {
     loop_->Post([link = self()] { link->Watch(); });
   }
   const uint64_t id = call->info.id;
-  const bool caller_waits = CallerExecutor::IsThisThreads(call->executor().get());
+  const bool caller_waits = !call->pooled && CallerExecutor::IsThisThreads(call->executor().get());
   const std::shared_ptr<Connection>* const found =
       waiting_.empty() && (!call->pooled || HasRoomForAnotherReply()) ? ConnectionFor(*call)
                                                                       : nullptr;
@@ -165,6 +165,7 @@ void Link::CountUnpooled(const PendingCall& call, int change) {
 // Once the pool is behind, the replies that are on their way will have to wait for it too.
 bool Link::HasRoomForAnotherReply() const {
   const size_t waiting = replies_.bytes();
+  if (waiting == 0) return true;
   if (waiting <= settings().memory / kBacklogShare) return replies_.HasRoom();
   const size_t coming = pooled_in_flight_ * large_reply_bytes_.load(std::memory_order_relaxed);
   return std::cmp_less_equal(waiting + coming, context_->memory().free());

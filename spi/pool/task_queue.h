@@ -21,12 +21,11 @@ class TaskQueue {
 
   void Push(Task task) {
     ++size_;
-    if (task.is_request()) {
-      requests_.push_back(std::move(task));
-    } else if (task.is_resumption()) {
+    const bool is_request = task.is_request();
+    if (!is_request && task.is_resumption()) [[unlikely]] {
       resumptions_.push_back({std::move(task), requests_taken_ + requests_.size()});
     } else {
-      events_.push_back(std::move(task));
+      (is_request ? requests_ : events_).push_back(std::move(task));
     }
   }
 

@@ -26,7 +26,8 @@ class Runtime;
 struct ApplicationOptions {
   // Providers see it as the caller's name.
   std::string name = {};
-  // How long a graceful stop may take before it cuts off what is still running.
+  // How long a graceful stop may take before it cuts off what is still running. OnStop() has as
+  // long again.
   absl::Duration shutdown_wait = absl::Seconds(10);
   LogLevel log_level = LogLevel::kInfo;
   // Null writes to standard error.
@@ -108,7 +109,7 @@ class Application {
   // call. The change outranks the configuration until a key is given without a value.
   absl::Status SetPool(std::string_view name, std::string_view settings);
 
-  // The admin port's "host:port", with the port that was really bound. Empty if there is none.
+  // The admin port's "host:port", with the port that was really bound. Empty while there is none.
   std::string admin_address() const;
 
   // Goes online, waits for SIGINT, SIGTERM or Shutdown(), and returns the outcome of the graceful

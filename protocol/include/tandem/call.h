@@ -124,7 +124,7 @@ class ServerCall : public Invocation {
  protected:
   // Where the call runs, and where the status page reads which thread it holds. Each may be null.
   struct Seat {
-    std::shared_ptr<Executor> pool;
+    const std::shared_ptr<Executor>* pool = nullptr;
     std::atomic<int>* thread = nullptr;
   };
 
