@@ -21,8 +21,10 @@ constexpr size_t kBacklogShare = 32;
 
 // Only the framework's threads can get this far past their share, since the others are made to
 // wait.
-absl::Status Link::Admit(const PendingCall& /*call*/) {
-  if (requests_.bytes() + replies_.bytes() <= settings().memory || !InsideTask()) {
+absl::Status Link::Admit(const PendingCall& call) {
+  const size_t held = requests_.bytes() + (call.pooled ? replies_.bytes() : 0);
+  if (held <= settings().memory || !InsideTask() ||
+      CallerExecutor::IsThisThreads(call.executor().get())) {
     return absl::OkStatus();
   }
   return absl::ResourceExhaustedError(Cat("the call was not sent: earlier calls to ", peer(),

@@ -21,6 +21,10 @@ BackPressure::BackPressure(Connection& connection, MemoryBudget* budget)
       input_(budget, MemoryUse::kInput),
       output_(budget, MemoryUse::kOutput) {}
 
+BackPressure::~BackPressure() {
+  if (orphaned_ > 0) budget_->AddOrphaned(-orphaned_);
+}
+
 size_t BackPressure::unread_bytes() const { return connection_.unsent_bytes() + output_.bytes(); }
 
 void BackPressure::WaitFor(Need need) {
@@ -140,8 +144,11 @@ bool BackPressure::MayExpandMessage() const {
 
 // Streams
 
+// On HTTP/2, the output that exhausts a port may drain only once its connection has a loan. So a
+// borrower must be able to finish its calls, and hand its loan on.
 bool BackPressure::HasRoomForOutput() const {
   const size_t unread = unread_bytes();
+  if (loan_level_.load() > 0 && unread <= connection_.settings().payload) return true;
   const bool modest = input_.bytes() + unread <= MemoryAccount::kAssured;
   return std::cmp_less_equal(unread, budget_->limit() / 2) &&
          !(modest ? budget_->overdrawn() : budget_->exhausted());
@@ -161,9 +168,9 @@ bool BackPressure::WantsLoan() const {
 }
 
 bool BackPressure::RepayLoan() {
-  if (!connection_.closed() && !input_.HasRoom() && input_.bytes() > loan_level_.load()) {
-    return false;
-  }
+  const bool owes_input = !input_.HasRoom() && input_.bytes() > loan_level_.load();
+  const bool owes_output = budget_->exhausted() && unread_bytes() > MemoryAccount::kAssured;
+  if ((owes_input || owes_output) && !connection_.closed()) return false;
   loan_level_.store(0);
   loan_unlimited_.store(false);
   return true;
@@ -184,6 +191,11 @@ void BackPressure::Resume() {
   if (holding_.load()) MayRelease() ? Release() : WaitFor(kStarting);
 }
 
-void BackPressure::Close() { Release(); }
+void BackPressure::Close() {
+  if (budget_ == nullptr) return;
+  orphaned_ = static_cast<ptrdiff_t>(input_.bytes());
+  budget_->AddOrphaned(orphaned_);
+  Release();
+}
 
 }  // namespace tandem

@@ -29,6 +29,7 @@ class BackPressure {
   static constexpr size_t kAny = std::numeric_limits<size_t>::max();
 
   BackPressure(Connection& connection, MemoryBudget* budget);
+  ~BackPressure();
 
   // Any thread.
 
@@ -96,6 +97,7 @@ class BackPressure {
   MemoryBudget* const budget_;
   MemoryAccount input_;
   MemoryAccount output_;
+  ptrdiff_t orphaned_ = 0;  // its input when it closed
   std::atomic<size_t> unfinished_{0};
   std::atomic<size_t> loan_level_{0};  // its input when it got a loan, or 0
   std::atomic<bool> loan_unlimited_{false};

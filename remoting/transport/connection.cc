@@ -119,8 +119,13 @@ void Connection::OnReady(int events) {
 }
 
 size_t Connection::ReadAllowance() {
-  if (side() == Side::kProvider) return back_pressure_.ReadAllowance();
-  return !codec_->MayPauseReading() || owner_->MayReceive(*this) ? BackPressure::kAny : 0;
+  if (side() == Side::kConsumer) {
+    return !codec_->MayPauseReading() || owner_->MayReceive(*this) ? BackPressure::kAny : 0;
+  }
+  const size_t allowance = back_pressure_.ReadAllowance();
+  // The end of the stream takes no memory.
+  char next = 0;
+  return allowance == 0 && recv(socket_.fd(), &next, 1, MSG_PEEK) <= 0 ? 1 : allowance;
 }
 
 // Returns whether it got any bytes. `error` has been taken from the socket, after which the end of
@@ -167,11 +172,9 @@ void Connection::Decode(std::string_view bytes) {
   decoded.ok() ? UpdateWatch() : Fail(decoded);
 }
 
-// Every connection may always bring a few calls, and those can outlive it. So there is a last
-// bound.
 void Connection::Dispatch(std::span<MessagePtr> messages) {
   const MemoryBudget* const budget = context_->connection_memory();
-  if (budget != nullptr && budget->spent(MemoryUse::kInput) > budget->limit()) {
+  if (budget != nullptr && budget->full_of_orphans()) {
     for (MessagePtr& request : messages) std::exchange(request, nullptr)->Refuse(NoteNoRoom());
   } else if (!back_pressure_.HoldBehindEarlier(messages)) {
     handler().Received(*this, messages);

@@ -62,6 +62,11 @@ class MemoryBudget {
     if (change > 0 && heavily_used() && alarm_) alarm_();
   }
 
+  // What connections held when they closed, for as long as their calls keep them.
+  void AddOrphaned(ptrdiff_t change) { orphaned_.fetch_add(change); }
+  // No pause can slow peers that leave their calls behind and connect again.
+  bool full_of_orphans() const { return orphaned_.load() > limit_ / 2 && spent() > limit_; }
+
   Expansion BeginExpansion() { return {this, {.alone = expansions_.fetch_add(1) == 0}}; }
   bool has_expansions() const { return expansions_.load() > 0; }
 
@@ -72,6 +77,7 @@ class MemoryBudget {
   const ptrdiff_t limit_;
   std::function<void()> alarm_;
   std::array<std::atomic<ptrdiff_t>, 2> spent_{};
+  std::atomic<ptrdiff_t> orphaned_{0};
   std::atomic<int> expansions_{0};
 };
 

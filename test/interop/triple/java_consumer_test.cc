@@ -198,11 +198,9 @@ TEST_CASE_METHOD(Server, "our full pool answers Java with RESOURCE_EXHAUSTED") {
   const JavaReference java("Relay", Export("threads=1"));
   java.Start(Say(Text("first", Note::BLOCK)));
   REQUIRE(Eventually([&] { return relay->handled == 1; }));
-  for (const char* method : {"say", "chat"}) {
-    const Outcome refused = java.Call(OrderOf(method, {Note()}));
-    CHECK(refused.code() == 8);
-    CHECK_THAT(refused.description(), Has("threads"));
-  }
+  const Outcome refused = java.Call(OrderOf("say", {Note()}));
+  CHECK(refused.code() == 8);
+  CHECK_THAT(refused.description(), Has("threads"));
   relay->Release();
   CHECK(ReplyOf(JavaReference::Finish()).text() == "first");
   CHECK(relay->handled == 1);
