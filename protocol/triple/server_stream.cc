@@ -177,7 +177,8 @@ void ServerStream::NoteStopTick() {
   constexpr int kTicksSilent = 10;
   if (!streaming_ || response_) return;
   const bool endless = deadline_ == kNever && streams_replies_;
-  if (++idle_ticks_ > kTicksWaiting &&
+  ++idle_ticks_;
+  if (idle_ticks_ > kTicksWaiting &&
       (messages_->awaits_input() || (endless && idle_ticks_ > kTicksSilent))) {
     Interrupt(absl::UnavailableError("the provider is stopping, and the stream was idle"));
   }

@@ -13,7 +13,10 @@ constexpr int kSkippedWhenSteady = 4;
 
 }  // namespace
 
-bool AdaptiveSize::WantsLook() { return looks_to_skip_ == 0 || --looks_to_skip_ == 0; }
+bool AdaptiveSize::WantsLook() {
+  if (looks_to_skip_ > 0) --looks_to_skip_;
+  return looks_to_skip_ == 0;
+}
 
 std::vector<pid_t> AdaptiveSize::LatestWorkers() const {
   const size_t count = std::min<size_t>(workers_.size(), (kMostRunnablePerCore * cores_) + 2);

@@ -41,9 +41,9 @@ def measure(referee: Referee, rounds: int, smoke: bool) -> dict[str, Contest]:
     programs = referee.programs
     longer = replace(referee, failures=0, programs=replace(
         programs, warm_up=4 * programs.warm_up, seconds=3 * programs.seconds))
-    pools: list[dict[str, object]] = [
-        {"threadpool": "adaptive"},
-        *({"threads": threads, "queues": queues} for threads, queues in FIXED[-1 if smoke else 0:])]
+    pools: list[dict[str, object]] = [{"threadpool": "adaptive"}]
+    for threads, queues in FIXED[-1 if smoke else 0:]:
+        pools.append({"threads": threads, "queues": queues})
     contests = {}
     for name, load in list(LOADS.items())[-1 if smoke else 0:]:
         adaptive, *fixed = contenders = [
