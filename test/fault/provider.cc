@@ -8,7 +8,6 @@
 #include <csignal>
 #include <iostream>
 #include <memory>
-#include <optional>
 #include <string>
 #include <thread>
 #include <utility>
@@ -16,6 +15,7 @@
 #include "test/fault/ledger.h"
 #include "test/fault/usage.h"
 #include "test/fault/verdict.h"
+#include "test/support/coroutine_flow.h"
 #include "test/support/echo.h"
 
 namespace tandem::test {
@@ -51,23 +51,6 @@ class EchoWitness final : public Witness<EchoProvider> {
   }
 };
 
-// For the heavy traffic, which keeps its own count.
-class Mirror final : public FlowCoProvider {
- public:
-  Coroutine<absl::Status> Say(ServerCall& /*call*/, const Note& request, Note& reply) override {
-    reply = request;
-    co_return absl::OkStatus();
-  }
-  Coroutine<absl::Status> Chat(ServerCall& /*call*/, Reader<Note> requests,
-                               Writer<Note> replies) override {
-    while (const std::optional<Note> note = co_await requests.Read(kAwait)) {
-      const bool sent = co_await replies.Write(kAwait, *note);
-      if (!sent) break;
-    }
-    co_return absl::OkStatus();
-  }
-};
-
 void Serve(const char* name, const Ledger& ledger, const char* registry, const char* query) {
   ApplicationOptions options = Quiet("witness");
   options.registry = registry;
@@ -80,7 +63,7 @@ void Serve(const char* name, const Ledger& ledger, const char* registry, const c
     const auto url = [&] { return Cat(scheme, "://127.0.0.1:", port, "?", query); };
     port = OrFail(app.Export(echo, url())).url().port();
     OrFail(app.Export(other, url()));
-    OrFail(app.Export(std::make_shared<Mirror>(), url()));
+    OrFail(app.Export(std::make_shared<CoroutineFlow>(), url()));
   }
   if (const absl::Status online = app.Online(); !online.ok()) Fail(online.ToString());
   std::cout << port << std::endl;

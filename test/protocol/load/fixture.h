@@ -3,11 +3,11 @@
 // What the tests of heavy, honest load share.
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
 #include "test/protocol/triple/fixture.h"
+#include "test/support/coroutine_flow.h"
 
 namespace tandem::test {
 
@@ -31,26 +31,6 @@ struct Peers {
   const std::shared_ptr<ChannelWatch> on_server = std::make_shared<ChannelWatch>();
   Application server{Watched("server", on_server)};
   Application client{Quiet("client")};
-};
-
-// Chat() echoes, after `each` if there is one.
-class CoroutineFlow final : public FlowCoProvider {
- public:
-  Coroutine<absl::Status> Say(ServerCall& /*call*/, const Note& request, Note& reply) override {
-    reply = request;
-    co_return absl::OkStatus();
-  }
-  Coroutine<absl::Status> Chat(ServerCall& /*call*/, Reader<Note> requests,
-                               Writer<Note> replies) override {
-    while (const std::optional<Note> note = co_await requests.Read(kAwait)) {
-      if (each) each();
-      const bool sent = co_await replies.Write(kAwait, *note);
-      if (!sent) break;
-    }
-    co_return absl::OkStatus();
-  }
-
-  std::function<void()> each;
 };
 
 // Counts how calls end, and keeps no reply. Threads: any.

@@ -356,6 +356,38 @@ TEST_CASE("pools that differ in key or settings are apart, and so are their name
   CHECK(pools.Open() == Names{"worker", "worker#2", "worker#3"});
 }
 
+TEST_CASE("the figures of a pool that keeps its own are those") {
+  Pools pools;
+  const auto pool = std::static_pointer_cast<ManagedExecutor>(
+      Must(pools.Acquire("threadpool=priority&threads=3")));
+  GrowTo(*pool, 2);
+  const PoolFigures figures = pool->Figures();
+  CHECK(figures.threads == 2);
+  CHECK(figures.busy == 0);
+  CHECK(figures.settings.at("queues") == "1000");
+}
+
+TEST_CASE("a pool can become adaptive and back while calls run, and can be told queues=0") {
+  Pools pools;
+  const auto pool =
+      std::static_pointer_cast<ManagedExecutor>(Must(pools.Acquire("threads=1&queues=-1")));
+  const auto load = Burst(*pool, 30);
+  REQUIRE(load->barrier.AwaitArrivals(1));
+  REQUIRE_OK(pool->Override({{"threadpool", "adaptive"}, {"threads", "20"}}, pools.extensions));
+  CHECK(load->barrier.AwaitArrivals(20));
+  REQUIRE_OK(pool->Override({{"threadpool", ""}, {"threads", "30"}}, pools.extensions));
+  CHECK(load->barrier.AwaitArrivals(30));
+  load->barrier.Open();
+  REQUIRE(load->AwaitFinished(30));
+
+  const auto brief = std::static_pointer_cast<ManagedExecutor>(Must(pools.Acquire("threads=1")));
+  const auto running = Burst(*brief, 1);
+  REQUIRE(running->barrier.AwaitArrivals(1));
+  REQUIRE_OK(brief->Override({{"queues", "0"}}, pools.extensions));
+  CHECK(Burst(*brief, 1)->refused == 1);
+  running->barrier.Open();
+}
+
 // Makes `fixed` pools, or fails to, and counts the attempts.
 class Maker final : public ThreadPool {
  public:
