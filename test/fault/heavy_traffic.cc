@@ -108,6 +108,7 @@ std::string SendHeavyTraffic(int port, uint64_t seed, bool lossy,
   for (const char* scheme : {"dubbo", "tri"}) {
     const std::string url = Cat(scheme, "://127.0.0.1:", port, "?", kConsumer);
     flows.push_back(OrFail(app.Refer<FlowConsumer>(url)));
+    Await("the provider to answer", [&] { return flows.back().Say({}).ok(); });
     callers.emplace_back([&bout, flow = flows.back(), own = Dice(dice.Seed())]() mutable {
       for (int i = 0; i < kLargeCalls; ++i) bout.Call(flow, own.Between(0, kLargestBytes), {});
       for (int i = 0; i < kSlowCalls; ++i)

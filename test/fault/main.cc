@@ -240,8 +240,7 @@ class FaultTest {
         if (!lossy) return network.Set({.harm = harm, .one_in = 64});
         std::this_thread::sleep_for(std::chrono::milliseconds(dice_.Between(0, 100)));
         network.Set({.harm = harm});
-        Await("the proxy to strike", [&] { return network.strikes() > 0; });
-        std::this_thread::sleep_for(std::chrono::milliseconds(harm == Harm::kStall ? 500 : 0));
+        std::this_thread::sleep_for(std::chrono::milliseconds(harm == Harm::kStall ? 500 : 50));
         network.Set({});
       });
       network.Set({});

@@ -194,6 +194,22 @@ TEST_CASE_METHOD(Server, "Java needs our token") {
   CHECK(relay->handled == 1);
 }
 
+TEST_CASE_METHOD(Server, "Java's uploads wait for memory, and keep to the narrower window") {
+  constexpr int kCalls = 12;
+  const std::string port = Export("payload=1048576&memory=8388608");
+  const JavaReference java("Relay", port);
+  Frames frames(JavaConsumer(), port);
+  Note large = Text("large", Note::BLOCK);
+  large.set_payload(std::string(700'000, 'p'));
+  for (int i = 0; i < kCalls; ++i) java.Start(Say(large));
+  CHECK(Eventually(
+      [&] { return frames.Of("INBOUND SETTINGS").find("=16384") != std::string::npos; }));
+  relay->Release();
+  for (int i = 0; i < kCalls; ++i) {
+    CHECK(ReplyOf(JavaReference::Finish()).payload().size() == large.payload().size());
+  }
+}
+
 TEST_CASE_METHOD(Server, "our full pool answers Java with RESOURCE_EXHAUSTED") {
   const JavaReference java("Relay", Export("threads=1"));
   java.Start(Say(Text("first", Note::BLOCK)));
