@@ -144,11 +144,9 @@ bool BackPressure::MayExpandMessage() const {
 
 // Streams
 
-// On HTTP/2, the output that exhausts a port may drain only once its connection has a loan. So a
-// borrower must be able to finish its calls, and hand its loan on.
 bool BackPressure::HasRoomForOutput() const {
   const size_t unread = unread_bytes();
-  if (loan_level_.load() > 0 && unread <= connection_.settings().payload) return true;
+  if (runs_when_exhausted_.load() && unread <= MemoryAccount::kAssured) return true;
   const bool modest = input_.bytes() + unread <= MemoryAccount::kAssured;
   return std::cmp_less_equal(unread, budget_->limit() / 2) &&
          !(modest ? budget_->overdrawn() : budget_->exhausted());
@@ -173,6 +171,7 @@ bool BackPressure::RepayLoan() {
   if ((owes_input || owes_output) && !connection_.closed()) return false;
   loan_level_.store(0);
   loan_unlimited_.store(false);
+  runs_when_exhausted_.store(false);
   return true;
 }
 

@@ -77,6 +77,10 @@ class BackPressure {
   // alone.
   bool IsAtLoanLimit() const;
   void LiftLoanLimit(bool lifted) { loan_unlimited_.store(lifted); }
+  // On HTTP/2, the output that exhausts a port may drain only once its connection has a loan. So
+  // one borrower at a time may finish its calls all the same, and then hand its loan on.
+  bool WaitsToRun() const { return (needs_.load() & (kStarting | kStreaming)) != 0; }
+  void LetRun(bool runs) { runs_when_exhausted_.store(runs); }
   // Ends the loan if the connection is back to what it held before.
   bool RepayLoan();
 
@@ -101,6 +105,7 @@ class BackPressure {
   std::atomic<size_t> unfinished_{0};
   std::atomic<size_t> loan_level_{0};  // its input when it got a loan, or 0
   std::atomic<bool> loan_unlimited_{false};
+  std::atomic<bool> runs_when_exhausted_{false};
   std::atomic<bool> must_read_{false};  // whether the codec, when last asked, could not pause
   std::atomic<uint8_t> needs_{0};       // not 0 while the scheduler has it, or is about to
   std::atomic<bool> holding_{false};

@@ -14,6 +14,8 @@ constexpr absl::Duration kShortestPause = absl::Milliseconds(1);
 constexpr absl::Duration kLongestPause = absl::Milliseconds(16);
 // Time for a borrower's loop to use its loan.
 constexpr std::chrono::milliseconds kShortestLoan(10);
+// Longer than a poll's pause, and than most handlers take to make their first output.
+constexpr std::chrono::milliseconds kShortestTurn(50);
 
 // A stall is counted in reviews, so a process that has itself stalled blames no peer. The shorter
 // patience is for when most callers of the port are waiting.
@@ -58,6 +60,7 @@ void MemoryScheduler::Poll() {
     return true;
   });
   LiftOneLoanLimit();
+  LetOneBorrowerRun(now);
 
   pause_ = changes > 0 ? kShortestPause : std::min(2 * pause_, kLongestPause);
   if (waiting_.empty() && loans_.empty()) {
@@ -83,6 +86,26 @@ void MemoryScheduler::LiftOneLoanLimit() {
   }
   if (const auto next = std::ranges::find_if(loans_, at_limit); next != loans_.end())
     lift(*next, true);
+}
+
+// It keeps its turn until its peer has read what came of it.
+void MemoryScheduler::LetOneBorrowerRun(Deadline now) {
+  const auto runner =
+      std::ranges::find_if(loans_, [](const Loan& loan) { return loan.runs_until != Deadline(); });
+  if (runner != loans_.end()) {
+    BackPressure& pressure = runner->borrower->back_pressure();
+    if (now < runner->runs_until || pressure.unread_bytes() > MemoryAccount::kAssured) return;
+    pressure.LetRun(false);
+    runner->runs_until = {};
+    std::rotate(runner, runner + 1, loans_.end());
+  }
+  const auto next = std::ranges::find_if(loans_, [](const Loan& loan) {
+    BackPressure& pressure = loan.borrower->back_pressure();
+    return pressure.WaitsToRun() && pressure.unread_bytes() <= MemoryAccount::kAssured;
+  });
+  if (next == loans_.end()) return;
+  next->runs_until = now + kShortestTurn;
+  next->borrower->back_pressure().LetRun(true);
 }
 
 void MemoryScheduler::BeginReviews(std::function<void()> done) {

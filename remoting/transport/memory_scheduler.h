@@ -31,10 +31,12 @@ class MemoryScheduler {
     std::shared_ptr<Connection> borrower;
     Deadline granted;
     bool unlimited = false;
+    Deadline runs_until = {};  // at least, if it is the one that runs at an exhausted port
   };
 
   void Poll();
   void LiftOneLoanLimit();
+  void LetOneBorrowerRun(Deadline now);
   void Review();
   void CloseStalled(const Connections& connections);
   void Close(Connection& connection, size_t bytes) const;

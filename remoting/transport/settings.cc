@@ -56,7 +56,7 @@ absl::StatusOr<ChannelSettings> ChannelSettings::Read(const Url& url, Side side,
   }
   const auto least = static_cast<int64_t>(kPayloadsInMemory * settings.payload);
   settings.memory =
-      integer("memory", std::max((side == Side::kProvider ? 1024 : 512) * kMiB, least));
+      integer("memory", std::max((side == Side::kProvider ? 1024 : 256) * kMiB, least));
   if (std::cmp_less(settings.memory, least)) {
     reader.Reject("memory", Cat("at least ", kPayloadsInMemory, " times payload=", payload));
   }

@@ -330,12 +330,12 @@ TEST_CASE("one connection's unanswered calls get their share, and further ones w
   const auto greedy = Must(client.Refer<EchoConsumer>(url));
   const auto other = Must(client.Refer<EchoConsumer>(url));
 
-  // Its share is 4 MiB, or 6 MiB once decoded, and a loan adds one more.
-  constexpr int kCalls = 12;
+  // Its share is four or five of these. On HTTP/2 it keeps what its streams' first windows let in.
+  constexpr int kCalls = 36;
   Outcomes outcomes;
   for (int i = 0; i < kCalls; ++i) greedy.Hold(Bulky(kLarge), outcomes.Callback());
   CHECK(Eventually([&] { return provider->arrivals > 0; }));
-  CHECK(Settled(provider->arrivals) <= 10);
+  CHECK(Settled(provider->arrivals) <= (wire == "dubbo:" ? 8 : 30));
   CHECK_OK(other.Say(Bulky(kLarge)));
 
   for (int i = 0; i < kCalls; ++i) provider->Take().Send(Note());
