@@ -38,7 +38,7 @@ bool BackPressure::IsAtLoanLimit() const {
 }
 
 bool BackPressure::HasLoanLeft() const {
-  return loan_level_.load() > 0 && (loan_unlimited_.load() || !IsAtLoanLimit());
+  return loan_level_.load() > 0 && (has_priority_.load() || !IsAtLoanLimit());
 }
 
 bool BackPressure::MayFinishMessage() const {
@@ -146,7 +146,7 @@ bool BackPressure::MayExpandMessage() const {
 
 bool BackPressure::HasRoomForOutput() const {
   const size_t unread = unread_bytes();
-  if (runs_when_exhausted_.load() && unread <= MemoryAccount::kAssured) return true;
+  if (has_priority_.load() && unread <= MemoryAccount::kAssured) return true;
   const bool modest = input_.bytes() + unread <= MemoryAccount::kAssured;
   return std::cmp_less_equal(unread, budget_->limit() / 2) &&
          !(modest ? budget_->overdrawn() : budget_->exhausted());
@@ -165,13 +165,20 @@ bool BackPressure::WantsLoan() const {
          !input_.HasRoom();
 }
 
+bool BackPressure::OwesOutput() const {
+  return budget_->exhausted() && unread_bytes() > MemoryAccount::kAssured;
+}
+
+bool BackPressure::WantsPriority() const {
+  return IsAtLoanLimit() ||
+         (budget_->exhausted() && (needs_.load() & (kStarting | kStreaming)) != 0);
+}
+
 bool BackPressure::RepayLoan() {
   const bool owes_input = !input_.HasRoom() && input_.bytes() > loan_level_.load();
-  const bool owes_output = budget_->exhausted() && unread_bytes() > MemoryAccount::kAssured;
-  if ((owes_input || owes_output) && !connection_.closed()) return false;
+  if ((owes_input || OwesOutput()) && !connection_.closed()) return false;
   loan_level_.store(0);
-  loan_unlimited_.store(false);
-  runs_when_exhausted_.store(false);
+  has_priority_.store(false);
   return true;
 }
 

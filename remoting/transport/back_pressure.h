@@ -72,15 +72,14 @@ class BackPressure {
   bool WantsLoan() const;
   bool MayGoOn() const;
   void Lend() { loan_level_.store(input_.bytes()); }
-  // Whether it has used its loan up. HTTP/2 may need more to finish a message, since the others
-  // that it has begun come in between. One borrower at a time is therefore bound by its protocol
-  // alone.
-  bool IsAtLoanLimit() const;
-  void LiftLoanLimit(bool lifted) { loan_unlimited_.store(lifted); }
-  // On HTTP/2, the output that exhausts a port may drain only once its connection has a loan. So
-  // one borrower at a time may finish its calls all the same, and then hand its loan on.
-  bool WaitsToRun() const { return (needs_.load() & (kStarting | kStreaming)) != 0; }
-  void LetRun(bool runs) { runs_when_exhausted_.store(runs); }
+  // HTTP/2 may need more than a loan to finish a message, since the others that it has begun come
+  // in between. And the output that exhausts a port may drain only once its connection has a loan.
+  // So one borrower at a time has priority: only its protocol bounds its input, and it may finish
+  // its calls at an exhausted port. It is one privilege, since two holders could wait for each
+  // other.
+  bool WantsPriority() const;
+  bool UsesPriority() const { return IsAtLoanLimit() || OwesOutput(); }
+  void SetPriority(bool priority) { has_priority_.store(priority); }
   // Ends the loan if the connection is back to what it held before.
   bool RepayLoan();
 
@@ -89,6 +88,8 @@ class BackPressure {
 
   void WaitFor(Need need);
   bool MayFinishMessage() const;
+  bool IsAtLoanLimit() const;
+  bool OwesOutput() const;
   bool HasLoanLeft() const;
   bool MayReadToDrain() const;
   bool HasRoomForReplies() const;
@@ -104,8 +105,7 @@ class BackPressure {
   ptrdiff_t orphaned_ = 0;  // its input when it closed
   std::atomic<size_t> unfinished_{0};
   std::atomic<size_t> loan_level_{0};  // its input when it got a loan, or 0
-  std::atomic<bool> loan_unlimited_{false};
-  std::atomic<bool> runs_when_exhausted_{false};
+  std::atomic<bool> has_priority_{false};
   std::atomic<bool> must_read_{false};  // whether the codec, when last asked, could not pause
   std::atomic<uint8_t> needs_{0};       // not 0 while the scheduler has it, or is about to
   std::atomic<bool> holding_{false};

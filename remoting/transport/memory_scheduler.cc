@@ -59,8 +59,7 @@ void MemoryScheduler::Poll() {
     connection->loop().Post([connection] { connection->Resume(); });
     return true;
   });
-  LiftOneLoanLimit();
-  LetOneBorrowerRun(now);
+  PassPriorityOn(now);
 
   pause_ = changes > 0 ? kShortestPause : std::min(2 * pause_, kLongestPause);
   if (waiting_.empty() && loans_.empty()) {
@@ -70,42 +69,21 @@ void MemoryScheduler::Poll() {
   }
 }
 
-void MemoryScheduler::LiftOneLoanLimit() {
-  const auto at_limit = [](const Loan& loan) {
-    return loan.borrower->back_pressure().IsAtLoanLimit();
-  };
-  const auto lift = [](Loan& loan, bool lifted) {
-    loan.unlimited = lifted;
-    loan.borrower->back_pressure().LiftLoanLimit(lifted);
-  };
-  if (const auto holder = std::ranges::find(loans_, true, &Loan::unlimited);
-      holder != loans_.end()) {
-    if (at_limit(*holder)) return;
-    lift(*holder, false);
+void MemoryScheduler::PassPriorityOn(Deadline now) {
+  const auto holder = std::ranges::find_if(
+      loans_, [](const Loan& loan) { return loan.priority_until != Deadline(); });
+  if (holder != loans_.end()) {
+    BackPressure& pressure = holder->borrower->back_pressure();
+    if (now < holder->priority_until || pressure.UsesPriority()) return;
+    pressure.SetPriority(false);
+    holder->priority_until = {};
     std::rotate(holder, holder + 1, loans_.end());
   }
-  if (const auto next = std::ranges::find_if(loans_, at_limit); next != loans_.end())
-    lift(*next, true);
-}
-
-// It keeps its turn until its peer has read what came of it.
-void MemoryScheduler::LetOneBorrowerRun(Deadline now) {
-  const auto runner =
-      std::ranges::find_if(loans_, [](const Loan& loan) { return loan.runs_until != Deadline(); });
-  if (runner != loans_.end()) {
-    BackPressure& pressure = runner->borrower->back_pressure();
-    if (now < runner->runs_until || pressure.unread_bytes() > MemoryAccount::kAssured) return;
-    pressure.LetRun(false);
-    runner->runs_until = {};
-    std::rotate(runner, runner + 1, loans_.end());
-  }
-  const auto next = std::ranges::find_if(loans_, [](const Loan& loan) {
-    BackPressure& pressure = loan.borrower->back_pressure();
-    return pressure.WaitsToRun() && pressure.unread_bytes() <= MemoryAccount::kAssured;
-  });
+  const auto next = std::ranges::find_if(
+      loans_, [](const Loan& loan) { return loan.borrower->back_pressure().WantsPriority(); });
   if (next == loans_.end()) return;
-  next->runs_until = now + kShortestTurn;
-  next->borrower->back_pressure().LetRun(true);
+  next->priority_until = now + kShortestTurn;
+  next->borrower->back_pressure().SetPriority(true);
 }
 
 void MemoryScheduler::BeginReviews(std::function<void()> done) {

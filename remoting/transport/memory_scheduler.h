@@ -30,13 +30,11 @@ class MemoryScheduler {
   struct Loan {
     std::shared_ptr<Connection> borrower;
     Deadline granted;
-    bool unlimited = false;
-    Deadline runs_until = {};  // at least, if it is the one that runs at an exhausted port
+    Deadline priority_until = {};  // at least, if it has priority
   };
 
   void Poll();
-  void LiftOneLoanLimit();
-  void LetOneBorrowerRun(Deadline now);
+  void PassPriorityOn(Deadline now);
   void Review();
   void CloseStalled(const Connections& connections);
   void Close(Connection& connection, size_t bytes) const;

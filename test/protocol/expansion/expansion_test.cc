@@ -1,6 +1,7 @@
 // What a request costs once it is decoded: bounded by `memory`, in each encoding.
 
 #include <malloc.h>
+#include <sys/prctl.h>
 
 #include <array>
 #include <atomic>
@@ -49,6 +50,8 @@ size_t StatusKiB(std::string_view key) {
 
 // How far the resident memory rises while `work` runs.
 size_t PeakGrowth(const std::function<void()>& work) {
+  // Or the kernel may fill the holes that trimming leaves, to make huge pages of them.
+  REQUIRE(prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL) == 0);
   malloc_trim(0);
   REQUIRE(std::ofstream("/proc/self/clear_refs") << "5" << std::flush);
   const size_t before = StatusKiB("VmRSS:");
