@@ -1,7 +1,6 @@
 // What a request costs once it is decoded: bounded by `memory`, in each encoding.
 
 #include <malloc.h>
-#include <sys/prctl.h>
 
 #include <array>
 #include <atomic>
@@ -50,11 +49,10 @@ size_t StatusKiB(std::string_view key) {
 
 // How far the resident memory rises while `work` runs.
 size_t PeakGrowth(const std::function<void()>& work) {
-  // Or the kernel may fill the holes that trimming leaves, to make huge pages of them.
-  REQUIRE(prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL) == 0);
   malloc_trim(0);
   REQUIRE(std::ofstream("/proc/self/clear_refs") << "5" << std::flush);
-  const size_t before = StatusKiB("VmRSS:");
+  // Not VmRSS, which another thread may have lowered since the peak was reset.
+  const size_t before = StatusKiB("VmHWM:");
   work();
   return 1024 * (std::max(StatusKiB("VmHWM:"), before) - before);
 }
