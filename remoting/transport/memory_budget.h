@@ -114,7 +114,6 @@ class MemoryAccount {
   }
 
   size_t bytes() const { return std::max<ptrdiff_t>(bytes_.load(std::memory_order_relaxed), 0); }
-  MemoryBudget* budget() const { return budget_; }
 
  private:
   static constexpr ptrdiff_t kClosed = -(ptrdiff_t{1} << 62);
