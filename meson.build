@@ -78,6 +78,8 @@ if shared_only and get_option('optimization') == '3' and cxx.get_id() == 'gcc'
 endif
 direct_calls = ['-fno-semantic-interposition', '-fvisibility-inlines-hidden', '-fno-plt',
   '-ftls-model=initial-exec']
+# clang refuses a precompiled header that ccache kept from a checkout with other file times.
+cacheable_pch = cxx.get_id() == 'clang' ? ['-Xclang', '-fno-pch-timestamp'] : []
 
 version_script = custom_target(output: 'tandem.map', depfile: 'tandem.map.d',
   input: ['framework/packaging/version_script.py', generic_proto[2]],
@@ -93,7 +95,7 @@ library_settings = {
   'cpp_pch': 'spi/base/precompiled.h',
   'include_directories': [public_includes, private_includes],
   'dependencies': public_deps + private_deps,
-  'cpp_args': direct_calls + feature_args + lto,
+  'cpp_args': direct_calls + cacheable_pch + feature_args + lto,
   'link_args': link_args + ['-Wl,--version-script=' + version_script.full_path()],
   'link_depends': version_script,
   'override_options': own_options,
