@@ -1,0 +1,5 @@
+package com.example.mirror;
+
+public class Circle extends Shape {
+  public double radius;
+}

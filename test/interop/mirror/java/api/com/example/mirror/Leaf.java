@@ -1,0 +1,6 @@
+package com.example.mirror;
+
+public class Leaf extends Tree {
+  public double weight;
+  public Size size;
+}

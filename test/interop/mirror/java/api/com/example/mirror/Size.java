@@ -1,0 +1,7 @@
+package com.example.mirror;
+
+public enum Size {
+  SMALL,
+  MEDIUM,
+  LARGE
+}
