@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -23,10 +24,11 @@ constexpr int kImporterExitBase = 40;
 
 constexpr const char* kFooter = R"(Example:
   tandem import-java --jar api.jar -o orders.proto com.shop.OrderService
+  tandem import-java --jar api.jar -o shop.proto com.shop
 
 It needs a JDK, version 11 or later, from JAVA_HOME or else PATH, and runs no
-code from the jars. Keep and edit the result: a later import may number the
-fields differently.
+code from the jars. Keep and edit the result: importing into it again adds what
+is new in Java, and keeps its numbers, names and edits.
 
 Exit codes: 0 all mapped; 3 written, but without what is named on standard
 error; 1 failed, and nothing written; 2 wrong usage.)";
@@ -44,13 +46,15 @@ class ImportJava final : public Command {
   Usage Describe() override {
     return {
         "import-java",
-        "Write the .proto file for a Java interface, from its compiled jars",
+        "Write the .proto file for Java interfaces, from their compiled jars",
         kFooter,
-        {{"interface", "Its full name, such as com.shop.OrderService", &interface_, "NAME", true},
-         {"--jar", "A jar with the interface or classes that it uses; repeat for more", &jars_,
+        {{"interface", "Full names of interfaces, such as com.shop.OrderService, or of packages",
+          &names_, "NAME", true},
+         {"--jar", "A jar with interfaces or classes that they use; repeat for more", &jars_,
           "FILE", true},
-         {"-o,--output", "Where to write (default: standard output)", &output_, "FILE"},
-         {"--package", "The proto package (default: the interface's)", &package_, "NAME"},
+         {"-o,--output", "The file to write or add to (default: standard output)", &output_,
+          "FILE"},
+         {"--package", "The proto package (default: the interfaces')", &package_, "NAME"},
          {"--keep-null-collections", "Wrap collections in messages, so that null is not empty",
           &keep_null_collections_, ""}}};
   }
@@ -63,12 +67,19 @@ class ImportJava final : public Command {
     std::string proto;
     TANDEM_ASSIGN_OR_RETURN(const ExitCode code, Import(proto));
     if (code == ExitCode::kFailed) return code;  // The importer has said why.
-    TANDEM_RETURN_IF_ERROR(output_.empty() || output_ == "-" ? WriteStandardOutput(proto)
-                                                             : ReplaceFile(output_, proto));
+    TANDEM_RETURN_IF_ERROR(WritesFile() ? ReplaceFile(output_, proto) : WriteStandardOutput(proto));
     return code;
   }
 
  private:
+  bool WritesFile() const { return !output_.empty() && output_ != "-"; }
+
+  // The file that an earlier import may have written, or "". Reading a pipe would block.
+  std::string ExistingFile() const {
+    std::error_code ignored;
+    return WritesFile() && std::filesystem::is_regular_file(output_, ignored) ? output_ : "";
+  }
+
   absl::StatusOr<ExitCode> Import(std::string& proto) const {
     TANDEM_ASSIGN_OR_RETURN(const ScratchFolder scratch, ScratchFolder::Create());
     const std::filesystem::path source = scratch.path() / "Importer.java";
@@ -83,7 +94,9 @@ class ImportJava final : public Command {
         // Otherwise the compiler looks for classes in the current folder.
         "-cp", scratch.path(), source,
         // The rest is for Importer.main.
-        result, interface_, package_, keep_null_collections_ ? "true" : "false"};
+        result, ExistingFile(), package_, keep_null_collections_ ? "true" : "false",
+        Cat(names_.size())};
+    arguments.insert(arguments.end(), names_.begin(), names_.end());
     arguments.insert(arguments.end(), jars_.begin(), jars_.end());
     TANDEM_ASSIGN_OR_RETURN(const int status, RunJava(std::move(arguments)));
 
@@ -98,7 +111,7 @@ class ImportJava final : public Command {
             "); set JAVA_HOME to a whole JDK, not a JRE, of version 11 or later"));
   }
 
-  std::string interface_;
+  std::vector<std::string> names_;
   std::vector<std::string> jars_;
   std::string output_;
   std::string package_;

@@ -1,6 +1,8 @@
 /** A field of a message. */
 final class Field {
-  /** The Java field or parameter, or null where the message has one fixed field. */
+  /** The Java type that it stands for. */
+  JavaType type;
+  /** The Java field or parameter, or the class in a oneof; null if its name is fixed. */
   String javaName;
   /** Set by the Namer, unless it is fixed. */
   String name;
@@ -16,6 +18,19 @@ final class Field {
   String javaType;
   /** Whether the library would assume another type than {@link #javaType}. */
   boolean needsJavaType;
+  /** The options of these names, or null. */
+  String javaDefault;
+
+  String javaProperty;
+
+  boolean isSingular() {
+    return keyType == null && !label.equals("repeated");
+  }
+
+  /** Whether it, or each of its elements, is a number, a bool, a string or bytes. */
+  boolean isScalar() {
+    return protoType != null && !protoType.contains(".");
+  }
 
   Field named(String fixedName) {
     name = fixedName;

@@ -1,7 +1,10 @@
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Collection;
 import java.util.List;
+import java.util.Set;
 
 /**
  * The Java half of `tandem import-java`, started by import_java.cc. The build joins the files of
@@ -13,32 +16,44 @@ final class Importer {
   private static final int FAILED = 41;
   private static final int INCOMPLETE = 43;
 
-  /** Arguments: output, interface, proto package or "", whether to keep null collections, jars. */
+  /**
+   * Arguments: the output; an existing file to add to, or ""; the proto package, or ""; whether to
+   * keep null collections; the number of names; those names of interfaces and packages; the jars.
+   */
   public static void main(String[] arguments) {
+    int firstJar = 5 + Integer.parseInt(arguments[4]);
+    List<String> names = List.of(arguments).subList(5, firstJar);
     int code = FAILED;
     try {
-      code = run(arguments);
+      JarLoader jars = new JarLoader(List.of(arguments).subList(firstJar, arguments.length));
+      Report report = new Report();
+      Collection<Class<?>> interfaces = new InterfaceFinder(jars, report).find(names);
+      Api api = new Api(interfaces, jars, Boolean.parseBoolean(arguments[3]));
+      reportGaps(api, report);
+      Files.write(Path.of(arguments[0]), write(api, arguments[2]));
+      report.print();
+      code = report.isIncomplete() ? INCOMPLETE : DONE;
     } catch (Unmappable | IOException e) {
-      report(e.getMessage());
+      Report.print(e.getMessage());
     } catch (RuntimeException | LinkageError e) {
-      report("cannot read " + arguments[1] + ": " + e);
+      Report.print("cannot read " + String.join(", ", names) + ": " + e);
     }
     System.exit(code);
   }
 
-  private static int run(String[] arguments) throws Unmappable, IOException {
-    JarLoader jars = new JarLoader(List.of(arguments).subList(4, arguments.length));
-    TypeMapper types = new TypeMapper(jars, Boolean.parseBoolean(arguments[3]));
-    Service service = new Service(jars.findInterface(arguments[1]), jars, types);
-    new Namer(service).nameAll();
-    Files.writeString(Path.of(arguments[0]), new ProtoWriter(service, arguments[2]).write());
-
-    List<String> omissions = service.allOmissions();
-    omissions.forEach(omission -> report("left out " + omission));
-    return omissions.isEmpty() ? DONE : INCOMPLETE;
+  private static void reportGaps(Api api, Report report) {
+    for (Service service : api.services) {
+      service.omissions.forEach(omission -> report.problem("left out " + omission));
+    }
+    api.types.unloadable.forEach(problem -> report.note("no message for a class: " + problem));
   }
 
-  private static void report(String text) {
-    System.err.println("tandem import-java: " + Identifiers.oneLine(text));
+  private static byte[] write(Api api, String givenPackage) {
+    String javaPackage = api.javaPackage();
+    String protoPackage =
+        givenPackage.isEmpty() ? ProtoWriter.packageFor(javaPackage) : givenPackage;
+    new Namer(api, Set.of()).nameAll();
+    List<String> lines = new ProtoWriter(javaPackage, protoPackage).file(api);
+    return (String.join("\n", lines) + "\n").getBytes(StandardCharsets.UTF_8);
   }
 }

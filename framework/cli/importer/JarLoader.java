@@ -1,5 +1,3 @@
-import java.io.ByteArrayOutputStream;
-import java.io.DataOutputStream;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
@@ -9,6 +7,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Supplier;
 import java.util.jar.JarFile;
@@ -25,7 +24,9 @@ import java.util.zip.ZipFile;
 final class JarLoader extends ClassLoader {
   private final Map<String, JarFile> jarByClass = new TreeMap<>();
   private final Map<String, String> problemByStandIn = new HashMap<>();
-  private List<Class<?>> concreteClasses;
+  private final Map<String, ClassFile> classFiles = new HashMap<>();
+  private StandIns standIns;
+  private List<Class<?>> namedClasses;
 
   JarLoader(List<String> paths) throws IOException {
     super(ClassLoader.getPlatformClassLoader());
@@ -52,23 +53,55 @@ final class JarLoader extends ClassLoader {
     }
   }
 
-  /** A nested interface may be spelled with a dot or with a dollar sign. */
-  Class<?> findInterface(String name) throws Unmappable {
-    String dotted = name.replace('$', '.');
-    List<String> similar = new ArrayList<>();
-    for (String candidate : jarByClass.keySet()) {
-      String spelled = candidate.replace('$', '.');
-      if (spelled.equals(dotted)) {
-        Class<?> type = load(candidate);
-        check(type);
-        if (type.isInterface() && !type.isAnnotation()) return type;
-        throw new Unmappable(name + " is not an interface");
-      }
-      String simpleName = dotted.substring(dotted.lastIndexOf('.') + 1);
-      if (spelled.endsWith("." + simpleName)) similar.add(candidate);
+  Set<String> classNames() {
+    return jarByClass.keySet();
+  }
+
+  boolean inSameJar(Class<?> one, Class<?> other) {
+    return jarByClass.get(one.getName()) == jarByClass.get(other.getName());
+  }
+
+  /** Null unless the jars have a sound one. */
+  ClassFile classFile(String name) {
+    return jarByClass.containsKey(name) ? classFiles.computeIfAbsent(name, this::parse) : null;
+  }
+
+  private ClassFile parse(String name) {
+    try {
+      return new ClassFile(read(name));
+    } catch (IOException | RuntimeException e) {
+      return null; // Loading the class says what is wrong with it.
     }
-    String hint = similar.isEmpty() ? "" : "; did you mean " + String.join(" or ", similar) + "?";
-    throw new Unmappable(name + " is not in the jars" + hint);
+  }
+
+  private byte[] read(String name) throws IOException {
+    JarFile jar = jarByClass.get(name);
+    try (InputStream in = jar.getInputStream(jar.getEntry(name.replace('.', '/') + ".class"))) {
+      return in.readAllBytes();
+    }
+  }
+
+  /** A class and its superclasses, as far as the jars have them. */
+  List<ClassFile> lineage(String name) {
+    List<ClassFile> files = new ArrayList<>();
+    ClassFile file = classFile(name);
+    while (file != null && !files.contains(file)) {
+      files.add(file);
+      file = file.superName == null ? null : classFile(file.superName);
+    }
+    return files;
+  }
+
+  /** Whether protoc generated `type`, which need not be loadable. */
+  boolean isProtobufMessage(Class<?> type) {
+    String runtime = "com.google.protobuf.";
+    return type.getName().startsWith(runtime)
+        || lineage(type.getName()).stream()
+            .anyMatch(file -> file.superName != null && file.superName.startsWith(runtime));
+  }
+
+  boolean isStandIn(Class<?> type) {
+    return problemByStandIn.containsKey(type.getName());
   }
 
   /** Throws if `type` is only a stand-in. */
@@ -77,7 +110,7 @@ final class JarLoader extends ClassLoader {
     if (problem != null) throw new Unmappable(problem);
   }
 
-  /** Runs reflection that can trip over a stand-in, which for one has no type parameters. */
+  /** Runs reflection that can trip over a stand-in. */
   <T> T reflect(Supplier<T> reflection) throws Unmappable {
     try {
       return reflection.get();
@@ -87,24 +120,30 @@ final class JarLoader extends ClassLoader {
     }
   }
 
-  /** The named, concrete classes that extend or implement `base`, sorted by name. */
-  List<Class<?>> subclassesOf(Class<?> base) {
-    if (Modifier.isFinal(base.getModifiers())) return List.of();
-    if (concreteClasses == null) {
-      concreteClasses = new ArrayList<>();
+  /** The classes and interfaces that can be loaded, without anonymous and local ones, by name. */
+  List<Class<?>> namedClasses() {
+    if (namedClasses == null) {
+      namedClasses = new ArrayList<>();
       for (String name : jarByClass.keySet()) {
         // The compiler numbers anonymous and local classes.
         if (name.startsWith("java.") || name.matches(".*\\$[0-9].*")) continue;
         Class<?> type = load(name);
-        if (!Modifier.isAbstract(type.getModifiers())) concreteClasses.add(type);
+        if (!isStandIn(type)) namedClasses.add(type);
       }
     }
-    return concreteClasses.stream()
+    return namedClasses;
+  }
+
+  /** Those of the named classes that extend or implement `base`, and can have instances. */
+  List<Class<?>> subclassesOf(Class<?> base) {
+    if (Modifier.isFinal(base.getModifiers())) return List.of();
+    return namedClasses().stream()
         .filter(type -> type != base && base.isAssignableFrom(type))
+        .filter(type -> type.isEnum() || !Modifier.isAbstract(type.getModifiers()))
         .collect(Collectors.toList());
   }
 
-  private Class<?> load(String name) {
+  Class<?> load(String name) {
     try {
       return loadClass(name);
     } catch (ClassNotFoundException e) {
@@ -115,10 +154,9 @@ final class JarLoader extends ClassLoader {
   @Override
   protected Class<?> findClass(String name) throws ClassNotFoundException {
     if (name.startsWith("java.")) throw new ClassNotFoundException(name); // the JDK's alone
-    JarFile jar = jarByClass.get(name);
-    if (jar == null) return standIn(name, name + " is not in the jars");
-    try (InputStream in = jar.getInputStream(jar.getEntry(name.replace('.', '/') + ".class"))) {
-      byte[] bytes = in.readAllBytes();
+    if (!jarByClass.containsKey(name)) return standIn(name, name + " is not in the jars");
+    try {
+      byte[] bytes = read(name);
       return defineClass(name, bytes, 0, bytes.length);
     } catch (UnsupportedClassVersionError e) {
       int version = Runtime.version().feature();
@@ -138,27 +176,19 @@ final class JarLoader extends ClassLoader {
   }
 
   private Class<?> standIn(String name, String problem) throws ClassNotFoundException {
-    problemByStandIn.put(name, problem);
-    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-    try (DataOutputStream out = new DataOutputStream(bytes)) {
-      out.writeInt(0xCAFEBABE);
-      out.writeInt(52); // the format of Java 8
-      out.writeShort(5); // four constants follow: a name and its class, twice
-      int constant = 1;
-      for (String className : List.of(name.replace('.', '/'), "java/lang/Object")) {
-        out.writeByte(1);
-        out.writeUTF(className);
-        out.writeByte(7);
-        out.writeShort(constant);
-        constant += 2;
+    if (StandIns.guavaInterface(name) == null) problemByStandIn.put(name, problem);
+    if (standIns == null) {
+      standIns = new StandIns();
+      for (String other : jarByClass.keySet()) {
+        ClassFile file = parse(other);
+        if (file != null) standIns.learnFrom(file);
       }
-      out.writeShort(Modifier.PUBLIC | Modifier.INTERFACE | Modifier.ABSTRACT);
-      out.writeShort(2); // this class
-      out.writeShort(4); // its superclass
-      out.writeLong(0); // no interfaces, fields, methods or attributes
+    }
+    try {
+      byte[] bytes = standIns.classFile(name);
+      return defineClass(name, bytes, 0, bytes.length);
     } catch (IOException e) {
       throw new ClassNotFoundException(name, e);
     }
-    return defineClass(name, bytes.toByteArray(), 0, bytes.size());
   }
 }

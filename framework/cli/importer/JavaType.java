@@ -29,6 +29,14 @@ final class JavaType {
     return new JavaType(raw, raw.isArray() ? List.of(of(raw.getComponentType())) : List.of(), null);
   }
 
+  /** This type, with the bounds of its class's type parameters as arguments if it is raw. */
+  JavaType withArguments() {
+    if (!arguments.isEmpty()) return this;
+    List<JavaType> bounds = new ArrayList<>();
+    for (Type variable : raw.getTypeParameters()) bounds.add(of(erase(variable)));
+    return new JavaType(raw, bounds, null);
+  }
+
   /** What `type` means in a member that this type's class declares. */
   JavaType resolve(Type type) {
     Map<Type, JavaType> bindings = new HashMap<>();
@@ -74,6 +82,7 @@ final class JavaType {
   /** This type as its supertype `base`: an `ArrayList<Long>` is a `Collection<Long>`. */
   JavaType as(Class<?> base) {
     if (raw == base) return this;
+    if (base == Object.class) return of(base);
     Class<?> parent = raw.getSuperclass();
     if (parent != null && base.isAssignableFrom(parent)) {
       return resolve(raw.getGenericSuperclass()).as(base);

@@ -7,7 +7,7 @@ import java.util.Set;
 final class JdkTypes {
   static final String TIMESTAMP = "google.protobuf.Timestamp";
   static final String DURATION = "google.protobuf.Duration";
-  static final String VALUE = "google.protobuf.Value";
+  static final String JAVA_VALUE = "tandem.JavaValue";
 
   private static final Map<String, String> PROTO_TYPES = new HashMap<>();
   private static final Map<String, String> DEFAULTS = new HashMap<>();
@@ -22,10 +22,12 @@ final class JdkTypes {
     add("string", "String",
         "char Character char[] BigDecimal BigInteger UUID LocalDate LocalDateTime LocalTime"
             + " MonthDay OffsetDateTime OffsetTime Period Year YearMonth ZoneId ZoneOffset"
-            + " ZonedDateTime");
-    add(TIMESTAMP, "Instant", "Date java.sql.Date java.sql.Time java.sql.Timestamp");
+            + " ZonedDateTime java.net.URI java.util.Currency java.util.Locale");
+    add(TIMESTAMP, "Instant",
+        "Date java.sql.Date java.sql.Time java.sql.Timestamp java.util.Calendar"
+            + " java.util.GregorianCalendar");
     add(DURATION, "Duration", "");
-    add(VALUE, "Object", "java.io.Serializable java.lang.Void");
+    add(JAVA_VALUE, "Object", "");
   }
 
   private static final Set<String> SHORTENED_PACKAGES =
@@ -68,10 +70,8 @@ final class JdkTypes {
     return isMap(type) || isCollection(type) || (type.isArray() && protoType(type) == null);
   }
 
-  /** Whether the library knows which class to send for this collection or map. */
-  static boolean isKnownContainer(Class<?> type) {
-    return type == java.util.concurrent.ConcurrentMap.class
-        || (isJdk(type) && SHORTENED_CONTAINERS.contains(spell(type)));
+  static boolean isThrowable(Class<?> type) {
+    return Throwable.class.isAssignableFrom(type);
   }
 
   /** The name of `type` in a java_type option. */

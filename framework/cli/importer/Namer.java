@@ -9,7 +9,7 @@ import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 
-/** Names everything in a service, so that nothing clashes in the .proto file or in its C++. */
+/** Names everything that has no name yet, so that nothing clashes in the .proto file or in its C++. */
 final class Namer {
   /** Macros, and members of a generated class, which cannot be the class's name too. */
   private static final Set<String> RESERVED_TYPES =
@@ -30,30 +30,41 @@ final class Namer {
           "default_instance descriptor internal_default_instance mutable_unknown_fields"
               + " unknown_fields");
 
-  private final Service service;
-  /** Messages, enums, constants and the service share the package's scope. */
+  private final Api api;
+  /** Messages, enums, constants and services share the package's scope. */
   private final Set<String> taken = new HashSet<>(RESERVED_TYPES);
 
   private final Map<Class<?>, String> classNames = new HashMap<>();
 
-  Namer(Service service) {
-    this.service = service;
+  /** `namesInUse` are those of the file that is being added to. */
+  Namer(Api api, Set<String> namesInUse) {
+    this.api = api;
     taken.addAll(RESERVED_CONSTANTS);
+    taken.addAll(namesInUse);
   }
 
   void nameAll() {
-    service.name = claim(taken::add, Identifiers.simpleName(service.type));
+    for (Service service : api.services) {
+      if (service.name == null) service.name = claim(taken::add, choicesFor(service.type));
+    }
     nameClasses();
-    List<Definition> definitions = new ArrayList<>(service.definitions);
+    List<Definition> definitions = new ArrayList<>(api.definitions);
     definitions.sort(Comparator.comparing(definition -> definition.kind));
     for (Definition definition : definitions) {
-      if (definition.type != null) definition.name = nameOf(definition);
+      if (definition.type != null && definition.name == null) definition.name = nameOf(definition);
     }
-    nameRpcs();
+    api.services.forEach(Namer::nameRpcs);
+    nameRpcMessages();
     for (Definition definition : definitions) {
       if (definition.kind == Definition.Kind.ENUM) nameConstants(definition);
       nameFields(definition);
     }
+  }
+
+  private static String[] choicesFor(Class<?> type) {
+    String[] names = qualifiedNames(type);
+    names[0] = Identifiers.simpleName(type);
+    return names;
   }
 
   /** The first of `choices` that `take` accepts, or else the last with a number after it. */
@@ -71,17 +82,24 @@ final class Namer {
     return claim(taken::add, head + tail, head + "Rpc" + tail);
   }
 
-  /** Of classes with one simple name, a top-level one nearest to the interface keeps it. */
+  /** Of classes with one simple name, a top-level one nearest to an interface keeps it. */
   private void nameClasses() {
-    String home = service.type.getPackageName();
+    Set<String> homes = new HashSet<>();
+    api.services.forEach(service -> homes.add(service.type.getPackageName()));
+    for (Definition definition : api.definitions) {
+      if (definition.name != null && definition.isPlainClass()) {
+        classNames.putIfAbsent(definition.type.raw, definition.simpleName());
+      }
+    }
     List<Class<?>> classes =
-        service.definitions.stream()
+        api.definitions.stream()
             .filter(Definition::standsForClass)
             .<Class<?>>map(definition -> definition.type.raw)
             .distinct()
+            .filter(type -> !classNames.containsKey(type))
             .sorted(
                 Comparator.<Class<?>, Boolean>comparing(type -> type.getName().contains("$"))
-                    .thenComparing(type -> !type.getPackageName().equals(home))
+                    .thenComparing(type -> !homes.contains(type.getPackageName()))
                     .thenComparing(Class::getName))
             .collect(Collectors.toList());
     for (Class<?> type : classes) {
@@ -110,6 +128,10 @@ final class Namer {
     switch (definition.kind) {
       case SUBCLASSES:
         return claimGenerated("Any", label(type));
+      case ENTRY:
+        return claimGenerated(contents(type), "Entry");
+      case OPTIONAL:
+        return claimGenerated("Optional", label(type.argument(0)));
       case WRAPPER:
         if (!JdkTypes.isContainer(type.raw)) return claimGenerated(label(type), "Value");
         return claimGenerated(contents(type), className(type.raw));
@@ -138,10 +160,10 @@ final class Namer {
     return type.arguments.stream().map(this::label).collect(Collectors.joining(separator));
   }
 
-  private void nameRpcs() {
+  private static void nameRpcs(Service service) {
     List<String> wanted = new ArrayList<>();
     for (Service.Rpc rpc : service.rpcs) wanted.add(rpcName(rpc, rpc.parameterClasses));
-    Set<String> names = new HashSet<>();
+    Set<String> names = new HashSet<>(service.namesInUse);
     for (Service.Rpc rpc : service.rpcs) {
       String name = rpcName(rpc, rpc.parameterClasses);
       // `find(ID)` and the `find(Long)` that overrides it are two methods on the wire.
@@ -149,8 +171,24 @@ final class Namer {
         name = rpcName(rpc, List.of(rpc.method.getParameterTypes()));
       }
       rpc.name = claim(names::add, name);
-      rpc.request.name = claimGenerated(rpc.name, "Request");
-      rpc.response.name = claimGenerated(rpc.name, "Response");
+    }
+  }
+
+  /** Where two services have an rpc of one name, its messages start with the service's. */
+  private void nameRpcMessages() {
+    Map<String, Integer> uses = new HashMap<>();
+    for (Service service : api.services) {
+      service.rpcs.forEach(rpc -> uses.merge(rpc.name, 1, Integer::sum));
+    }
+    for (Service service : api.services) {
+      for (Service.Rpc rpc : service.rpcs) {
+        boolean shared =
+            uses.get(rpc.name) > 1
+                || (taken.contains(rpc.name + "Request") && taken.contains(rpc.name + "Response"));
+        String head = shared ? service.name + rpc.name : rpc.name;
+        rpc.request.name = claimGenerated(head, "Request");
+        rpc.response.name = claimGenerated(head, "Response");
+      }
     }
   }
 
@@ -163,20 +201,27 @@ final class Namer {
   }
 
   private void nameConstants(Definition enumeration) {
-    String prefix = Identifiers.upperSnakeCase(enumeration.name) + "_";
-    Set<String> folded = new HashSet<>();
+    String prefix = Identifiers.upperSnakeCase(enumeration.simpleName()) + "_";
+    Set<String> folded = foldedNamesInUse(enumeration);
     Predicate<String> take =
         name -> !taken.contains(name) && folded.add(Identifiers.folded(name)) && taken.add(name);
-    // The library knows the zero for null by how it ends.
-    String zero = "UNSPECIFIED";
-    while (!take.test(prefix + zero)) zero = "NULL_" + zero;
-    enumeration.nullConstant = prefix + zero;
-    enumeration.constants.replaceAll(
-        (constant, unnamed) -> {
-          boolean isUpperCase = constant.matches("[A-Z][A-Z0-9_]*");
-          String name = isUpperCase ? constant : Identifiers.upperSnakeCase(constant);
-          return claim(take, prefix + name);
-        });
+    if (enumeration.namesInUse.isEmpty()) {
+      // The library knows the zero for null by how it ends.
+      String zero = "UNSPECIFIED";
+      while (!take.test(prefix + zero)) zero = "NULL_" + zero;
+      enumeration.nullConstant = prefix + zero;
+    }
+    for (Definition.Constant constant : enumeration.constants) {
+      String name = constant.javaName;
+      if (!name.matches("[A-Z][A-Z0-9_]*")) name = Identifiers.upperSnakeCase(name);
+      constant.name = claim(take, prefix + name);
+    }
+  }
+
+  private static Set<String> foldedNamesInUse(Definition definition) {
+    return definition.namesInUse.stream()
+        .map(Identifiers::folded)
+        .collect(Collectors.toCollection(HashSet::new));
   }
 
   private static void nameFields(Definition message) {
@@ -184,7 +229,13 @@ final class Namer {
     members.addAll(RESERVED_FIELDS);
     boolean isOneof = message.kind == Definition.Kind.SUBCLASSES;
     if (isOneof) members.addAll(List.of("kind", "kind_case"));
-    Set<String> folded = new HashSet<>();
+    for (String name : message.namesInUse) {
+      members.addAll(List.of(name, name + "_size", name + "_case"));
+      for (String verb : Identifiers.words("add clear has mutable release set")) {
+        members.add(verb + "_" + name);
+      }
+    }
+    Set<String> folded = foldedNamesInUse(message);
     for (Field field : message.fields) {
       if (field.name != null) continue;
       String wanted =
@@ -202,10 +253,9 @@ final class Namer {
   /** What protoc may generate for a field: beside `items`, no field can be `items_size`. */
   private static List<String> accessors(Field field, String name) {
     List<String> names = new ArrayList<>(List.of(name, "clear_" + name, "mutable_" + name));
-    boolean isScalar = field.definition == null && !field.protoType.contains(".");
-    if (field.label.equals("repeated") || field.keyType != null) {
+    if (!field.isSingular()) {
       names.addAll(List.of(name + "_size", "add_" + name));
-    } else if (field.label.equals("optional") || !isScalar) {
+    } else if (field.label.equals("optional") || !field.isScalar()) {
       names.addAll(List.of("has_" + name, "release_" + name));
     }
     names.add("set_" + name);

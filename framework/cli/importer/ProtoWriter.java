@@ -1,34 +1,34 @@
 import java.util.ArrayList;
-import java.util.Collection;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
-import java.util.stream.Collectors;
 
-/** Prints a service that has its names. An option appears only where the default is wrong. */
+/** Prints an API that has its names. An option appears only where the default is wrong. */
 final class ProtoWriter {
-  /** Goes up when the same jars would give other names or numbers. */
-  private static final int FORMAT = 1;
+  /** Goes up when the same jars would give other names, numbers or types. */
+  static final int FORMAT = 2;
+
+  static final String TITLE = "tandem import-java, format ";
+  static final String ADVICE =
+      "Keep and edit this file: importing into it again adds what is new in Java.";
 
   private static final Map<String, String> IMPORTS =
       Map.of(
           JdkTypes.DURATION, "google/protobuf/duration.proto",
           JdkTypes.TIMESTAMP, "google/protobuf/timestamp.proto",
-          JdkTypes.VALUE, "google/protobuf/struct.proto");
+          JdkTypes.JAVA_VALUE, "tandem/java_value.proto");
 
-  private final Service service;
   private final String javaPackage;
   private final String protoPackage;
-  private final StringBuilder out = new StringBuilder();
 
-  ProtoWriter(Service service, String givenPackage) {
-    this.service = service;
-    javaPackage = service.type.getPackageName();
-    protoPackage = givenPackage.isEmpty() ? packageFor(javaPackage) : givenPackage;
+  ProtoWriter(String javaPackage, String protoPackage) {
+    this.javaPackage = javaPackage;
+    this.protoPackage = protoPackage;
   }
 
-  private static String packageFor(String javaPackage) {
+  static String packageFor(String javaPackage) {
     if (javaPackage.isEmpty()) return "";
     List<String> parts = new ArrayList<>();
     for (String part : javaPackage.split("\\.")) {
@@ -38,48 +38,42 @@ final class ProtoWriter {
     return String.join(".", parts);
   }
 
-  String write() {
-    writeHeader();
-    writeService();
-    for (Definition definition : service.definitions) {
-      line("");
-      if (definition.kind == Definition.Kind.ENUM) {
-        writeEnum(definition);
-      } else {
-        writeMessage(definition);
-      }
-    }
-    return out.toString();
+  List<String> file(Api api) {
+    List<String> lines = new ArrayList<>();
+    lines.addAll(List.of("// " + TITLE + FORMAT, "// " + ADVICE, "", "syntax = \"proto3\";", ""));
+    if (!protoPackage.isEmpty()) lines.addAll(List.of("package " + protoPackage + ";", ""));
+    imports(api).forEach(file -> lines.add("import " + quote(file) + ";"));
+    lines.addAll(List.of("", "option java_package = " + quote(javaPackage) + ";"));
+    api.services.forEach(service -> lines.addAll(service(service)));
+    api.definitions.forEach(definition -> lines.addAll(definition(definition)));
+    return lines;
   }
 
-  private void writeHeader() {
-    line("// tandem import-java, format " + FORMAT + ", from " + service.type.getName());
-    line("// Keep and edit this file: another import may number the fields differently.");
-    line("");
-    line("syntax = \"proto3\";");
-    line("");
-    if (!protoPackage.isEmpty()) {
-      line("package " + protoPackage + ";");
-      line("");
-    }
+  static Set<String> imports(Api api) {
     Set<String> imports = new TreeSet<>(Set.of("tandem/options.proto"));
-    for (Definition definition : service.definitions) {
+    for (Definition definition : api.definitions) {
       for (Field field : definition.fields) {
         String file = field.protoType == null ? null : IMPORTS.get(field.protoType);
         if (file != null) imports.add(file);
       }
     }
-    imports.forEach(file -> line("import " + quote(file) + ";"));
-    line("");
-    line("option java_package = " + quote(javaPackage) + ";");
-    line("");
+    return imports;
   }
 
-  private void writeService() {
-    Set<String> rpcNames = service.rpcs.stream().map(rpc -> rpc.name).collect(Collectors.toSet());
-    line("service " + service.name + " {");
-    line("  option " + option("java_interface", service.type.getName()) + ";");
-    if (!service.rpcs.isEmpty()) line("");
+  /** The lines of a service, after an empty one. */
+  List<String> service(Service service) {
+    List<String> body = new ArrayList<>();
+    body.add("option " + option("java_interface", service.type.getName()) + ";");
+    if (!service.rpcs.isEmpty()) body.add("");
+    body.addAll(rpcs(service));
+    service.omissions.forEach(omission -> body.add("// Left out " + Identifiers.oneLine(omission)));
+    return spaced(block("service " + service.name, body));
+  }
+
+  List<String> rpcs(Service service) {
+    Set<String> rpcNames = new HashSet<>(service.namesInUse);
+    service.rpcs.forEach(rpc -> rpcNames.add(rpc.name));
+    List<String> lines = new ArrayList<>();
     for (Service.Rpc rpc : service.rpcs) {
       List<String> options = new ArrayList<>();
       String method = rpc.method.getName();
@@ -87,53 +81,71 @@ final class ProtoWriter {
         options.add(option("java_method", method));
       }
       rpc.exceptions.forEach(exception -> options.add(option("java_throws", exception)));
-      line("  rpc " + rpc.name + "(" + reference(rpc.request, rpcNames) + ") returns ("
-          + reference(rpc.response, rpcNames) + (options.isEmpty() ? ");" : ") {"));
-      options.forEach(option -> line("    option " + option + ";"));
-      if (!options.isEmpty()) line("  }");
+      options.replaceAll(option -> "option " + option + ";");
+      String head =
+          "rpc " + rpc.name + (rpc.streamsRequests ? "(stream " : "(")
+              + reference(rpc.request, rpcNames) + ") returns "
+              + (rpc.streamsResponses ? "(stream " : "(") + reference(rpc.response, rpcNames) + ")";
+      lines.addAll(options.isEmpty() ? List.of(head + ";") : block(head, options));
     }
-    writeOmissions(service.omissions);
-    line("}");
+    return lines;
   }
 
-  private void writeEnum(Definition enumeration) {
-    line("enum " + enumeration.name + " {");
-    writeClassOption("java_enum", enumeration);
-    line("  " + enumeration.nullConstant + " = 0;");
-    String prefix = Identifiers.upperSnakeCase(enumeration.name) + "_";
-    int number = 0;
-    for (Map.Entry<String, String> constant : enumeration.constants.entrySet()) {
-      List<String> options = new ArrayList<>();
-      if (!constant.getValue().equals(prefix + constant.getKey())) {
-        options.add(option("java_constant", constant.getKey()));
+  /** The lines of a message or an enum, after an empty one. */
+  List<String> definition(Definition definition) {
+    boolean isEnum = definition.kind == Definition.Kind.ENUM;
+    List<String> body = new ArrayList<>();
+    if (definition.standsForClass()) {
+      String actual = definition.type.raw.getName();
+      if (!actual.equals((javaPackage.isEmpty() ? "" : javaPackage + ".") + definition.name)) {
+        body.add(option(isEnum ? "java_enum" : "java_class", actual));
       }
-      line("  " + constant.getValue() + " = " + ++number + bracketed(options) + ";");
     }
-    line("}");
+    if (definition.kind.form != null) body.add(plainOption("java_form", definition.kind.form));
+    if (definition.superclass != null) body.add(option("java_superclass", definition.superclass));
+    body.replaceAll(option -> "option " + option + ";");
+    if (isEnum) body.add(definition.nullConstant + " = 0;");
+    boolean isOneof = definition.kind == Definition.Kind.SUBCLASSES;
+    body.addAll(isOneof ? block("oneof kind", members(definition)) : members(definition));
+    return spaced(block((isEnum ? "enum " : "message ") + definition.name, body));
   }
 
-  private void writeMessage(Definition message) {
-    line("message " + message.name + " {");
-    if (message.standsForClass()) writeClassOption("java_class", message);
-    if (message.kind.form != null) {
-      line("  option (" + absolute("tandem.java_form") + ") = " + message.kind.form + ";");
+  /** A line for each field or constant. */
+  List<String> members(Definition definition) {
+    List<String> lines = new ArrayList<>();
+    int number = definition.lastNumberInUse;
+    String prefix = Identifiers.upperSnakeCase(definition.simpleName()) + "_";
+    for (Definition.Constant constant : definition.constants) {
+      List<String> options = new ArrayList<>();
+      if (!constant.name.equals(prefix + constant.javaName)) {
+        options.add(option("java_constant", constant.javaName));
+      }
+      options.add(plainOption("java_ordinal", "" + constant.ordinal));
+      lines.add(constant.name + " = " + ++number + bracketed(options) + ";");
     }
     // protoc declares a message for each map's entries, which hides any other of that name.
-    Set<String> entries =
-        message.fields.stream()
-            .filter(field -> field.keyType != null)
-            .map(field -> Identifiers.pascalCase(field.name) + "Entry")
-            .collect(Collectors.toSet());
-    boolean isOneof = message.kind == Definition.Kind.SUBCLASSES;
-    if (isOneof) line("  oneof kind {");
-    int number = 0;
-    for (Field field : message.fields) {
-      line((isOneof ? "    " : "  ") + typeOf(field, entries) + " " + field.name + " = " + ++number
-          + bracketed(optionsOf(field, message)) + ";");
+    Set<String> hidden = new HashSet<>(definition.namesInUse);
+    definition.namesInUse.forEach(name -> hidden.add(Identifiers.pascalCase(name) + "Entry"));
+    for (Field field : definition.fields) {
+      if (field.keyType != null) hidden.add(Identifiers.pascalCase(field.name) + "Entry");
     }
-    if (isOneof) line("  }");
-    writeOmissions(message.omissions);
-    line("}");
+    for (Field field : definition.fields) {
+      lines.add(typeOf(field, hidden) + " " + field.name + " = " + ++number
+          + bracketed(optionsOf(field, definition)) + ";");
+    }
+    return lines;
+  }
+
+  private static List<String> block(String head, List<String> body) {
+    List<String> lines = new ArrayList<>(List.of(head + " {"));
+    body.forEach(line -> lines.add(line.isEmpty() ? line : "  " + line));
+    lines.add("}");
+    return lines;
+  }
+
+  private static List<String> spaced(List<String> lines) {
+    lines.add(0, "");
+    return lines;
   }
 
   private String typeOf(Field field, Set<String> hidden) {
@@ -150,17 +162,9 @@ final class ProtoWriter {
       options.add(option("java_field", field.javaName));
     }
     if (field.needsJavaType) options.add(option("java_type", field.javaType));
+    if (field.javaDefault != null) options.add(option("java_default", field.javaDefault));
+    if (field.javaProperty != null) options.add(option("java_property", field.javaProperty));
     return options;
-  }
-
-  private void writeClassOption(String name, Definition definition) {
-    String actual = definition.type.raw.getName();
-    String assumed = javaPackage.isEmpty() ? definition.name : javaPackage + "." + definition.name;
-    if (!actual.equals(assumed)) line("  option " + option(name, actual) + ";");
-  }
-
-  private void writeOmissions(Collection<String> omissions) {
-    omissions.forEach(omission -> line("  // Left out " + omission));
   }
 
   private String reference(Definition definition, Set<String> hidden) {
@@ -175,19 +179,25 @@ final class ProtoWriter {
     return hidden ? "." + name : name;
   }
 
-  private String option(String name, String value) {
-    return "(" + absolute("tandem." + name) + ") = " + quote(value);
+  String option(String name, String text) {
+    return plainOption(name, quote(text));
+  }
+
+  String plainOption(String name, String value) {
+    return "(" + absolute("tandem." + name) + ") = " + value;
   }
 
   private static String bracketed(List<String> options) {
     return options.isEmpty() ? "" : " [" + String.join(", ", options) + "]";
   }
 
-  private static String quote(String text) {
-    return "\"" + text.replace("\\", "\\\\").replace("\"", "\\\"") + "\"";
-  }
-
-  private void line(String text) {
-    out.append(Identifiers.oneLine(text)).append('\n');
+  static String quote(String text) {
+    StringBuilder quoted = new StringBuilder("\"");
+    for (char letter : text.toCharArray()) {
+      if (letter == '\\' || letter == '"') quoted.append('\\');
+      boolean isControl = letter < ' ' || letter == 127;
+      quoted.append(isControl ? String.format("\\%03o", (int) letter) : letter);
+    }
+    return quoted.append('"').toString();
   }
 }
