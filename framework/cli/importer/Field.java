@@ -2,6 +2,12 @@
 final class Field {
   /** The Java type that it stands for. */
   JavaType type;
+  // The classes of its elements and keys, if it is repeated or a map.
+  Class<?> elementClass;
+  Class<?> keyClass;
+  /** Whether the Java field's declared type has a type variable in it. */
+  boolean usesTypeVariable;
+
   /** The Java field or parameter, or the class in a oneof; null if its name is fixed. */
   String javaName;
   /** Set by the Namer, unless it is fixed. */
@@ -18,9 +24,9 @@ final class Field {
   String javaType;
   /** Whether the library would assume another type than {@link #javaType}. */
   boolean needsJavaType;
-  /** The options of these names, or null. */
-  String javaDefault;
 
+  // The options of these names, or null.
+  String javaDefault;
   String javaProperty;
 
   boolean isSingular() {

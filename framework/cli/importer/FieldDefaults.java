@@ -1,9 +1,9 @@
 import java.math.BigDecimal;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
@@ -30,11 +30,25 @@ final class FieldDefaults {
       this.className = className;
       this.name = name;
     }
+
+    @Override
+    public boolean equals(Object other) {
+      return other instanceof Symbol
+          && className.equals(((Symbol) other).className)
+          && Objects.equals(name, ((Symbol) other).name);
+    }
+
+    @Override
+    public int hashCode() {
+      return Objects.hash(className, name);
+    }
   }
 
   private static final Object THIS = new Object();
-  /** Ends recursion among the methods that a constructor calls. */
-  private static final int MAX_CALLS = 500;
+
+  // These end recursion among the methods that a constructor calls.
+  private static final int MAX_CALLS = 5000;
+  private static final int MAX_DEPTH = 64;
 
   private static final Pattern PARAMETER = Pattern.compile("\\[*(L[^;]*;|[A-Z])");
   private static final Set<String> BOXES =
@@ -45,21 +59,27 @@ final class FieldDefaults {
   private final JarLoader jars;
   private final Class<?> type;
   /** By the declaring class and the name, as in "shop.Order.count". */
-  private final Map<String, Object> values = new HashMap<>();
+  private Map<String, Object> values = new HashMap<>();
 
   private int calls;
+  private int depth;
 
-  /** Without a no-argument constructor, the shortest one shows the fields' initializers. */
+  /** Without a no-argument constructor, what all the others agree on counts. */
   FieldDefaults(Class<?> type, JarLoader jars) {
     this.jars = jars;
     this.type = type;
     ClassFile file = jars.classFile(type.getName());
     if (file == null) return;
+    ClassFile.MethodInfo plain = file.method("<init>", "()V");
+    Map<String, Object> common = null;
     try {
-      file.methods.stream()
-          .filter(method -> method.name.equals("<init>"))
-          .min(Comparator.comparing(method -> parameters(method.descriptor).size()))
-          .ifPresent(method -> follow(file, method, new HashMap<>(Map.of(0, THIS)), false));
+      for (ClassFile.MethodInfo method : plain != null ? List.of(plain) : file.methods) {
+        if (!method.name.equals("<init>")) continue;
+        values = new HashMap<>();
+        follow(file, method, new HashMap<>(Map.of(0, THIS)), false);
+        if (common != null) values.entrySet().retainAll(common.entrySet());
+        common = values;
+      }
     } catch (IndexOutOfBoundsException | ClassCastException | NullPointerException e) {
       values.clear(); // The code is damaged, and nothing has verified it.
     }
@@ -96,7 +116,7 @@ final class FieldDefaults {
   /** Returns the method's result, if that is a constant. */
   private Object follow(
       ClassFile file, ClassFile.MethodInfo method, Map<Integer, Object> locals, boolean inBranch) {
-    if (method.code == null || ++calls > MAX_CALLS) return null;
+    if (method.code == null || ++calls > MAX_CALLS || depth > MAX_DEPTH) return null;
     Bytecode code = new Bytecode(method.code);
     List<Object> stack = new ArrayList<>();
     Object result = null;
@@ -188,7 +208,9 @@ final class FieldDefaults {
       for (ClassFile file : jars.lineage(owner)) {
         ClassFile.MethodInfo method = file.method(callee.name, callee.descriptor);
         if (method == null) continue;
+        depth++;
         result = follow(file, method, locals, conditional);
+        depth--;
         break;
       }
     }

@@ -27,10 +27,19 @@ final class Importer {
     try {
       JarLoader jars = new JarLoader(List.of(arguments).subList(firstJar, arguments.length));
       Report report = new Report();
+      ProtoFile existing = arguments[1].isEmpty() ? null : ProtoFile.read(arguments[1]);
       Collection<Class<?>> interfaces = new InterfaceFinder(jars, report).find(names);
       Api api = new Api(interfaces, jars, Boolean.parseBoolean(arguments[3]));
       reportGaps(api, report);
-      Files.write(Path.of(arguments[0]), write(api, arguments[2]));
+      String protoPackage = arguments[2];
+      if (existing != null && !List.of("", existing.protoPackage).contains(protoPackage)) {
+        report.note("--package is ignored, since the file has its own");
+      }
+      byte[] proto =
+          existing == null
+              ? write(api, protoPackage)
+              : new Merger(api, jars, existing, report).merge();
+      Files.write(Path.of(arguments[0]), proto);
       report.print();
       code = report.isIncomplete() ? INCOMPLETE : DONE;
     } catch (Unmappable | IOException e) {
@@ -54,6 +63,10 @@ final class Importer {
         givenPackage.isEmpty() ? ProtoWriter.packageFor(javaPackage) : givenPackage;
     new Namer(api, Set.of()).nameAll();
     List<String> lines = new ProtoWriter(javaPackage, protoPackage).file(api);
+    ImportRecord record = new ImportRecord();
+    api.services.forEach(record::addNew);
+    api.definitions.stream().filter(Definition::standsForClass).forEach(record::addNew);
+    lines.addAll(record.lines());
     return (String.join("\n", lines) + "\n").getBytes(StandardCharsets.UTF_8);
   }
 }

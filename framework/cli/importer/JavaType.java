@@ -74,6 +74,16 @@ final class JavaType {
     return new JavaType(raw, arguments, null);
   }
 
+  static boolean hasVariable(Type type) {
+    if (type instanceof WildcardType) return hasVariable(((WildcardType) type).getUpperBounds()[0]);
+    if (type instanceof GenericArrayType) {
+      return hasVariable(((GenericArrayType) type).getGenericComponentType());
+    }
+    if (!(type instanceof ParameterizedType)) return type instanceof TypeVariable;
+    Type[] given = ((ParameterizedType) type).getActualTypeArguments();
+    return List.of(given).stream().anyMatch(JavaType::hasVariable);
+  }
+
   private static Class<?> erase(Type type) {
     if (type instanceof TypeVariable) return erase(((TypeVariable<?>) type).getBounds()[0]);
     return (Class<?>) (type instanceof Class ? type : ((ParameterizedType) type).getRawType());

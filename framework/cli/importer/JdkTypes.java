@@ -77,9 +77,15 @@ final class JdkTypes {
   /** The name of `type` in a java_type option. */
   static String spell(Class<?> type) {
     if (type.isArray()) return spell(type.getComponentType()) + "[]";
-    if (!SHORTENED_PACKAGES.contains(type.getPackageName())) return type.getName();
-    String name = type.getSimpleName();
-    boolean known = PROTO_TYPES.containsKey(name) || SHORTENED_CONTAINERS.contains(name);
-    return known ? name : type.getName();
+    return shorten(type.getName());
+  }
+
+  /** The name of a class or an array, without its package if the library needs none. */
+  static String shorten(String name) {
+    int dot = name.lastIndexOf('.');
+    if (dot < 0 || !SHORTENED_PACKAGES.contains(name.substring(0, dot))) return name;
+    String simple = name.substring(dot + 1).replace("[]", "");
+    boolean known = PROTO_TYPES.containsKey(simple) || SHORTENED_CONTAINERS.contains(simple);
+    return known ? name.substring(dot + 1) : name;
   }
 }

@@ -9,7 +9,7 @@ import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 
-/** Names everything that has no name yet, so that nothing clashes in the .proto file or in its C++. */
+/** Names what has no name yet, so that nothing clashes in the .proto file or in its C++. */
 final class Namer {
   /** Macros, and members of a generated class, which cannot be the class's name too. */
   private static final Set<String> RESERVED_TYPES =
@@ -169,6 +169,11 @@ final class Namer {
       // `find(ID)` and the `find(Long)` that overrides it are two methods on the wire.
       if (Collections.frequency(wanted, name) > 1) {
         name = rpcName(rpc, List.of(rpc.method.getParameterTypes()));
+      }
+      // A method that Java gave other parameters leaves its old rpc in the file.
+      if (service.namesInUse.contains(name) && !rpc.overloaded) {
+        rpc.overloaded = true;
+        name = rpcName(rpc, rpc.parameterClasses);
       }
       rpc.name = claim(names::add, name);
     }

@@ -10,6 +10,10 @@ final class Report {
     lines.add(text);
   }
 
+  void removed(ProtoNode node) {
+    note(node.path() + " is not in Java any more; it stays until you delete it");
+  }
+
   /** Something in Java that the file does not stand for. */
   void problem(String text) {
     note(text);

@@ -77,6 +77,7 @@ final class TypeMapper {
     for (java.lang.reflect.Field member : members.values()) {
       Field field = map(typeOf(member, message.type));
       field.javaName = member.getName();
+      field.usesTypeVariable = usesTypeVariable(member);
       field.javaProperty = properties.claim(member.getName());
       field.javaDefault = defaults.of(member, field);
       if (field.javaDefault != null && member.getType().isPrimitive()) {
@@ -97,6 +98,14 @@ final class TypeMapper {
       return jars.reflect(() -> owner.resolve(member.getGenericType()));
     } catch (Unmappable e) {
       return JavaType.of(member.getType());
+    }
+  }
+
+  private boolean usesTypeVariable(java.lang.reflect.Field member) {
+    try {
+      return jars.reflect(() -> JavaType.hasVariable(member.getGenericType()));
+    } catch (Unmappable e) {
+      return false;
     }
   }
 
@@ -187,6 +196,7 @@ final class TypeMapper {
           raw.isArray() ? field.javaType + "[]" : JdkTypes.spell(raw) + "<" + field.javaType + ">";
       field.needsJavaType |= raw != List.class;
     }
+    if (field.type != null) field.elementClass = field.type.raw;
     field.type = type;
     return field;
   }
@@ -197,6 +207,7 @@ final class TypeMapper {
     if (keyType == null || !MAP_KEYS.contains(keyType)) return entriesOf(raw, map);
     Field field = single(map.argument(1));
     field.keyType = keyType;
+    field.keyClass = key;
     String keyName = (key.isEnum() ? "enum " : "") + JdkTypes.spell(key);
     field.javaType = JdkTypes.spell(raw) + "<" + keyName + ", " + field.javaType + ">";
     field.needsJavaType |= raw != Map.class || !JdkTypes.isDefault(key);
