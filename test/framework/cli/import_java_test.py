@@ -50,15 +50,44 @@ def setUpModule() -> None:
     (folder / "scratch").mkdir()
     run("javac", "-parameters", "-d", "classes", *HERE.glob("java/**/*.java"))
     run("javac", "-d", "nameless", *HERE.glob("java/shop/**/*.java"))
-    pack("api.jar", "classes", "shop", "names", "gaps")
-    pack("absent.jar", "classes", "absent")
+    pack("api.jar", "classes", "shop", "names")
+    for package in ["absent", "gaps", "kinds", "ledger", "mall"]:
+        pack(f"{package}.jar", "classes", package)
+    pack("libraries.jar", "classes", "com", "org")
     pack("nameless.jar", "nameless", "shop")
+
+
+def compile_proto(proto: str) -> None:
+    (folder / "api.proto").write_text(proto, encoding="utf-8")
+    run(PROTOC, "-I.", f"-I{PUBLIC_PROTOS}", "--include_imports", "-oapi.set", "api.proto")
+
+
+def compile_cpp(proto: str) -> None:
+    compile_proto(proto)
+    run(PROTOC, "-I.", f"-I{PUBLIC_PROTOS}", "--cpp_out=.", "api.proto", "tandem/options.proto",
+        "tandem/java_value.proto")
+    run(*CXX, "-std=gnu++20", "-fsyntax-only", "-I.", "api.pb.cc")
+
+
+def replaced(text: str, changes: dict[str, str]) -> str:
+    for old, new in changes.items():
+        if old not in text:
+            raise AssertionError(f"{old!r} is not in {text}")
+        text = text.replace(old, new)
+    return text
+
+
+def body(proto: str, name: str) -> str:
+    """The text of a message, an enum or a service."""
+    found = re.search(rf"^(?:message|enum|service) {name} {{.*?^}}\n", proto, re.M | re.S)
+    if found is None:
+        raise AssertionError(f"{name} is not in {proto}")
+    return found[0]
 
 
 def library_view(proto: str) -> list[list[str]]:
     """What the library makes of `proto`, once protoc has accepted it."""
-    (folder / "api.proto").write_text(proto, encoding="utf-8")
-    run(PROTOC, "-I.", f"-I{PUBLIC_PROTOS}", "--include_imports", "-oapi.set", "api.proto")
+    compile_proto(proto)
     printed = run(PRINT_MAPPING, stdin=(folder / "api.set").read_bytes())
     return [line.split() for line in printed.splitlines()]
 
@@ -87,7 +116,7 @@ class ImportTest(unittest.TestCase):
 
     def assert_fields(self, view: list[list[str]], name: str) -> None:
         self.assertEqual([tuple(line[2:]) for line in view if line[:2] == ["field", name]],
-                         [member[1:] for member in javap(name)])
+                         [member[1:] for member in javap(name) if "static" not in member[0]])
 
     def assert_constants(self, view: list[list[str]], name: str, constants: str) -> None:
         self.assertCountEqual([line[2] for line in view if line[:2] == ["constant", name]],
@@ -105,7 +134,7 @@ class ImportTest(unittest.TestCase):
         proto = self.imported(
             "--jar", "nameless.jar", "--package", "my.api", "--keep-null-collections", SHOP)
         for text in ["package my.api;", 'option java_package = "shop";', "LineList lines = 4;",
-                     "IntArray arg1 = 2;", "StringSet value = 1;", "message StringToLongMap {"]:
+                     "IntArray arg1 = 2;", "message StringToLongMap {"]:
             self.assertIn(text, proto)
         self.assertEqual(set(re.findall(r"(?:repeated \S+|map<.*?>) (\w+) =", proto)), {"values"})
         view = library_view(proto)
@@ -113,60 +142,78 @@ class ImportTest(unittest.TestCase):
         self.assert_fields(view, "shop.Scalars")
 
     def test_awkward_names_keep_their_meaning_and_compile_as_cpp(self) -> None:
-        view = library_view(self.imported("--jar", "api.jar", AWKWARD))
+        proto = self.imported("--jar", "api.jar", AWKWARD)
+        compile_cpp(proto)
+        view = library_view(proto)
         package = AWKWARD.removesuffix("Awkward")
         self.assert_methods(view, AWKWARD, package + "Finder")
         self.assert_fields(view, package + "Words")
         self.assert_fields(view, package + "Names")
         self.assert_constants(view, package + "Exit", "SUCCESS UNSPECIFIED paid PAID A$B _1 A_B AB")
-        run(PROTOC, "-I.", f"-I{PUBLIC_PROTOS}", "--cpp_out=.", "api.proto", "tandem/options.proto")
-        run(*CXX, "-std=gnu++20", "-fsyntax-only", "-I.", "api.pb.cc")
 
     def test_a_nested_interface_is_found_by_its_source_name(self) -> None:
         proto = self.imported("--jar", "api.jar", AWKWARD + ".Nested")
         self.assertIn(f'java_interface) = "{AWKWARD}$Nested"', proto)
 
+    def test_every_kind_of_type_and_method_is_mapped(self) -> None:
+        proto = self.imported("--jar", "kinds.jar", "kinds.Kinds")
+        self.assertEqual(proto, (HERE / "kinds.expected").read_text(encoding="utf-8"))
+        compile_cpp(proto)
+
+    def test_the_library_reads_every_kind_as_javap_does(self) -> None:
+        view = library_view((HERE / "kinds.expected").read_text(encoding="utf-8"))
+        self.assertCountEqual([line[1] for line in view if line[0] == "method"],
+                              ["adopt", "chat", "names", "ticks", "values", "watch"])
+        self.assert_fields(view, "kinds.Values")
+        self.assert_fields(view, "kinds.Unset")
+
+    def test_the_jars_of_dubbo_and_guava_change_nothing(self) -> None:
+        proto = self.imported("--jar", "kinds.jar", "--jar", "libraries.jar", "kinds.Kinds")
+        self.assertEqual(proto, (HERE / "kinds.expected").read_text(encoding="utf-8"))
+
     def test_what_has_no_mapping_is_named_and_the_rest_is_written(self) -> None:
-        done = tandem("import-java", "--jar", "api.jar", "gaps.Gaps")
+        done = tandem("import-java", "--jar", "gaps.jar", "gaps.Gaps")
         self.assertEqual(done.returncode, 3, done.stderr)
-        missing = "absent.Absent is not in the jars"
-        unknown = "is a JDK class that has no mapping"
         expected = [
             "the methods of absent.Absent$Parent: absent.Absent$Parent is not in the jars",
-            f"method gaps.Gaps.lost(): {missing}",
-            f"method gaps.Gaps.orphan(gaps.Orphan): gaps.Orphan cannot be loaded: {missing}",
-            "method gaps.Gaps.plain(gaps.Plain): gaps.Plain is not Serializable",
-            "method gaps.Gaps.upload(gaps.OnlyForUpload, java.io.InputStream): "
-            f"java.io.InputStream {unknown}",
-            "class gaps.Sketch as a gaps.Shape: gaps.Sketch is not Serializable",
-            "field gaps.Base.id: a field of gaps.Holder hides it",
-            f"field gaps.Holder.stream: java.io.InputStream {unknown}",
-            "field gaps.Holder.byCircle: a proto map cannot have keys of gaps.Circle",
-            f"field gaps.Holder.maybe: java.util.Optional {unknown}",
-            "field gaps.Holder.states: "
-            "java.util.EnumSet is a collection without a plain constructor",
-            "field gaps.Holder.lonely: "
-            "gaps.Lonely is abstract, and the jars have no subclass of it",
-            "field gaps.Holder.failure: "
-            "gaps.Failure extends java.lang.Throwable, which has no mapping",
-            "field gaps.Holder.tree: gaps.Tree is a collection of itself",
-            f"field gaps.Holder.absent: {missing}",
-            "field gaps.Holder.boxes: absent.Absent$Box is not in the jars",
-            "field gaps.Nest.deeper: gaps.Nest has type arguments more than 8 deep",
+            "method gaps.Gaps.filter(java.util.function.Predicate): "
+            "java.util.function.Predicate is a callback parameter",
+            "method gaps.Gaps.generated(): "
+            "gaps.Generated is generated by protoc; use the .proto file that it came from",
+            "method gaps.Gaps.subscribe(gaps.OnlyForSubscribe, gaps.Listener): "
+            "gaps.Listener is a callback parameter",
         ]
         self.assertEqual(re.findall("tandem import-java: left out (.*)", done.stderr), expected)
         self.assertEqual(re.findall("// Left out (.*)", done.stdout), expected)
-        self.assertNotIn("message OnlyForUpload", done.stdout)
+        self.assertEqual(re.findall("no message for a class: (.*)", done.stderr), [
+            "absent.Absent is not in the jars", "absent.Absent$Box is not in the jars",
+            "gaps.Orphan cannot be loaded: absent.Absent is not in the jars"])
+        self.assertNotIn("message OnlyForSubscribe", done.stdout)
+        self.assertEqual(
+            re.findall(r"JavaValue (\w+)", body(done.stdout, "Holder")),
+            ["stream", "lonely", "tree", "absent", "boxes"])
+        self.assertIn('JavaValue deeper = 1 [(tandem.java_type) = "gaps.Nest"]', done.stdout)
         view = library_view(done.stdout)
-        self.assertEqual([line[1] for line in view if line[0] == "method"], ["hold"])
-        self.assertEqual([line[2] for line in view if line[:2] == ["field", "gaps.Holder"]],
-                         ["id", "nest", "kept"])
+        self.assertEqual([line[1] for line in view if line[0] == "method"],
+                         ["hold", "lost", "orphan", "plain", "upload"])
+        self.assert_fields(view, "gaps.Holder")
 
     def test_a_second_jar_supplies_missing_classes(self) -> None:
-        proto = self.imported("--jar", "api.jar", "--jar", "absent.jar", "gaps.Gaps", code=3)
+        proto = self.imported("--jar", "gaps.jar", "--jar", "absent.jar", "gaps.Gaps", code=3)
         self.assertNotIn("not in the jars", proto)
-        self.assertEqual([line[1] for line in library_view(proto) if line[0] == "method"],
-                         ["hold", "inherited", "lost", "orphan"])
+        self.assertIn("Absent absent =", proto)
+        self.assertIn("inherited", [line[1] for line in library_view(proto) if line[0] == "method"])
+
+    def test_a_package_stands_for_its_services_which_share_their_classes(self) -> None:
+        done = tandem("import-java", "--jar", "mall.jar", "mall")
+        self.assertEqual(re.findall(r"^service (\w+)", done.stdout, re.M), ["Carts", "Invoices"])
+        self.assertEqual(re.findall(r"skipped mall\.(\w+)", done.stderr),
+                         ["Listener", "Priced", "Repository"])
+        self.assertEqual(re.findall(r"message (\w*(?:FindRequest|Item)) ", done.stdout),
+                         ["CartsFindRequest", "InvoicesFindRequest", "Item"])
+        self.assertEqual(
+            self.imported("--jar", "mall.jar", "mall.billing", "mall.Carts", code=3), done.stdout)
+        compile_cpp(done.stdout)
 
     def test_paths_reach_java_as_they_are(self) -> None:
         jar, output = "@my $HOME 'größe' *.jar", folder / "out put.proto"
@@ -201,6 +248,7 @@ class ImportTest(unittest.TestCase):
             ("api.jar", "shop.Nothing", "shop.Nothing is not in the jars\n"),
             ("api.jar", "OrderService", "did you mean shop.OrderService?"),
             ("api.jar", "shop.Order", "shop.Order is not an interface"),
+            ("api.jar", "shop.other", "the package shop.other has no public interface"),
             ("odd.jar", "shop.Store", "shop.Store needs a newer JDK"),
             ("odd.jar", "shop.Cut", "shop.Cut cannot be loaded"),
         ]:
@@ -246,6 +294,180 @@ class ImportTest(unittest.TestCase):
 
     def tearDown(self) -> None:
         self.assertEqual([*folder.glob("scratch/*"), *folder.glob(".tandem-*")], [])
+
+
+class ImportAgainTest(unittest.TestCase):
+    maxDiff = None
+    first = ""
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.first = tandem("import-java", "--jar", "ledger.jar", "ledger").stdout
+
+    def next_version(self, changes: dict[str, str]) -> str:
+        source = (HERE / "java/ledger/Ledger.java").read_text()
+        (folder / "Ledger.java").write_text(replaced(source, changes))
+        shutil.rmtree(folder / "next", ignore_errors=True)
+        run("javac", "-parameters", "-d", "next", "Ledger.java")
+        pack("next.jar", "next", "ledger")
+        return "next.jar"
+
+    def merged(self, proto: str, jar: str, name: str = "ledger", code: int = 0) -> tuple[str, str]:
+        """The file and standard error. One more import must leave the file as it is."""
+        path = folder / "again.proto"
+        path.write_bytes(proto.encode())
+        arguments = ["import-java", "--jar", jar, "-o", path.name, name]
+        done = tandem(*arguments)
+        self.assertEqual(done.returncode, code, done.stderr)
+        result = path.read_bytes().decode()
+        compile_proto(result)
+        self.assertEqual(tandem(*arguments).returncode, code)
+        self.assertEqual(path.read_bytes().decode(), result)
+        return result, done.stderr
+
+    def edited(self) -> str:
+        declarations, record = self.first.split("// What Java had")
+        return "// Our licence.\n" + replaced(declarations, {
+            "  rpc Close(CloseRequest) returns (CloseResponse);\n": "",
+            "rpc Find(FindRequest) returns (FindResponse);":
+                "rpc Get(FindRequest) returns (FindResponse) {"
+                ' option (tandem.java_method) = "find"; }',
+            body(declarations, "Correction"): "",
+            "BoxOfEntry": "Found",
+            "optional string memo = 2;":
+                'string note = 2 [(tandem.java_field) = "memo"];  // größe }',
+            "int32 amount = 3;": 'sint64 amount = 3 [(tandem.java_type) = "int"];',
+            "  optional string author = 6;\n": "",
+        }) + "// What Java had" + record
+
+    def grown(self) -> str:
+        return self.next_version({
+            "  void close();": "  void close();\n  Object audit(List<Entry> all, Box<Long> n);",
+            "find(long id)": "find(long id) throws Missing",
+            "  long id;": "  java.util.Date booked;\n  long id;",
+            "  T content;": "  T content;\n  int size;",
+            "  OPEN,": "  DRAFT,\n  OPEN,",
+            "copies = 1": "copies = 2",
+            "interface Source {}": "interface Source {}\nclass Atm implements Source {}\n"
+                                   "class Refund extends Entry {}\n"
+                                   "class Missing extends Exception { long id; }",
+        })
+
+    def test_edits_stay_byte_for_byte_while_java_is_the_same(self) -> None:
+        self.assertEqual(self.merged(self.edited(), "ledger.jar"), (self.edited(), ""))
+
+    def test_what_is_new_gets_fresh_numbers_and_edits_stay(self) -> None:
+        proto, _ = self.merged(self.edited(), self.grown())
+        self.assertEqual(body(proto, "Entry"), replaced(body(self.edited(), "Entry"), {
+            '"1"];\n': '"2"];\n'
+                       '  google.protobuf.Timestamp booked = 7 [(tandem.java_type) = "Date"];\n'}))
+        self.assertEqual(re.findall(r"STATUS_(\w+) = (\d) .* = (\d)", proto), [
+            ("OPEN", "1", "1"), ("VOID", "2", "2"), ("SETTLED", "3", "3"), ("DRAFT", "4", "0")])
+        self.assertEqual(re.findall(r"rpc (\w+)", proto), ["Get", "Post", "Title", "Audit"])
+        self.assertIn('java_throws) = "ledger.Missing"', body(proto, "Ledger"))
+        self.assertIn("    Atm atm = 2;\n  }", body(proto, "AnySource"))
+        self.assertIn("EntryList all = 1;\n  BoxOfLong n = 2;", body(proto, "AuditRequest"))
+        for name in ["Found", "BoxOfString", "BoxOfLong"]:
+            self.assertIn("int32 size = 2;", body(proto, name))
+        for name in ["Refund", "Missing"]:
+            self.assertIn("java_superclass", body(proto, name))
+        self.assertNotIn("message Correction", proto)
+        self.assertNotIn("message BoxOfEntry", proto)
+
+    def test_line_ends_a_byte_order_mark_and_layout_do_not_matter(self) -> None:
+        jar = self.grown()
+        expected, _ = self.merged(self.first, jar)
+        windows, _ = self.merged("\ufeff" + self.first.replace("\n", "\r\n"), jar)
+        self.assertEqual(windows, "\ufeff" + expected.replace("\n", "\r\n"))
+
+        start, end = self.first.index("syntax"), self.first.index("// What Java had")
+        one_line = " ".join(self.first[start:end].replace('"', "'").split())
+        rewrapped = "".join(f"\n//\t{word}" for word in self.first[end:].replace("//", "").split())
+        packed, _ = self.merged(self.first[:start] + one_line + rewrapped, jar)
+        self.assertEqual(packed.replace("'", '"').replace("//", "").split(),
+                         expected.replace("//", "").split())
+
+    def test_reserved_numbers_and_names_are_not_used(self) -> None:
+        reserved = 'message Entry {\n  reserved 9, 20 to 18999, 30000 to max;\n  reserved "booked";'
+        proto, _ = self.merged(replaced(self.first, {"message Entry {": reserved}), self.grown())
+        self.assertIn('booked_2 = 20000 [(tandem.java_type) = "Date"]', body(proto, "Entry"))
+
+    def test_what_java_removed_is_reported_and_stays(self) -> None:
+        proto, errors = self.merged(self.first, self.next_version({
+            "  String memo;\n": "", "  VOID,\n": "", "void close()": "void close(int year)",
+            "class Correction extends Entry {}": ""}))
+        self.assertCountEqual(re.findall(r"(\S+) is not in Java any more", errors),
+                              ["Entry.memo", "Status.STATUS_VOID", "Ledger.Close", "Correction"])
+        self.assertEqual(body(proto, "Entry"), body(self.first, "Entry"))
+        self.assertIn("STATUS_VOID = 2;\n  STATUS_SETTLED = 3 [(tandem.java_ordinal) = 1];", proto)
+        self.assertIn("rpc CloseByInt(", proto)
+
+    def test_what_java_retyped_is_reported_until_it_is_changed_or_deleted(self) -> None:
+        jar = self.next_version({
+            "  long id;": "  String id;", "int amount": "long amount",
+            "Box<String> title": "Box<Long> title", "class Correction extends Entry {}": ""})
+        proto, errors = self.merged(
+            replaced(self.first, {body(self.first, "Correction"): ""}), jar, code=3)
+        self.assertCountEqual(re.findall(r"(\S+) does not match its Java type", errors),
+                              ["Entry.id", "Entry.amount", "Ledger.Title"])
+        self.assertEqual(body(proto, "Entry"), body(self.first, "Entry"))
+
+        proto, _ = self.merged(replaced(proto, {
+            "int32 amount": "int64 amount",
+            "message Entry {\n  int64 id = 1;": "message Entry {",
+            "  rpc Title(TitleRequest) returns (TitleResponse);\n": ""}), jar)
+        self.assertIn("optional string id = 7;", body(proto, "Entry"))
+        self.assertIn("BoxOfLong value = 1;", body(proto, "LedgerTitleResponse"))
+
+    def test_a_second_interface_shares_the_classes_of_the_first(self) -> None:
+        invoices, _ = self.merged("", "mall.jar", "mall.billing.Invoices")
+        both, _ = self.merged(invoices, "mall.jar", "mall.Carts", code=3)
+        self.assertTrue(both.startswith(invoices[:invoices.index("// What Java had")]))
+        self.assertIn("rpc Find(CartsFindRequest)", body(both, "Carts"))
+        self.assertIn("  Item value = 1;", body(both, "CartsFindResponse"))
+        self.assertEqual(self.merged(both, "mall.jar", "mall", code=3)[0], both)
+        dropped = replaced(both, {body(both, "Carts"): ""})
+        self.assertEqual(self.merged(dropped, "mall.jar", "mall", code=3)[0], dropped)
+
+    def test_a_file_of_format_1_keeps_every_declaration(self) -> None:
+        old = replaced((HERE / "order_service.format1").read_text(), {
+            "  float ratio = 4;\n": "",
+            "    ListResultOfOrder list_result = 2;\n": "",
+            "  optional string total_price = 5 [(tandem.java_type) = \"BigDecimal\"];\n":
+                "  // Left out field shop.Order.totalPrice: it has no mapping\n"})
+        proto, errors = self.merged(old, "api.jar", SHOP)
+        self.assertEqual(re.findall("tandem import-java: (.*)", errors), [
+            "Scalars lacks ratio, which is taken as dropped", "added Order.total_price",
+            "added AnyResultOfOrderList.list_result", "added Refused"])
+        self.assertTrue(proto.startswith("// tandem import-java, format 2\n"))
+        self.assertNotIn("Left out", proto)
+        self.assertNotIn("JavaValue", proto)
+        lines = iter(re.sub(r"( \[|, )\(tandem.java_ordinal.*", "", proto).splitlines())
+        for line in old.splitlines()[2:]:
+            if "Left out" not in line:
+                self.assertTrue(any(new.rstrip("];") == line.rstrip("];") for new in lines), line)
+        self.assertIn("STATE_PAID = 2 [(tandem.java_ordinal) = 1];", proto)
+
+    def test_a_file_that_cannot_be_read_is_left_alone(self) -> None:
+        path = folder / "broken.proto"
+        for content, message in [
+            (self.first.replace("id = 1;", "id = 1").encode(), r'line \d+: expected ";", not "}"'),
+            (self.first[:self.first.index("rpc Post")].encode(), "not the end of the file"),
+            ((self.first + "/*").encode(), "a comment is not closed"),
+            (self.first.replace("proto3", "proto2").encode(), "not proto3"),
+            (self.first.replace("format 2", "format 3").encode(), "needs a newer tandem"),
+            (self.first.removesuffix("// }\n").encode(), "record .* is damaged"),
+            (self.first.encode("utf-16"), "UTF-16"),
+        ]:
+            with self.subTest(message):
+                path.write_bytes(content)
+                done = tandem("import-java", "--jar", "ledger.jar", "-o", path.name, "ledger")
+                self.assertEqual(done.returncode, 1)
+                self.assertRegex(done.stderr, f'cannot add to "broken.proto": .*{message}')
+                self.assertEqual(path.read_bytes(), content)
+
+    def test_a_file_from_elsewhere_is_replaced(self) -> None:
+        self.assertEqual(self.merged("message Mine {", "ledger.jar")[0], self.first)
 
 
 if __name__ == "__main__":

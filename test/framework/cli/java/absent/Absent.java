@@ -7,6 +7,10 @@ public class Absent implements Serializable {
     void inherited();
   }
 
+  public interface Marker<T> {}
+
+  public static class Pair<A, B> {}
+
   public static class Box<T> implements Serializable {}
 
   public static class Trouble extends Exception {}

@@ -8,7 +8,7 @@ import java.util.EnumSet;
 import java.util.List;
 import java.util.Map;
 
-/** What has no mapping. The package `absent` is in a jar of its own. */
+/** What is left out, or has no message. The package `absent` is in a jar of its own. */
 public interface Gaps extends Absent.Parent {
   Holder hold(Shape shape);
 
@@ -19,7 +19,21 @@ public interface Gaps extends Absent.Parent {
   Absent lost();
 
   void orphan(Orphan orphan);
+
+  void subscribe(OnlyForSubscribe details, Listener listener);
+
+  void filter(java.util.function.Predicate<String> test);
+
+  List<Generated> generated();
 }
+
+interface Listener {
+  void changed();
+}
+
+class OnlyForSubscribe {}
+
+class Generated extends com.google.protobuf.GeneratedMessageV3 {}
 
 class OnlyForUpload implements Serializable {}
 

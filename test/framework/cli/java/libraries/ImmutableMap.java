@@ -1,0 +1,3 @@
+package com.google.common.collect;
+
+public abstract class ImmutableMap<K, V> implements java.util.Map<K, V> {}

@@ -1,0 +1,5 @@
+package mall;
+
+public interface Listener {
+  void changed();
+}

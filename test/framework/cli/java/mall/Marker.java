@@ -1,0 +1,11 @@
+package mall;
+
+public interface Marker {
+  @interface Tag {
+    String value();
+  }
+}
+
+interface Internal {
+  void reset();
+}

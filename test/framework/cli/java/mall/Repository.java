@@ -1,0 +1,5 @@
+package mall;
+
+public interface Repository<T> {
+  T find(long id);
+}
