@@ -20,5 +20,11 @@
       <artifactId>guava</artifactId>
       <version>33.5.0-jre</version>
     </dependency>
+    <!-- Without it this release serves no tri://, and with 3.21 it never reports a failure. -->
+    <dependency>
+      <groupId>com.google.protobuf</groupId>
+      <artifactId>protobuf-java</artifactId>
+      <version>3.25.8</version>
+    </dependency>
   </dependencies>
 </project>

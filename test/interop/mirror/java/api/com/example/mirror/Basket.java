@@ -43,7 +43,7 @@ public class Basket implements Serializable {
   public Map<Size, Integer> bySize;
   public TreeMap<String, Integer> ranks;
 
-  public List<List<String>> rows;
+  public Table table;
   public List<Map<String, Object>> records;
   public Map<String, List<Item>> groups;
   public Map<String, Map<String, Long>> tables;
@@ -67,4 +67,9 @@ public class Basket implements Serializable {
   public ImmutableList<String> fixedList;
   public ImmutableSet<String> fixedSet;
   public ImmutableMap<String, Long> fixedMap;
+
+  /** Kept apart because fastjson2 2.0.56 cannot write any class that has a list of lists. */
+  public static class Table implements Serializable {
+    public List<List<String>> rows;
+  }
 }
