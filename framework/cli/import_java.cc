@@ -91,6 +91,8 @@ class ImportJava final : public Command {
         // Reflection would verify the bodies of methods, which never run here and which may use
         // classes that the jars lack.
         "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
+        // The JVM would warn of each exception class that the jars lack.
+        "-Xlog:disable",
         // Otherwise the compiler looks for classes in the current folder.
         "-cp", scratch.path(), source,
         // The rest is for Importer.main.

@@ -25,6 +25,7 @@ final class JarLoader extends ClassLoader {
   private final Map<String, JarFile> jarByClass = new TreeMap<>();
   private final Map<String, String> problemByStandIn = new HashMap<>();
   private final Map<String, ClassFile> classFiles = new HashMap<>();
+  private final Map<JarFile, List<Class<?>>> exceptionsByJar = new HashMap<>();
   private StandIns standIns;
   private List<Class<?>> namedClasses;
 
@@ -57,8 +58,25 @@ final class JarLoader extends ClassLoader {
     return jarByClass.keySet();
   }
 
-  boolean inSameJar(Class<?> one, Class<?> other) {
-    return jarByClass.get(one.getName()) == jarByClass.get(other.getName());
+  /** The exception classes in the jar of `neighbor`, even those that cannot be loaded. */
+  List<Class<?>> exceptionsBeside(Class<?> neighbor) {
+    return exceptionsByJar.computeIfAbsent(jarByClass.get(neighbor.getName()), this::exceptionsIn);
+  }
+
+  private List<Class<?>> exceptionsIn(JarFile jar) {
+    List<Class<?>> exceptions = new ArrayList<>();
+    for (String name : jarByClass.keySet()) {
+      if (jarByClass.get(name) != jar || !isNamed(name)) continue;
+      Class<?> type = load(name);
+      boolean lacksParent = isStandIn(type) && name.endsWith("Exception");
+      if (lacksParent || JdkTypes.isThrowable(type)) exceptions.add(type);
+    }
+    return exceptions;
+  }
+
+  // The compiler numbers anonymous and local classes.
+  private static boolean isNamed(String name) {
+    return !name.startsWith("java.") && !name.matches(".*\\$[0-9].*");
   }
 
   /** Null unless the jars have a sound one. */
@@ -100,7 +118,7 @@ final class JarLoader extends ClassLoader {
             .anyMatch(file -> file.superName != null && file.superName.startsWith(runtime));
   }
 
-  boolean isStandIn(Class<?> type) {
+  private boolean isStandIn(Class<?> type) {
     return problemByStandIn.containsKey(type.getName());
   }
 
@@ -121,12 +139,11 @@ final class JarLoader extends ClassLoader {
   }
 
   /** The classes and interfaces that can be loaded, without anonymous and local ones, by name. */
-  List<Class<?>> namedClasses() {
+  private List<Class<?>> namedClasses() {
     if (namedClasses == null) {
       namedClasses = new ArrayList<>();
       for (String name : jarByClass.keySet()) {
-        // The compiler numbers anonymous and local classes.
-        if (name.startsWith("java.") || name.matches(".*\\$[0-9].*")) continue;
+        if (!isNamed(name)) continue;
         Class<?> type = load(name);
         if (!isStandIn(type)) namedClasses.add(type);
       }

@@ -74,9 +74,7 @@ final class Service {
         omissions.add("method " + type.getName() + "." + signature(method) + ": " + e.getMessage());
       }
     }
-    for (Class<?> other : jars.namedClasses()) {
-      if (JdkTypes.isThrowable(other) && jars.inSameJar(type, other)) addException(other);
-    }
+    jars.exceptionsBeside(type).forEach(this::addException);
   }
 
   private void noteMissingParents(Class<?> child) {
