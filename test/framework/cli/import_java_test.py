@@ -390,7 +390,7 @@ class ImportAgainTest(unittest.TestCase):
     def test_reserved_numbers_and_names_are_not_used(self) -> None:
         reserved = 'message Entry {\n  reserved 9, 20 to 18999, 30000 to max;\n  reserved "booked";'
         proto, _ = self.merged(replaced(self.first, {"message Entry {": reserved}), self.grown())
-        self.assertIn('booked_2 = 20000 [(tandem.java_type) = "Date"]', body(proto, "Entry"))
+        self.assertIn('booked_2 = 20000 [(tandem.java_field) = "booked"', body(proto, "Entry"))
 
     def test_what_java_removed_is_reported_and_stays(self) -> None:
         proto, errors = self.merged(self.first, self.next_version({
