@@ -116,6 +116,8 @@ absl::Status Runtime::RegisterExtensions() {
       extensions_.Register<Serialization>("hessian2", MakeHessian2Serialization()));
   TANDEM_RETURN_IF_ERROR(
       extensions_.Register<Serialization>("protobuf", MakeProtobufSerialization()));
+  TANDEM_RETURN_IF_ERROR(
+      extensions_.Register<Serialization>("fastjson2", MakeFastjson2Serialization()));
   TANDEM_RETURN_IF_ERROR(extensions_.SetDefault<Serialization>("hessian2"));
   TANDEM_RETURN_IF_ERROR(extensions_.Register<Protocol>(
       "dubbo", MakeDubboProtocol(transporter_, ports_, options_.name)));

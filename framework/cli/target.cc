@@ -9,6 +9,7 @@
 #include "framework/cli/files.h"
 #include "google/protobuf/util/json_util.h"
 #include "protocol/java/json.h"
+#include "protocol/java/message_reader.h"
 #include "protocol/java/type_name.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
@@ -146,6 +147,15 @@ absl::StatusOr<std::unique_ptr<Message>> Target::ParseRequest(std::string_view j
   std::unique_ptr<Message> request(request_prototype_->New());
   if (!is_generic()) {
     if (text.empty()) return request;
+    if (text.starts_with('[') && java::ServiceMapping::IsDeclared(*method_->service())) {
+      TANDEM_ASSIGN_OR_RETURN(const auto mapping, java::ServiceMapping::Of(*method_->service()));
+      java::Graph graph;
+      TANDEM_ASSIGN_OR_RETURN(const java::Value arguments, java::DecodeJsonArguments(text, graph));
+      TANDEM_RETURN_IF_ERROR(java::ReadValues(arguments.container->items, graph,
+                                              mapping->method(method_->index()).parameters,
+                                              java::Conversion::kLoose, *request));
+      return request;
+    }
     const auto parsed = google::protobuf::util::JsonStringToMessage(text, request.get());
     if (parsed.ok()) return request;
     std::string why(parsed.message());
@@ -159,10 +169,10 @@ absl::StatusOr<std::unique_ptr<Message>> Target::ParseRequest(std::string_view j
   generic.set_method(method_name_);
   for (const std::string& type : parameter_types_) generic.add_parameter_types(type);
   generic.set_arguments(text.starts_with('[') ? text : Cat("[", text, "]"));
-  std::string trial;
-  hessian::Writer writer(trial);
-  TANDEM_ASSIGN_OR_RETURN(const size_t count,
-                          java::WriteJsonArguments(writer, generic.arguments()));
+  java::Graph graph;
+  TANDEM_ASSIGN_OR_RETURN(const java::Value arguments,
+                          java::DecodeJsonArguments(generic.arguments(), graph));
+  const size_t count = arguments.container->items.size();
   if (parameter_types_.empty() || count == parameter_types_.size()) return request;
   return absl::InvalidArgumentError(
       Cat(count, " arguments do not match ", parameter_types_.size(), " of --type"));

@@ -11,8 +11,8 @@
 #include "framework/cluster/policy.h"
 #include "protocol/call/filter_chain.h"
 #include "protocol/call/guard.h"
-#include "protocol/java/mapping.h"
 #include "protocol/message/outgoing_message.h"
+#include "protocol/service/serialization_choice.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
 #include "spi/url/keys.h"
@@ -67,9 +67,8 @@ class GuardedInvoker final : public Invoker {
 bool Dialer::Speaks(const Url& consumer, const std::string& scheme) const {
   if (const auto wanted = consumer.Get("protocol")) {
     if (!Lists(*wanted, scheme) && !(scheme == "tri" && Lists(*wanted, "grpc"))) return false;
-  } else if (scheme != "dubbo") {
-    // Java's objects travel only on dubbo://.
-    if (&service_ == GenericService() || java::ServiceMapping::IsDeclared(service_)) return false;
+  } else if (scheme != "dubbo" && scheme != "tri" && SendsObjects(service_)) {
+    return false;
   }
   return scheme == "dubbo" || (scheme != "inproc" && extensions_.Get<Protocol>(scheme).ok());
 }
@@ -134,6 +133,7 @@ Url Dialer::DialUrl(const Url& consumer, const Url& provider) const {
   for (const auto& [key, value] : kDemands) {
     if (provider.Get(key) == value && !url.Get(key)) url.Set(key, value);
   }
+  AdoptSerialization(provider, service_, url);
   return url;
 }
 

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "framework/codegen/access_writer.h"
 #include "framework/codegen/names.h"
 #include "framework/codegen/templates.h"
 #include "google/protobuf/compiler/cpp/names.h"
@@ -110,8 +111,11 @@ Variables VariablesOf(const ServiceDescriptor& service, const ServiceNames& name
           {"$cases$", ""}};
 }
 
-std::string ConsumerClass(const ServiceDescriptor& service, const ServiceNames& names) {
+std::string ConsumerClass(const ServiceDescriptor& service, const ServiceNames& names,
+                          const std::string& access_function) {
   Variables variables = VariablesOf(service, names);
+  variables["$register$"] =
+      access_function.empty() ? "" : absl::StrCat("\n      ", access_function, "();");
   for (int i = 0; i < service.method_count(); ++i) {
     const MethodDescriptor& method = *service.method(i);
     variables["$members$"] += Fill(ConsumerText(method), VariablesOf(method, names));
@@ -141,8 +145,13 @@ std::string ProviderClass(const ServiceDescriptor& service, const ServiceNames& 
 std::string HeaderFor(const FileDescriptor& file) {
   const std::vector<ServiceNames> names = NameServices(file);
   std::string classes;
+  std::string access_function;
+  if (const std::string statements = FieldAccessFor(file); !statements.empty()) {
+    access_function = absl::StrCat("TandemFieldsOf", names.front().consumer);
+    classes = Fill(kFieldAccess, {{"$function$", access_function}, {"$statements$", statements}});
+  }
   for (int i = 0; i < file.service_count(); ++i) {
-    classes += ConsumerClass(*file.service(i), names[i]);
+    classes += ConsumerClass(*file.service(i), names[i], access_function);
     for (const ProviderForm& form : kProviderForms) {
       classes += ProviderClass(*file.service(i), names[i], form);
     }

@@ -1,5 +1,5 @@
 protoc_gen_tandem = executable('protoc-gen-tandem',
-  'header_writer.cc', 'main.cc', 'names.cc',
+  'access_writer.cc', 'header_writer.cc', 'main.cc', 'names.cc',
   include_directories: private_includes,
   dependencies: [
     # libprotoc has no .pc file, and has to be the one beside protobuf.

@@ -17,6 +17,7 @@ inline constexpr const char* kHeaderStart = R"(
 #include "absl/status/statusor.h"
 #include "google/protobuf/descriptor.h"
 #include "tandem/coroutine.h"
+#include "tandem/field_access.h"
 #include "tandem/provider.h"
 #include "tandem/responder.h"
 #include "tandem/streams.h"
@@ -30,6 +31,15 @@ inline constexpr const char* kSource = R"(
 #include "$stem$.tandem.h"
 )";
 
+inline constexpr const char* kFieldAccess = R"(
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+inline void $function$() {
+  using ::tandem::internal::Cell;
+$statements$}
+#pragma GCC diagnostic pop
+)";
+
 inline constexpr const char* kConsumerClass = R"(
 $comment$// Calls $service$. Application::Refer() makes one; copies share its connections.
 // Threads: any, several at once.
@@ -40,7 +50,7 @@ class $consumer$ {
   static const ::google::protobuf::ServiceDescriptor& TandemService() {
     static const auto* const service = [] {
       // Keeps the linker from leaving out the .pb.cc, which registers the service.
-      [[maybe_unused]] const void* const volatile table = &$descriptor_table$;
+      [[maybe_unused]] const void* const volatile table = &$descriptor_table$;$register$
       return ::google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(
           "$service$");
     }();

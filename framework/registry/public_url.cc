@@ -9,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "framework/registry/own_address.h"
 #include "protocol/service/method_names.h"
+#include "protocol/service/serialization_choice.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -17,9 +18,6 @@
 
 namespace tandem {
 namespace {
-
-// Java reads this value of `enabled` as false, and Tandem as true.
-constexpr std::string_view kEnabledForProtobuf = "protobuf-only";
 
 bool IsLocal(std::string_view key) { return HasTrait(key, kKnown) && !HasTrait(key, kPublished); }
 
@@ -32,8 +30,6 @@ void Describe(Url& url, const google::protobuf::ServiceDescriptor& service, cons
 }
 
 }  // namespace
-
-bool IsHiddenFromJava(const Url& listing) { return listing.Get("enabled") == kEnabledForProtobuf; }
 
 Url WithoutLocalKeys(Url url) {
   for (const auto& [key, value] : Url::Parameters(url.parameters())) {
@@ -72,12 +68,9 @@ absl::StatusOr<Url> ProviderListing(const Url& bound,
   // Java's ten minutes are for its compiler.
   if (!url.Get("warmup")) url.Set("warmup", "0");
   // Java 3.2 would otherwise choose fastjson2.
-  if (url.scheme() == "dubbo" && !url.Get("serialization")) {
-    url.Set("prefer.serialization", "hessian2");
-  }
-  if (url.scheme() == "tri" && java::ServiceMapping::IsDeclared(service) &&
-      ParameterReader(url).Bool("enabled")) {
-    url.Set("enabled", kEnabledForProtobuf);
+  if ((url.scheme() == "dubbo" || SendsObjects(service)) && !url.Get("serialization") &&
+      !url.Get("prefer.serialization")) {
+    url.Set("prefer.serialization", OfferedSerializations(service));
   }
   return url;
 }

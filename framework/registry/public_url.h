@@ -6,10 +6,6 @@
 
 namespace tandem {
 
-// Whether this lists a Java interface on tri://, where Java's consumers would send Triple's
-// wrapper.
-bool IsHiddenFromJava(const Url& listing);
-
 // `url` without the keys that are known to concern only this process. A Java consumer would take a
 // provider's pools and filters for its own.
 Url WithoutLocalKeys(Url url);

@@ -21,10 +21,6 @@ void LogUnpublished(const Url& listing, Logger& log) {
     log.Log(LogLevel::kWarning, listing.path(), ": ", Quote(key),
             " is not published in the registry; if rules route by it, list it in extra-keys=");
   }
-  if (IsHiddenFromJava(listing)) {
-    log.Log(LogLevel::kInfo, listing.path(),
-            " is listed on tri:// for Tandem's consumers only; Java's need an export on dubbo://");
-  }
 }
 
 }  // namespace

@@ -30,12 +30,15 @@ absl::Status CheckQuery(std::string_view query, const google::protobuf::Descript
 
 }  // namespace
 
+std::string_view TrimJson(std::string_view body) {
+  return StdView(absl::StripAsciiWhitespace(absl::StripPrefix(AbslView(body), "\xEF\xBB\xBF")));
+}
+
 absl::Status ParseJsonRequest(std::string_view body, std::string_view query,
                               const java::MethodMapping* java, google::protobuf::Message& request) {
   const google::protobuf::Descriptor& type = *request.GetDescriptor();
   TANDEM_RETURN_IF_ERROR(CheckQuery(query, type));
-  absl::string_view json =
-      absl::StripAsciiWhitespace(absl::StripPrefix(AbslView(body), "\xEF\xBB\xBF"));
+  absl::string_view json = AbslView(TrimJson(body));
 
   // An array has the arguments in their order, which for a protobuf method is the one message.
   const bool positional = absl::EndsWith(json, "]") && absl::ConsumePrefix(&json, "[");
@@ -43,7 +46,8 @@ absl::Status ParseJsonRequest(std::string_view body, std::string_view query,
   if (java != nullptr && java->parameters.size() > 0) {
     if (json.empty()) return SendAnObject("the arguments are missing", type);
     if (positional && java->parameters.spread != nullptr) {
-      return SendAnObject("an array of arguments is not supported", type);
+      return SendAnObject(
+          Cat("an array of arguments goes to the path of the Java method, ", java->name), type);
     }
   }
   absl::Status parsed =

@@ -6,11 +6,12 @@
 #include "google/protobuf/util/json_util.h"
 #include "protocol/codec/json_request.h"
 #include "protocol/java/class_name.h"
-#include "protocol/java/exceptions.h"
+#include "protocol/java/generalizer.h"
 #include "protocol/java/json.h"
 #include "protocol/java/message_reader.h"
 #include "protocol/java/message_writer.h"
 #include "protocol/java/type_name.h"
+#include "protocol/java/untyped.h"
 #include "protocol/message/outgoing_message.h"
 #include "protocol/serialization/protobuf_json.h"
 #include "spi/base/status_macros.h"
@@ -23,68 +24,91 @@ namespace {
 
 using google::protobuf::Message;
 using enum CallForm;
-using Container = hessian::Reader::Container;
+using java::Encoder;
+using java::Kind;
+using java::Value;
 
 // The most that a Java method can have.
-constexpr int kMostParameters = 255;
+constexpr size_t kMostParameters = 255;
 
 template <class ReaderOrWriter>
-auto HessianOf(ReaderOrWriter& items) -> absl::StatusOr<decltype(items.AsHessian())> {
-  if (auto* const values = items.AsHessian()) return values;
-  return absl::InvalidArgumentError("plain Java objects need the built-in serialization=hessian2");
+auto JavaOf(ReaderOrWriter& body) -> absl::StatusOr<decltype(body.AsJava())> {
+  if (auto* const items = body.AsJava()) return items;
+  return absl::InvalidArgumentError("plain Java objects need serialization=hessian2 or fastjson2");
 }
 
-bool HasNoArguments(std::string_view json) {
-  return json.find_first_not_of("[] \t\r\n") == std::string_view::npos &&
-         json.find('[') == json.rfind('[');
+absl::Status WriteText(java::ItemWriter& items, std::string_view text) {
+  return items.Write([&](Encoder& out) { out.Scalar(Value::Text(text)); });
 }
 
-absl::Status WriteGenericRequest(hessian::Writer& out, const GenericRequest& request) {
-  out.WriteString(request.method());
-  // Null leaves the provider to choose by name, which it cannot among overloads.
-  if (request.parameter_types().empty() && !HasNoArguments(request.arguments())) {
-    out.WriteNull();
-  } else {
-    out.BeginList(request.parameter_types_size(), "[string");
-    for (const std::string& text : request.parameter_types()) {
-      TANDEM_ASSIGN_OR_RETURN(const java::TypeName type, java::TypeName::Parse(text));
-      out.WriteString(type.Erased());
-    }
+absl::Status WriteGenericRequest(java::ItemWriter& items, const GenericRequest& request) {
+  std::vector<std::string> types;
+  for (const std::string& text : request.parameter_types()) {
+    TANDEM_ASSIGN_OR_RETURN(const java::TypeName type, java::TypeName::Parse(text));
+    types.push_back(type.Erased());
   }
-  TANDEM_ASSIGN_OR_RETURN(const size_t count, java::WriteJsonArguments(out, request.arguments()));
-  if (request.parameter_types().empty() || std::cmp_equal(count, request.parameter_types_size())) {
-    return absl::OkStatus();
+  java::Graph graph;
+  TANDEM_ASSIGN_OR_RETURN(const Value arguments,
+                          java::DecodeJsonArguments(request.arguments(), graph));
+  const size_t count = arguments.container->items.size();
+  if (!types.empty() && count != types.size()) {
+    return absl::InvalidArgumentError(
+        Cat(count, " arguments do not match ", types.size(), " parameter types"));
   }
-  return absl::InvalidArgumentError(
-      Cat(count, " arguments do not match ", request.parameter_types_size(), " parameter types"));
+  TANDEM_RETURN_IF_ERROR(WriteText(items, request.method()));
+  TANDEM_RETURN_IF_ERROR(items.Write([&](Encoder& out) {
+    // Null leaves the provider to choose by name, which it cannot among overloads.
+    if (types.size() < count) return out.Scalar({});
+    out.List("java.lang.String[]", count, [&](size_t i) { out.Scalar(Value::Text(types[i])); });
+  }));
+  return items.Write([&](Encoder& out) { java::Replay(arguments, graph, out); });
 }
 
-absl::Status ReadProtobufJson(hessian::Reader& in, Message& request) {
-  std::string_view json;
-  int count = 0;
-  for (Container list = in.OpenList(); in.Next(list); ++count) json = in.ReadString();
-  if (count != 1) in.Fail("generic=protobuf-json takes one string");
-  TANDEM_RETURN_IF_ERROR(in.status());
-  return ParseProtobufJson(json, request, /*strict=*/false);
+// The elements of an array, of which null has none.
+std::span<const Value> ReadArray(java::ItemReader& items) {
+  const Value array = items.Read();
+  if (array.kind == Kind::kList) return array.container->items;
+  if (!array.is_null()) items.graph().Unexpected("a list", array);
+  return {};
+}
+
+absl::StatusOr<std::string> ToProtobufJson(const Message& message) {
+  std::string json;
+  const ProtobufLogScope log_scope;
+  const auto printed = google::protobuf::util::MessageToJsonString(message, &json);
+  if (printed.ok()) return json;
+  return absl::InternalError(Cat("cannot write the reply as JSON: ", Quote(printed.ToString())));
 }
 
 }  // namespace
 
 absl::StatusOr<GenericTarget> GenericTarget::Read(ObjectReader& reader) {
-  TANDEM_ASSIGN_OR_RETURN(hessian::Reader* const in, HessianOf(reader));
-  GenericTarget target{.method = in->ReadString(), .parameter_types = {}};
-  if (in->Peek() == hessian::Kind::kNull) {
-    in->Skip();
-  } else {
-    target.parameter_types.emplace();
-    int count = 0;
-    for (Container list = in->OpenList(); in->Next(list);) {
-      *target.parameter_types += java::Descriptor(in->ReadString());
-      if (++count > kMostParameters) in->Fail("there are more parameter types than Java allows");
-    }
+  TANDEM_ASSIGN_OR_RETURN(java::ItemReader* const items, JavaOf(reader));
+  return Read(*items);
+}
+
+// An I/O thread reads this, which has no ParseBudget.
+absl::StatusOr<GenericTarget> GenericTarget::Read(java::ItemReader& items) {
+  constexpr size_t kMostMemory = 256 * 1024;
+  java::Graph& graph = items.graph();
+  graph.LimitMemory(kMostMemory);
+  const Value method = items.Read();
+  const Value types = items.Read();
+  graph.LimitMemory(SIZE_MAX);
+  if (method.kind != Kind::kString) graph.Unexpected("a method's name", method);
+  if (types.kind != Kind::kList && !types.is_null()) graph.Unexpected("a list", types);
+  TANDEM_RETURN_IF_ERROR(graph.status());
+  if (types.is_null()) return GenericTarget{method.text(), std::nullopt};
+  if (types.container->items.size() > kMostParameters) {
+    return absl::InvalidArgumentError("there are more parameter types than Java allows");
   }
-  if (!in->ok()) return in->status();
-  return target;
+  std::string descriptors;
+  for (const Value type : types.container->items) {
+    if (type.kind != Kind::kString) graph.Unexpected("a type's name", type);
+    TANDEM_RETURN_IF_ERROR(graph.status());
+    descriptors += java::Descriptor(type.text());
+  }
+  return GenericTarget{method.text(), std::move(descriptors)};
 }
 
 absl::StatusOr<CallForm> GenericForm(std::string_view manner) {
@@ -143,11 +167,15 @@ absl::Status MethodCodec::WriteRequest(CallForm form, ObjectWriter& writer,
   const auto outgoing = internal::OutgoingMessage::RequestOf(call);
   if (form == kProtobuf) return writer.WriteOutgoing(outgoing, request_class_);
   TANDEM_ASSIGN_OR_RETURN(const Message* const request, outgoing.Message());
-  TANDEM_ASSIGN_OR_RETURN(hessian::Writer* const out, HessianOf(writer));
-  if (form == kGenericJson) {
-    return WriteGenericRequest(*out, static_cast<const GenericRequest&>(*request));
-  }
-  return java::WriteValues(*out, java_->parameters, *request, java::Spelling::kObjects);
+  TANDEM_ASSIGN_OR_RETURN(java::ItemWriter* const items, JavaOf(writer));
+  return WriteRequest(form, *items, *request);
+}
+
+absl::Status MethodCodec::WriteRequest(CallForm form, java::ItemWriter& items,
+                                       const Message& request) const {
+  return form == kGenericJson
+             ? WriteGenericRequest(items, static_cast<const GenericRequest&>(request))
+             : java::WriteValues(java_->parameters, request, items);
 }
 
 absl::Status MethodCodec::ReadReply(CallForm form, ObjectReader* reader, Message& reply) const {
@@ -156,26 +184,45 @@ absl::Status MethodCodec::ReadReply(CallForm form, ObjectReader* reader, Message
     if (reply.GetDescriptor()->field_count() == 0) return absl::OkStatus();
     return absl::InvalidArgumentError("the provider returned null");
   }
-  hessian::Reader null("N");
-  hessian::Reader* in = &null;
+  java::ItemReader* items = nullptr;
   if (reader != nullptr) {
-    TANDEM_ASSIGN_OR_RETURN(in, HessianOf(*reader));
+    TANDEM_ASSIGN_OR_RETURN(items, JavaOf(*reader));
   }
-  if (form == kGenericJson) {
-    TANDEM_ASSIGN_OR_RETURN(*static_cast<GenericReply&>(reply).mutable_result(),
-                            java::ReadAsJson(*in));
-    return absl::OkStatus();
+  return ReadReply(form, items, reply);
+}
+
+absl::Status MethodCodec::ReadReply(CallForm form, java::ItemReader* items, Message& reply) const {
+  java::Graph empty;
+  java::Graph& graph = items != nullptr ? items->graph() : empty;
+  const Value result = items != nullptr ? items->Read() : Value();
+  if (form != kGenericJson) {
+    return java::ReadValues({&result, java_->result.size()}, graph, java_->result,
+                            java::Conversion::kExact, reply);
   }
-  if (java_->result.size() == 0) in->Skip();
-  return java::ReadValues(*in, java_->result, reply);
+  TANDEM_ASSIGN_OR_RETURN(*static_cast<GenericReply&>(reply).mutable_result(),
+                          java::ToJson(result, graph));
+  return absl::OkStatus();
 }
 
 absl::Status MethodCodec::ReadRequest(CallForm form, ObjectReader& reader, Message& request) const {
   if (form == kProtobuf) return reader.ReadMessage(request);
-  TANDEM_ASSIGN_OR_RETURN(hessian::Reader* const in, HessianOf(reader));
-  if (form == kGenericProtobufJson) return ReadProtobufJson(*in, request);
-  return form == kObjects ? java::ReadValues(*in, java_->parameters, request)
-                          : java::ReadValueList(*in, java_->parameters, request);
+  TANDEM_ASSIGN_OR_RETURN(java::ItemReader* const items, JavaOf(reader));
+  return ReadRequest(form, *items, request);
+}
+
+absl::Status MethodCodec::ReadRequest(CallForm form, java::ItemReader& items,
+                                      Message& request) const {
+  if (form == kObjects) return java::ReadValues(items, java_->parameters, request);
+  const std::span<const Value> arguments = ReadArray(items);
+  if (form != kGenericProtobufJson) {
+    return java::ReadValues(arguments, items.graph(), java_->parameters, java::Conversion::kLoose,
+                            request);
+  }
+  if (arguments.size() != 1 || arguments[0].kind != Kind::kString) {
+    items.graph().Fail("generic=protobuf-json takes one string");
+  }
+  TANDEM_RETURN_IF_ERROR(items.graph().status());
+  return ParseProtobufJson(arguments[0].text(), request, /*strict=*/false);
 }
 
 absl::Status MethodCodec::WriteReply(CallForm form, ObjectWriter& writer,
@@ -183,42 +230,65 @@ absl::Status MethodCodec::WriteReply(CallForm form, ObjectWriter& writer,
   if (form == kProtobuf || (form == kGenericRawReturn && !maps_interface_)) {
     return writer.WriteOutgoing(reply, reply_class_);
   }
-  TANDEM_ASSIGN_OR_RETURN(hessian::Writer* const out, HessianOf(writer));
+  TANDEM_ASSIGN_OR_RETURN(java::ItemWriter* const items, JavaOf(writer));
+  return WriteReply(form, *items, reply);
+}
+
+absl::Status MethodCodec::WriteReply(CallForm form, java::ItemWriter& items,
+                                     const Message& reply) const {
   if (form == kGenericProtobufJson) {
-    TANDEM_ASSIGN_OR_RETURN(const std::string json, WriteJsonReply(reply));
-    out->WriteString(json);
-    return absl::OkStatus();
+    TANDEM_ASSIGN_OR_RETURN(const std::string json, ToProtobufJson(reply));
+    return WriteText(items, json);
   }
-  if (java_->result.size() == 0) out->WriteNull();
-  return java::WriteValues(*out, java_->result, reply,
-                           form == kGenericMaps ? java::Spelling::kMaps : java::Spelling::kObjects);
+  if (java_->result.size() == 0) return items.Write([](Encoder& out) { out.Scalar({}); });
+  if (form != kGenericMaps) return java::WriteValues(java_->result, reply, items);
+  absl::Status written;
+  written.Update(items.Write([&](Encoder& out) {
+    java::Generalizer maps(out);
+    written = java::WriteValue(java_->result, 0, reply, maps);
+  }));
+  return written;
+}
+
+absl::Status MethodCodec::WriteError(CallForm form, ObjectWriter& writer,
+                                     const absl::Status& error) const {
+  if (java::ItemWriter* const items = writer.AsJava()) return WriteError(form, *items, error);
+  writer.WriteException(java::ToThrown(error, java_).chain.front());
+  return absl::OkStatus();
 }
 
 // A generic caller has none of the service's classes, so Dubbo gives it the name of one as text.
 // It does so for the JDK's exceptions too, and under its old package name.
-void MethodCodec::WriteError(CallForm form, ObjectWriter& writer, const absl::Status& error) const {
-  const JavaException exception = java::ToException(error, *method_);
-  if (form == kProtobuf || form == kObjects) return writer.WriteException(exception);
-  static constexpr std::array<std::string_view, 3> kFields = {"exceptionClass", "exceptionMessage",
-                                                              "detailMessage"};
-  hessian::Writer& out = *writer.AsHessian();  // The arguments were read in it.
-  out.BeginObject(out.DefineClass("com.alibaba.dubbo.rpc.service.GenericException", kFields));
-  out.WriteString(exception.class_name);
-  out.WriteString(exception.message);
-  out.WriteString(exception.message);
+absl::Status MethodCodec::WriteError(CallForm form, java::ItemWriter& items,
+                                     const absl::Status& error) const {
+  const java::Thrown thrown = java::ToThrown(error, java_);
+  return items.Write([&](Encoder& out) {
+    if (form == kProtobuf || form == kObjects) return java::WriteUntyped(thrown.whole, out);
+    static constexpr std::array<std::string_view, 3> kFields = {
+        "exceptionClass", "exceptionMessage", "detailMessage"};
+    const JavaException& exception = thrown.chain.front();
+    out.Object({"com.alibaba.dubbo.rpc.service.GenericException", kFields}, [&](size_t i) {
+      out.Scalar(Value::Text(i == 0 ? exception.class_name : exception.message));
+    });
+  });
 }
 
-absl::Status MethodCodec::ReadJsonRequest(std::string_view body, std::string_view query,
-                                          Message& request) const {
-  return ParseJsonRequest(body, query, maps_interface_ ? java_ : nullptr, request);
+absl::Status MethodCodec::ReadJsonRequest(CallForm form, std::string_view body,
+                                          std::string_view query, Message& request) const {
+  return form == kObjects
+             ? ParseJavaJsonRequest(body, query, java_->parameters, request)
+             : ParseJsonRequest(body, query, maps_interface_ ? java_ : nullptr, request);
 }
 
-absl::StatusOr<std::string> MethodCodec::WriteJsonReply(const Message& reply) {
-  std::string json;
-  const ProtobufLogScope log_scope;
-  const auto printed = google::protobuf::util::MessageToJsonString(reply, &json);
-  if (printed.ok()) return json;
-  return absl::InternalError(Cat("cannot write the reply as JSON: ", Quote(printed.ToString())));
+absl::StatusOr<std::string> MethodCodec::WriteJsonReply(CallForm form, const Message& reply) const {
+  if (form == kProtobuf) return ToProtobufJson(reply);
+  if (java_->result.size() == 0) return "null";
+  absl::Status written;
+  absl::StatusOr<std::string> json = java::EncodeJson(java::JsonStyle::kHttp, [&](Encoder& out) {
+    written = java::WriteValue(java_->result, 0, reply, out);
+  });
+  if (written.ok()) return json;
+  return absl::InternalError(Cat("cannot write the reply: ", written.message()));
 }
 
 }  // namespace tandem

@@ -9,6 +9,8 @@
 
 #include "absl/status/statusor.h"
 #include "google/protobuf/message.h"
+#include "protocol/java/exceptions.h"
+#include "protocol/java/graph.h"
 #include "protocol/java/mapping.h"
 #include "protocol/message/message_layout.h"
 #include "protocol/serialization/builtin_serializations.h"
@@ -17,19 +19,23 @@
 
 namespace tandem {
 
+inline constexpr std::string_view kEchoMethod = "$echo";
 inline constexpr std::string_view kGenericMethod = "$invoke";
 inline constexpr std::string_view kGenericParameterTypes =
     "Ljava/lang/String;[Ljava/lang/String;[Ljava/lang/Object;";
 
 // The method that a generic call is for. Its first two arguments say.
 struct GenericTarget {
+  // The view belongs to the reader.
+  static absl::StatusOr<GenericTarget> Read(java::ItemReader& items);
   static absl::StatusOr<GenericTarget> Read(ObjectReader& reader);
 
   std::string_view method;
   std::optional<std::string> parameter_types;  // as JVM descriptors, if the caller gave them
 };
 
-// How the request and the reply of one call stand in their bodies. All but the first need hessian2.
+// How the request and the reply of one call stand in their bodies.
+// All but the first need a serialization of Java's objects.
 enum class CallForm : uint8_t {
   kProtobuf,  // each message whole
   kObjects,   // Java's plain objects
@@ -53,6 +59,7 @@ class MethodCodec {
   static absl::StatusOr<std::vector<MethodCodec>> ForConsumer(
       const google::protobuf::ServiceDescriptor& service, bool maps_objects);
 
+  const google::protobuf::MethodDescriptor& method() const { return *method_; }
   // Null if Java could not hold its messages, or they are not mapped.
   const java::MethodMapping* java() const { return java_; }
   // The request's protobuf class, as the JVM spells it.
@@ -61,6 +68,11 @@ class MethodCodec {
   // The consumer's. `reader` is null for a null result.
   absl::Status WriteRequest(CallForm form, ObjectWriter& writer, const ClientCall& call) const;
   absl::Status ReadReply(CallForm form, ObjectReader* reader,
+                         google::protobuf::Message& reply) const;
+  // The same, and those below, in any form but kProtobuf.
+  absl::Status WriteRequest(CallForm form, java::ItemWriter& items,
+                            const google::protobuf::Message& request) const;
+  absl::Status ReadReply(CallForm form, java::ItemReader* items,
                          google::protobuf::Message& reply) const;
 
   // The rest is the provider's.
@@ -74,12 +86,18 @@ class MethodCodec {
                            google::protobuf::Message& request) const;
   absl::Status WriteReply(CallForm form, ObjectWriter& writer,
                           const google::protobuf::Message& reply) const;
-  void WriteError(CallForm form, ObjectWriter& writer, const absl::Status& error) const;
+  absl::Status WriteError(CallForm form, ObjectWriter& writer, const absl::Status& error) const;
+  absl::Status ReadRequest(CallForm form, java::ItemReader& items,
+                           google::protobuf::Message& request) const;
+  absl::Status WriteReply(CallForm form, java::ItemWriter& items,
+                          const google::protobuf::Message& reply) const;
+  absl::Status WriteError(CallForm form, java::ItemWriter& items, const absl::Status& error) const;
 
-  // For a body that is one JSON text.
-  absl::Status ReadJsonRequest(std::string_view body, std::string_view query,
+  // For a body that is one JSON text: protobuf's, or under kObjects that of a Java provider.
+  absl::Status ReadJsonRequest(CallForm form, std::string_view body, std::string_view query,
                                google::protobuf::Message& request) const;
-  static absl::StatusOr<std::string> WriteJsonReply(const google::protobuf::Message& reply);
+  absl::StatusOr<std::string> WriteJsonReply(CallForm form,
+                                             const google::protobuf::Message& reply) const;
 
  private:
   MethodCodec(const google::protobuf::MethodDescriptor& method,

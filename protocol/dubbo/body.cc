@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <limits>
 #include <utility>
-#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/numbers.h"
+#include "protocol/java/attachments.h"
 #include "protocol/java/exceptions.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -45,17 +45,14 @@ absl::StatusCode CodeOf(ReplyStatus status) {
   }
 }
 
-std::optional<absl::StatusCode> ErrorCode(int number) {
-  if (number < 1 || number > static_cast<int>(absl::StatusCode::kUnauthenticated))
-    return std::nullopt;
-  return static_cast<absl::StatusCode>(number);
-}
-
 // Reads attachments, handing each to `own` and, unless that takes it, on to `others`.
 absl::Status ReadAttachments(ObjectReader& reader, Attachments* others, const auto& own) {
   size_t count = 0;
+  bool own_last = false;  // A companion follows its attachment, and goes where that does.
   TANDEM_RETURN_IF_ERROR(reader.ReadAttachments([&](std::string_view key, std::string_view value) {
-    if (own(key, value) || ++count > Attachments::kMaxEntries) return;
+    if (own_last && key.ends_with(java::kCompanionSuffix)) return;
+    own_last = own(key, value);
+    if (own_last || ++count > Attachments::kMaxEntries) return;
     if (others != nullptr) others->Set(key, value);
   }));
   if (count <= Attachments::kMaxEntries) return absl::OkStatus();
@@ -69,10 +66,24 @@ bool IsProtocols(std::string_view key) {
          key == "remote.application" || key == "timeout";
 }
 
+// The outcome of a call whose reply has a status other than kOk, and `text` if it could be read.
+absl::Status FailureOf(ReplyStatus status, std::optional<std::string_view> text) {
+  if (!text) {
+    return {CodeOf(status), Cat("the provider answered with status ", static_cast<int>(status))};
+  }
+  if (status == ReplyStatus::kBadRequest && text->starts_with(kJavaCannotDecode)) {
+    return {CodeOf(status),
+            Cat(*text,
+                "; Java also says this of a service or method that it lacks, so check interface=, "
+                "version=, serialization= and the method's Java signature")};
+  }
+  return {CodeOf(status), AbslView(*text)};
+}
+
 absl::Status ReadFailure(ReplyStatus status, ObjectReader& reader) {
   const absl::StatusOr<std::string_view> text = reader.ReadString();
   if (!text.ok()) return FailureOf(status, std::nullopt);
-  const std::optional<absl::StatusCode> code = ErrorCode(reader.ReadInt().value_or(0));
+  const std::optional<absl::StatusCode> code = java::ErrorCode(reader.ReadInt().value_or(0));
   return code ? absl::Status(*code, AbslView(*text)) : FailureOf(status, *text);
 }
 
@@ -204,10 +215,11 @@ std::string ErrorFrame(FrameHeader reply, const Serialization& serialization,
   return frame;
 }
 
-absl::Status ReadReply(ReplyStatus status, ObjectReader& reader, Attachments& attachments,
+absl::Status ReadReply(ReplyStatus status, ObjectReader& reader, const MethodCodec* codec,
+                       Attachments& attachments,
                        absl::FunctionRef<absl::Status(bool present)> read_value) {
   if (status != ReplyStatus::kOk) return ReadFailure(status, reader);
-  std::optional<std::vector<JavaException>> exception;
+  std::optional<java::Thrown> exception;
   std::optional<absl::StatusCode> code;
   const absl::Status read = [&]() -> absl::Status {
     TANDEM_ASSIGN_OR_RETURN(const int32_t flag, reader.ReadInt());
@@ -215,33 +227,19 @@ absl::Status ReadReply(ReplyStatus status, ObjectReader& reader, Attachments& at
       return absl::InvalidArgumentError(Cat("it starts with the unknown flag ", flag));
     }
     if (flag % kWithAttachments == kException) {
-      TANDEM_ASSIGN_OR_RETURN(exception, reader.ReadException());
+      TANDEM_ASSIGN_OR_RETURN(
+          exception, java::Thrown::Read(reader, codec != nullptr ? codec->java() : nullptr));
     } else {
       TANDEM_RETURN_IF_ERROR(read_value(flag % kWithAttachments == kValue));
     }
     if (flag < kWithAttachments) return absl::OkStatus();
     return ReadAttachments(reader, &attachments, [&](auto key, std::string_view value) {
-      if (int number = 0; key == kCodeKey && absl::SimpleAtoi(AbslView(value), &number)) {
-        code = ErrorCode(number);
-      }
+      if (key == kCodeKey) code = java::ParseErrorCode(value);
       return key == kCodeKey || key == "dubbo";
     });
   }();
   if (!read.ok()) return UnreadableReply(read);
-  return exception ? java::ToStatus(*exception, code) : absl::OkStatus();
-}
-
-absl::Status FailureOf(ReplyStatus status, std::optional<std::string_view> text) {
-  if (!text) {
-    return {CodeOf(status), Cat("the provider answered with status ", static_cast<int>(status))};
-  }
-  if (status == ReplyStatus::kBadRequest && text->starts_with(kJavaCannotDecode)) {
-    return {CodeOf(status),
-            Cat(*text,
-                "; Java also says this of a service or method that it lacks, so check interface=, "
-                "version=, serialization= and the method's Java signature")};
-  }
-  return {CodeOf(status), AbslView(*text)};
+  return exception ? exception->ToStatus(code) : absl::OkStatus();
 }
 
 absl::Status UnreadableReply(const absl::Status& why) {

@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "protocol/codec/method_codec.h"
 #include "protocol/dubbo/frame.h"
 #include "protocol/service/service_key.h"
 #include "remoting/exchange/pending_calls.h"
@@ -19,8 +20,6 @@
 #include "tandem/serialization.h"
 
 namespace tandem::dubbo {
-
-inline constexpr std::string_view kEchoMethod = "$echo";
 
 // Up to 2.7.6, Dubbo attaches the service's `timeout` even to a call that has a longer one of its
 // own, and no request names its release. But those releases count their ids up from zero, where
@@ -93,12 +92,10 @@ std::string ErrorFrame(FrameHeader reply, const Serialization& serialization,
                        const absl::Status& error);
 
 // Reads a reply of any status and returns the outcome of the call. `read_value` is told whether
-// there is a value to read, or the result was null.
-absl::Status ReadReply(ReplyStatus status, ObjectReader& reader, Attachments& attachments,
+// there is a value to read, or the result was null. `codec` is null for `$echo`.
+absl::Status ReadReply(ReplyStatus status, ObjectReader& reader, const MethodCodec* codec,
+                       Attachments& attachments,
                        absl::FunctionRef<absl::Status(bool present)> read_value);
-
-// The outcome of a call whose reply has a status other than kOk, and `text` if it could be read.
-absl::Status FailureOf(ReplyStatus status, std::optional<std::string_view> text);
 
 absl::Status UnreadableReply(const absl::Status& why);
 

@@ -1,6 +1,5 @@
 #include "protocol/dubbo/dubbo_codec.h"
 
-#include "protocol/dubbo/fastjson2.h"
 #include "remoting/transport/connection.h"
 
 namespace tandem::dubbo {
@@ -48,8 +47,6 @@ void DubboCodec::OnEvent(Connection& connection, const FrameHeader& header, std:
     frame += body;
     header.Reply(ReplyStatus::kOk).EndFrame(frame);
     connection.Send(std::move(frame), std::nullopt);
-  } else if (header.serialization == kFastjson2Id) {
-    if (ReadFastjson2String(body) == kReadOnly) OnReadOnly(connection);
   } else if (const Serialization* serialization = serializations_->Find(header.serialization)) {
     if (serialization->NewReader(body)->ReadString().value_or("") == kReadOnly)
       OnReadOnly(connection);

@@ -5,6 +5,7 @@
 
 #include "protocol/call/pending_invocation.h"
 #include "protocol/call/probe.h"
+#include "protocol/service/serialization_choice.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
@@ -19,7 +20,7 @@ class MethodCall final : public PendingInvocation<OutboundCall> {
       : PendingInvocation(call, std::move(done)), codec_(codec), form_(form) {}
 
   void Run() noexcept override {
-    End(Conclude(call_.reply_attachments(), [&](ObjectReader* value) {
+    End(Conclude(&codec_, call_.reply_attachments(), [&](ObjectReader* value) {
       return codec_.ReadReply(form_, value, call_.reply());
     }));
   }
@@ -38,11 +39,15 @@ class Probe final : public PendingProbe<OutboundCall> {
  private:
   absl::Status Judge() override {
     Attachments ignored;
-    return Conclude(ignored, [](ObjectReader* value) {
+    return Conclude(nullptr, ignored, [](ObjectReader* value) {
       return value != nullptr ? value->Skip() : absl::OkStatus();
     });
   }
 };
+
+bool HasObjects(const Serialization& serialization) {
+  return serialization.id() == kHessian2Id || serialization.id() == kFastjson2Id;
+}
 
 void Send(Link& link, const Serialization& serialization, PendingCallPtr call) {
   std::string& frame = static_cast<OutboundCall&>(*call).frame;
@@ -68,11 +73,13 @@ absl::StatusOr<std::shared_ptr<DubboInvoker>> DubboInvoker::Create(
   self->serialization_ = &serialization;
   self->serializations_ = std::move(serializations);
   self->client_ = std::move(client);
-  if (&service == GenericService() && url.path().empty() && !url.Get("interface")) {
+  TANDEM_RETURN_IF_ERROR(CheckGenericUrl(url, service));
+  if (serialization.id() == kFastjson2Id && !SendsObjects(service)) {
     return absl::InvalidArgumentError(
-        "a generic consumer needs the Java interface, as the URL's path or as interface=");
+        Cat("serialization=fastjson2 carries plain Java objects, and ", service.full_name(),
+            " has no (tandem.java_interface)"));
   }
-  const bool maps = java::ServiceMapping::IsDeclared(service) && serialization.id() == kHessian2Id;
+  const bool maps = java::ServiceMapping::IsDeclared(service) && HasObjects(serialization);
   TANDEM_ASSIGN_OR_RETURN(auto codecs, MethodCodec::ForConsumer(service, maps));
   for (int i = 0; i < service.method_count(); ++i) {
     TANDEM_RETURN_IF_ERROR(self->AddMethod(url, *service.method(i), std::move(codecs[i])));
@@ -135,22 +142,24 @@ absl::Status DubboInvoker::Encode(const Method& method, const ClientCall& call,
   return absl::OkStatus();
 }
 
-// Always in hessian2, since Java can read the argument of `$echo` in no other.
+// Java can read the argument of `$echo` only as a plain object.
 absl::Status DubboInvoker::Check() const {
+  const Serialization& serialization =
+      HasObjects(*serialization_) ? *serialization_ : serializations_->hessian2();
   Link& link = client_->Pick();
   return AwaitProbe<Probe>(link, [&](PendingCallPtr probe) {
     std::string& frame = static_cast<OutboundCall&>(*probe).frame;
     FrameHeader::BeginFrame(frame, 0);
-    const std::unique_ptr<ObjectWriter> writer = serializations_->hessian2().NewWriter(frame);
+    const std::unique_ptr<ObjectWriter> writer = serialization.NewWriter(frame);
     RequestHead{.service = key_.interface,
                 .version = key_.version,
                 .method = kEchoMethod,
                 .parameter_types = "Ljava/lang/Object;"}
         .Write(*writer);
     writer->WriteString("?");
-    RequestAttachments(serializations_->hessian2(), key_, application_, /*generic=*/false)
+    RequestAttachments(serialization, key_, application_, /*generic=*/false)
         .Write(*writer, {}, *probe);
-    Send(link, serializations_->hessian2(), std::move(probe));
+    Send(link, serialization, std::move(probe));
   });
 }
 

@@ -7,6 +7,7 @@
 #include "protocol/dubbo/dubbo_invoker.h"
 #include "protocol/dubbo/inbound_call.h"
 #include "protocol/dubbo/outbound_call.h"
+#include "protocol/service/serialization_choice.h"
 #include "spi/base/status_macros.h"
 
 namespace tandem {
@@ -81,8 +82,10 @@ class DubboProtocol final : public Protocol {
   absl::StatusOr<std::shared_ptr<Invoker>> Refer(
       const Url& url, const google::protobuf::ServiceDescriptor& service) override {
     TANDEM_ASSIGN_OR_RETURN(const Startup startup, ReadStartup(url));
-    TANDEM_ASSIGN_OR_RETURN(const Serialization* serialization,
-                            serializations_->Choose(transporter_.extensions(), url));
+    const ExtensionRegistry& extensions = transporter_.extensions();
+    TANDEM_ASSIGN_OR_RETURN(
+        const Serialization* serialization,
+        serializations_->Choose(extensions, WithChosenSerialization(url, service, extensions)));
     TANDEM_ASSIGN_OR_RETURN(
         const std::shared_ptr<Client> client,
         transporter_.Connect(url, kDefaultPort, [serializations = serializations_](Link& link) {

@@ -170,9 +170,8 @@ absl::Status InboundCall::ChooseForm() {
 absl::StatusCode InboundCall::Answer(const absl::Status& status) {
   FoldReplyHeaders();
   return Reply(status, [&](ObjectWriter& writer) {
-    if (status.ok()) return codec().WriteReply(form_, writer, reply());
-    codec().WriteError(form_, writer, status);
-    return absl::OkStatus();
+    return status.ok() ? codec().WriteReply(form_, writer, reply())
+                       : codec().WriteError(form_, writer, status);
   });
 }
 

@@ -7,7 +7,6 @@
 #include "absl/status/status.h"
 #include "protocol/call/guard.h"
 #include "protocol/dubbo/body.h"
-#include "protocol/dubbo/fastjson2.h"
 #include "protocol/dubbo/frame.h"
 #include "protocol/dubbo/serializations.h"
 #include "remoting/exchange/pending_calls.h"
@@ -33,8 +32,6 @@ class OutboundCall : public PendingCall {
     serialization_ = serializations.Find(header.serialization);
     if (!body) {
       outcome = TooLarge("reply", header.body_size, "consumer", payload_limit);
-    } else if (header.serialization == kFastjson2Id && status_ != ReplyStatus::kOk) {
-      outcome = FailureOf(status_, ReadFastjson2String(body->view()));
     } else if (serialization_ == nullptr) {
       outcome = UnreadableReply(serializations.Unknown(header.serialization));
     } else {
@@ -46,12 +43,12 @@ class OutboundCall : public PendingCall {
 
  protected:
   // The outcome of the call, however it ended. `read_value` gets null for a null result.
-  absl::Status Conclude(Attachments& attachments,
+  absl::Status Conclude(const MethodCodec* codec, Attachments& attachments,
                         absl::FunctionRef<absl::Status(ObjectReader*)> read_value) {
     if (outcome) return *std::move(outcome);
     absl::Status read = CatchAsStatus([&] {
       const std::unique_ptr<ObjectReader> reader = serialization_->NewReader(body_.view());
-      return ReadReply(status_, *reader, attachments,
+      return ReadReply(status_, *reader, codec, attachments,
                        [&](bool present) { return read_value(present ? reader.get() : nullptr); });
     });
     if (charge) body_ = {};  // It is large, and the callback may be slow.

@@ -87,17 +87,13 @@ absl::Status RequestRouter::ChooseByAttachments(const RequestHead& head) {
                           ChooseEndpoint(target_.variants.get(), {head.service, head.version,
                                                                   context.group, context.path}));
   if (head.method == kEchoMethod) return absl::OkStatus();
-  const std::string_view method = generic ? generic->method : head.method;
-  std::optional<std::string_view> types = head.parameter_types;
-  if (generic) types = generic->parameter_types;
-  const Route* route = endpoint->FindJavaRoute(method, types);
-  if (route == nullptr) {
-    return endpoint->NoRoute(endpoint->maps_interface() && types ? Cat(method, "(", *types, ")")
-                                                                 : method);
+  const Route* route = nullptr;
+  if (generic) {
+    TANDEM_ASSIGN_OR_RETURN(route, endpoint->FindGenericRoute(*generic));
+  } else {
+    route = endpoint->FindJavaRoute(head.method, head.parameter_types);
   }
-  if (generic && route->codec->java() == nullptr) {
-    return absl::UnimplementedError(Cat(method, " cannot be called generically"));
-  }
+  if (route == nullptr) return endpoint->NoRoute(head.method, head.parameter_types);
   Choose(*route, *endpoint, head);
   return absl::OkStatus();
 }

@@ -14,6 +14,7 @@
 namespace tandem::dubbo {
 
 inline constexpr uint8_t kHessian2Id = 2;
+inline constexpr uint8_t kFastjson2Id = 23;
 
 // An application's serializations by their id, since each frame is read in the one that it names.
 // Owner: shared by the protocol, its codecs and its invokers. Threads: any; Find() takes no lock.

@@ -1,5 +1,6 @@
 #include "protocol/hessian/reader.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -127,10 +128,12 @@ std::string_view Reader::FinishString(int tag) {
     text = joined;
   }
   if (!ok()) return {};
-  std::string converted;
-  converted.reserve(text.size());
-  AppendUtf8(text, converted);
-  return Keep(std::move(converted));
+  std::string converted = ToUtf8(text);
+  if (converted.find("\uFFFD") == std::string::npos) return Keep(std::move(converted));
+  const std::string original = ToUtf8(text, Surrogates::kKeep);
+  if (original == converted) return Keep(std::move(converted));
+  mended_ = Keep(converted + original).data();
+  return {mended_, converted.size()};
 }
 
 void Reader::SkipString() {
@@ -234,7 +237,7 @@ std::string_view Reader::ReadType() {
   return type;
 }
 
-int Reader::TakeContainerTag(Kind expected) {
+int Reader::TakeContainerTag(Kind expected, Container& container) {
   const int tag = TakeTag(expected);
   if (++depth_ > kMaxDepth) Fail(Cat("values are nested more than ", kMaxDepth, " deep"));
   if (!ok()) return 0;
@@ -243,7 +246,10 @@ int Reader::TakeContainerTag(Kind expected) {
     if (references_.size() == references_.capacity()) {
       Spend(2 * references_.size() * sizeof references_[0]);
     }
+    container.number_ = references_.size();
     references_.push_back(start);
+  } else {
+    container.number_ = std::ranges::lower_bound(references_, start) - references_.begin();
   }
   return ok() ? tag : 0;
 }
@@ -255,8 +261,8 @@ void Reader::Spend(size_t bytes) {
 }
 
 Reader::Container Reader::OpenList() {
-  const int tag = TakeContainerTag(Kind::kList);
   Container list;
+  const int tag = TakeContainerTag(Kind::kList, list);
   if (tag == 'U' || tag == 'V' || (tag >= 0x70 && tag <= 0x77)) list.type_ = ReadType();
   if (tag == 'V' || tag == 'X') list.items_left_ = ReadCount();
   if (tag >= 0x70) list.items_left_ = tag & 0x07;
@@ -265,21 +271,27 @@ Reader::Container Reader::OpenList() {
 
 Reader::Container Reader::OpenMap() {
   Container map;
-  if (TakeContainerTag(Kind::kMap) == 'M') map.type_ = ReadType();
+  if (TakeContainerTag(Kind::kMap, map) == 'M') map.type_ = ReadType();
   return map;
 }
 
 Reader::Container Reader::OpenObject() {
-  const int tag = TakeContainerTag(Kind::kObject);
-  const size_t index = CheckIndex(tag == 'O' ? ReadInt() : tag - 0x60, classes_.size(), "class");
   Container object;
+  const int tag = TakeContainerTag(Kind::kObject, object);
+  const size_t index = CheckIndex(tag == 'O' ? ReadInt() : tag - 0x60, classes_.size(), "class");
   if (ok()) {
+    object.class_number_ = index;
     object.type_ = classes_[index].name;
     object.items_left_ = classes_[index].field_count;
     object.next_field_ = classes_[index].first_field;
     object.known_ = classes_[index].known;
   }
   return object;
+}
+
+std::span<const std::string_view> Reader::FieldsOf(const Container& object) const {
+  const auto& names = object.known_ != nullptr ? object.known_->fields : fields_;
+  return std::span(names).subspan(object.next_field_, object.items_left_);
 }
 
 bool Reader::Next(Container& container) {
@@ -300,10 +312,9 @@ bool Reader::Next(Container& container) {
   return false;
 }
 
-size_t Reader::ReadReference() {
+size_t Reader::ReadReferenceNumber() {
   TakeTag(Kind::kReference);
-  const size_t index = CheckIndex(ReadInt(), references_.size(), "reference");
-  return ok() ? references_[index] : position_;
+  return CheckIndex(ReadInt(), references_.size(), "reference");
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): kMaxDepth bounds it.
@@ -346,7 +357,7 @@ void Reader::SkipAny() {
       for (Container object = OpenObject(); Next(object);) Skip();
       break;
     case Kind::kReference:
-      ReadReference();
+      ReadReferenceNumber();
       break;
   }
 }

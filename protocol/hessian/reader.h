@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <forward_list>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -49,6 +50,13 @@ class Reader {
     std::string_view type() const { return type_; }
     // The field of an object whose value is next.
     std::string_view field() const { return field_; }
+    // How many items or fields are left. Null if an end tag closes it.
+    std::optional<size_t> size() const {
+      return items_left_ != kNone ? std::optional(items_left_) : std::nullopt;
+    }
+    // What a reference calls it, and what an object calls its class.
+    size_t number() const { return number_; }
+    size_t class_number() const { return class_number_; }
 
    private:
     friend class Reader;
@@ -59,6 +67,8 @@ class Reader {
     size_t items_left_ = kNone;  // kNone if an end tag closes it
     size_t next_field_ = kNone;  // in `fields_`, or in those of `known_`
     const KnownClass* known_ = nullptr;
+    size_t number_ = 0;
+    size_t class_number_ = 0;
   };
 
   explicit Reader(std::string_view body) : body_(body) {}
@@ -80,6 +90,7 @@ class Reader {
   bool TakeObjectOf(const KnownClass& known);
 
   // Each fails the reader if the next value is of another kind.
+  void ReadNull() { TakeTag(Kind::kNull); }
   bool ReadBool() { return TakeTag(Kind::kBool) == 'T'; }
   int32_t ReadInt() { return FinishInt(TakeTag(Kind::kInt)); }
   int64_t ReadLong();
@@ -91,6 +102,9 @@ class Reader {
     std::string_view text;
     return TakePlainString(text) ? text : FinishString(TakeTag(Kind::kString));
   }
+  // Whether `text`, the last that was read, had a lone surrogate. Its WTF-8 then follows it in
+  // memory.
+  bool WasMended(std::string_view text) const { return text.data() == mended_ && !text.empty(); }
   Chunks ReadBinary();
 
   Container OpenList();
@@ -99,6 +113,10 @@ class Reader {
   // Whether another item, entry or field follows, which the caller must then read or skip. Call it
   // until it returns false, and no more.
   bool Next(Container& container);
+  // In place of Next(), for a caller that has read as many values as the container's size().
+  void Close(const Container& /*container*/) { --depth_; }
+  // Of an object that has just been opened. Valid until the next read.
+  std::span<const std::string_view> FieldsOf(const Container& object) const;
 
   // A shortcut inside a map that ends the body: passes its leading entries of short strings to
   // `visit`, for as long as that returns true, if all that is left is ASCII.
@@ -112,9 +130,10 @@ class Reader {
     }
   }
 
-  // The position of the list, map or object that a reference names. It may be one that is still
-  // open, so whoever follows references must expect cycles and bound how much it reads again.
-  size_t ReadReference();
+  // The number of the list, map or object that a reference names. It may be one that is still open,
+  // so whoever follows references must expect cycles and bound how much it reads again.
+  size_t ReadReferenceNumber();
+  size_t PositionOf(size_t number) const { return references_[number]; }
 
   // Passes over one value, building nothing but the tables.
   void Skip() {
@@ -122,7 +141,7 @@ class Reader {
   }
 
   size_t position() const { return position_; }
-  // Goes to a place that position() or ReadReference() gave.
+  // Goes to a place that position() or PositionOf() gave.
   void Seek(size_t position) {
     if (ok()) position_ = position;
   }
@@ -177,7 +196,7 @@ class Reader {
     return static_cast<uint8_t>(body_[position_++]);
   }
   [[gnu::cold]] int FailOnKind(Kind expected);
-  int TakeContainerTag(Kind expected);
+  int TakeContainerTag(Kind expected, Container& container);
   // A tag before which no class definition may stand: that of a later chunk, a name or a count.
   int TakeBareTag(Kind expected);
   std::string_view Take(size_t size);
@@ -228,6 +247,7 @@ class Reader {
   // Where the last new class or type ended. Those before it are being read again after a Seek().
   size_t names_end_ = 0;
   std::forward_list<std::string> kept_;
+  const char* mended_ = nullptr;
 };
 
 }  // namespace tandem::hessian

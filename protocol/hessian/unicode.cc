@@ -30,6 +30,9 @@ struct Sequence {
   bool is_character() const {
     return well_formed && !IsHighSurrogate(code) && !IsLowSurrogate(code);
   }
+  char32_t Code(Surrogates surrogates) const {
+    return surrogates == Surrogates::kKeep || is_character() ? code : kReplacement;
+  }
   size_t units() const { return code >= kSupplementary ? 2 : 1; }
 };
 
@@ -85,7 +88,7 @@ Extent MeasureJavaText(std::string_view java, size_t units) {
   return extent;
 }
 
-void AppendJavaText(std::string_view utf8, std::string& out) {
+void AppendJavaText(std::string_view utf8, Surrogates surrogates, std::string& out) {
   while (!utf8.empty()) {
     const Sequence next = Decode(utf8);
     utf8.remove_prefix(next.size);
@@ -93,16 +96,18 @@ void AppendJavaText(std::string_view utf8, std::string& out) {
       Encode(kHighSurrogates + ((next.code - kSupplementary) >> 10), out);
       Encode(kLowSurrogates + (next.code & 0x3FF), out);
     } else {
-      Encode(next.is_character() ? next.code : kReplacement, out);
+      Encode(next.Code(surrogates), out);
     }
   }
 }
 
-void AppendUtf8(std::string_view text, std::string& out) {
+std::string ToUtf8(std::string_view text, Surrogates surrogates) {
+  std::string out;
+  out.reserve(text.size());
   while (!text.empty()) {
     const Sequence next = Decode(text);
     text.remove_prefix(next.size);
-    char32_t code = next.is_character() ? next.code : kReplacement;
+    char32_t code = next.Code(surrogates);
     if (IsHighSurrogate(next.code) && !text.empty()) {
       if (const Sequence low = Decode(text); IsLowSurrogate(low.code)) {
         text.remove_prefix(low.size);
@@ -111,6 +116,7 @@ void AppendUtf8(std::string_view text, std::string& out) {
     }
     Encode(code, out);
   }
+  return out;
 }
 
 bool IsValidUtf8(std::string_view text) {

@@ -50,11 +50,19 @@ Extent MeasureUtf8(std::string_view utf8, size_t max_units);
 // writes, counts as two units, or as one if only one is missing.
 Extent MeasureJavaText(std::string_view java, size_t units);
 
-void AppendJavaText(std::string_view utf8, std::string& out);
+// Whether a lone surrogate stays, in three bytes as U+FFFD has. That makes the text WTF-8.
+enum class Surrogates : bool { kReplace, kKeep };
 
-// Takes Java's text or UTF-8, and appends valid UTF-8.
-void AppendUtf8(std::string_view text, std::string& out);
+void AppendJavaText(std::string_view utf8, Surrogates surrogates, std::string& out);
+
+// Takes Java's text or UTF-8, and gives valid UTF-8.
+std::string ToUtf8(std::string_view text, Surrogates surrogates = Surrogates::kReplace);
 
 bool IsValidUtf8(std::string_view text);
+
+// Whether a Java char can hold it.
+inline bool IsOneUnit(std::string_view utf8) {
+  return !utf8.empty() && MeasureUtf8(utf8, 1).bytes == utf8.size();
+}
 
 }  // namespace tandem::hessian

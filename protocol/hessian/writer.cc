@@ -94,7 +94,7 @@ void Writer::PutStringHeader(size_t units, bool last) {
   }
 }
 
-void Writer::WriteAnyString(std::string_view utf8) {
+void Writer::WriteAnyString(std::string_view utf8, Surrogates surrogates) {
   if (utf8.size() <= kMaxStringChunk && IsAscii(utf8)) {
     PutStringHeader(utf8.size(), /*last=*/true);
     body_.append(utf8);
@@ -107,7 +107,7 @@ void Writer::WriteAnyString(std::string_view utf8) {
     if (chunk.verbatim) {
       body_.append(utf8.substr(0, chunk.bytes));
     } else {
-      AppendJavaText(utf8.substr(0, chunk.bytes), body_);
+      AppendJavaText(utf8.substr(0, chunk.bytes), surrogates, body_);
     }
     utf8.remove_prefix(chunk.bytes);
   }

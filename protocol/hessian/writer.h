@@ -36,6 +36,7 @@ class Writer {
     Put(std::ssize(utf8));
     body_.append(utf8);
   }
+  void WriteAnyString(std::string_view utf8, Surrogates surrogates = Surrogates::kReplace);
   void WriteBinary(std::string_view bytes);
 
   // For writing a binary in place: appends the next chunk of one that has `bytes_left` to go, and
@@ -72,7 +73,6 @@ class Writer {
   void Put(int64_t byte) { body_.push_back(static_cast<char>(byte)); }
   // `tag`, then the low `size` bytes of `value`.
   void Put(int64_t tag, int64_t value, int size);
-  void WriteAnyString(std::string_view utf8);
   void PutStringHeader(size_t units, bool last);
   void PutType(std::string_view type);
 

@@ -4,8 +4,6 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "google/protobuf/message.h"
-#include "google/protobuf/text_format.h"
 #include "spi/base/text.h"
 
 namespace tandem::java {
@@ -15,7 +13,7 @@ namespace tandem::java {
 class FieldPath {
  public:
   void InField(std::string_view name) { path_ = Cat(".", name, path_); }
-  void InElement(int index) { path_ = Cat("[", index, "]", path_); }
+  void InElement(size_t index) { path_ = Cat("[", index, "]", path_); }
   void InEntry(std::string_view key) { path_ = Cat("[", QuoteIfNeeded(key), "]", path_); }
 
   absl::Status Explain(const absl::Status& outcome, std::string_view root) const {
@@ -27,16 +25,5 @@ class FieldPath {
  private:
   std::string path_;
 };
-
-// The key of a map's entry, for InEntry().
-inline std::string KeyText(const google::protobuf::Message& entry) {
-  const google::protobuf::FieldDescriptor* key = entry.GetDescriptor()->field(0);
-  if (key->cpp_type() == google::protobuf::FieldDescriptor::CPPTYPE_STRING) {
-    return entry.GetReflection()->GetString(entry, key);
-  }
-  std::string text;
-  google::protobuf::TextFormat::PrintFieldValueToString(entry, key, -1, &text);
-  return text;
-}
 
 }  // namespace tandem::java

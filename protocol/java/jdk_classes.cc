@@ -2,19 +2,19 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <optional>
+#include <utility>
 
 #include "absl/numeric/int128.h"
+#include "absl/strings/strip.h"
 #include "absl/time/civil_time.h"
-#include "protocol/java/jdk_text.h"
+#include "protocol/java/encoder.h"
+#include "protocol/java/graph.h"
+#include "protocol/java/time_zones.h"
 #include "spi/base/text.h"
 
 namespace tandem::java {
 namespace {
 
-using hessian::Kind;
-using Container = hessian::Reader::Container;
 template <size_t kSize>
 using Names = std::array<std::string_view, kSize>;
 
@@ -35,6 +35,12 @@ constexpr Names<2> kDateTime = {"date", "time"};
 constexpr Names<2> kOffsetTime = {"localTime", "zoneOffset"};
 constexpr Names<3> kZonedDateTime = {"dateTime", "offset", "zoneId"};
 constexpr Names<3> kPeriod = {"years", "months", "days"};
+constexpr Names<2> kCalendar = {"date", "type"};
+constexpr Names<1> kCurrency = {"currencyCode"};
+constexpr Names<1> kUri = {"string"};
+constexpr Names<1> kName = {"name"};
+
+constexpr std::string_view kCalendarHandle = "com.alibaba.com.caucho.hessian.io.CalendarHandle";
 
 #define TANDEM_JAVA_TIME(name) \
   "java.time." name, "com.alibaba.com.caucho.hessian.io.java8." name "Handle"
@@ -46,6 +52,12 @@ constexpr JdkClass kClasses[] = {
     {"java.sql.Date", "java.sql.Date", kValue, "I"},
     {"java.sql.Time", "java.sql.Time", kValue, "I"},
     {"java.sql.Timestamp", "java.sql.Timestamp", kValue, "I"},
+    {"java.util.GregorianCalendar", kCalendarHandle, kCalendar, "I"},
+    {"java.util.Calendar", kCalendarHandle, kCalendar, "I"},
+    {"java.util.Locale", "com.alibaba.com.caucho.hessian.io.LocaleHandle", kValue, "x"},
+    {"java.util.Currency", "java.util.Currency", kCurrency, "x"},
+    {"java.net.URI", "java.net.URI", kUri, "x"},
+    {"java.lang.Class", "java.lang.Class", kName, "x"},
     {TANDEM_JAVA_TIME("Instant"), kSeconds, "I"},
     {TANDEM_JAVA_TIME("Duration"), kSeconds, "S"},
     {TANDEM_JAVA_TIME("LocalDate"), kDate, "y-m-d"},
@@ -104,9 +116,6 @@ const JdkClass* PartNamed(std::string_view field) {
   return found == std::end(kParts) ? nullptr : JdkClass::Named(found->second);
 }
 
-// The kinds of Date, which hold milliseconds.
-bool IsDate(const JdkClass& type) { return type.is_instant() && type.fields.size() < 2; }
-
 void SetMillis(int64_t millis, JdkFields& fields) {
   const int64_t fraction = ((millis % 1000) + 1000) % 1000;
   fields.seconds = (millis / 1000) - (millis % 1000 < 0 ? 1 : 0);
@@ -117,157 +126,162 @@ absl::int128 Millis(const JdkFields& fields) {
   return (absl::int128(fields.seconds) * 1000) + (fields.nanos / kNanosPerMilli);
 }
 
-// Whether Java has such a value. The fields that `type` lacks are at their defaults, which pass.
-bool InRange(const JdkClass& type, const JdkFields& fields) {
-  const auto upto = [](int64_t value, int64_t most) { return value >= 0 && value <= most; };
-  if (!upto(fields.nanos, 999'999'999)) return false;
-  if (IsDate(type)) return Millis(fields) >= INT64_MIN && Millis(fields) <= INT64_MAX;
-  if (type.is_instant()) return fields.seconds >= kLeastSeconds && fields.seconds <= kMostSeconds;
-  if (type.is_duration()) return true;
-  const absl::CivilDay day(fields.year, fields.month, fields.day);
-  return std::abs(fields.year) <= 999'999'999 && day.month() == fields.month &&
-         day.day() == fields.day && upto(fields.hour, 23) && upto(fields.minute, 59) &&
-         upto(fields.second, 59) && upto(fields.nano, 999'999'999) &&
-         std::abs(fields.seconds) <= 18 * 3600;
-}
-
-// Gathers the fields of one value, and fails the reader unless they are a valid one.
+// Gathers the fields of one value, and fails the graph unless they are a valid one.
 class FieldReader {
  public:
-  explicit FieldReader(GraphReader& graph) : graph_(graph), in_(graph.in()) {}
+  FieldReader(const JdkClass& type, Graph& graph) : graph_(graph), read_{&type} {}
 
-  JdkFields Read(const JdkClass& type, Kind kind) {
-    if (kind == Kind::kObject) {
-      Container object = in_.OpenObject();
-      return Read(type, object);
-    }
-    if (kind == Kind::kString) {
-      ReadText(type, in_.ReadString());
-    } else if (type.is_instant() && (kind == Kind::kDate || kind == Kind::kLong)) {
-      SetMillis(kind == Kind::kDate ? in_.ReadDate() : in_.ReadLong(), fields_);
-    } else if ((type.text == "D" || type.text == "B") && kind >= Kind::kInt &&
-               kind <= Kind::kDouble) {
-      ReadText(type, ReadNumberAsText(kind));
+  JdkValue Read(Value value) {
+    const JdkClass& type = *read_.type;
+    if (value.kind == Kind::kObject) {
+      ReadObject(value);
+    } else if (value.kind == Kind::kJdk) {
+      Convert(*value.jdk, value);
+    } else if (value.kind == Kind::kString) {
+      ReadText(type, value.text());
+    } else if (type.is_instant() && (value.kind == Kind::kDate || value.is_integer())) {
+      SetMillis(value.integer, read_.fields);
+    } else if (type.is_number() && (value.is_integer() || value.is_real())) {
+      const std::string text = NumberText(value);
+      ReadText(type, type.text == "B" ? StdView(absl::StripSuffix(text, ".0")) : text);
+    } else if (type.text == "U" && value.kind == Kind::kBytes && value.size == 16) {
+      for (size_t i = 0; i < value.size; ++i) {
+        int64_t& half = i < 8 ? read_.fields.most_bits : read_.fields.least_bits;
+        half = half << 8 | static_cast<uint8_t>(value.chars[i]);
+      }
     } else {
-      graph_.Unexpected(Cat("a ", type.name), kind);
+      Unexpected(value);
     }
-    return Finish(type);
-  }
-
-  JdkFields Read(const JdkClass& type, Container& object) {
-    const JdkClass* sent = JdkClass::OnTheWire(object.type());
-    if (sent != nullptr && type.text == "z" && sent->text == "o") {  // An offset is a zone too.
-      ReadObject(*sent, object);
-      fields_.text = Format("o", fields_);
-    } else if (sent != nullptr && sent->text == type.text) {
-      ReadObject(*sent, object);
-    } else {
-      in_.Fail(Cat("expected a ", type.name, " but found a ", Quote(object.type())));
+    if (graph_.ok() && !read_.type->Holds(read_.fields)) {
+      graph_.Fail(Cat("the ", type.name, " is out of range"));
     }
-    return Finish(type);
+    // The time that a BigInteger takes to convert, which references would multiply.
+    const size_t words = read_.fields.magnitude.size();
+    graph_.SpendOnCopy(words * words);
+    return graph_.ok() ? std::move(read_) : JdkValue{&type};
   }
 
  private:
-  JdkFields Finish(const JdkClass& type) {
-    if (in_.ok() && !InRange(type, fields_)) in_.Fail(Cat("the ", type.name, " is out of range"));
-    // The time that a BigInteger takes to convert, which references would multiply.
-    graph_.Spend(fields_.magnitude.size() * fields_.magnitude.size());
-    return in_.ok() ? std::move(fields_) : JdkFields();
+  void Unexpected(Value value) { graph_.Unexpected(Cat("a ", read_.type->name), value); }
+
+  static std::string NumberText(Value number) {
+    if (number.is_integer()) return Cat(number.integer);
+    return number.kind == Kind::kFloat ? RealText(static_cast<float>(number.real))
+                                       : RealText(number.real);
+  }
+
+  // fastjson2 has one spelling for several classes.
+  void Convert(const JdkValue& sent, Value value) {
+    const JdkClass& wanted = *read_.type;
+    const std::string_view from = sent.type->text;
+    if (from == wanted.text && (from != "x" || sent.type == &wanted)) {
+      read_ = sent;
+    } else if (wanted.is_date() && from == "y-m-dTt") {
+      read_ = {JdkClass::Named("java.sql.Timestamp"), FromLocalZone(sent.fields)};
+    } else if (from == "y-m-dTtoZ" && wanted.text.ends_with("to")) {
+      read_.fields = sent.fields;
+    } else if ((wanted.text == "z" && from == "o") ||
+               (wanted.is_number() && sent.type->is_number())) {
+      ReadText(wanted, sent.ToText());
+    } else {
+      Unexpected(value);
+    }
   }
 
   void ReadText(const JdkClass& type, std::string_view text) {
     std::optional<JdkFields> parsed = Parse(type.text, text);
-    if (!parsed) return in_.Fail(Cat(Quote(text), " is not a ", type.name));
-    fields_ = *std::move(parsed);
+    if (type.is_date()) {  // Without an offset it is local, as for Java's SimpleDateFormat.
+      const std::string dated = text.size() == 8    ? Cat("1970-01-01T", text)
+                                : text.size() == 10 ? Cat(text, "T00:00")
+                                                    : std::string(text);
+      if (const auto local = Parse("y-m-dTt", dated)) parsed = FromLocalZone(*local);
+    }
+    if (!parsed) return graph_.Fail(Cat(Quote(text), " is not a ", type.name));
+    read_.fields = *std::move(parsed);
   }
 
-  std::string ReadNumberAsText(Kind kind) {
-    if (kind != Kind::kDouble) return Cat(kind == Kind::kInt ? in_.ReadInt() : in_.ReadLong());
-    std::array<char, 32> text{};
-    return {text.data(), std::to_chars(text.begin(), text.end(), in_.ReadDouble()).ptr};
+  void ReadObject(Value value) {
+    const Container& object = *value.container;
+    const JdkClass* const sent = object.class_name.empty() ? read_.type : object.jdk;
+    if (sent == nullptr) return Unexpected(value);
+    if (sent != read_.type) return Convert(sent->Read(value, graph_), value);
+    ReadFields(*sent, object);
   }
 
-  void ReadObject(const JdkClass& type, Container& object) {
-    size_t missing = (size_t{1} << type.fields.size()) - 1;
-    while (in_.Next(object)) {
-      const auto field = std::ranges::find(type.fields, object.field());
-      if (field == type.fields.end()) {
-        in_.Skip();
-      } else {
-        missing &= ~(size_t{1} << (field - type.fields.begin()));
-        graph_.Visit([&](Kind kind) { ReadField(type, *field, kind); });
-      }
+  void ReadFields(const JdkClass& type, const Container& object) {
+    graph_.SpendOnCopy(object.items.size());
+    size_t missing = 0;
+    for (size_t i = 0; i < type.fields.size(); ++i) {
+      const Value* const value = object.Field(type.fields[i]);
+      value != nullptr ? ReadField(type, type.fields[i], *value) : void(missing |= 1U << i);
     }
     const bool has_one_spelling = type.text == "U" && (missing == 0b001 || missing == 0b110);
-    if (missing != 0 && !has_one_spelling) in_.Fail(Cat("a ", type.name, " lacks fields"));
-  }
-
-  void ReadField(const JdkClass& type, std::string_view field, Kind kind) {
-    if (const Number* number = NumberNamed(field)) {
-      const bool is_long = kind == Kind::kLong && number->is_long && type.text != "o";
-      fields_.*number->member = is_long ? in_.ReadLong() : in_.ReadInt();
-    } else if (const JdkClass* part = PartNamed(field)) {
-      Container object = in_.OpenObject();
-      ReadObject(*part, object);
-    } else if (field == "mag") {
-      for (Container words = in_.OpenList(); in_.Next(words);) {
-        fields_.magnitude.push_back(in_.ReadInt());
-        if (fields_.magnitude.size() <= kMaxBigIntegerWords) continue;
-        in_.Fail(Cat("a BigInteger has more than ", 32 * kMaxBigIntegerWords, " bits"));
-      }
-    } else if (field == "zoneId") {
-      fields_.text = in_.ReadString();
-    } else if (IsDate(type)) {
-      SetMillis(in_.ReadDate(), fields_);
-    } else {
-      ReadText(type, in_.ReadString());
+    if (missing != 0 && !has_one_spelling && !object.sparse) {
+      graph_.Fail(Cat("a ", type.name, " lacks fields"));
     }
   }
 
-  GraphReader& graph_;
-  hessian::Reader& in_;
-  JdkFields fields_;
+  void ReadField(const JdkClass& type, std::string_view field, Value value) {
+    const auto is = [&](Kind kind) {
+      if (value.kind != kind) graph_.Unexpected(NameOf(kind), value);
+      return value.kind == kind;
+    };
+    if (type.is_date()) {
+      if (field != "type" && is(Kind::kDate)) SetMillis(value.integer, read_.fields);
+    } else if (const Number* number = NumberNamed(field)) {
+      const bool is_long = value.kind == Kind::kLong && number->is_long && type.text != "o";
+      const bool is_small = value.kind == Kind::kByte || value.kind == Kind::kShort;
+      if (is_long || is_small || is(Kind::kInt)) read_.fields.*number->member = value.integer;
+    } else if (const JdkClass* part = PartNamed(field)) {
+      if (is(Kind::kObject)) ReadFields(*part, *value.container);
+    } else if (field == "mag") {
+      if (is(Kind::kList)) ReadMagnitude(value.container->items);
+    } else if (is(Kind::kString)) {
+      graph_.SpendOnCopy(value.size);
+      field == "zoneId" ? void(read_.fields.text = value.text()) : ReadText(type, value.text());
+    }
+  }
+
+  void ReadMagnitude(std::span<const Value> words) {
+    if (words.size() > kMaxBigIntegerWords) {
+      return graph_.Fail(Cat("a BigInteger has more than ", 32 * kMaxBigIntegerWords, " bits"));
+    }
+    for (const Value word : words) {
+      if (word.kind != Kind::kInt) return graph_.Unexpected("an int", word);
+      read_.fields.magnitude.push_back(static_cast<uint32_t>(word.integer));
+    }
+  }
+
+  Graph& graph_;
+  JdkValue read_;
 };
 
-void WriteDate(hessian::Writer& out, const JdkFields& fields) {
-  out.WriteDate(static_cast<int64_t>(Millis(fields)));
+void WriteField(const JdkClass& type, const JdkFields& fields, std::string_view field,
+                Encoder& out);
+
+void WriteObject(const JdkClass& type, std::string_view class_name, const JdkFields& fields,
+                 Encoder& out) {
+  const std::span<const std::string_view> names = type.text == "U" ? kValue : type.fields;
+  out.Object({class_name, names}, [&](size_t i) { WriteField(type, fields, names[i], out); });
 }
 
-void WriteObject(GraphWriter& graph, const JdkClass& type, const JdkFields& fields) {
-  hessian::Writer& out = graph.out();
-  if (type.fields.empty()) return WriteDate(out, fields);
-  const std::span<const std::string_view> written = type.text == "U" ? kValue : type.fields;
-  graph.BeginObject(type.wire_name, written);
-  for (const std::string_view field : written) {
-    if (const Number* number = NumberNamed(field)) {
-      const int64_t value = fields.*number->member;
-      number->is_long&& type.text != "o" ? out.WriteLong(value) : out.WriteInt(value);
-    } else if (const JdkClass* part = PartNamed(field)) {
-      WriteObject(graph, *part, fields);
-    } else if (field == "mag") {
-      out.BeginList(fields.magnitude.size(), "[int");
-      for (const uint32_t word : fields.magnitude) out.WriteInt(static_cast<int32_t>(word));
-    } else if (IsDate(type)) {
-      WriteDate(out, fields);
-    } else {
-      out.WriteString(field == "zoneId" ? fields.text : Format(type.text, fields));
-    }
+void WriteField(const JdkClass& type, const JdkFields& fields, std::string_view field,
+                Encoder& out) {
+  if (type.is_date()) {
+    const auto millis = static_cast<int64_t>(Millis(fields));
+    out.Scalar(field == "type" ? Value() : Value::Of(Kind::kDate, millis));
+  } else if (const Number* number = NumberNamed(field)) {
+    const bool is_long = number->is_long && type.text != "o";
+    out.Scalar(Value::Of(is_long ? Kind::kLong : Kind::kInt, fields.*number->member));
+  } else if (const JdkClass* part = PartNamed(field)) {
+    WriteObject(*part, part->hessian_name, fields, out);
+  } else if (field == "mag") {
+    out.List("int[]", fields.magnitude.size(), [&](size_t i) {
+      out.Scalar(Value::Of(Kind::kInt, static_cast<int32_t>(fields.magnitude[i])));
+    });
+  } else {
+    out.Scalar(Value::Text(field == "zoneId" ? fields.text : Format(type.text, fields)));
   }
-}
-
-absl::Status Write(GraphWriter& graph, const JdkClass& type, const JdkFields& fields) {
-  if (!InRange(type, fields)) {
-    return absl::InvalidArgumentError(Cat("the time is out of the range of ", type.name));
-  }
-  WriteObject(graph, type, fields);
-  return absl::OkStatus();
-}
-
-JdkFields FieldsOf(Seconds value) {
-  JdkFields fields;
-  fields.seconds = value.seconds;
-  fields.nanos = value.nanos;
-  return fields;
 }
 
 const JdkClass* Find(std::string_view name, std::string_view JdkClass::* by) {
@@ -277,35 +291,56 @@ const JdkClass* Find(std::string_view name, std::string_view JdkClass::* by) {
 
 }  // namespace
 
+JdkValue JdkValue::Date(int64_t millis) {
+  JdkValue date{JdkClass::Named("java.util.Date")};
+  SetMillis(millis, date.fields);
+  return date;
+}
+
+std::string JdkValue::ToText() const { return Format(type->text, fields); }
+
+int64_t JdkValue::millis() const { return static_cast<int64_t>(Millis(fields)); }
+
+void JdkValue::WriteFields(std::string_view class_name, Encoder& out) const {
+  WriteObject(*type, class_name, fields, out);
+}
+
 const JdkClass* JdkClass::Named(std::string_view name) { return Find(name, &JdkClass::name); }
 
-const JdkClass* JdkClass::OnTheWire(std::string_view class_name) {
-  return Find(class_name, &JdkClass::wire_name);
+const JdkClass* JdkClass::InHessian(std::string_view class_name) {
+  return Find(class_name, &JdkClass::hessian_name);
 }
 
-std::string JdkClass::ReadText(GraphReader& graph, Kind kind) const {
-  return Format(text, FieldReader(graph).Read(*this, kind));
+JdkValue JdkClass::Read(Value value, Graph& graph) const {
+  return FieldReader(*this, graph).Read(value);
 }
 
-std::string JdkClass::ReadText(GraphReader& graph, Container& object) const {
-  return Format(text, FieldReader(graph).Read(*this, object));
+std::optional<JdkValue> JdkClass::FromText(std::string_view value) const {
+  std::optional<JdkFields> parsed = Parse(text, value);
+  if (!parsed || !Holds(*parsed)) return std::nullopt;
+  return JdkValue{this, *std::move(parsed)};
 }
 
-absl::Status JdkClass::WriteText(GraphWriter& graph, std::string_view value) const {
-  const std::optional<JdkFields> parsed = Parse(text, value);
-  if (!parsed) return absl::InvalidArgumentError(Cat(Quote(value), " is not a ", name));
-  return Write(graph, *this, *parsed);
+std::optional<JdkValue> JdkClass::FromSeconds(int64_t seconds, int64_t nanos) const {
+  const bool borrow = nanos < 0 && seconds > INT64_MIN;
+  JdkValue value{this};
+  value.fields.seconds = seconds - (borrow ? 1 : 0);
+  value.fields.nanos = nanos + (borrow ? 1'000'000'000 : 0);
+  return Holds(value.fields) ? std::optional(std::move(value)) : std::nullopt;
 }
 
-Seconds JdkClass::ReadSeconds(GraphReader& graph, Kind kind) const {
-  const JdkFields read = FieldReader(graph).Read(*this, kind);
-  return {read.seconds, static_cast<int32_t>(read.nanos)};
+// The fields that the class lacks are at their defaults, which pass.
+bool JdkClass::Holds(const JdkFields& value) const {
+  const auto upto = [](int64_t number, int64_t most) { return number >= 0 && number <= most; };
+  if (!upto(value.nanos, 999'999'999)) return false;
+  if (is_date()) return Millis(value) >= INT64_MIN && Millis(value) <= INT64_MAX;
+  if (is_instant()) return value.seconds >= kLeastSeconds && value.seconds <= kMostSeconds;
+  if (is_duration()) return true;
+  const absl::CivilDay day(value.year, value.month, value.day);
+  return std::abs(value.year) <= 999'999'999 && day.month() == value.month &&
+         day.day() == value.day && upto(value.hour, 23) && upto(value.minute, 59) &&
+         upto(value.second, 59) && upto(value.nano, 999'999'999) &&
+         std::abs(value.seconds) <= 18 * 3600;
 }
-
-absl::Status JdkClass::WriteSeconds(GraphWriter& graph, Seconds value) const {
-  return Write(graph, *this, FieldsOf(value));
-}
-
-std::string JdkClass::ToText(Seconds value) const { return Format(text, FieldsOf(value)); }
 
 }  // namespace tandem::java

@@ -1,9 +1,11 @@
 #include "protocol/java/jdk_text.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdlib>
 #include <limits>
+#include <utility>
 
 #include "absl/numeric/int128.h"
 #include "absl/strings/ascii.h"
@@ -105,6 +107,7 @@ std::string FormatPart(char part, const JdkFields& fields) {
       return fields.text == FormatOffset(fields.seconds) ? "" : Cat("[", fields.text, "]");
     case 'z':
     case 'D':
+    case 'x':
       return fields.text;
     case 'I':
       return FormatInstant(fields);
@@ -157,6 +160,9 @@ class Parser {
       case 'z':
         fields_.text = TakeWhile([](char c) { return absl::ascii_isgraph(c) && c != ']'; });
         return Require(!fields_.text.empty());
+      case 'x':
+        fields_.text = std::exchange(rest_, {});
+        return;
       case 'I':
         return ParseInstant();
       case 'S':
@@ -331,6 +337,12 @@ class Parser {
   bool ok_ = true;
 };
 
+std::string ShortestText(auto number) {
+  std::array<char, 32> digits{};
+  std::string text(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+  return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;
+}
+
 }  // namespace
 
 std::string Format(std::string_view pattern, const JdkFields& fields) {
@@ -344,5 +356,8 @@ std::optional<JdkFields> Parse(std::string_view pattern, std::string_view text) 
   parser.Parse(pattern);
   return parser.Finish();
 }
+
+std::string RealText(float number) { return ShortestText(number); }
+std::string RealText(double number) { return ShortestText(number); }
 
 }  // namespace tandem::java

@@ -25,9 +25,13 @@ inline constexpr size_t kMaxBigIntegerWords = 128;
 
 // Both follow Java's toString(), by a pattern in which other characters stand for themselves:
 //   y year, m month, d day, t time of day, o offset, z zone, Z [zone] unless it is the offset,
-//   I instant, S duration, P period, U UUID, D decimal, B big integer
+//   I instant, S duration, P period, U UUID, D decimal, B big integer, x any text
 std::string Format(std::string_view pattern, const JdkFields& fields);
 // Null unless `text` is a valid value.
 std::optional<JdkFields> Parse(std::string_view pattern, std::string_view text);
+
+// The shortest text that reads back as the same number. A whole one ends in ".0", as in Java.
+std::string RealText(float number);
+std::string RealText(double number);
 
 }  // namespace tandem::java

@@ -1,12 +1,16 @@
 #include "protocol/java/mapping.h"
 
 #include <algorithm>
+#include <mutex>
 #include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "protocol/java/collection_proxies.h"
+#include "protocol/java/fields.h"
 #include "protocol/java/jdk_classes.h"
+#include "protocol/java/scalars.h"
 #include "protocol/java/type_name.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -17,6 +21,7 @@ namespace {
 
 namespace pb = google::protobuf;
 using Form = MessageMapping::Form;
+using Layout = FieldMapping::Layout;
 using Type = Item::Type;
 
 struct Scalar {
@@ -35,7 +40,7 @@ constexpr Scalar kScalars[] = {
     {Type::kDouble, "double", "java.lang.Double"},
     {Type::kChar, "char", "java.lang.Character"},
     {Type::kString, "", "java.lang.String"},
-    {Type::kString, "", "char[]"},
+    {Type::kChars, "", "char[]"},
     {Type::kBytes, "", "byte[]"},
 };
 
@@ -52,7 +57,7 @@ std::vector<Type> ScalarsFor(const pb::FieldDescriptor& field) {
       return {Type::kDouble, Type::kFloat};
     case pb::FieldDescriptor::CPPTYPE_STRING:
       if (field.type() == pb::FieldDescriptor::TYPE_BYTES) return {Type::kBytes};
-      return {Type::kString, Type::kChar};
+      return {Type::kString, Type::kChar, Type::kChars};
     default:
       return {Type::kLong, Type::kByte, Type::kShort, Type::kInt};
   }
@@ -65,23 +70,6 @@ absl::Status Wrong(const auto& descriptor, std::string_view problem) {
 absl::Status Mismatch(const pb::FieldDescriptor& field, const TypeName& type) {
   return Wrong(field, Cat("(tandem.java_type) names ", type.Erased(), ", which a field of type ",
                           field.type_name(), " cannot hold"));
-}
-
-std::string DefaultClass(const auto& descriptor);
-
-std::string ClassOf(const pb::Descriptor& message) {
-  const std::string& given = message.options().GetExtension(java_class);
-  return given.empty() ? DefaultClass(message) : given;
-}
-
-std::string DefaultClass(const auto& descriptor) {
-  if (const pb::Descriptor* outer = descriptor.containing_type()) {
-    return Cat(ClassOf(*outer), "$", descriptor.name());
-  }
-  const pb::FileDescriptor& file = *descriptor.file();
-  const std::string package(file.options().has_java_package() ? file.options().java_package()
-                                                              : file.package());
-  return Cat(package, package.empty() ? "" : ".", descriptor.name());
 }
 
 bool IsWrapper(const pb::Descriptor& message) {
@@ -130,11 +118,42 @@ absl::StatusOr<Item> MapScalar(const pb::FieldDescriptor& field,
   return Mismatch(field, *type);
 }
 
+// What `make()` gives for a generated descriptor is kept for good, as the descriptor is.
+template <class Result>
+absl::StatusOr<std::shared_ptr<const Result>> Cached(const auto& descriptor, const auto& make) {
+  if (descriptor.file()->pool() != pb::DescriptorPool::generated_pool()) return make();
+  static auto& mu = *new std::mutex;
+  static auto& made = *new absl::flat_hash_map<const void*, std::shared_ptr<const Result>>;
+  const std::lock_guard lock(mu);
+  std::shared_ptr<const Result>& result = made[&descriptor];
+  if (result == nullptr) {
+    TANDEM_ASSIGN_OR_RETURN(result, make());
+  }
+  return result;
+}
+
 }  // namespace
 
 class ServiceMapping::Builder {
  public:
   explicit Builder(ServiceMapping& service) : service_(service) {}
+
+  absl::Status MapMethods(const pb::ServiceDescriptor& service) {
+    absl::flat_hash_map<std::string, int> signatures;
+    for (int i = 0; i < service.method_count(); ++i) {
+      TANDEM_ASSIGN_OR_RETURN(MethodMapping method, MapMethod(*service.method(i)));
+      const bool observed = service.method(i)->server_streaming();
+      const std::string signature =
+          Cat(method.name, "(", service.method(i)->client_streaming() ? "" : method.parameter_types,
+              observed ? Descriptor(kObserverClass) : "", ")");
+      if (const auto [other, added] = signatures.emplace(signature, i); !added) {
+        return Wrong(*service.method(i), Cat("it and ", service.method(other->second)->name(),
+                                             " both stand for ", signature));
+      }
+      service_.methods_.push_back(std::move(method));
+    }
+    return absl::OkStatus();
+  }
 
   absl::StatusOr<MethodMapping> MapMethod(const pb::MethodDescriptor& method) {
     MethodMapping mapping;
@@ -142,19 +161,16 @@ class ServiceMapping::Builder {
     TANDEM_ASSIGN_OR_RETURN(mapping.parameters, MapSignature(*method.input_type()));
     TANDEM_ASSIGN_OR_RETURN(mapping.result, MapSignature(*method.output_type()));
     if (mapping.result.size() > 1) return Wrong(method, "a Java method has only one result");
-    if (const MessageMapping* spread = mapping.parameters.spread) {
-      for (const FieldMapping& field : spread->fields) {
-        mapping.parameter_types += Descriptor(field.erased);
-      }
-    } else {
-      mapping.parameter_types = Descriptor(mapping.parameters.whole.erased);
+    for (size_t i = 0; i < mapping.parameters.size(); ++i) {
+      mapping.parameter_types += Descriptor(mapping.parameters.erased(i));
     }
+    const auto& exceptions = method.options().GetRepeatedExtension(java_throws);
+    mapping.exceptions.assign(exceptions.begin(), exceptions.end());
     return mapping;
   }
 
- private:
   absl::StatusOr<Signature> MapSignature(const pb::Descriptor& message) {
-    Signature signature;
+    Signature signature{.whole = {}, .classes = &service_.classes_};
     if (FormOf(message) == Form::kArguments || message.field_count() == 0) {
       TANDEM_ASSIGN_OR_RETURN(const MessageMapping* mapping, MapMessage(message));
       if (mapping->form == Form::kArguments || mapping->form == Form::kValue) {
@@ -166,6 +182,7 @@ class ServiceMapping::Builder {
     return signature;
   }
 
+ private:
   absl::StatusOr<const MessageMapping*> MapMessage(const pb::Descriptor& message) {
     std::unique_ptr<MessageMapping>& slot = service_.messages_[&message];
     if (slot != nullptr) return slot.get();  // unfinished, if the message contains itself
@@ -174,12 +191,16 @@ class ServiceMapping::Builder {
     mapping.descriptor = &message;
     mapping.form = FormOf(message);
     mapping.erased = ClassOf(message);
+    mapping.weight = 48;
     if (mapping.form == Form::kValue) TANDEM_RETURN_IF_ERROR(CheckValue(message));
+    if (mapping.form == Form::kEntry && message.field_count() != 2) {
+      return Wrong(message, "an ENTRY has two fields, a key and a value");
+    }
 
     for (int i = 0; i < message.field_count(); ++i) {
       TANDEM_ASSIGN_OR_RETURN(mapping.fields.emplace_back(), MapField(*message.field(i)));
     }
-    std::ranges::sort(mapping.fields, {}, [](const auto& field) { return field.field->number(); });
+    std::ranges::sort(mapping.fields, {}, &FieldMapping::number);
     for (const FieldMapping& field : mapping.fields) {
       const bool by_class = mapping.form == Form::kSubclasses;
       if (by_class) TANDEM_RETURN_IF_ERROR(CheckSubclass(field));
@@ -187,10 +208,40 @@ class ServiceMapping::Builder {
       if (!mapping.by_name.emplace(name, &field).second) {
         return Wrong(message, Cat("two fields stand for ", name));
       }
-      mapping.field_names.emplace_back(field.name);
+      mapping.weight += field.layout == Layout::kMap ? 128 : field.field->is_repeated() ? 32 : 8;
       if (mapping.form == Form::kValue) mapping.erased = field.erased;
     }
+    if (mapping.form != Form::kSubclasses) AddProperties(mapping);
+    SetShape(mapping);
+    mapping.access = FindFieldAccess(message);
+    if (mapping.access.prototype != nullptr) {
+      mapping.reflection = mapping.access.prototype->GetReflection();
+    }
     return &mapping;
+  }
+
+  // hessian-lite 4.0.3 and 4.0.4 store a primitive float as a double, over the field after it in
+  // memory. What comes later mends that.
+  static void SetShape(MessageMapping& mapping) {
+    for (const FieldMapping& field : mapping.fields) mapping.written.push_back(&field);
+    std::ranges::stable_partition(
+        mapping.written, [](const FieldMapping* field) { return field->erased == "float"; });
+    for (const FieldMapping* field : mapping.written) {
+      mapping.field_names.emplace_back(field->name);
+      mapping.properties.emplace_back(field->property);
+    }
+    mapping.shape = {mapping.erased, mapping.field_names, mapping.properties, /*lasting=*/true};
+  }
+
+  // A field's own name comes before another's property. The setter of `isActive` is setActive().
+  static void AddProperties(MessageMapping& mapping) {
+    for (const FieldMapping& field : mapping.fields) {
+      mapping.by_name.emplace(field.property, &field);
+      if (field.item.type == Type::kBoolean && field.name.size() > 2 &&
+          field.name.starts_with("is") && absl::ascii_isupper(field.name[2])) {
+        mapping.by_name.emplace(LowerFirst(field.name.substr(2)), &field);
+      }
+    }
   }
 
   static absl::Status CheckValue(const pb::Descriptor& message) {
@@ -215,26 +266,69 @@ class ServiceMapping::Builder {
   }
 
   absl::StatusOr<FieldMapping> MapField(const pb::FieldDescriptor& field) {
+    if (field.options().ctype() == pb::FieldOptions::CORD) {
+      return Wrong(field, "a Cord cannot stand for a Java value");
+    }
     FieldMapping mapping;
     mapping.field = &field;
+    mapping.number = field.number();
+    mapping.index = field.index();
+    mapping.has_presence = field.has_presence();
+    mapping.in_oneof = field.real_containing_oneof() != nullptr;
     mapping.name = field.options().GetExtension(java_field);
     if (mapping.name.empty()) mapping.name = field.camelcase_name();
+    mapping.property = field.options().GetExtension(java_property);
+    if (mapping.property.empty()) mapping.property = mapping.name;
     std::optional<TypeName> type;
     if (field.options().HasExtension(java_type)) {
       absl::StatusOr<TypeName> parsed = TypeName::Parse(field.options().GetExtension(java_type));
       if (!parsed.ok()) return Wrong(field, StdView(parsed.status().message()));
       type = *std::move(parsed);
     }
-    if (!field.is_repeated()) {
+    if (field.is_repeated()) {
+      TANDEM_RETURN_IF_ERROR(MapCollection(type, mapping));
+    } else {
       const bool boxed = field.has_presence() || IsWrapper(*field.containing_type());
       TANDEM_ASSIGN_OR_RETURN(mapping.item, MapItem(field, type, boxed));
       mapping.erased = mapping.item.erased;
-      return mapping;
     }
-    mapping.erased = type ? type->Erased() : field.is_map() ? "java.util.Map" : "java.util.List";
-    mapping.hessian_type = HessianType(mapping.erased);
-    TANDEM_RETURN_IF_ERROR(field.is_map() ? MapEntries(type, mapping) : MapElements(type, mapping));
+    if (field.options().HasExtension(java_default)) {
+      mapping.default_text = field.options().GetExtension(java_default);
+      TANDEM_RETURN_IF_ERROR(CheckDefault(mapping));
+    }
     return mapping;
+  }
+
+  static absl::Status CheckDefault(const FieldMapping& mapping) {
+    if (mapping.layout != Layout::kSingle || mapping.item.is_message()) {
+      const bool is_new = mapping.layout != Layout::kSingle || mapping.item.type == Type::kMessage;
+      return is_new && mapping.default_text == "new"
+                 ? absl::OkStatus()
+                 : Wrong(*mapping.field, "only an object or a collection has the default \"new\"");
+    }
+    if (!mapping.has_presence && mapping.item.type != Type::kEnum) {
+      return Wrong(*mapping.field, "(tandem.java_default) needs an `optional` field");
+    }
+    Graph graph;
+    Cell cell;
+    ScalarReader(graph, Conversion::kLoose)
+        .Read(mapping.item, Value::Text(*mapping.default_text), cell);
+    return graph.ok() ? absl::OkStatus() : Wrong(*mapping.field, StdView(graph.status().message()));
+  }
+
+  absl::Status MapCollection(const std::optional<TypeName>& type, FieldMapping& mapping) {
+    const pb::FieldDescriptor& field = *mapping.field;
+    const pb::Descriptor* const element = field.message_type();
+    mapping.layout = field.is_map()                                           ? Layout::kMap
+                     : element != nullptr && FormOf(*element) == Form::kEntry ? Layout::kEntries
+                                                                              : Layout::kList;
+    const bool is_list = mapping.layout == Layout::kList;
+    mapping.erased = type ? type->Erased() : is_list ? "java.util.List" : "java.util.Map";
+    mapping.implementation = ImplementationOf(mapping.erased);
+    if (!is_list) return MapEntries(type, mapping);
+    TANDEM_RETURN_IF_ERROR(MapElements(type, mapping));
+    if (mapping.erased == kEnumSet) mapping.implementation += Cat("<", mapping.item.erased, ">");
+    return absl::OkStatus();
   }
 
   static bool IsContainer(const TypeName& type, size_t arguments) {
@@ -265,6 +359,11 @@ class ServiceMapping::Builder {
 
   absl::Status MapEntries(const std::optional<TypeName>& type, FieldMapping& mapping) {
     if (type && !IsContainer(*type, 2)) return Mismatch(*mapping.field, *type);
+    if (mapping.layout == Layout::kEntries) {
+      mapping.item.type = Type::kMessage;
+      TANDEM_ASSIGN_OR_RETURN(mapping.item.message, MapMessage(*mapping.field->message_type()));
+      return absl::OkStatus();
+    }
     const auto map = [&](int index) {
       const bool given = type && !type->arguments.empty();
       return MapItem(*mapping.field->message_type()->field(index),
@@ -278,8 +377,7 @@ class ServiceMapping::Builder {
   absl::StatusOr<Item> MapItem(const pb::FieldDescriptor& field,
                                const std::optional<TypeName>& type, bool boxed) {
     TANDEM_ASSIGN_OR_RETURN(Item item, MapType(field, type, boxed));
-    item.number = field.number();
-    item.field_type = field.type();
+    item.field_type = field.cpp_type();
     return item;
   }
 
@@ -304,7 +402,11 @@ class ServiceMapping::Builder {
                                       const std::optional<TypeName>& type) {
     const auto erased = [&](std::string usual) { return type ? type->Erased() : std::move(usual); };
     if (message.full_name() == "google.protobuf.Value") {
+      service_.has_json_values_ = true;
       return Item{Type::kAny, erased("java.lang.Object")};
+    }
+    if (message.full_name() == "tandem.JavaValue") {
+      return Item{Type::kUntyped, erased("java.lang.Object")};
     }
     const bool is_instant = message.full_name() == "google.protobuf.Timestamp";
     if (is_instant || message.full_name() == "google.protobuf.Duration") {
@@ -315,6 +417,7 @@ class ServiceMapping::Builder {
     }
     TANDEM_ASSIGN_OR_RETURN(const MessageMapping* mapping, MapMessage(message));
     if (mapping->form == Form::kArguments) return Wrong(message, "ARGUMENTS cannot be a field");
+    if (mapping->form == Form::kEntry) return Wrong(message, "an ENTRY can only be repeated");
     return Item{.type = Type::kMessage, .erased = erased(mapping->erased), .message = mapping};
   }
 
@@ -323,8 +426,8 @@ class ServiceMapping::Builder {
     if (mapping != nullptr) return *mapping;
     mapping = std::make_unique<EnumMapping>();
     mapping->descriptor = &enumeration;
-    mapping->class_name = enumeration.options().GetExtension(java_enum);
-    if (mapping->class_name.empty()) mapping->class_name = DefaultClass(enumeration);
+    mapping->class_name = ClassOf(enumeration);
+    mapping->first = enumeration.value(0)->number();
     pb::FileDescriptorProto file;
     enumeration.file()->CopyTo(&file);
     mapping->open = !file.syntax().empty() && file.syntax() != "proto2" &&
@@ -340,6 +443,10 @@ class ServiceMapping::Builder {
       if (constant.empty()) constant = WithoutEnumPrefix(value.name(), enumeration.name());
       mapping->numbers.emplace(constant, value.number());
       mapping->constants.emplace(value.number(), constant);
+      if (value.options().HasExtension(java_ordinal)) {
+        mapping->numbers_by_ordinal.emplace(value.options().GetExtension(java_ordinal),
+                                            value.number());
+      }
     }
     return *mapping;
   }
@@ -358,19 +465,28 @@ bool ServiceMapping::IsDeclared(const pb::ServiceDescriptor& service) {
 
 absl::StatusOr<std::shared_ptr<const ServiceMapping>> ServiceMapping::Of(
     const pb::ServiceDescriptor& service) {
-  auto mapping = std::make_shared<ServiceMapping>();
-  Builder builder(*mapping);
-  absl::flat_hash_map<std::string, int> signatures;
-  for (int i = 0; i < service.method_count(); ++i) {
-    TANDEM_ASSIGN_OR_RETURN(MethodMapping method, builder.MapMethod(*service.method(i)));
-    const std::string signature = Cat(method.name, "(", method.parameter_types, ")");
-    if (const auto [other, added] = signatures.emplace(signature, i); !added) {
-      return Wrong(*service.method(i), Cat("it and ", service.method(other->second)->name(),
-                                           " both stand for ", signature));
-    }
-    mapping->methods_.push_back(std::move(method));
-  }
-  return mapping;
+  return Cached<ServiceMapping>(service,
+                                [&]() -> absl::StatusOr<std::shared_ptr<const ServiceMapping>> {
+                                  auto mapping = std::make_shared<ServiceMapping>(*service.file());
+                                  TANDEM_RETURN_IF_ERROR(Builder(*mapping).MapMethods(service));
+                                  return mapping;
+                                });
+}
+
+absl::StatusOr<std::shared_ptr<const Signature>> ServiceMapping::Of(const pb::Descriptor& message) {
+  return Cached<Signature>(message, [&]() -> absl::StatusOr<std::shared_ptr<const Signature>> {
+    const auto mapping = std::make_shared<ServiceMapping>(*message.file());
+    Signature& signature = mapping->methods_.emplace_back().result;
+    TANDEM_ASSIGN_OR_RETURN(signature, Builder(*mapping).MapSignature(message));
+    if (signature.size() != 1) return Wrong(message, "it does not stand for one value");
+    return std::shared_ptr<const Signature>(mapping, &signature);
+  });
+}
+
+bool ServiceMapping::suits_fastjson2() const {
+  return !has_json_values_ && std::ranges::all_of(enums_, [](const auto& entry) {
+    return entry.second->constants.empty() || !entry.second->numbers_by_ordinal.empty();
+  });
 }
 
 }  // namespace tandem::java

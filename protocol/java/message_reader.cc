@@ -2,401 +2,489 @@
 
 #include <array>
 #include <bit>
-#include <cmath>
-#include <limits>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "absl/strings/numbers.h"
-#include "google/protobuf/duration.pb.h"
-#include "google/protobuf/dynamic_message.h"
-#include "google/protobuf/struct.pb.h"
 #include "protocol/java/field_path.h"
-#include "protocol/java/graph_reader.h"
-#include "protocol/java/jdk_classes.h"
+#include "protocol/java/realize.h"
+#include "protocol/java/remainder.h"
 #include "protocol/java/untyped.h"
-#include "protocol/java/wire_writer.h"
-#include "protocol/message/parse.h"
-#include "spi/log/protobuf_log.h"
+#include "protocol/message/parse_budget.h"
+#include "spi/base/text.h"
 
 namespace tandem::java {
 namespace {
 
-using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
-using hessian::Kind;
-using Container = hessian::Reader::Container;
 using Form = MessageMapping::Form;
+using Layout = FieldMapping::Layout;
 using Type = Item::Type;
-
-// One of Java's containers can become a map's entry, a Value and a Struct.
-constexpr int kMostNesting = 4 * hessian::Reader::kMaxDepth;
 
 // Whether a message of its own can say that Java's value was null.
 bool HoldsNull(const Item& item) {
-  if (item.type == Type::kAny) return true;
-  if (item.type != Type::kMessage) return false;
+  if (item.type != Type::kMessage) return item.type != Type::kJdkTime;
   return item.message->form == Form::kSubclasses ||
          (item.message->form == Form::kValue && item.message->fields.size() == 1 &&
-          item.message->fields[0].field->has_presence());
+          item.message->fields[0].has_presence);
 }
 
 class MessageReader {
  public:
-  explicit MessageReader(hessian::Reader& in) : in_(in), graph_(in), out_(in) {}
+  MessageReader(Graph& graph, const Signature& signature, Conversion conversion, Message& root)
+      : graph_(graph),
+        signature_(signature),
+        root_(root),
+        scalars_(graph, conversion),
+        loose_(conversion == Conversion::kLoose),
+        generated_(IsGenerated(root)) {}
 
-  void ReadValue(const Signature& signature, size_t index) {
-    if (signature.spread != nullptr) return VisitField(signature.spread->fields[index]);
-    graph_.Visit([&](Kind kind) { ReadMessage(signature.whole, kind); });
-  }
-
-  absl::Status Finish(Message& message) {
-    const std::string_view bytes = out_.bytes();
-    if (in_.ok() && !ParsePartialMessage({&bytes, 1}, message, kMostNesting).ok()) {
-      in_.Fail("the value is more than a protobuf message can hold");
+  absl::Status Read(std::span<const Value> values) {
+    root_.Clear();
+    if (signature_.spread == nullptr) {
+      ReadMessage(signature_.whole, values.front(), root_);
+    } else {
+      Target target(*signature_.spread, root_);
+      for (size_t i = 0; i < values.size(); ++i) {
+        ReadNamedField(target, signature_.spread->fields[i], values[i]);
+      }
+      Finish(target);
     }
-    if (in_.ok() && !message.IsInitialized()) {
-      in_.Fail(Cat("required fields are null: ", Quote(message.InitializationErrorString())));
+    Charge();
+    if (graph_.ok() && !root_.IsInitialized()) {
+      graph_.Fail(Cat("required fields are null: ", Quote(root_.InitializationErrorString())));
     }
-    return path_.Explain(in_.status(), message.GetDescriptor()->name());
+    return path_.Explain(graph_.status(), root_.GetDescriptor()->name());
   }
 
  private:
-  // A field of a message that is being put, and where its bytes begin.
-  struct Filled {
-    Filled() = default;
-    Filled(const FieldMapping* field, size_t at) : mapping(field), start(at) {}
+  // A message that is being filled in.
+  struct Target {
+    Target(const MessageMapping& of, Message& into) : mapping(of), message(into) {}
 
-    const FieldMapping* mapping = nullptr;
-    size_t start = 0;
+    stored::Remainder& Remainder() {
+      if (remainder == nullptr) remainder = std::make_unique<stored::Remainder>();
+      return *remainder;
+    }
+    stored::FieldRemainder& RemainderOf(const FieldMapping& field) {
+      auto& fields = *Remainder().mutable_fields();
+      if (fields.empty() || fields.rbegin()->number() != field.number) {
+        fields.Add()->set_number(field.number);
+      }
+      return *fields.rbegin();
+    }
+
+    // Returns whether the field had been seen before.
+    bool See(const FieldMapping& field) {
+      const size_t index = field.index;
+      if (index < 64) return (std::exchange(seen, seen | uint64_t{1} << index) >> index & 1) != 0;
+      more_seen.resize(mapping.fields.size());
+      const bool again = more_seen[index];
+      more_seen[index] = true;
+      return again;
+    }
+
+    const MessageMapping& mapping;
+    Message& message;
+    std::unique_ptr<stored::Remainder> remainder;
+    uint64_t seen = 0;            // a bit for each of its first fields
+    std::vector<bool> more_seen;  // and for the rest
   };
+
   struct Found {
     const char* name;
     const MessageMapping* in;
     const FieldMapping* field;
   };
-  // The fields of the innermost message that is being put.
-  struct Scope {
-    size_t first = 0;   // in `filled_`
-    uint64_t seen = 0;  // a bit for each number, modulo 64
-  };
 
-  void VisitField(const FieldMapping& mapping) {
-    if (!in_.ok()) return;
-    graph_.Visit([&](Kind kind) { ReadField(mapping, kind); });
-    if (!in_.ok()) path_.InField(mapping.field->name());
+  void Finish(Target& target) {
+    if (target.remainder != nullptr) Store(*target.remainder, target.message);
+  }
+  void Store(const stored::Remainder& remainder, Message& message) {
+    if (!graph_.ok()) return;
+    Weigh(kRemainderWeight + remainder.ByteSizeLong());
+    Remainder::Store(remainder, message);
   }
 
-  void ReadField(const FieldMapping& mapping, Kind kind) {
-    if (kind == Kind::kNull) return ReadNullField(mapping);
-    const uint64_t bit = uint64_t{1} << (mapping.field->number() % 64);
-    if ((std::exchange(scope_.seen, scope_.seen | bit) & bit) != 0) Forget(mapping);
-    if (const auto* oneof = mapping.field->real_containing_oneof()) CheckUnset(*oneof);
-    filled_.emplace_back(&mapping, out_.size());
-    if (mapping.is_map()) return ReadMap(mapping, kind);
-    mapping.field->is_repeated() ? ReadList(mapping.item, kind) : ReadItem(mapping.item, kind);
+  void Weigh(size_t bytes) {
+    uncharged_ += bytes;
+    if (uncharged_ > kChargeStep) [[unlikely]] {
+      Charge();
+    }
+  }
+  void Charge() { graph_.Update(ParseBudget::Hold(std::exchange(uncharged_, 0))); }
+
+  Message* Put(Target& target, const FieldMapping& field, Cell value, Cell key = {}) {
+    const internal::FieldAccess& access = target.mapping.access;
+    if (!generated_ || access.put == nullptr) {
+      return PutByReflection(target.message, *field.field, value, key);
+    }
+    return access.put(target.message, field.number, value, key);
+  }
+
+  void ReadUntyped(Value value, auto& into) {
+    const auto is_plain = [&](std::string_view name) { return signature_.classes->Has(name); };
+    graph_.Update(EncodeUntyped(into, [&](Encoder& out) {
+      std::is_same_v<decltype(into), JavaValue&> ? Replay(value, graph_, out, is_plain)
+                                                 : Replay(value, graph_, out);
+    }));
+  }
+  template <class Generated>
+  void ReadUntypedAs(Value value, Message& message) {
+    if (generated_) {
+      ReadUntyped(value, static_cast<Generated&>(message));
+      if constexpr (std::is_same_v<Generated, JavaValue>) {
+        if (loose_ && graph_.ok())
+          graph_.Update(Realize(static_cast<JavaValue&>(message), *signature_.classes));
+      }
+      return;
+    }
+    Generated twin;
+    ReadUntyped(value, twin);
+    graph_.Update(CopyAcross(twin, message));
+  }
+
+  void ReadNamedField(Target& target, const FieldMapping& field, Value value) {
+    if (!graph_.ok()) return;
+    ReadField(target, field, value);
+    if (!graph_.ok()) path_.InField(field.field->name());
   }
 
   // A field that hides an inherited one comes twice, and the last that is not null counts.
-  void Forget(const FieldMapping& mapping) {
-    auto place = std::ranges::find(filled_.begin() + scope_.first, filled_.end(), &mapping,
-                                   &Filled::mapping);
-    if (place == filled_.end()) return;
-    const size_t start = place->start;
-    place = filled_.erase(place);
-    const size_t end = place == filled_.end() ? out_.size() : place->start;
-    graph_.Spend(out_.size() - end);
-    out_.Erase(start, end);
-    for (; place != filled_.end(); ++place) place->start -= end - start;
+  void ReadField(Target& target, const FieldMapping& field, Value value) {
+    const bool again = target.See(field);
+    if (value.is_null()) return ReadNull(target, field);
+    if (again || field.in_oneof) [[unlikely]] {
+      MakeWay(target, field);
+    }
+    if (field.layout == Layout::kSingle && !field.item.is_message()) {
+      return ReadElement(target, field, 0, value);
+    }
+    const bool untyped = field.item.type == Type::kUntyped || field.item.type == Type::kAny;
+    if (Graph::IsCycle(value) && !(untyped && field.layout == Layout::kSingle)) {
+      return ReadUntyped(value, *target.RemainderOf(field).mutable_instead());
+    }
+    field.layout == Layout::kSingle ? ReadMessage(field.item, value, *Put(target, field, {}))
+                                    : ReadCollection(target, field, value);
   }
 
-  void CheckUnset(const google::protobuf::OneofDescriptor& oneof) {
-    for (size_t i = scope_.first; i < filled_.size(); ++i) {
-      if (filled_[i].mapping->field->containing_oneof() != &oneof) continue;
-      return in_.Fail(Cat("another field of the oneof ", oneof.name(), " is set too"));
+  void MakeWay(Target& target, const FieldMapping& field) {
+    const google::protobuf::Reflection& reflection = *target.message.GetReflection();
+    const google::protobuf::OneofDescriptor* const oneof = field.field->containing_oneof();
+    reflection.ClearField(&target.message, field.field);
+    if (field.in_oneof && reflection.HasOneof(target.message, oneof)) {
+      graph_.Fail(Cat("another field of the oneof ", oneof->name(), " is set too"));
     }
   }
 
-  void ReadNullField(const FieldMapping& mapping) {
-    in_.Skip();
-    const FieldDescriptor& field = *mapping.field;
-    if (field.has_presence() || field.is_repeated() ||
-        field.cpp_type() == FieldDescriptor::CPPTYPE_STRING ||
-        (mapping.item.type == Type::kEnum && mapping.item.enumeration->zero_is_null)) {
+  void ReadNull(Target& target, const FieldMapping& field) {
+    const Item& item = field.item;
+    const bool is_unset =
+        field.has_presence || (field.layout == Layout::kSingle && item.type == Type::kEnum &&
+                               item.enumeration->zero_is_null);
+    if (is_unset && !field.default_text) return;
+    if (!is_unset && field.layout == Layout::kSingle && !item.is_text()) {
+      return graph_.Fail("null would read as 0; declare the field `optional`");
+    }
+    Weigh(kNullWeight);
+    Remainder::StoreNull(field.number, target.message);
+  }
+
+  // A singular scalar, or an element of a list, or a map's value.
+  void ReadElement(Target& target, const FieldMapping& field, size_t index, Value value,
+                   Cell key = {}) {
+    const Item& item = field.item;
+    if (item.is_message()) {
+      Message& element = *Put(target, field, {}, key);
+      const bool stands_in =
+          value.is_null() ? !HoldsNull(item) : item.type == Type::kMessage && Graph::IsCycle(value);
+      return stands_in ? ReadInstead(value, element) : ReadMessage(item, value, element);
+    }
+    Cell cell;
+    const bool exact = scalars_.Read(item, value, cell);
+    Weigh(item.is_text() ? kStringWeight + cell.size : kNumberWeight);
+    Put(target, field, cell, key);
+    if (exact) [[likely]] {
       return;
     }
-    in_.Fail("null would read as 0; declare the field `optional`");
+    stored::FieldRemainder::Hole& hole = *target.RemainderOf(field).add_holes();
+    hole.set_index(index);
+    if (field.layout == Layout::kMap) hole.set_key(KeyText(field.key, key));
+    ReadUntyped(value, *hole.mutable_value());
   }
 
-  // Hessian writes an EnumSet as an object that holds an array.
-  void ReadList(const Item& item, Kind kind) {
-    if (kind != Kind::kObject) return ReadElements(item);
-    Container object = in_.OpenObject();
-    if (object.type() != "com.alibaba.com.caucho.hessian.io.EnumSetHandler") {
-      return FailCollection("a list", object);
+  void ReadInstead(Value value, Message& message) {
+    stored::Remainder remainder;
+    ReadUntyped(value, *remainder.mutable_instead());
+    Store(remainder, message);
+  }
+
+  void ReadCollection(Target& target, const FieldMapping& field, Value value) {
+    const bool is_list = field.layout == Layout::kList;
+    // fastjson2 spells an empty map as it does an object without fields.
+    const bool is_empty =
+        value.kind == Kind::kObject && value.container->sparse && value.container->items.empty();
+    if (is_list ? value.kind != Kind::kList : value.kind != Kind::kMap && !is_empty) {
+      return graph_.Unexpected(is_list ? "a list" : "a map", value);
     }
-    graph_.ReadFields(object, kind, [&](std::string_view field) {
-      if (field != "objects") return in_.Skip();
-      graph_.Visit([&](Kind /*kind*/) { ReadElements(item); });
-    });
-  }
-
-  void FailCollection(std::string_view expected, const Container& object) {
-    in_.Fail(Cat("expected ", expected, " but found a ", Quote(object.type()),
-                 object.type() == "java.util.CollSer"
-                     ? "; Dubbo before 3.3 sends List.of(), Set.of() and Map.of() without their "
-                       "contents, so Java must copy them into ordinary collections"
-                     : ""));
-  }
-
-  void ReadElements(const Item& item) {
-    int index = 0;
-    for (Container list = in_.OpenList(); in_.Next(list); ++index) {
-      graph_.Visit([&](Kind kind) { ReadElement(item, kind); });
-      if (!in_.ok()) path_.InElement(index);
+    Container& container = *value.container;
+    if (!graph_.Enter(container)) return;
+    const std::span<const Value> items = container.items;
+    if (is_list) {
+      ReadList(target, field, items);
+    } else {
+      field.layout == Layout::kMap ? ReadMap(target, field, container)
+                                   : ReadEntries(target, field, items);
     }
-  }
+    graph_.Leave(container);
 
-  void ReadMap(const FieldMapping& mapping, Kind kind) {
-    if (kind == Kind::kObject) return FailCollection("a map", in_.OpenObject());
-    for (Container map = in_.OpenMap(); in_.Next(map);) {
-      out_.PutMessage(mapping.field->number(), [&] {
-        const size_t key = out_.size();
-        graph_.Visit([&](Kind kind) { ReadKey(mapping.key, kind); });
-        if (!in_.ok()) return;
-        const size_t value = out_.size();
-        graph_.Visit([&](Kind kind) { ReadElement(mapping.item, kind); });
-        if (!in_.ok()) BlameEntry(mapping, out_.bytes().substr(key, value - key));
-      });
+    const std::string_view class_name = container.class_name;
+    if (class_name != field.implementation && !(loose_ && (is_list || class_name.empty())) &&
+        class_name.ends_with(']') == field.implementation.ends_with(']')) {
+      graph_.SpendOnCopy(class_name.size());
+      target.RemainderOf(field).mutable_class_name()->assign(class_name);
+    }
+    if (target.remainder != nullptr && !target.remainder->fields().empty() &&
+        target.remainder->fields().rbegin()->number() == field.number) {
+      target.RemainderOf(field).set_size(items.size() / (is_list ? 1 : 2));
     }
   }
 
-  void BlameEntry(const FieldMapping& mapping, std::string_view key) {
-    google::protobuf::DynamicMessageFactory factory;
-    const std::unique_ptr<Message> entry(
-        factory.GetPrototype(mapping.field->message_type())->New());
-    const ProtobufLogScope log_scope;
-    if (entry->ParsePartialFromString(std::string(key))) path_.InEntry(KeyText(*entry));
-  }
-
-  // JSON has only text for keys.
-  void ReadKey(const Item& item, Kind kind) {
-    if (kind != Kind::kString || item.type < Type::kByte || item.type > Type::kLong) {
-      return ReadItem(item, kind);
-    }
-    const std::string_view text = in_.ReadString();
-    int64_t number = 0;
-    if (absl::SimpleAtoi(AbslView(text), &number)) return PutInteger(item, number);
-    in_.Fail(Cat("the key ", Quote(text), " is not a number"));
-  }
-
-  void ReadElement(const Item& item, Kind kind) {
-    if (kind != Kind::kNull || HoldsNull(item)) return ReadItem(item, kind);
-    if (item.type != Type::kEnum || !item.enumeration->zero_is_null) {
-      return in_.Fail(
-          "a list or a map cannot hold null, unless each element is a VALUE message "
-          "with an `optional` field");
-    }
-    in_.Skip();
-    out_.PutInteger(item, 0);
-  }
-
-  void ReadItem(const Item& item, Kind kind) {
-    switch (item.type) {
-      case Type::kBoolean:
-        return out_.PutInteger(item, in_.ReadBool() ? 1 : 0);
-      case Type::kByte:
-      case Type::kShort:
-      case Type::kInt:
-      case Type::kLong:
-        return PutInteger(item, ReadInteger(kind));
-      case Type::kFloat:
-      case Type::kDouble:
-        return PutReal(item, ReadReal(kind));
-      case Type::kChar:
-      case Type::kString:
-        return out_.PutText(item, in_.ReadString());
-      case Type::kBytes:
-        return out_.PutText(item, ReadBytes());
-      case Type::kEnum:
-        return PutEnum(item, ReadConstant(kind));
-      case Type::kEnumName:
-        return out_.PutText(item, ReadConstant(kind));
-      case Type::kJdkText:
-        return out_.PutText(item, item.jdk->ReadText(graph_, kind));
-      case Type::kJdkTime:
-      case Type::kAny:
-      case Type::kMessage:
-        const Scope outer = std::exchange(scope_, {.first = filled_.size()});
-        out_.PutMessage(item, [&] { ReadMessage(item, kind); });
-        filled_.resize(std::exchange(scope_, outer).first);
+  void ReadList(Target& target, const FieldMapping& field, std::span<const Value> items) {
+    for (size_t i = 0; i < items.size(); ++i) {
+      ReadElement(target, field, i, items[i]);
+      if (!graph_.ok()) return path_.InElement(i);
     }
   }
 
-  int64_t ReadInteger(Kind kind) {
-    if (kind == Kind::kInt) return in_.ReadInt();
-    if (kind != Kind::kDouble) return in_.ReadLong();
-    const double real = in_.ReadDouble();
-    if (real == std::trunc(real) && std::abs(real) < 0x1p63) return static_cast<int64_t>(real);
-    in_.Fail(Cat(real, " is not a whole number that a long can hold"));
-    return 0;
-  }
-
-  double ReadReal(Kind kind) {
-    if (kind == Kind::kInt) return in_.ReadInt();
-    return kind == Kind::kLong ? ExactDouble(in_, in_.ReadLong()) : in_.ReadDouble();
-  }
-
-  void PutInteger(const Item& item, int64_t value) {
-    const FieldDescriptor::CppType type = FieldDescriptor::TypeToCppType(item.field_type);
-    const bool fits = type == FieldDescriptor::CPPTYPE_INT32 ? std::in_range<int32_t>(value)
-                      : type == FieldDescriptor::CPPTYPE_UINT32
-                          ? std::in_range<uint32_t>(value)
-                          : type != FieldDescriptor::CPPTYPE_UINT64 || value >= 0;
-    if (fits) return out_.PutInteger(item, value);
-    in_.Fail(Cat(value, " does not fit in ", FieldDescriptor::TypeName(item.field_type)));
-  }
-
-  void PutReal(const Item& item, double value) {
-    if (item.field_type == FieldDescriptor::TYPE_DOUBLE) return out_.PutDouble(item, value);
-    if (!FitsFloat(value)) return in_.Fail(Cat(value, " does not fit in float"));
-    out_.PutFloat(item, static_cast<float>(value));
-  }
-
-  std::string ReadBytes() {
-    std::string bytes;
-    for (const std::string_view chunk : in_.ReadBinary()) bytes += chunk;
-    return bytes;
-  }
-
-  std::string_view ReadConstant(Kind kind) {
-    if (kind == Kind::kString) return in_.ReadString();
-    std::string_view name;
-    Container object = kind == Kind::kMap ? in_.OpenMap() : in_.OpenObject();
-    graph_.ReadFields(object, kind, [&](std::string_view field) {
-      if (field != "name") return in_.Skip();
-      name = in_.ReadString();
-    });
-    if (name.empty()) in_.Fail(Cat("expected an enum but found a ", Quote(object.type())));
-    return name;
-  }
-
-  void PutEnum(const Item& item, std::string_view constant) {
-    const EnumMapping& mapping = *item.enumeration;
-    const auto known = mapping.numbers.find(AbslView(constant));
-    if (known == mapping.numbers.end() && !mapping.open) {
-      return in_.Fail(Cat(mapping.descriptor->full_name(), " has no ", Quote(constant)));
+  void ReadMap(Target& target, const FieldMapping& field, const Container& map) {
+    const std::span<const Value> items = map.items;
+    const bool ordered =
+        items.size() > 2 && !(map.class_name.empty() && field.implementation.empty());
+    std::string key_text;
+    for (size_t i = 0; i < items.size() / 2 && graph_.ok(); ++i) {
+      const Value value = items[(2 * i) + 1];
+      if (items[2 * i].is_null()) {
+        stored::FieldRemainder::Hole& entry = *target.RemainderOf(field).mutable_null_key();
+        entry.set_index(i);
+        ReadUntyped(value, *entry.mutable_value());
+        continue;
+      }
+      Cell key;
+      scalars_.ReadKey(field.key, items[2 * i], key);
+      if (!graph_.ok()) return;
+      // Reading the value may overwrite a key that had to be converted.
+      if (field.key.is_text()) key = Cell::Of(key_text = key.text());
+      Weigh(kEntryWeight + key.size);
+      if (ordered) target.RemainderOf(field).add_keys(KeyText(field.key, key));
+      ReadElement(target, field, i, value, key);
+      if (!graph_.ok()) path_.InEntry(KeyText(field.key, key));
     }
-    out_.PutInteger(item,
-                    known == mapping.numbers.end() ? EnumMapping::kUnrecognized : known->second);
   }
 
-  // Puts the fields of the message that `item` stands for.
-  void ReadMessage(const Item& item, Kind kind) {
-    if (item.type == Type::kAny) {
-      google::protobuf::Value value;
-      ReadUntyped(graph_, kind, value);
-      const ProtobufLogScope log_scope;
-      return out_.Append(value.SerializeAsString());
+  void ReadEntries(Target& target, const FieldMapping& field, std::span<const Value> items) {
+    const MessageMapping& mapping = *field.item.message;
+    for (size_t i = 0; i < items.size() / 2; ++i) {
+      Weigh(mapping.weight);
+      Target entry(mapping, *Put(target, field, {}));
+      for (size_t half = 0; half < 2; ++half) {
+        ReadNamedField(entry, mapping.fields[half], items[(2 * i) + half]);
+      }
+      Finish(entry);
+      if (!graph_.ok()) return path_.InElement(i);
     }
-    if (item.type == Type::kMessage && item.message->form == Form::kValue) {
-      if (item.message->fields.empty()) return in_.Skip();
-      return ReadField(item.message->fields[0], kind);
-    }
-    if (kind == Kind::kNull) {
-      if (HoldsNull(item)) return in_.Skip();
-      return in_.Fail(
+  }
+
+  void ReadMessage(const Item& item, Value value, Message& message) {
+    if (item.type == Type::kUntyped) return ReadUntypedAs<JavaValue>(value, message);
+    if (item.type == Type::kAny) return ReadUntypedAs<google::protobuf::Value>(value, message);
+    const bool is_value = item.type == Type::kMessage && item.message->form == Form::kValue;
+    if (value.is_null() && !is_value) {
+      if (HoldsNull(item)) return;
+      return graph_.Fail(
           "null has no place here; make the message a field of an ARGUMENTS or a VALUE");
     }
-    if (item.type == Type::kJdkTime) return PutSeconds(*item.jdk, kind);
-    if (kind != Kind::kObject && kind != Kind::kMap) {
-      return graph_.Unexpected(Cat("a ", item.message->erased), kind);
+    if (item.type == Type::kJdkTime) return ReadSeconds(*item.jdk, value, message);
+    Weigh(item.message->weight);
+    Target target(*item.message, message);
+    if (item.message->form == Form::kObject) {
+      ReadObject(target, value);
+    } else if (!is_value) {
+      ReadSubclass(target, value);
+    } else if (!item.message->fields.empty()) {
+      ReadField(target, item.message->fields[0], value);
     }
-    item.message->form == Form::kSubclasses ? ReadSubclass(*item.message, kind)
-                                            : ReadObject(*item.message, kind);
+    Finish(target);
   }
 
   // A Duration's parts have one sign, where Java's fraction is always positive.
-  void PutSeconds(const JdkClass& jdk, Kind kind) {
-    Seconds value = jdk.ReadSeconds(graph_, kind);
-    if (jdk.is_duration() && value.seconds < 0 && value.nanos > 0) {
-      value = {value.seconds + 1, value.nanos - 1'000'000'000};
+  void ReadSeconds(const JdkClass& jdk, Value value, Message& message) {
+    const JdkValue time = jdk.Read(value, graph_);
+    const bool lend = jdk.is_duration() && time.fields.seconds < 0 && time.fields.nanos > 0;
+    const google::protobuf::Descriptor& type = *message.GetDescriptor();
+    Weigh(kStringWeight);
+    PutByReflection(message, *type.field(0), Cell::Of(time.fields.seconds + (lend ? 1 : 0)));
+    PutByReflection(message, *type.field(1),
+                    Cell::Of(time.fields.nanos - (lend ? 1'000'000'000 : 0)));
+    if (jdk.name != "java.util.Date" || time.type == &jdk ||
+        !time.type->name.starts_with("java.sql.")) {
+      return;
     }
-    google::protobuf::Duration both;  // A Timestamp has the same two fields.
-    both.set_seconds(value.seconds);
-    both.set_nanos(value.nanos);
-    out_.Append(both.SerializeAsString());
+    stored::Remainder remainder;
+    remainder.mutable_class_name()->assign(time.type->name);
+    Store(remainder, message);
   }
 
-  void ReadObject(const MessageMapping& mapping, Kind kind) {
-    Container object = kind == Kind::kMap ? in_.OpenMap() : in_.OpenObject();
-    // Any other class may be a subclass, whose own fields are then skipped.
-    if (kind == Kind::kObject && object.type() != mapping.erased &&
-        JdkClass::OnTheWire(object.type()) != nullptr) {
-      return in_.Fail(Cat("expected a ", mapping.erased, " but found a ", Quote(object.type())));
+  // A generic call spells an object as a map, with its class under "class".
+  std::string_view ClassOf(Value value) {
+    if (value.kind == Kind::kEnum) return value.constant->class_name;
+    if (!value.is_container()) return {};
+    const Value* const named =
+        value.kind == Kind::kMap ? FindMember(value, "class", graph_) : nullptr;
+    if (named != nullptr && named->kind == Kind::kString) return named->text();
+    return value.kind == Kind::kObject || !loose_ ? value.container->class_name : "";
+  }
+
+  void ReadSubclass(Target& target, Value value) {
+    const MessageMapping& mapping = target.mapping;
+    const std::string_view class_name = ClassOf(value);
+    auto field = mapping.by_name.find(AbslView(class_name));
+    if (field == mapping.by_name.end()) field = mapping.by_name.find(mapping.erased);
+    if (field != mapping.by_name.end()) return ReadNamedField(target, *field->second, value);
+    if (loose_ || class_name.empty()) {
+      return graph_.Fail(
+          Cat(mapping.descriptor->full_name(), " has no field for ", Quote(class_name)));
     }
-    graph_.ReadFields(object, kind, [&](std::string_view name) {
-      const FieldMapping* field = FindField(mapping, name);
-      field != nullptr ? VisitField(*field) : in_.Skip();
-    });
+    ReadUntyped(value, *target.Remainder().mutable_instead());
+  }
+
+  void ReadObject(Target& target, Value value) {
+    const MessageMapping& mapping = target.mapping;
+    if (value.kind == Kind::kEnum) {  // Hessian spells an enum as an object with one field.
+      static constexpr std::string_view kField = "name";
+      Value name = Value::Text(value.constant->name);
+      Container object{value.constant->class_name, {&name, 1}, &kField};
+      return ReadObject(target, Value::Of(Kind::kObject, object));
+    }
+    if (value.kind < Kind::kMap ||
+        (value.container->jdk != nullptr && value.container->class_name != mapping.erased)) {
+      return graph_.Unexpected(Cat("a ", mapping.erased), value);
+    }
+    Container& object = *value.container;
+    if (!graph_.Enter(object)) return;
+    const bool is_map =
+        value.kind == Kind::kMap && (loose_ || !object.sparse || !object.items.empty());
+    is_map ? ReadProperties(target, value) : ReadFields(target, object);
+    if (is_map || object.sparse) ReadMissing(target, is_map);
+    graph_.Leave(object);
+  }
+
+  void ReadFields(Target& target, Container& object) {
+    if (object.class_name.empty()) object.class_name = target.mapping.erased;
+    if (object.class_name != target.mapping.erased) KeepClass(target, object.class_name);
+    for (size_t i = 0; i < object.items.size() && graph_.ok(); ++i) {
+      const FieldMapping* const field = FindField(target.mapping, object.fields[i]);
+      field != nullptr ? ReadNamedField(target, *field, object.items[i])
+                       : KeepField(target, object.fields[i], object.items[i]);
+    }
+  }
+
+  // As Java does, it passes over nulls, and over keys that the class has no field for.
+  void ReadProperties(Target& target, Value map) {
+    const MessageMapping& mapping = target.mapping;
+    const std::string_view class_name = ClassOf(map);
+    const bool is_subclass =
+        class_name != mapping.erased && signature_.classes->Extends(class_name, mapping.erased);
+    if (is_subclass) KeepClass(target, class_name);
+    const std::span<const Value> items = map.container->items;
+    for (size_t i = 0; i < items.size() && graph_.ok(); i += 2) {
+      if (items[i].kind != Kind::kString) return graph_.Unexpected("a field's name", items[i]);
+      if (items[i + 1].is_null()) continue;
+      const auto field = mapping.by_name.find(AbslView(items[i].text()));
+      if (field != mapping.by_name.end()) {
+        ReadNamedField(target, *field->second, items[i + 1]);
+      } else if (is_subclass && items[i].text() != "class") {
+        KeepField(target, items[i].text(), items[i + 1]);
+      }
+    }
+  }
+
+  // What a map leaves out is as `new` gives it, and what fastjson2 leaves out is zero or null.
+  void ReadMissing(Target& target, bool is_new) {
+    for (const FieldMapping& field : target.mapping.fields) {
+      if (target.See(field)) continue;
+      const bool is_scalar = field.layout == Layout::kSingle && !field.item.is_message();
+      if (is_new && field.default_text) {
+        Cell cell;
+        ScalarReader defaults(graph_, Conversion::kLoose);
+        if (is_scalar) defaults.Read(field.item, Value::Text(*field.default_text), cell);
+        if (field.layout == Layout::kSingle) Put(target, field, cell);
+      } else if (is_scalar && field.item.primitive) {
+        if (field.has_presence) Put(target, field, Placeholder(field.item));
+      } else if (!is_scalar || field.has_presence || field.item.is_text()) {
+        ReadNull(target, field);
+      }
+    }
+  }
+
+  void KeepClass(Target& target, std::string_view class_name) {
+    graph_.SpendOnCopy(class_name.size());
+    target.Remainder().mutable_class_name()->assign(class_name);
+  }
+  void KeepField(Target& target, std::string_view name, Value value) {
+    graph_.SpendOnCopy(name.size());
+    JavaValue::Field& field = *target.Remainder().add_others();
+    field.mutable_name()->assign(name);
+    ReadUntyped(value, *field.mutable_value());
   }
 
   // The objects of a class all have their names from its one definition, so the address of a name
   // finds its field again without hashing the text.
   const FieldMapping* FindField(const MessageMapping& mapping, std::string_view name) {
     Found& found = found_[std::bit_cast<uintptr_t>(name.data()) % found_.size()];
-    if (found.name != name.data() || found.in != &mapping) {
+    if (found.name != name.data() || found.in != &mapping) [[unlikely]] {
       const auto field = mapping.by_name.find(AbslView(name));
-      found = {name.data(), &mapping, field == mapping.by_name.end() ? nullptr : field->second};
+      const bool known = field != mapping.by_name.end() && field->second->name == name;
+      found = {name.data(), &mapping, known ? field->second : nullptr};
     }
     return found.field;
   }
 
-  void ReadSubclass(const MessageMapping& mapping, Kind kind) {
-    const std::string_view class_name = graph_.PeekClass(kind);
-    auto field = mapping.by_name.find(AbslView(class_name));
-    if (field == mapping.by_name.end()) field = mapping.by_name.find(mapping.erased);
-    if (field == mapping.by_name.end()) {
-      return in_.Fail(
-          Cat(mapping.descriptor->full_name(), " has no field for ", Quote(class_name)));
-    }
-    if (!in_.ok()) return;
-    ReadField(*field->second, kind);
-    if (!in_.ok()) path_.InField(field->second->field->name());
-  }
+  // The memory that each takes in a message, rather high than low.
+  static constexpr size_t kNumberWeight = 16;
+  static constexpr size_t kStringWeight = 64;
+  static constexpr size_t kEntryWeight = 96;
+  static constexpr size_t kNullWeight = 96;
+  static constexpr size_t kRemainderWeight = 160;
+  static constexpr size_t kChargeStep = 32 * 1024;
 
-  hessian::Reader& in_;
-  GraphReader graph_;
-  WireWriter out_;
+  Graph& graph_;
+  const Signature& signature_;
+  Message& root_;
+  ScalarReader scalars_;
+  const bool loose_;
+  const bool generated_;
+  size_t uncharged_ = 0;
   FieldPath path_;
-  absl::InlinedVector<Filled, 32> filled_;
-  Scope scope_;
   std::array<Found, 128> found_{};
 };
 
 }  // namespace
 
-absl::Status ReadValues(hessian::Reader& in, const Signature& signature, Message& message) {
-  MessageReader reader(in);
-  for (size_t i = 0; i < signature.size(); ++i) reader.ReadValue(signature, i);
-  return reader.Finish(message);
+absl::Status ReadValues(std::span<const Value> values, Graph& graph, const Signature& signature,
+                        Conversion conversion, Message& message) {
+  if (values.size() != signature.size()) {
+    graph.Fail(Cat("the method takes ", signature.size(), " arguments, not ", values.size()));
+  }
+  if (!graph.ok()) return FieldPath().Explain(graph.status(), message.GetDescriptor()->name());
+  return MessageReader(graph, signature, conversion, message).Read(values);
 }
 
-absl::Status ReadValueList(hessian::Reader& in, const Signature& signature, Message& message) {
-  MessageReader reader(in);
-  size_t count = 0;
-  if (in.Peek() == Kind::kNull) {
-    in.Skip();
-  } else {
-    for (Container list = in.OpenList(); in.Next(list); ++count) {
-      count < signature.size() ? reader.ReadValue(signature, count) : in.Skip();
-    }
-  }
-  if (count != signature.size()) {
-    in.Fail(Cat("the method takes ", signature.size(), " arguments, not ", count));
-  }
-  return reader.Finish(message);
+absl::Status ReadValues(ItemReader& items, const Signature& signature, Message& message) {
+  absl::InlinedVector<Value, 8> values(signature.size());
+  for (Value& value : values) value = items.Read();
+  return ReadValues(values, items.graph(), signature, Conversion::kExact, message);
 }
 
 }  // namespace tandem::java

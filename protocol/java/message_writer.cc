@@ -1,263 +1,309 @@
 #include "protocol/java/message_writer.h"
 
 #include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
-#include "google/protobuf/struct.pb.h"
-#include "protocol/hessian/reader.h"
-#include "protocol/hessian/unicode.h"
+#include "absl/container/flat_hash_map.h"
 #include "protocol/java/field_path.h"
-#include "protocol/java/graph_writer.h"
-#include "protocol/java/jdk_classes.h"
+#include "protocol/java/remainder.h"
+#include "protocol/java/scalars.h"
 #include "protocol/java/untyped.h"
+#include "spi/base/text.h"
 
 namespace tandem::java {
 namespace {
 
-using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
-using google::protobuf::Reflection;
 using Form = MessageMapping::Form;
+using Hole = stored::FieldRemainder::Hole;
+using Layout = FieldMapping::Layout;
 using Type = Item::Type;
-
-// Where a value comes from: a singular field, or one element of a repeated one.
-struct Source {
-  static constexpr int kSingular = -1;
-
-  template <class Value>
-  Value Get(Value (Reflection::*get)(const Message&, const FieldDescriptor*) const,
-            Value (Reflection::*get_element)(const Message&, const FieldDescriptor*, int)
-                const) const {
-    return index == kSingular ? (reflection.*get)(message, &field)
-                              : (reflection.*get_element)(message, &field, index);
-  }
-  std::string_view Text(std::string& scratch) const {
-    return index == kSingular
-               ? reflection.GetStringReference(message, &field, &scratch)
-               : reflection.GetRepeatedStringReference(message, &field, index, &scratch);
-  }
-  const Message& Child() const {
-    return index == kSingular ? reflection.GetMessage(message, &field)
-                              : reflection.GetRepeatedMessage(message, &field, index);
-  }
-
-  const Message& message;
-  const Reflection& reflection;
-  const FieldDescriptor& field;
-  int index = kSingular;
-};
 
 class MessageWriter {
  public:
-  MessageWriter(hessian::Writer& out, Spelling spelling)
-      : out_(out), graph_(out), as_maps_(spelling == Spelling::kMaps) {}
+  MessageWriter(Encoder& out, const Message& root) : out_(out), generated_(IsGenerated(root)) {}
 
-  absl::Status Write(const Signature& signature, const Message& message) {
+  absl::Status Write(const Signature& signature, size_t index, const Message& root) {
     if (signature.spread == nullptr) {
-      WriteMessage(signature.whole, message);
+      WriteMessage(signature.whole, root);
     } else {
-      for (const FieldMapping& field : signature.spread->fields) {
-        WriteNamedField(field, message, *message.GetReflection());
-      }
+      WriteNamedField(SourceOf(*signature.spread, root), signature.spread->fields[index]);
     }
-    return path_.Explain(status_, message.GetDescriptor()->name());
+    return path_.Explain(out_.status(), root.GetDescriptor()->name());
   }
 
  private:
-  void Fail(std::string_view problem) {
-    status_.Update(absl::InvalidArgumentError(AbslView(problem)));
+  // A message that is being written.
+  struct Source {
+    const MessageMapping& mapping;
+    const Message& message;
+    std::unique_ptr<const Remainder> remainder;  // null for most
+  };
+
+  // The values of one field, in `cells_`, which moves as it grows.
+  struct Values {
+    const FieldMapping& field;
+    size_t first;
+    size_t size;
+    const stored::FieldRemainder* remainder;
+  };
+
+  Source SourceOf(const MessageMapping& mapping, const Message& message) const {
+    const bool known = generated_ && mapping.reflection != nullptr;
+    const auto& unknown =
+        (known ? mapping.reflection : message.GetReflection())->GetUnknownFields(message);
+    return {mapping, message, unknown.empty() ? nullptr : std::make_unique<Remainder>(unknown)};
   }
 
-  void WriteNamedField(const FieldMapping& mapping, const Message& message,
-                       const Reflection& reflection) {
-    if (!status_.ok()) return;
-    WriteField(mapping, message, reflection);
-    if (!status_.ok()) path_.InField(mapping.field->name());
+  Values Get(const Source& source, const FieldMapping& field) {
+    const size_t first = cells_.size();
+    const internal::FieldAccess& access = source.mapping.access;
+    generated_&& access.get != nullptr ? access.get(source.message, field.number, cells_)
+                                       : GetByReflection(source.message, *field.field, cells_);
+    return {field, first, cells_.size() - first,
+            source.remainder != nullptr ? source.remainder->Of(field.number) : nullptr};
   }
 
-  void WriteField(const FieldMapping& mapping, const Message& message,
-                  const Reflection& reflection) {
-    const Source source{message, reflection, *mapping.field};
-    if (mapping.is_map()) return WriteMap(mapping, source);
-    if (source.field.is_repeated()) return WriteList(mapping, source);
-    if (!source.field.has_presence() || source.reflection.HasField(message, &source.field)) {
-      return WriteItem(mapping.item, source);
+  void WriteUntyped(const auto& value) { java::WriteUntyped(value, out_); }
+  template <class Generated>
+  void WriteUntypedAs(const Message& message) {
+    if (generated_) return WriteUntyped(static_cast<const Generated&>(message));
+    Generated twin;
+    out_.Update(CopyAcross(message, twin));
+    WriteUntyped(twin);
+  }
+
+  void WriteNamedField(const Source& source, const FieldMapping& field) {
+    if (!out_.ok()) return;
+    WriteField(source, field);
+    if (!out_.ok()) path_.InField(field.field->name());
+  }
+
+  void WriteField(const Source& source, const FieldMapping& field) {
+    const Values values = Get(source, field);
+    if ((source.remainder != nullptr || field.default_text) && IsEmpty(values)) [[unlikely]] {
+      WriteEmpty(source, values);
+    } else {
+      WriteValues(values);
     }
-    if (mapping.item.primitive)
-      return Fail(Cat("it is unset, and Java's ", mapping.erased, " has no null"));
-    out_.WriteNull();
+    cells_.resize(values.first);
   }
 
-  void WriteList(const FieldMapping& mapping, Source source) {
-    const int size = source.reflection.FieldSize(source.message, &source.field);
-    const bool names_a_class = mapping.hessian_type.starts_with('[') && !mapping.item.primitive;
-    out_.BeginList(size,
-                   as_maps_ && names_a_class ? std::string_view("[object") : mapping.hessian_type);
-    for (source.index = 0; source.index < size; ++source.index) {
-      WriteItem(mapping.item, source);
-      if (!status_.ok()) return path_.InElement(source.index);
+  bool IsEmpty(const Values& values) const {
+    const FieldMapping& field = values.field;
+    return values.size == 0 ||
+           (field.layout == Layout::kSingle && !field.has_presence &&
+            IsPlaceholder(field.item, cells_[values.first], JavaValue::default_instance()));
+  }
+
+  void WriteEmpty(const Source& source, const Values& values) {
+    const FieldMapping& field = values.field;
+    if (source.remainder != nullptr && source.remainder->IsNull(field.number) &&
+        !(field.layout == Layout::kSingle && field.item.primitive)) {
+      out_.Scalar({});
+    } else if (values.remainder != nullptr && values.remainder->has_instead()) {
+      WriteUntyped(values.remainder->instead());
+    } else if (!field.default_text || field.layout != Layout::kSingle) {
+      WriteValues(values);
+    } else if (field.item.is_message()) {
+      WriteMessage(field.item,
+                   source.message.GetReflection()->GetMessage(source.message, field.field));
+    } else {
+      Graph graph;
+      ScalarReader defaults(graph, Conversion::kLoose);
+      Cell cell;
+      defaults.Read(field.item, Value::Text(*field.default_text), cell);
+      WriteScalar(field.item, cell, out_);
     }
   }
 
-  void WriteMap(const FieldMapping& mapping, Source source) {
-    const int size = source.reflection.FieldSize(source.message, &source.field);
-    out_.BeginMap(mapping.hessian_type);
-    for (source.index = 0; source.index < size; ++source.index) {
-      const Message& entry = source.Child();
-      WriteItem(mapping.key, {entry, *entry.GetReflection(), *entry.GetDescriptor()->field(0)});
-      WriteItem(mapping.item, {entry, *entry.GetReflection(), *entry.GetDescriptor()->field(1)});
-      if (!status_.ok()) return path_.InEntry(KeyText(entry));
-    }
-    out_.End();
-  }
-
-  void WriteItem(const Item& item, const Source& source) {
-    switch (FieldDescriptor::TypeToCppType(item.field_type)) {
-      case FieldDescriptor::CPPTYPE_BOOL:
-        return out_.WriteBool(source.Get(&Reflection::GetBool, &Reflection::GetRepeatedBool));
-      case FieldDescriptor::CPPTYPE_INT32:
-        return WriteInteger(item, source.Get(&Reflection::GetInt32, &Reflection::GetRepeatedInt32));
-      case FieldDescriptor::CPPTYPE_INT64:
-        return WriteInteger(item, source.Get(&Reflection::GetInt64, &Reflection::GetRepeatedInt64));
-      case FieldDescriptor::CPPTYPE_UINT32:
-        return WriteInteger(item,
-                            source.Get(&Reflection::GetUInt32, &Reflection::GetRepeatedUInt32));
-      case FieldDescriptor::CPPTYPE_UINT64:
-        return WriteInteger(item,
-                            source.Get(&Reflection::GetUInt64, &Reflection::GetRepeatedUInt64));
-      case FieldDescriptor::CPPTYPE_FLOAT:
-        return out_.WriteDouble(source.Get(&Reflection::GetFloat, &Reflection::GetRepeatedFloat));
-      case FieldDescriptor::CPPTYPE_DOUBLE:
-        return WriteReal(item, source.Get(&Reflection::GetDouble, &Reflection::GetRepeatedDouble));
-      case FieldDescriptor::CPPTYPE_ENUM:
-        return WriteEnum(*item.enumeration,
-                         source.Get(&Reflection::GetEnumValue, &Reflection::GetRepeatedEnumValue));
-      case FieldDescriptor::CPPTYPE_STRING:
-        return WriteText(item, source.Text(scratch_));
-      case FieldDescriptor::CPPTYPE_MESSAGE:
-        return WriteMessage(item, source.Child());
+  void WriteValues(const Values& values) {
+    const FieldMapping& field = values.field;
+    switch (field.layout) {
+      case Layout::kSingle:
+        if (values.size > 0) return WriteItem(field.item, cells_[values.first], HoleAt(values, 0));
+        if (!field.item.primitive) return out_.Scalar({});
+        return out_.Fail(Cat("it is unset, and Java's ", field.erased, " has no null"));
+      case Layout::kList:
+        return out_.List(ClassOf(values, values.size), values.size, [&](size_t i) {
+          WriteItem(field.item, cells_[values.first + i], HoleAt(values, i));
+          if (!out_.ok()) path_.InElement(i);
+        });
+      case Layout::kMap:
+        return WriteMap(values);
+      case Layout::kEntries:
+        return WriteEntries(values);
     }
   }
 
-  void WriteInteger(const Item& item, auto value) {
-    const bool fits = item.type == Type::kLong    ? std::in_range<int64_t>(value)
-                      : item.type == Type::kInt   ? std::in_range<int32_t>(value)
-                      : item.type == Type::kShort ? std::in_range<int16_t>(value)
-                                                  : std::in_range<int8_t>(value);
-    if (!fits) return Fail(Cat(value, " does not fit in Java's ", item.erased));
-    item.type == Type::kLong ? out_.WriteLong(static_cast<int64_t>(value))
-                             : out_.WriteInt(static_cast<int32_t>(value));
-  }
-
-  void WriteReal(const Item& item, double value) {
-    if (item.type == Type::kDouble || FitsFloat(value)) return out_.WriteDouble(value);
-    Fail(Cat(value, " does not fit in Java's ", item.erased));
-  }
-
-  void WriteEnum(const EnumMapping& mapping, int number) {
-    if (number == 0 && mapping.zero_is_null) return out_.WriteNull();
-    const auto constant = mapping.constants.find(number);
-    if (constant != mapping.constants.end())
-      return WriteConstant(mapping.class_name, constant->second);
-    Fail(Cat(mapping.class_name, " has no constant for the number ", number));
-  }
-
-  void WriteConstant(std::string_view class_name, std::string_view constant) {
-    as_maps_ ? out_.WriteString(constant) : graph_.WriteEnum(class_name, constant);
-  }
-
-  // Empty text is no value of the types that are only held as text, so it stands for null.
-  void WriteText(const Item& item, std::string_view text) {
-    if (item.type == Type::kString) return out_.WriteString(text);
-    if (item.type == Type::kBytes) return out_.WriteBinary(text);
-    if (text.empty()) return item.primitive ? out_.WriteString({"\0", 1}) : out_.WriteNull();
-    if (item.type == Type::kEnumName) return WriteConstant(item.erased, text);
-    if (item.type == Type::kJdkText) {
-      return StaysAnObject(*item.jdk) ? status_.Update(item.jdk->WriteText(graph_, text))
-                                      : out_.WriteString(text);
+  // Such classes as Collections$SingletonList hold no other number of elements.
+  static std::string_view ClassOf(const Values& values, size_t size) {
+    if (values.remainder == nullptr || !values.remainder->has_class_name()) {
+      return values.field.implementation;
     }
-    if (hessian::MeasureUtf8(text, 1).bytes == text.size()) return out_.WriteString(text);
-    Fail(Cat(Quote(text), " does not fit in Java's ", item.erased));
+    const std::string& sent = values.remainder->class_name();
+    const bool is_rigid = sent.find('$') != std::string::npos || sent.starts_with("com.google.");
+    return size == values.remainder->size() || !is_rigid ? sent : values.field.implementation;
   }
 
-  bool StaysAnObject(const JdkClass& jdk) const {
-    return !as_maps_ || !(jdk.name.starts_with("java.time.") || jdk.name == "java.util.UUID");
+  // Once a list has lost elements, the places of the rest are not known.
+  static const Hole* HoleAt(const Values& values, size_t index) {
+    if (values.remainder == nullptr || values.size < values.remainder->size()) return nullptr;
+    const auto& holes = values.remainder->holes();
+    const auto hole = std::partition_point(holes.begin(), holes.end(),
+                                           [&](const Hole& each) { return each.index() < index; });
+    return hole != holes.end() && hole->index() == index ? &*hole : nullptr;
+  }
+
+  void WriteItem(const Item& item, Cell cell, const Hole* hole) {
+    if (item.is_message()) return WriteMessage(item, *cell.message);
+    const bool is_hole = hole != nullptr && IsPlaceholder(item, cell, hole->value());
+    is_hole ? WriteUntyped(hole->value()) : WriteScalar(item, cell, out_);
+  }
+
+  // An entry of a map. That of the null key has only a hole.
+  struct Row {
+    std::optional<size_t> cell;
+    const Hole* hole = nullptr;
+    size_t rank = SIZE_MAX;
+  };
+
+  // In Java's order, and then those that C++ has added.
+  std::vector<Row> RowsOf(const Values& values) const {
+    const stored::FieldRemainder& remainder = *values.remainder;
+    absl::flat_hash_map<absl::string_view, Row> known;
+    for (int i = 0; i < remainder.keys_size(); ++i) known[remainder.keys(i)].rank = i;
+    for (const Hole& hole : remainder.holes()) known[hole.key()].hole = &hole;
+    std::vector<Row> rows;
+    for (size_t cell = values.first; cell < values.first + values.size; cell += 2) {
+      const auto found = known.find(KeyText(values.field.key, cells_[cell]));
+      rows.emplace_back(found != known.end() ? found->second : Row()).cell = cell;
+    }
+    std::ranges::stable_sort(rows, {}, &Row::rank);
+    if (remainder.has_null_key() && rows.size() + 1 >= remainder.size()) {
+      const size_t place = std::min<size_t>(remainder.null_key().index(), rows.size());
+      rows.insert(rows.begin() + static_cast<ptrdiff_t>(place), {{}, &remainder.null_key()});
+    }
+    return rows;
+  }
+
+  void WriteMap(const Values& values) {
+    const FieldMapping& field = values.field;
+    const std::vector<Row> rows = values.remainder != nullptr ? RowsOf(values) : std::vector<Row>();
+    const size_t size = values.remainder != nullptr ? rows.size() : values.size / 2;
+    const auto write = [&](size_t i, bool is_key) {
+      if (!out_.ok()) return;
+      const Row row = rows.empty() ? Row{values.first + (2 * i)} : rows[i];
+      if (!row.cell) return is_key ? out_.Scalar({}) : WriteUntyped(row.hole->value());
+      is_key ? WriteScalar(field.key, cells_[*row.cell], out_)
+             : WriteItem(field.item, cells_[*row.cell + 1], row.hole);
+      if (!out_.ok()) path_.InEntry(KeyText(field.key, cells_[*row.cell]));
+    };
+    out_.Map(
+        ClassOf(values, size), size, [&](size_t i) { write(i, true); },
+        [&](size_t i) { write(i, false); });
+  }
+
+  void WriteEntries(const Values& values) {
+    const MessageMapping& entry = *values.field.item.message;
+    const auto write = [&](size_t i, size_t half) {
+      if (!out_.ok()) return;
+      WriteNamedField(SourceOf(entry, *cells_[values.first + i].message), entry.fields[half]);
+      if (!out_.ok()) path_.InElement(i);
+    };
+    out_.Map(
+        ClassOf(values, values.size), values.size, [&](size_t i) { write(i, 0); },
+        [&](size_t i) { write(i, 1); });
   }
 
   void WriteMessage(const Item& item, const Message& message) {
+    if (item.type == Type::kUntyped) return WriteUntypedAs<JavaValue>(message);
+    if (item.type == Type::kAny) return WriteUntypedAs<google::protobuf::Value>(message);
     if (item.type == Type::kJdkTime) return WriteSeconds(*item.jdk, message);
-    if (item.type == Type::kAny) {
-      google::protobuf::Value value;
-      value.CopyFrom(message);
-      return status_.Update(WriteUntyped(out_, value));
-    }
     const MessageMapping& mapping = *item.message;
-    if (++depth_ > hessian::Reader::kMaxDepth) {
-      Fail(Cat("messages are nested more than ", hessian::Reader::kMaxDepth, " deep"));
+    const Source source = SourceOf(mapping, message);
+    if (source.remainder != nullptr && source.remainder->Replaces(message)) {
+      WriteUntyped((*source.remainder)->instead());
     } else if (mapping.form == Form::kObject) {
-      as_maps_ ? WriteAsMap(mapping, message) : WriteObject(mapping, message);
+      WriteObject(source);
     } else if (mapping.form == Form::kSubclasses) {
-      WriteSubclass(mapping, message);
+      WriteSubclass(source);
     } else {
-      mapping.fields.empty() ? out_.WriteNull()
-                             : WriteField(mapping.fields[0], message, *message.GetReflection());
+      mapping.fields.empty() ? out_.Scalar({}) : WriteField(source, mapping.fields[0]);
     }
-    --depth_;
   }
 
-  void WriteObject(const MessageMapping& mapping, const Message& message) {
-    graph_.BeginObject(mapping.erased, mapping.field_names);
-    const Reflection& reflection = *message.GetReflection();
-    for (const FieldMapping& field : mapping.fields) WriteNamedField(field, message, reflection);
-  }
-
-  void WriteAsMap(const MessageMapping& mapping, const Message& message) {
-    out_.BeginMap();
-    out_.WriteString("class");
-    out_.WriteString(mapping.erased);
-    for (const FieldMapping& field : mapping.fields) {
-      out_.WriteString(field.name);
-      WriteNamedField(field, message, *message.GetReflection());
+  void WriteObject(const Source& source) {
+    const MessageMapping& mapping = source.mapping;
+    const auto own = [&](size_t i) { WriteNamedField(source, *mapping.written[i]); };
+    if (source.remainder == nullptr) return out_.Object(mapping.shape, own);
+    const Remainder& remainder = *source.remainder;
+    if (remainder->class_name().empty() && remainder->others().empty()) {
+      return out_.Object(mapping.shape, own);
     }
-    out_.End();
-  }
-
-  void WriteSubclass(const MessageMapping& mapping, const Message& message) {
-    const auto chosen = std::ranges::find_if(mapping.fields, [&](const FieldMapping& field) {
-      return message.GetReflection()->HasField(message, field.field);
+    std::vector<std::string_view> fields = mapping.field_names;
+    std::vector<std::string_view> properties = mapping.properties;
+    for (const JavaValue::Field& other : remainder->others()) {
+      properties.emplace_back(fields.emplace_back(other.name()));
+    }
+    const std::string& sent = remainder->class_name();
+    out_.Object({sent.empty() ? mapping.erased : sent, fields, properties}, [&](size_t i) {
+      if (i < mapping.fields.size()) return own(i);
+      WriteUntyped(remainder->others(static_cast<int>(i - mapping.fields.size())).value());
     });
-    chosen == mapping.fields.end() ? out_.WriteNull()
-                                   : WriteNamedField(*chosen, message, *message.GetReflection());
   }
 
-  void WriteSeconds(const JdkClass& jdk, const Message& message) {
-    const Reflection& reflection = *message.GetReflection();
-    Seconds value{reflection.GetInt64(message, message.GetDescriptor()->field(0)),
-                  reflection.GetInt32(message, message.GetDescriptor()->field(1))};
-    if (value.nanos < 0 && value.seconds > INT64_MIN) {
-      value = {value.seconds - 1, value.nanos + 1'000'000'000};
-    }
-    if (value.nanos < 0 || value.nanos > 999'999'999) {
-      return Fail(Cat("the time is out of the range of ", jdk.name));
-    }
-    StaysAnObject(jdk) ? status_.Update(jdk.WriteSeconds(graph_, value))
-                       : out_.WriteString(jdk.ToText(value));
+  void WriteSubclass(const Source& source) {
+    const google::protobuf::Descriptor& type = *source.mapping.descriptor;
+    const google::protobuf::FieldDescriptor* const chosen =
+        type.oneof_decl_count() == 0 ? nullptr
+                                     : source.message.GetReflection()->GetOneofFieldDescriptor(
+                                           source.message, type.oneof_decl(0));
+    if (chosen == nullptr) return out_.Scalar({});
+    WriteNamedField(source,
+                    *std::ranges::find(source.mapping.fields, chosen, &FieldMapping::field));
   }
 
-  hessian::Writer& out_;
-  GraphWriter graph_;
-  const bool as_maps_;
-  int depth_ = 0;
-  std::string scratch_;
-  absl::Status status_;
+  void WriteSeconds(const JdkClass& declared, const Message& message) {
+    const google::protobuf::Reflection& reflection = *message.GetReflection();
+    const JdkClass* type = &declared;
+    if (const auto& unknown = reflection.GetUnknownFields(message); !unknown.empty()) {
+      const Remainder remainder(unknown);
+      if (remainder.Replaces(message)) return WriteUntyped(remainder->instead());
+      const JdkClass* const sent = JdkClass::Named(remainder->class_name());
+      if (sent != nullptr && sent->is_date() && declared.name == "java.util.Date") type = sent;
+    }
+    const std::optional<JdkValue> time =
+        type->FromSeconds(reflection.GetInt64(message, message.GetDescriptor()->field(0)),
+                          reflection.GetInt32(message, message.GetDescriptor()->field(1)));
+    time ? out_.Scalar(Value::Of(*time))
+         : out_.Fail(Cat("the time is out of the range of ", type->name));
+  }
+
+  Encoder& out_;
+  const bool generated_;
+  Cells cells_;  // of the fields that are being written
   FieldPath path_;
 };
 
 }  // namespace
 
-absl::Status WriteValues(hessian::Writer& out, const Signature& signature, const Message& message,
-                         Spelling spelling) {
-  return MessageWriter(out, spelling).Write(signature, message);
+absl::Status WriteValue(const Signature& signature, size_t index, const Message& message,
+                        Encoder& out) {
+  return MessageWriter(out, message).Write(signature, index, message);
+}
+
+absl::Status WriteValues(const Signature& signature, const Message& message, ItemWriter& items) {
+  absl::Status status;
+  for (size_t i = 0; i < signature.size() && status.ok(); ++i) {
+    status.Update(
+        items.Write([&](Encoder& out) { status = WriteValue(signature, i, message, out); }));
+  }
+  return status;
 }
 
 }  // namespace tandem::java

@@ -1,24 +1,21 @@
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 
 #include "absl/status/status.h"
 #include "google/protobuf/message.h"
-#include "protocol/hessian/writer.h"
+#include "protocol/java/encoder.h"
 #include "protocol/java/mapping.h"
 
 namespace tandem::java {
 
-enum class Spelling : uint8_t {
-  kObjects,
-  // For a generic caller, which lacks the classes: maps with a "class" entry for objects, and text
-  // for enums and java.time.
-  kMaps,
-};
+// Writes the value at `index` among those that `message` stands for. An error, which is in `out`
+// too, gives the path of the field that Java cannot hold.
+absl::Status WriteValue(const Signature& signature, size_t index,
+                        const google::protobuf::Message& message, Encoder& out);
 
-// Writes `message` as the values of `signature`. An error gives the path of the field that Java
-// cannot hold.
-absl::Status WriteValues(hessian::Writer& out, const Signature& signature,
-                         const google::protobuf::Message& message, Spelling spelling);
+// Writes each of them as an item.
+absl::Status WriteValues(const Signature& signature, const google::protobuf::Message& message,
+                         ItemWriter& items);
 
 }  // namespace tandem::java

@@ -27,7 +27,20 @@ struct TypeName {
 // calls an array, such as "[Ljava.lang.String;".
 std::string Descriptor(std::string_view erased);
 
-// The type that Hessian gives an array, list or map whose erased type is this; empty for untyped.
-std::string HessianType(std::string_view erased);
+// What Class.getName() calls an erased type: "[J" for "long[]".
+std::string BinaryName(std::string_view erased);
+
+// The class that Java gets for a declared collection or array; empty for an ArrayList or a HashMap.
+std::string_view ImplementationOf(std::string_view erased);
+
+// Between an array's erased type and what a serialization calls it: "long[]" is "[long" in Hessian,
+// and "[J" in fastjson2.
+std::string HessianArrayType(std::string_view erased);
+std::string ArrayClassOfHessian(std::string_view type);
+std::string Fastjson2ArrayType(std::string_view erased);
+std::string ArrayClassOfFastjson2(std::string_view type);
+
+// The full name of a class that fastjson2 writes without its package. Any other stays as it is.
+std::string ClassOfFastjson2(std::string_view type);
 
 }  // namespace tandem::java

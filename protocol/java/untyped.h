@@ -1,52 +1,40 @@
 #pragma once
 
-// Java values of no declared type, such as an Object's, in the terms of JSON.
+// Values of no declared type, such as an Object's, as messages hold them.
 
-#include <cmath>
-#include <cstdint>
-#include <string>
-#include <string_view>
-
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "google/protobuf/struct.pb.h"
-#include "protocol/hessian/writer.h"
-#include "protocol/java/graph_reader.h"
+#include "protocol/java/encoder.h"
+#include "protocol/java/graph.h"
+#include "tandem/java_value.pb.h"
 
 namespace tandem::java {
 
-// Takes one value, in the order of its text. Each entry of a map is a Key() and then a value.
-class UntypedSink {
- public:
-  virtual void Null() = 0;
-  virtual void Bool(bool value) = 0;
-  virtual void Integer(int64_t value) = 0;
-  virtual void Real(double value) = 0;
-  virtual void Text(std::string_view value) = 0;
-  virtual void BeginList() = 0;
-  virtual void BeginMap() = 0;
-  virtual void Key(std::string_view key) = 0;
-  virtual void End() = 0;
+// Each of Java's containers can become a map, its entry, and a value.
+inline constexpr int kMostMessageNesting = 4 * kMaxDepth;
 
- protected:
-  ~UntypedSink() = default;
-};
+// `write` writes one value, which replaces `value`. Its memory is charged to the ParseBudget.
+absl::Status EncodeUntyped(JavaValue& value, absl::FunctionRef<void(Encoder&)> write);
+// The same in the terms of JSON: an object becomes a map with a "class" entry, a binary becomes
+// Base64, and dates and the JDK's value classes become their text.
+absl::Status EncodeUntyped(google::protobuf::Value& value, absl::FunctionRef<void(Encoder&)> write);
 
-// An object becomes a map with a "class" entry, a binary becomes Base64, and dates and the JDK's
-// value classes become their text.
-void ReadUntyped(GraphReader& graph, hessian::Kind kind, UntypedSink& sink);
-void ReadUntyped(GraphReader& graph, hessian::Kind kind, google::protobuf::Value& value);
+// The graph borrows `value`.
+Value DecodeUntyped(const JavaValue& value, Graph& graph, int depth = 0);
+// A whole number is an int or a long, whichever is the first that holds it.
+Value DecodeUntyped(const google::protobuf::Value& value, Graph& graph, int depth = 0);
 
-// A whole number is written as an int or a long, whichever is the first that holds it.
-absl::Status WriteUntyped(hessian::Writer& out, const google::protobuf::Value& value);
-void WriteUntypedInteger(hessian::Writer& out, int64_t value);
+void WriteUntyped(const auto& value, Encoder& out) {
+  Graph graph;
+  graph.AllowAnyCopies();
+  Replay(DecodeUntyped(value, graph), graph, out);
+}
 
-// Fails the reader if a double would change `value`.
-double ExactDouble(hessian::Reader& in, int64_t value);
-
-// Whether `value` stays finite, and other than zero, if it is so now.
-inline bool FitsFloat(double value) {
-  const double size = std::abs(value);
-  return !std::isfinite(value) || size == 0 || (size > 0x1p-150 && size < 0x1.ffffffp127);
+// Whether a double would leave `value` as it is.
+inline bool FitsDouble(int64_t value) {
+  const auto real = static_cast<double>(value);
+  return real < 0x1p63 && static_cast<int64_t>(real) == value;
 }
 
 }  // namespace tandem::java

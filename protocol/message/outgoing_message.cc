@@ -1,6 +1,5 @@
 #include "protocol/message/outgoing_message.h"
 
-#include <array>
 #include <cstdint>
 #include <utility>
 
@@ -40,7 +39,7 @@ EncodedRequest::EncodedRequest(const google::protobuf::Message& request,
 const google::protobuf::Message& EncodedRequest::Decoded() const {
   std::call_once(decode_once_, [this] {
     if (decoded_ == nullptr) decoded_.reset(prototype_->New());
-    decodable_.Update(ParsePartialMessage(std::array{bytes_.view()}, *decoded_, kMaxDepth));
+    decodable_.Update(ParseOwnMessage(bytes_.view(), *decoded_, kMaxDepth));
   });
   return *decoded_;
 }

@@ -18,7 +18,6 @@ using google::protobuf::io::CodedInputStream;
 
 // Protobuf counts bytes in an int.
 constexpr size_t kMaxMessageSize = std::numeric_limits<int>::max();
-constexpr int kDefaultMaxDepth = 100;
 
 // Lets protobuf parse chunks where they lie.
 class ChunkInput final : public google::protobuf::io::ZeroCopyInputStream {
@@ -56,6 +55,11 @@ class ChunkInput final : public google::protobuf::io::ZeroCopyInputStream {
   size_t passed_ = 0;  // the bytes before `current_`
 };
 
+absl::Status NotValid(size_t size, const Message& message) {
+  return absl::InvalidArgumentError(
+      Cat("the ", size, " bytes are not a valid ", message.GetTypeName()));
+}
+
 }  // namespace
 
 absl::Status CheckRequiredFields(const Message& message) {
@@ -70,37 +74,35 @@ absl::Status CheckSize(const Message& message, size_t size) {
       Cat(message.GetTypeName(), " of ", size, " bytes is over protobuf's limit of 2 GiB"));
 }
 
-absl::Status ParsePartialMessage(std::span<const std::string_view> chunks, Message& message,
-                                 int max_depth) {
+absl::Status ParseMessage(std::span<const std::string_view> chunks, Message& message) {
   size_t size = 0;
   for (const std::string_view chunk : chunks) size += chunk.size();
   TANDEM_RETURN_IF_ERROR(CheckSize(message, size));
-  absl::Status afforded = ParseBudget::SpendOnMessage(chunks, max_depth);
+  absl::Status afforded = ParseBudget::SpendOnMessage(chunks);
   if (absl::IsResourceExhausted(afforded)) return afforded;
 
   const ProtobufLogScope log_scope;
   // The partial forms leave the check of required fields to us, and so do not log it.
   const auto parse = [&] {
-    if (chunks.size() == 1 && max_depth == kDefaultMaxDepth) {
+    if (chunks.size() == 1) {
       return message.ParsePartialFromArray(chunks.front().data(), static_cast<int>(size));
     }
     ChunkInput stream(chunks);
-    CodedInputStream input(&stream);
-    input.PushLimit(static_cast<int>(size));
-    input.SetRecursionLimit(max_depth);
-    return message.ParsePartialFromCodedStream(&input) && input.ConsumedEntireMessage();
+    return message.ParsePartialFromBoundedZeroCopyStream(&stream, static_cast<int>(size));
   };
-  if (afforded.ok() && parse()) {
-    ExpectMessagesOf(size);
-    return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError(
-      Cat("the ", size, " bytes are not a valid ", message.GetTypeName()));
+  if (!afforded.ok() || !parse()) return NotValid(size, message);
+  ExpectMessagesOf(size);
+  return CheckRequiredFields(message);
 }
 
-absl::Status ParseMessage(std::span<const std::string_view> chunks, Message& message) {
-  TANDEM_RETURN_IF_ERROR(ParsePartialMessage(chunks, message, kDefaultMaxDepth));
-  return CheckRequiredFields(message);
+absl::Status ParseOwnMessage(std::string_view bytes, Message& message, int max_depth) {
+  TANDEM_RETURN_IF_ERROR(CheckSize(message, bytes.size()));
+  const ProtobufLogScope log_scope;
+  CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
+                         static_cast<int>(bytes.size()));
+  input.SetRecursionLimit(max_depth);
+  const bool parsed = message.ParsePartialFromCodedStream(&input) && input.ConsumedEntireMessage();
+  return parsed ? absl::OkStatus() : NotValid(bytes.size(), message);
 }
 
 }  // namespace tandem

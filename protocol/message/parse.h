@@ -12,9 +12,10 @@ namespace tandem {
 absl::Status ParseMessage(std::span<const std::string_view> chunks,
                           google::protobuf::Message& message);
 
-// The same without a look at required fields, for messages up to `max_depth` inside one another.
-absl::Status ParsePartialMessage(std::span<const std::string_view> chunks,
-                                 google::protobuf::Message& message, int max_depth);
+// For bytes that were charged for when they were made, with messages up to `max_depth` inside one
+// another. It does not look at required fields.
+absl::Status ParseOwnMessage(std::string_view bytes, google::protobuf::Message& message,
+                             int max_depth);
 
 // Each is an error if protobuf could not carry `message`, or a message of its type of `size` bytes.
 absl::Status CheckRequiredFields(const google::protobuf::Message& message);

@@ -34,12 +34,17 @@ absl::Status ParseBudget::Spend(size_t bytes) {
   return current != nullptr ? current->Take(bytes) : absl::OkStatus();
 }
 
-absl::Status ParseBudget::SpendOnMessage(std::span<const std::string_view> chunks, int max_depth) {
+absl::Status ParseBudget::SpendOnMessage(std::span<const std::string_view> chunks) {
   if (current == nullptr) return absl::OkStatus();
-  const std::optional<size_t> size = current->layout_->ParsedSize(chunks, max_depth);
+  const std::optional<size_t> size = current->layout_->ParsedSize(chunks);
   if (!size) return absl::InvalidArgumentError("it is not in protobuf's encoding");
-  absl::Status taken = current->Take(*size);
-  if (taken.ok()) current->message_ += *size;
+  return Hold(*size);
+}
+
+absl::Status ParseBudget::Hold(size_t bytes) {
+  if (current == nullptr) return absl::OkStatus();
+  absl::Status taken = current->Take(bytes);
+  if (taken.ok()) current->message_ += bytes;
   return taken;
 }
 

@@ -32,8 +32,10 @@ class ParseBudget {
 
   // For memory that is freed before the parse ends.
   static absl::Status Spend(size_t bytes);
+  // For memory that the parsed message keeps.
+  static absl::Status Hold(size_t bytes);
   // For the message in `chunks`. An error unless protobuf may go ahead.
-  static absl::Status SpendOnMessage(std::span<const std::string_view> chunks, int max_depth);
+  static absl::Status SpendOnMessage(std::span<const std::string_view> chunks);
   static bool active();
 
   // Whether the request is large enough to be charged, and so to be worth freeing early.

@@ -31,6 +31,9 @@ class MessageClass {
 // Whether ReadMessage() would find a message, rather than a plain object.
 bool AtProtobufMessage(ObjectReader& reader);
 
+// `serialization=fastjson2`, id 23. It carries plain Java objects only.
+std::shared_ptr<Serialization> MakeFastjson2Serialization();
+
 // `serialization=protobuf`, id 22. Every item is a length and one protobuf message.
 std::shared_ptr<Serialization> MakeProtobufSerialization();
 

@@ -8,17 +8,18 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "google/protobuf/message.h"
+#include "protocol/java/exceptions.h"
+#include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "tandem/serialization.h"
 
 namespace tandem {
-
-// An exception's chain of causes is cut off after this many entries, itself included.
-inline constexpr size_t kMaxExceptionChain = 16;
 
 // Leaves room for the attachments that the protocol adds to a user's.
 inline constexpr size_t kMaxAttachmentsInBody = Attachments::kMaxEntries + 32;
@@ -26,6 +27,12 @@ inline constexpr size_t kMaxAttachmentsInBody = Attachments::kMaxEntries + 32;
 inline absl::Status TooManyAttachments() {
   return absl::InvalidArgumentError(
       Cat("there are more attachments than the limit of ", Attachments::kMaxEntries));
+}
+
+// ObjectReader::ReadException() for a serialization of Java's objects.
+inline absl::StatusOr<std::vector<JavaException>> ReadExceptionChain(java::ItemReader& items) {
+  TANDEM_ASSIGN_OR_RETURN(java::Thrown thrown, java::Thrown::Read(items, nullptr));
+  return std::move(thrown.chain);
 }
 
 template <uint8_t kId, class Writer, class Reader>

@@ -1,6 +1,5 @@
 #include <algorithm>
-#include <array>
-#include <charconv>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -8,6 +7,8 @@
 #include "google/protobuf/io/zero_copy_stream.h"
 #include "protocol/hessian/reader.h"
 #include "protocol/hessian/writer.h"
+#include "protocol/java/attachments.h"
+#include "protocol/java/hessian_codec.h"
 #include "protocol/message/outgoing_message.h"
 #include "protocol/message/parse.h"
 #include "protocol/serialization/builtin_serializations.h"
@@ -27,7 +28,6 @@ using Container = hessian::Reader::Container;
 constexpr std::string_view kEnvelopeClass =
     "com.google.protobuf.GeneratedMessageLite$SerializedForm";
 constexpr std::string_view kBytesField = "asBytes";
-constexpr std::string_view kMessageField = "detailMessage";
 
 struct KnownClasses {
   hessian::KnownClass envelope{kEnvelopeClass, {kBytesField, "messageClassName", "messageClass"}};
@@ -73,7 +73,7 @@ class Hessian2Writer final : public ObjectWriter, public Recycled {
  public:
   explicit Hessian2Writer(std::string& body) : body_(body), writer_(body) {}
 
-  hessian::Writer* AsHessian() override { return &writer_; }
+  java::ItemWriter* AsJava() override { return objects_ ? &*objects_ : &objects_.emplace(writer_); }
 
   void WriteNull() override { writer_.WriteNull(); }
   void WriteInt(int32_t value) override { writer_.WriteInt(value); }
@@ -94,6 +94,9 @@ class Hessian2Writer final : public ObjectWriter, public Recycled {
   }
 
   void WriteAttachments(const Attachments& attachments) override {
+    if (std::ranges::any_of(attachments, java::IsCompanion)) {
+      return java::WriteAttachments(attachments, *AsJava());
+    }
     writer_.BeginMap();
     for (const auto& [key, value] : attachments) {
       writer_.WriteString(key);
@@ -104,6 +107,9 @@ class Hessian2Writer final : public ObjectWriter, public Recycled {
 
   void WriteRequestAttachments(const internal::ConstantAttachments& constant,
                                std::span<const AttachmentView> more) override {
+    if (std::ranges::any_of(more, java::IsCompanion)) [[unlikely]] {
+      return ObjectWriter::WriteRequestAttachments(constant, more);
+    }
     body_.append(constant.encoded.data(), constant.encoded.size() - 1);  // without the map's end
     for (const auto& [key, value] : more) {
       writer_.WriteString(key);
@@ -113,9 +119,7 @@ class Hessian2Writer final : public ObjectWriter, public Recycled {
   }
 
   void WriteException(const JavaException& exception) override {
-    static constexpr std::array<std::string_view, 1> kFields = {kMessageField};
-    writer_.BeginObject(writer_.DefineClass(exception.class_name, kFields));
-    writer_.WriteString(exception.message);
+    java::WriteException(exception, *AsJava());
   }
 
  private:
@@ -148,13 +152,25 @@ class Hessian2Writer final : public ObjectWriter, public Recycled {
 
   std::string& body_;
   hessian::Writer writer_;
+  std::optional<java::HessianEncoder> objects_;
 };
 
 class Hessian2Reader final : public ObjectReader, public Recycled {
  public:
   explicit Hessian2Reader(std::string_view body) : reader_(body) {}
 
-  hessian::Reader* AsHessian() override { return &reader_; }
+  java::ItemReader* AsJava() override {
+    if (objects_ == nullptr) objects_ = std::make_unique<Objects>(reader_);
+    return &objects_->decoder;
+  }
+
+  bool AtEnvelope() {
+    if (reader_.Peek() != Kind::kObject) return false;
+    const hessian::Reader::Mark start = reader_.mark();
+    const bool found = reader_.OpenObject().type() == kEnvelopeClass;
+    reader_.Rewind(start);
+    return found;
+  }
 
   absl::StatusOr<int32_t> ReadInt() override { return Checked(reader_.ReadInt()); }
 
@@ -183,27 +199,22 @@ class Hessian2Reader final : public ObjectReader, public Recycled {
     });
     while (reader_.Next(map)) {
       if (++count > kMaxAttachmentsInBody) return TooManyAttachments();
-      const std::optional<std::string_view> key = ReadAsText();
-      const std::optional<std::string_view> value = ReadAsText();
-      if (key && value && reader_.ok()) each(*key, *value);
+      if (reader_.Peek() != Kind::kString) {
+        reader_.Skip();
+        reader_.Skip();
+      } else if (const std::string_view key = reader_.ReadString();
+                 reader_.Peek() == Kind::kString) {
+        const std::string_view value = reader_.ReadString();
+        if (reader_.ok()) each(key, value);
+      } else {
+        TANDEM_RETURN_IF_ERROR(ReadObjectAttachment(key, each));
+      }
     }
     return reader_.status();
   }
 
   absl::StatusOr<std::vector<JavaException>> ReadException() override {
-    std::vector<JavaException> chain;
-    reader_.Peek();
-    std::vector<size_t> visited = {reader_.position()};
-    std::optional<size_t> cause = ReadThrowable(chain);
-    const size_t end = reader_.position();
-    // Java marks "no cause" with a reference to the exception itself. Longer cycles are legal too.
-    while (cause && chain.size() < kMaxExceptionChain && std::ranges::count(visited, *cause) == 0) {
-      visited.push_back(*cause);
-      reader_.Seek(*cause);
-      cause = ReadThrowable(chain);
-    }
-    reader_.Seek(end);
-    return Checked(std::move(chain));
+    return ReadExceptionChain(*AsJava());
   }
 
   absl::Status Skip() override {
@@ -214,6 +225,13 @@ class Hessian2Reader final : public ObjectReader, public Recycled {
   size_t position() const override { return reader_.position(); }
 
  private:
+  struct Objects : Recycled {
+    explicit Objects(hessian::Reader& reader) : decoder(reader, graph) {}
+
+    java::Graph graph;
+    java::HessianDecoder decoder;
+  };
+
   template <class T>
   absl::StatusOr<T> Checked(T value) const {
     if (!reader_.ok()) return reader_.status();
@@ -254,57 +272,20 @@ class Hessian2Reader final : public ObjectReader, public Recycled {
     return reader_.status();
   }
 
-  // Skips a value that has no text form.
-  std::optional<std::string_view> ReadAsText() {
-    switch (reader_.Peek()) {
-      case Kind::kString:
-        return reader_.ReadString();
-      case Kind::kBool:
-        return reader_.ReadBool() ? "true" : "false";
-      case Kind::kInt:
-        return KeepAsText(reader_.ReadInt());
-      case Kind::kLong:
-        return KeepAsText(reader_.ReadLong());
-      case Kind::kDouble:
-        return KeepAsText(reader_.ReadDouble());
-      default:
-        reader_.Skip();
-        return std::nullopt;
+  // These are read before the caller is known, so they have a graph with a limit of its own.
+  absl::Status ReadObjectAttachment(
+      std::string_view key, absl::FunctionRef<void(std::string_view, std::string_view)> each) {
+    if (attached_ == nullptr) {
+      attached_ = std::make_unique<Objects>(reader_);
+      attached_->graph.LimitMemory(java::kMostAttachmentMemory);
     }
-  }
-
-  std::string_view KeepAsText(auto number) {
-    std::array<char, 32> text{};
-    char* const end = std::to_chars(text.data(), text.data() + text.size(), number).ptr;
-    return reader_.Keep(std::string(text.data(), end));
-  }
-
-  // Adds one exception to `chain` and returns where its cause begins.
-  std::optional<size_t> ReadThrowable(std::vector<JavaException>& chain) {
-    Container object = reader_.OpenObject();
-    JavaException& exception = chain.emplace_back();
-    exception.class_name = object.type();
-    // A generic call's exception is wrapped in one that names the real class.
-    const bool wrapper = object.type().ends_with(".dubbo.rpc.service.GenericException");
-    std::optional<size_t> cause;
-    while (reader_.Next(object)) {
-      const Kind kind = reader_.Peek();
-      if (object.field() == (wrapper ? "exceptionMessage" : kMessageField) &&
-          kind == Kind::kString) {
-        exception.message = reader_.ReadString();
-      } else if (wrapper && object.field() == "exceptionClass" && kind == Kind::kString) {
-        exception.class_name = reader_.ReadString();
-      } else if (object.field() == "cause" && kind == Kind::kReference) {
-        cause = reader_.ReadReference();
-      } else {
-        if (object.field() == "cause" && kind == Kind::kObject) cause = reader_.position();
-        reader_.Skip();
-      }
-    }
-    return cause;
+    java::ReadAttachment(key, attached_->decoder.Read(), attached_->graph, each);
+    return attached_->graph.status();
   }
 
   hessian::Reader reader_;
+  std::unique_ptr<Objects> objects_;
+  std::unique_ptr<Objects> attached_;
 };
 
 }  // namespace
@@ -317,13 +298,8 @@ internal::MessageClass::MessageClass(std::string name) : name_(std::move(name)) 
 }
 
 bool AtProtobufMessage(ObjectReader& reader) {
-  if (reader.AsHessian() == nullptr) return true;
-  hessian::Reader& in = *reader.AsHessian();
-  if (in.Peek() != Kind::kObject) return false;
-  const hessian::Reader::Mark start = in.mark();
-  const bool found = in.OpenObject().type() == kEnvelopeClass;
-  in.Rewind(start);
-  return found;
+  auto* const hessian = dynamic_cast<Hessian2Reader*>(&reader);
+  return hessian != nullptr ? hessian->AtEnvelope() : reader.AsJava() == nullptr;
 }
 
 std::shared_ptr<Serialization> MakeHessian2Serialization() {

@@ -1,4 +1,5 @@
 sources += files(
+  'fastjson2_serialization.cc',
   'hessian2_serialization.cc',
   'protobuf_json.cc',
   'protobuf_serialization.cc',

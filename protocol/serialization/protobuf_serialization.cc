@@ -5,6 +5,7 @@
 
 #include "google/protobuf/io/coded_stream.h"
 #include "protocol/hessian/unicode.h"
+#include "protocol/java/exceptions.h"
 #include "protocol/message/outgoing_message.h"
 #include "protocol/message/parse.h"
 #include "protocol/serialization/builtin_serializations.h"
@@ -42,8 +43,7 @@ class Utf8Repairer {
  public:
   std::string_view Repair(std::string_view text) {
     if (hessian::IsValidUtf8(text)) return text;
-    hessian::AppendUtf8(text, copies_.emplace_front());
-    return copies_.front();
+    return copies_.emplace_front(hessian::ToUtf8(text));
   }
 
  private:
@@ -196,7 +196,7 @@ class ProtobufReader final : public ObjectReader, public Recycled {
   absl::StatusOr<std::vector<JavaException>> ReadException() override {
     std::vector<JavaException> chain;
     std::string_view item = TakeDelimited(rest_);
-    for (bool more = true; more; more = !item.empty() && chain.size() < kMaxExceptionChain) {
+    for (bool more = true; more; more = !item.empty() && chain.size() < java::kMaxExceptionChain) {
       chain.push_back({.class_name = std::string(FindString(item, kExceptionClass)),
                        .message = std::string(FindString(item, kExceptionMessage))});
       item = FindBytes(item, kExceptionCause);

@@ -90,32 +90,46 @@ const Route* Endpoint::FindRoute(std::string_view method) const {
 const Route* Endpoint::FindJavaRoute(std::string_view method,
                                      std::optional<std::string_view> parameter_types) const {
   if (!maps_interface()) return FindRoute(method);
-  if (const auto overloads = by_java_name_.find(AbslView(method));
-      overloads != by_java_name_.end()) {
-    for (const Route* route : overloads->second) {
-      if (parameter_types ? parameter_types == route->codec->java()->parameter_types
-                          : overloads->second.size() == 1) {
-        return route;
-      }
+  const std::span<const Route* const> overloads = Overloads(method);
+  const Route* stream = nullptr;  // It may have the parameters of a unary overload, and yields.
+  for (const Route* route : overloads) {
+    if (parameter_types ? parameter_types != route->codec->java()->parameter_types
+                        : overloads.size() > 1) {
+      continue;
     }
+    if (!route->streams()) return route;
+    stream = route;
   }
+  if (stream != nullptr) return stream;
   const Route* route = FindRoute(method);
   return route != nullptr && parameter_types == route->codec->request_descriptor() ? route
                                                                                    : nullptr;
 }
 
-bool Endpoint::HasJavaMethod(std::string_view name) const {
-  return by_java_name_.contains(AbslView(name));
+std::span<const Route* const> Endpoint::Overloads(std::string_view name) const {
+  const auto found = by_java_name_.find(AbslView(name));
+  if (found == by_java_name_.end()) return {};
+  return found->second;
 }
 
-absl::Status Endpoint::NoRoute(std::string_view method) const {
+absl::StatusOr<const Route*> Endpoint::FindGenericRoute(const GenericTarget& target) const {
+  const Route* const route = FindJavaRoute(target.method, target.parameter_types);
+  if (route == nullptr) return NoRoute(target.method, target.parameter_types);
+  if (route->codec->java() != nullptr && !route->streams()) return route;
+  return absl::UnimplementedError(Cat(target.method, " cannot be called generically"));
+}
+
+absl::Status Endpoint::NoRoute(std::string_view method,
+                               std::optional<std::string_view> parameter_types) const {
+  const std::string wanted =
+      maps_interface() && parameter_types ? Cat(method, "(", *parameter_types, ")") : Cat(method);
   const std::string known = absl::StrJoin(routes_, ", ", [&](std::string* out, const Route& route) {
     *out += maps_interface()
                 ? Cat(route.codec->java()->name, "(", route.codec->java()->parameter_types, ")")
                 : std::string(route.method->name());
   });
   return absl::UnimplementedError(
-      Cat(key_.ToString(), " has no method ", Quote(method), "; it has: ", known));
+      Cat(key_.ToString(), " has no method ", Quote(wanted), "; it has: ", known));
 }
 
 }  // namespace tandem

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -58,12 +59,14 @@ class Endpoint {
   // among overloads; a generic call may leave them out.
   const Route* FindJavaRoute(std::string_view method,
                              std::optional<std::string_view> parameter_types) const;
-  // Whether it does.
+  absl::StatusOr<const Route*> FindGenericRoute(const GenericTarget& target) const;
+  // Whether the service maps one.
   bool maps_interface() const { return !by_java_name_.empty(); }
-  // Whether that interface has a method of this name.
-  bool HasJavaMethod(std::string_view name) const;
+  // The methods of that interface that have this name.
+  std::span<const Route* const> Overloads(std::string_view name) const;
   // Says why neither found one.
-  absl::Status NoRoute(std::string_view method) const;
+  absl::Status NoRoute(std::string_view method,
+                       std::optional<std::string_view> parameter_types = std::nullopt) const;
 
  private:
   Endpoint() = default;

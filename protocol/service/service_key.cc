@@ -54,4 +54,12 @@ const google::protobuf::ServiceDescriptor* GenericService() {
   return GenericRequest::descriptor()->file()->service(0);
 }
 
+absl::Status CheckGenericUrl(const Url& url, const google::protobuf::ServiceDescriptor& service) {
+  if (&service != GenericService() || !url.path().empty() || url.Get("interface")) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      "a generic consumer needs the Java interface, as the URL's path or as interface=");
+}
+
 }  // namespace tandem

@@ -37,5 +37,6 @@ bool CallsGeneratedStub(const Url& url);
 
 // The service of tandem/generic.proto, which stands for whichever one its URL names.
 const google::protobuf::ServiceDescriptor* GenericService();
+absl::Status CheckGenericUrl(const Url& url, const google::protobuf::ServiceDescriptor& service);
 
 }  // namespace tandem

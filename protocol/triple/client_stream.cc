@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
-#include "protocol/triple/wrapper.h"
 #include "spi/base/text.h"
 
 namespace tandem::triple {
@@ -42,6 +41,7 @@ bool OutboundCall::CanResend() { return stream->CanResend(); }
 ClientStream::ClientStream(Link& link, Request request)
     : Http2Stream(link.loop(), link.context()), link_(link.self()), request_(std::move(request)) {
   may_compress_ = request_.compress;
+  wrapping_ = std::move(request_.wrapping);
   output_ = std::move(request_.message);
   keeps_output_ = true;
 }
@@ -149,8 +149,8 @@ void ClientStream::OnHeader(std::string_view name, std::string_view value) {
     error_details_ = value;
   } else if (name == "grpc-encoding") {
     encoding_ = value;
-  } else if (name == "tri-exception-code") {
-    wraps_exception_ = value != "0";
+  } else if (name == kExceptionKey) {
+    reply_.is_exception = value != "0";
   } else if (name == kRefusedKey) {
     refused_ = true;
   } else {
@@ -180,9 +180,10 @@ void ClientStream::OnData(std::string_view bytes) {
 // Java's errors come with an HTTP status of 500, so gRPC's own counts wherever there is one.
 absl::Status ClientStream::StatusOfTrailers() {
   reply_.has_grpc_status = code_.has_value();
-  if (wraps_exception_ && code_ == 0) {
-    return absl::UnknownError(Cat(link_->peer(), " answered with a Java exception, and ",
-                                  WrapperNotSupported().message()));
+  if (reply_.is_exception && code_ == 0 && (wrapping_ == nullptr || messages_ != nullptr)) {
+    return absl::UnknownError(Cat(
+        link_->peer(), " answered with a Java exception in Triple's wrapper, which only a unary ",
+        "method of a service with (tandem.java_interface) reads"));
   }
   if (code_) return code_ == 0 ? absl::OkStatus() : ParseError(*code_, error_text_, error_details_);
   if (http_status_ == 200 && is_grpc_)

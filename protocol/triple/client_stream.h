@@ -17,6 +17,7 @@ struct Reply {
   std::string message;  // of a unary call that succeeded
   Attachments headers;
   Attachments trailers;
+  bool is_exception = false;     // whether `message` wraps one
   bool has_grpc_status = false;  // or else the status is our reading of a fault
 };
 
@@ -44,7 +45,8 @@ class ClientStream final : public Http2Stream {
     std::shared_ptr<const Headers> usual_headers;
     Headers headers = {};
     Deadline deadline = kNever;
-    std::string message = {};                 // encoded, unless the requests stream
+    std::string message = {};  // encoded, unless the requests stream
+    std::shared_ptr<const Wrapping> wrapping = {};
     std::weak_ptr<CallStream> messages = {};  // which will own the stream
     bool streams_requests = false;
     bool compress = false;
@@ -108,7 +110,6 @@ class ClientStream final : public Http2Stream {
   int http_status_ = 0;
   bool is_grpc_ = false;
   bool refused_ = false;
-  bool wraps_exception_ = false;
   std::optional<int> code_;
   std::string error_text_;
   std::string error_details_;

@@ -101,8 +101,16 @@ absl::StatusOr<std::string> EncodeMessage(const internal::OutgoingMessage& messa
   return frame;
 }
 
-absl::StatusOr<bool> DecodeMessage(std::string_view& messages, size_t payload,
-                                   google::protobuf::Message& message, bool suspect) {
+absl::StatusOr<std::string> EncodeMessage(const internal::OutgoingMessage& message,
+                                          const Wrapping* wrapping, bool compress, size_t payload) {
+  if (wrapping == nullptr) return EncodeMessage(message, compress, payload);
+  TANDEM_ASSIGN_OR_RETURN(const google::protobuf::Message* const whole, message.Message());
+  TANDEM_ASSIGN_OR_RETURN(const builtin::Wrapper wrapper, wrapping->Wrap(*whole));
+  return EncodeMessage(wrapper, compress, payload);
+}
+
+absl::StatusOr<bool> TakeMessage(std::string_view& messages, size_t payload,
+                                 absl::FunctionRef<absl::Status(std::string_view content)> read) {
   const bool compressed = messages.front() != 0;
   std::string_view content = messages.substr(kPrefixSize, LengthIn(messages));
   messages.remove_prefix(kPrefixSize + content.size());
@@ -112,11 +120,23 @@ absl::StatusOr<bool> DecodeMessage(std::string_view& messages, size_t payload,
     TANDEM_ASSIGN_OR_RETURN(plain, Gunzip(content, payload));
     content = plain;
   }
-  if (IsUnwantedWrapper(content, *message.GetDescriptor(), suspect)) return WrapperNotSupported();
-  absl::Status parsed = ParseMessage({&content, 1}, message);
-  if (absl::IsResourceExhausted(parsed)) return parsed;
-  if (!parsed.ok()) return absl::InternalError(Cat("cannot read a message: ", parsed.message()));
+  TANDEM_RETURN_IF_ERROR(read(content));
   return compressed;
+}
+
+absl::StatusOr<bool> DecodeMessage(std::string_view& messages, size_t payload,
+                                   google::protobuf::Message& message, const Wrapping* wrapping,
+                                   bool suspect) {
+  return TakeMessage(messages, payload, [&](std::string_view content) {
+    if (wrapping != nullptr) return wrapping->Unwrap(content, message);
+    if (const auto wrapper = WrapperView::Parse(content);
+        wrapper && wrapper->IsMeantAsOne(*message.GetDescriptor(), suspect)) {
+      return UnwantedWrapper(*message.GetDescriptor());
+    }
+    absl::Status parsed = ParseMessage({&content, 1}, message);
+    if (parsed.ok() || absl::IsResourceExhausted(parsed)) return parsed;
+    return absl::InternalError(Cat("cannot read a message: ", parsed.message()));
+  });
 }
 
 size_t FirstMessageSize(std::string_view messages) { return LengthIn(messages); }

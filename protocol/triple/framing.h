@@ -6,19 +6,30 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "google/protobuf/message.h"
 #include "protocol/message/outgoing_message.h"
 
 namespace tandem::triple {
 
+class Wrapping;
+
 // `payload` limits a message before compression, and after it is undone.
 absl::StatusOr<std::string> EncodeMessage(const internal::OutgoingMessage& message, bool compress,
                                           size_t payload);
-// Takes the first of `messages`, which must be whole, and returns whether it was compressed.
-// Triple's wrapper is an error, and `suspect` is as for IsUnwantedWrapper().
+// The same in Triple's wrapper, unless `wrapping` is null.
+absl::StatusOr<std::string> EncodeMessage(const internal::OutgoingMessage& message,
+                                          const Wrapping* wrapping, bool compress, size_t payload);
+
+// Takes the first of `messages`, which must be whole, hands its content to `read`, and returns
+// whether it was compressed.
+absl::StatusOr<bool> TakeMessage(std::string_view& messages, size_t payload,
+                                 absl::FunctionRef<absl::Status(std::string_view content)> read);
+// Without `wrapping`, Triple's wrapper is an error, and `suspect` is as for IsMeantAsOne().
 absl::StatusOr<bool> DecodeMessage(std::string_view& messages, size_t payload,
-                                   google::protobuf::Message& message, bool suspect = false);
+                                   google::protobuf::Message& message,
+                                   const Wrapping* wrapping = nullptr, bool suspect = false);
 
 // Of the first of `messages`, as it came.
 size_t FirstMessageSize(std::string_view messages);
@@ -31,6 +42,7 @@ class Deframer {
   absl::Status Feed(std::string_view bytes, size_t payload);
   // The messages that are whole.
   std::string Take();
+  std::string_view Peek() const { return std::string_view(bytes_).substr(0, whole_bytes_); }
 
   size_t whole_messages() const { return whole_messages_; }
   bool inside_message() const { return bytes_.size() > whole_bytes_; }

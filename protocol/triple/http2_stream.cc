@@ -9,12 +9,12 @@ namespace tandem::triple {
 
 absl::StatusOr<std::string> Http2Stream::Encode(const google::protobuf::Message& message,
                                                 bool compress) const {
-  return EncodeMessage(message, compress && may_compress_, payload());
+  return EncodeMessage(message, wrapping_.get(), compress && may_compress_, payload());
 }
 
 absl::StatusOr<bool> Http2Stream::Decode(std::string_view& messages,
                                          google::protobuf::Message& message) const {
-  return DecodeMessage(messages, payload(), message);
+  return DecodeMessage(messages, payload(), message, wrapping_.get());
 }
 
 void Http2Stream::Wake() {

@@ -71,8 +71,9 @@ class Http2Stream : public CallStream::Wire, public std::enable_shared_from_this
 
   const std::shared_ptr<EventLoop> loop_;
   const std::shared_ptr<ChannelContext> context_;
-  std::shared_ptr<CallStream> messages_;  // of a streaming call, until the stream closes
-  bool may_compress_ = false;             // set before any message is encoded
+  std::shared_ptr<CallStream> messages_;      // of a streaming call, until the stream closes
+  bool may_compress_ = false;                 // set before any message is encoded
+  std::shared_ptr<const Wrapping> wrapping_;  // likewise; null for protobuf
   Deframer input_;
   std::string output_;
   size_t sent_ = 0;

@@ -1,8 +1,9 @@
 #include "protocol/triple/inbound_call.h"
 
 #include <utility>
+#include <vector>
 
-#include "protocol/triple/framing.h"
+#include "protocol/triple/wrapper.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
@@ -43,10 +44,10 @@ absl::Status InboundCall::Parse() {
 
 absl::Status InboundCall::ReadBody(std::string_view body, google::protobuf::Message& request) {
   const RequestHead& head = *parts_.head;
-  if (!head.is_grpc()) return codec().ReadJsonRequest(body, head.query(), request);
+  if (!head.is_grpc()) return codec().ReadJsonRequest(head.form(), body, head.query(), request);
   TANDEM_ASSIGN_OR_RETURN(const bool compressed,
                           DecodeMessage(body, parts_.connection->settings().payload, request,
-                                        head.SuggestsWrapper(target_)));
+                                        parts_.wrapping, head.SuggestsWrapper(target_)));
   SetReceivedCompressed(compressed);
   return absl::OkStatus();
 }
@@ -56,14 +57,39 @@ absl::StatusOr<std::string> InboundCall::SerializeReply() {
   if (method().server_streaming()) return "";
   if (parts_.head->is_grpc()) {
     const bool compress = compression().value_or(target_.endpoint->compresses());
-    auto encoded = EncodeMessage(reply(), compress && parts_.head->accepts_gzip(), payload);
-    NoteReplySize(reply().GetCachedSize());
+    auto encoded =
+        EncodeMessage(reply(), parts_.wrapping, compress && parts_.head->accepts_gzip(), payload);
+    if (parts_.wrapping == nullptr) NoteReplySize(reply().GetCachedSize());
+    if (parts_.wrapping != nullptr && encoded.ok() && !compress) NoteReplySize(encoded->size());
     return encoded;
   }
-  TANDEM_ASSIGN_OR_RETURN(std::string json, MethodCodec::WriteJsonReply(reply()));
+  TANDEM_ASSIGN_OR_RETURN(std::string json, codec().WriteJsonReply(parts_.head->form(), reply()));
   if (json.size() <= payload) return json;
   return absl::ResourceExhaustedError(
       Cat("a reply of ", json.size(), " bytes exceeds the provider's payload=", payload));
+}
+
+// To Java a failing status is a fault of the call, to be tried again. What a handler has thrown is
+// an exception, in a reply that succeeds.
+void InboundCall::AnswerError(const absl::Status& error, bool thrown) {
+  const RequestHead& head = *parts_.head;
+  response_ = head.Failure(error);
+  if (!thrown || head.form() == CallForm::kProtobuf) return;
+  const std::vector<JavaException> exceptions = JavaExceptionsOf(error);
+  if (!head.is_grpc()) {
+    if (!exceptions.empty()) response_ = JsonFailure(exceptions.front().message, 500);
+    return;
+  }
+  if (parts_.messages != nullptr) return;
+  const absl::StatusOr<builtin::Wrapper> wrapper = parts_.wrapping->WrapError(error);
+  absl::StatusOr<std::string> body =
+      wrapper.ok() ? EncodeMessage(*wrapper, false, parts_.connection->settings().payload)
+                   : wrapper.status();
+  if (!body.ok()) return parts_.connection->NoteFailedCall(body.status());
+  response_ = {};
+  response_.body = *std::move(body);
+  response_.headers.emplace_back(kExceptionKey, "3");  // Dubbo's code for the service's own
+  if (head.from_tandem()) response_.trailers.emplace_back(kCodeKey, Cat(error.raw_code()));
 }
 
 absl::StatusCode InboundCall::Answer(const absl::Status& status) {
@@ -77,7 +103,7 @@ absl::StatusCode InboundCall::Answer(const absl::Status& status) {
       parts_.connection->NoteFailedCall(outcome);
     }
   }
-  if (!outcome.ok()) response_ = parts_.head->Failure(outcome);
+  if (!outcome.ok()) AnswerError(outcome, /*thrown=*/began() && !status.ok());
 
   absl::Status attached = AppendAttachments(reply_headers(), response_.headers);
   attached.Update(AppendAttachments(

@@ -6,6 +6,7 @@
 
 #include "protocol/call/call_stream.h"
 #include "protocol/service/served_call.h"
+#include "protocol/triple/framing.h"
 #include "protocol/triple/request.h"
 #include "remoting/transport/codec.h"
 #include "remoting/transport/connection.h"
@@ -34,7 +35,8 @@ class InboundCall final : public ServedCall {
     std::shared_ptr<const RequestHead> head;
     Attachments attachments;
     Target target;
-    std::string body;  // one gRPC message, or JSON; empty if the requests stream
+    std::string body;                    // one gRPC message, or JSON; empty if the requests stream
+    const Wrapping* wrapping = nullptr;  // which `path` keeps; null for protobuf and JSON
     std::shared_ptr<CallStream> messages;  // null for a unary call
     std::shared_ptr<CallStream::Wire> wire;
     Deadline deadline = kNever;
@@ -51,6 +53,7 @@ class InboundCall final : public ServedCall {
   absl::Status Parse() override;
   absl::Status ReadBody(std::string_view body, google::protobuf::Message& request);
   absl::StatusOr<std::string> SerializeReply();
+  void AnswerError(const absl::Status& error, bool thrown);
   absl::StatusCode Answer(const absl::Status& status) override;
   void AnswerRefusal(Refusal reason, const absl::Status& why) override;
   void Publish() override;

@@ -16,6 +16,7 @@ sources += files(
   'metadata.cc',
   'reflection.cc',
   'request.cc',
+  'request_routing.cc',
   'server_session.cc',
   'server_stream.cc',
   'triple_invoker.cc',

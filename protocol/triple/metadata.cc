@@ -10,6 +10,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "protocol/hessian/unicode.h"
+#include "protocol/java/attachments.h"
+#include "protocol/java/exceptions.h"
 #include "protocol/triple/builtin.pb.h"
 #include "spi/base/text.h"
 #include "utf8.h"
@@ -60,20 +62,6 @@ std::string PercentEncode(std::string_view text, size_t most) {
 }
 
 // Java sends its text as it is, so what is no escape stands for itself.
-std::string PercentDecode(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '%' && i + 2 < text.size() && absl::ascii_isxdigit(text[i + 1]) &&
-        absl::ascii_isxdigit(text[i + 2])) {
-      decoded += static_cast<char>(std::stoi(std::string(text.substr(i + 1, 2)), nullptr, 16));
-      i += 2;
-    } else {
-      decoded += text[i];
-    }
-  }
-  return decoded;
-}
-
 // Java writes a header in Latin-1, with '?' for the characters beyond it.
 std::string AsUtf8(std::string_view text) {
   if (hessian::IsValidUtf8(text)) return std::string(text);
@@ -107,6 +95,7 @@ absl::Status AppendAttachments(const Attachments& attachments, Headers& headers)
   if (attachments.empty()) return absl::OkStatus();
   std::string spellings;
   for (const auto& [key, value] : attachments) {
+    if (key.ends_with(java::kCompanionSuffix)) continue;  // Java sends no objects in headers.
     std::string name = absl::AsciiStrToLower(key);
     if (absl::Status checked = CheckAttachment(name, value); !checked.ok()) return checked;
     if (name != key)
@@ -202,6 +191,7 @@ void AppendError(const absl::Status& error, Headers& trailers) {
 
   builtin::RpcStatus status;
   error.ForEachPayload([&](absl::string_view type_url, const absl::Cord& value) {
+    if (StdView(type_url) == java::kThrowablePayload) return;
     builtin::RpcStatus::Detail& detail = *status.add_details();
     detail.set_type_url(std::string(type_url));
     detail.set_value(std::string(value));

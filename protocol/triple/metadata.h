@@ -24,6 +24,11 @@ inline constexpr size_t kMaxHeaderBytes = 32 * 1024;
 // The trailer that says that a call was turned away before its handler ran.
 inline constexpr std::string_view kRefusedKey = "tandem-refused";
 
+// The header that says that a wrapped reply holds an exception, and the trailer with which a Tandem
+// provider gives the code of its error.
+inline constexpr std::string_view kExceptionKey = "tri-exception-code";
+inline constexpr std::string_view kCodeKey = "tandem-code";
+
 // The header that says that the caller does not wait for the reply.
 inline constexpr std::string_view kOneWayKey = "tandem-one-way";
 

@@ -7,7 +7,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "protocol/triple/builtin.h"
-#include "protocol/triple/wrapper.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
@@ -49,6 +48,8 @@ void RequestHead::Add(std::string_view name, std::string_view value) {
     version_ = ServiceKey::NormalVersion(value);
   } else if (name == "tri-consumer-appname") {
     application_ = value;
+  } else if (name == "sec-fetch-site") {
+    from_other_site_ = value != "none" && value != "same-origin";
   } else if (name == kOneWayKey) {
     one_way_ = true;
   } else if (name == "grpc-timeout") {
@@ -64,32 +65,14 @@ void RequestHead::Add(std::string_view name, std::string_view value) {
   }
 }
 
-std::optional<Response> RequestHead::Resolve(const ExportTable& exports, Target& target) const {
+std::optional<Response> RequestHead::Resolve(const ExportTable& exports, Target& target) {
   if (const absl::Status& status = attachments_.status(); !status.ok()) {
     return Failure(status, absl::IsResourceExhausted(status) ? 431 : 400);
   }
   if (!malformed_.ok()) return Failure(malformed_);
   absl::StatusOr<Target> found = FindTarget(exports);
-  if (!found.ok()) {
-    Response response = Failure(found.status(), 404);
-    MarkRefused(response);
-    return response;
-  }
-  if (method_ != "POST") {
-    Response response =
-        Failure(absl::UnimplementedError(Cat("a call is a POST, not ", Quote(method_))), 405);
-    response.headers.emplace_back("allow", "POST");
-    return response;
-  }
-  const bool known_type = content_type_ == "application/grpc" ||
-                          content_type_ == "application/grpc+proto" ||
-                          content_type_ == "application/json" || content_type_ == "text/json";
-  if (!known_type) {
-    return Failure(
-        absl::UnimplementedError(Cat("the content-type ", Quote(content_type_),
-                                     " is neither application/json nor application/grpc")),
-        415);
-  }
+  if (!found.ok()) return NotFound(found.status());
+  if (std::optional<Response> refusal = CheckMethodAndType()) return refusal;
   if (!encoding_.empty() && encoding_ != "identity" && !(is_grpc() && encoding_ == "gzip")) {
     return Failure(
         absl::UnimplementedError(Cat("the encoding ", Quote(encoding_), " is not supported")), 415);
@@ -102,9 +85,36 @@ std::optional<Response> RequestHead::Resolve(const ExportTable& exports, Target&
   return std::nullopt;
 }
 
+// Java's own HTTP port also takes a GET, and a POST without a body. Any web page could have a
+// browser send those.
+std::optional<Response> RequestHead::CheckMethodAndType() const {
+  const bool lenient = !is_grpc() && form_ == CallForm::kObjects && !from_other_site_;
+  if (method_ != "POST" && !(lenient && method_ == "GET")) {
+    Response response =
+        Failure(absl::UnimplementedError(Cat("a call is a POST, not ", Quote(method_))), 405);
+    response.headers.emplace_back("allow", "POST");
+    return response;
+  }
+  if (content_type_ == "application/grpc" || content_type_ == "application/grpc+proto" ||
+      content_type_ == "application/json" || content_type_ == "text/json" ||
+      (lenient && content_type_.empty())) {
+    return std::nullopt;
+  }
+  return Failure(absl::UnimplementedError(Cat("the content-type ", Quote(content_type_),
+                                              " is neither application/json nor application/grpc")),
+                 415);
+}
+
+Response RequestHead::NotFound(const absl::Status& why) const {
+  Response response = Failure(why, absl::IsInternal(why) ? 500 : 404);
+  MarkRefused(response);
+  return response;
+}
+
 // Most gRPC and HTTP callers know nothing of groups and versions, and need not while there is only
 // one service of the name.
-absl::StatusOr<Target> RequestHead::FindTarget(const ExportTable& exports) const {
+absl::StatusOr<Target> RequestHead::FindTarget(const ExportTable& exports) {
+  if (!is_grpc() && path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
   const size_t slash = path_.rfind('/');
   if (!path_.starts_with('/') || slash == 0) {
     return absl::UnimplementedError(Cat("the path ", Quote(path_), " is not /<service>/<method>"));
@@ -121,16 +131,14 @@ absl::StatusOr<Target> RequestHead::FindTarget(const ExportTable& exports) const
     TANDEM_ASSIGN_OR_RETURN(target.endpoint,
                             ChooseEndpoint(target.variants.get(), {service, version_, group_}));
   }
-  target.route = target.endpoint->FindRoute(method);
-  // With the API jar, Java calls by the method's own name, and wraps all but protobuf's messages.
-  if (is_grpc() && from_other_dubbo() && target.endpoint->HasJavaMethod(method) &&
-      (target.route == nullptr ||
-       (target.route->method->name() != method && target.route->codec->java()->parameter_types !=
-                                                      target.route->codec->request_descriptor()))) {
-    return WrapperNotSupported();
-  }
-  if (target.route == nullptr) return target.endpoint->NoRoute(method);
+  TANDEM_RETURN_IF_ERROR(is_grpc() ? ChooseGrpcRoute(target) : ChooseJsonRoute(target));
   return target;
+}
+
+Attachments RequestHead::TakeAttachments() {
+  Attachments taken = attachments_.Take();
+  if (form_ > CallForm::kObjects) taken.Erase("generic");
+  return taken;
 }
 
 bool RequestHead::SuggestsWrapper(const Target& target) const {

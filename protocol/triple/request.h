@@ -36,7 +36,12 @@ class RequestHead {
   void Add(std::string_view name, std::string_view value);
 
   // After the last header: finds the method, or says what to answer instead.
-  std::optional<Response> Resolve(const ExportTable& exports, Target& target) const;
+  // A target without a route needs ResolveByMessage() too, once the first of `messages` is whole.
+  std::optional<Response> Resolve(const ExportTable& exports, Target& target);
+  std::optional<Response> ResolveByMessage(std::string_view messages, size_t payload,
+                                           Target& target);
+  // How its messages are written.
+  CallForm form() const { return form_; }
 
   // `error` as this request's caller expects one.
   Response Failure(const absl::Status& error) const;
@@ -56,6 +61,7 @@ class RequestHead {
   // Whether the call is made as those of a plain Java interface are.
   bool SuggestsWrapper(const Target& target) const;
   std::string_view query() const { return query_; }
+  bool from_tandem() const { return from_tandem_; }
   bool one_way() const { return one_way_; }
   bool wants_body() const { return is_grpc() || method_ != "HEAD"; }
   bool accepts_gzip() const { return accepts_gzip_; }
@@ -63,10 +69,16 @@ class RequestHead {
   const std::string& application() const { return application_; }
   size_t bytes() const { return attachments_.bytes(); }
   const Attachments& attachments() const { return attachments_.so_far(); }
-  Attachments TakeAttachments() { return attachments_.Take(); }
+  Attachments TakeAttachments();
 
  private:
-  absl::StatusOr<Target> FindTarget(const ExportTable& exports) const;
+  absl::StatusOr<Target> FindTarget(const ExportTable& exports);
+  absl::Status ChooseGrpcRoute(Target& target);
+  absl::Status ChooseJsonRoute(Target& target);
+  absl::Status ChooseByWrapper(std::string_view content, Target& target);
+  absl::Status ChooseGenericRoute(std::string_view content, Target& target);
+  std::optional<Response> CheckMethodAndType() const;
+  Response NotFound(const absl::Status& why) const;
   std::string_view method_name() const {
     return std::string_view(path_).substr(path_.rfind('/') + 1);
   }
@@ -84,6 +96,8 @@ class RequestHead {
   bool accepts_gzip_ = false;
   bool one_way_ = false;
   bool from_tandem_ = false;
+  bool from_other_site_ = false;  // as a browser says
+  CallForm form_ = CallForm::kProtobuf;
   AttachmentReader attachments_;
   absl::Status malformed_;
 };

@@ -4,6 +4,7 @@
 
 #include "protocol/message/parse_budget.h"
 #include "protocol/triple/health.h"
+#include "protocol/triple/wrapper.h"
 #include "spi/base/text.h"
 #include "spi/pool/task.h"
 
@@ -31,6 +32,16 @@ void ServerStream::OnHeadersEnd(bool /*last*/) {
   may_compress_ = head_.is_grpc() && head_.accepts_gzip();
   deadline_ = After(head_.timeout(), connection_->last_activity());
   loop_->SetAlarm(*this, deadline_);
+  if (target_.route != nullptr) BeginCall();
+}
+
+// A stream may outlive the export, and so has a copy of its codec.
+void ServerStream::BeginCall() {
+  if (head_.is_grpc() && head_.form() != CallForm::kProtobuf) {
+    std::shared_ptr<const MethodCodec> codec(std::shared_ptr<void>(), target_.route->codec);
+    if (target_.route->streams()) codec = std::make_shared<MethodCodec>(*codec);
+    wrapping_ = std::make_shared<Wrapping>(Side::kProvider, std::move(codec), head_.form());
+  }
   if (target_.route->streams()) {
     BackPressure& pressure = connection_->back_pressure();
     messages_ = std::make_shared<CallStream>(cancellation_, MemoryCharge(pressure.input()),
@@ -41,9 +52,22 @@ void ServerStream::OnHeadersEnd(bool /*last*/) {
   if (streams_requests_) Dispatch("");
 }
 
+// Returns whether the call has begun.
+bool ServerStream::ResolveByMessage(std::string_view bytes) {
+  if (const absl::Status fed = input_.Feed(bytes, payload()); !fed.ok()) Fail(fed);
+  if (response_) return false;
+  server_.SetAssembling(*this, input_.held_bytes());
+  if (input_.whole_messages() == 0) return false;
+  std::optional<Response> answer = head_.ResolveByMessage(input_.Peek(), payload(), target_);
+  answer ? Conclude(*std::move(answer)) : BeginCall();
+  return !response_;
+}
+
 void ServerStream::OnData(std::string_view bytes) {
   if (response_) return;
   idle_ticks_ = 0;
+  if (target_.route == nullptr && !dispatched_ && !ResolveByMessage(std::exchange(bytes, {})))
+    return;
   if (head_.is_grpc()) {
     const absl::Status received = Receive(bytes, streams_requests_ ? messages_.get() : nullptr);
     if (!received.ok()) Fail(received);
@@ -89,6 +113,7 @@ void ServerStream::Dispatch(std::string body) {
                                         .attachments = head_.TakeAttachments(),
                                         .target = std::move(target_),
                                         .body = std::move(body),
+                                        .wrapping = wrapping_.get(),
                                         .messages = messages_,
                                         .wire = messages_ != nullptr ? self() : nullptr,
                                         .deadline = deadline_,
@@ -133,7 +158,7 @@ absl::StatusOr<bool> ServerStream::Decode(std::string_view& messages,
   ParseBudget budget(*connection_, last_request_, (2 * size) + CallStream::kQueueBytes, nullptr);
   budget.Expect(*request_layout_);
   budget.NoteInputFreed(size);
-  return DecodeMessage(messages, payload(), message, suspects_wrapper_);
+  return DecodeMessage(messages, payload(), message, wrapping_.get(), suspects_wrapper_);
 }
 
 void ServerStream::Resume(Task task) {

@@ -46,6 +46,8 @@ class ServerStream final : public Http2Stream, public ReplyPath, private EventLo
   std::shared_ptr<ServerStream> self() {
     return std::static_pointer_cast<ServerStream>(shared_from_this());
   }
+  void BeginCall();
+  bool ResolveByMessage(std::string_view bytes);
   void Dispatch(std::string body);
   void Refuse(std::string_view why);
   void ServeBuiltin(std::string_view body);

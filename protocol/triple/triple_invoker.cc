@@ -7,7 +7,9 @@
 #include "google/protobuf/wrappers.pb.h"
 #include "protocol/call/pending_invocation.h"
 #include "protocol/call/probe.h"
+#include "protocol/service/serialization_choice.h"
 #include "protocol/triple/client_stream.h"
+#include "protocol/triple/wrapper.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
@@ -16,12 +18,12 @@ namespace {
 
 class MethodCall final : public PendingInvocation<OutboundCall> {
  public:
-  MethodCall(ClientCall& call, Completion&& done, size_t payload)
-      : PendingInvocation(call, std::move(done)), payload_(payload) {}
+  MethodCall(ClientCall& call, Completion&& done, const Wrapping* wrapping, size_t payload)
+      : PendingInvocation(call, std::move(done)), wrapping_(wrapping), payload_(payload) {}
 
   void Run() noexcept override {
     if (overloaded) call_.SetExhaustion(ClientCall::Exhaustion::kOverloaded);
-    End(reply ? Read(*reply) : *std::move(outcome));
+    End(reply ? CatchAsStatus([&] { return Read(*reply); }) : *std::move(outcome));
   }
 
  private:
@@ -31,11 +33,26 @@ class MethodCall final : public PendingInvocation<OutboundCall> {
     if (!answer.status.ok() || call_.stream() != nullptr) return answer.status;
     const std::string bytes = std::move(answer.message);  // A slow callback must not keep them.
     std::string_view message = bytes;
-    TANDEM_ASSIGN_OR_RETURN(const bool compressed, DecodeMessage(message, payload_, call_.reply()));
+    if (answer.is_exception) return ReadException(message);
+    TANDEM_ASSIGN_OR_RETURN(const bool compressed,
+                            DecodeMessage(message, payload_, call_.reply(), wrapping_));
     call_.SetReceivedCompressed(compressed);
     return absl::OkStatus();
   }
 
+  absl::Status ReadException(std::string_view message) {
+    const auto code = java::ParseErrorCode(call_.reply_attachments().Get(kCodeKey).value_or(""));
+    call_.reply_attachments().Erase(kCodeKey);
+    return TakeMessage(message, payload_,
+                       [&](std::string_view content) -> absl::Status {
+                         TANDEM_ASSIGN_OR_RETURN(const java::Thrown thrown,
+                                                 wrapping_->UnwrapError(content));
+                         return thrown.ToStatus(code);
+                       })
+        .status();
+  }
+
+  const Wrapping* const wrapping_;
   const size_t payload_;
 };
 
@@ -90,8 +107,12 @@ absl::StatusOr<std::shared_ptr<TripleInvoker>> TripleInvoker::Create(
         Cat(Quote(key.ToString()),
             " cannot go in headers: the path, group= and version= must be ASCII without spaces"));
   }
-  if (&service == GenericService())
-    return absl::InvalidArgumentError("generic calls need dubbo://");
+  TANDEM_RETURN_IF_ERROR(CheckGenericUrl(url, service));
+  const bool generic = &service == GenericService();
+  const std::string_view serialization = url.Get(Serialization::kExtensionKey).value_or("hessian2");
+  const bool wraps = generic || (SendsObjects(service) &&
+                                 (serialization == "hessian2" || serialization == "fastjson2"));
+  TANDEM_ASSIGN_OR_RETURN(auto codecs, MethodCodec::ForConsumer(service, wraps && !generic));
   TANDEM_ASSIGN_OR_RETURN(self->compress_, ReadCompression(url));
   self->client_ = std::move(client);
   const Link& link = self->client_->Pick();
@@ -101,7 +122,16 @@ absl::StatusOr<std::shared_ptr<TripleInvoker>> TripleInvoker::Create(
   for (int i = 0; i < service.method_count(); ++i) {
     Method& method = self->methods_.emplace_back();
     TANDEM_ASSIGN_OR_RETURN(method.settings, MethodSettings::Read(url, *service.method(i)));
-    Headers headers = UsualHeaders(link, Cat("/", key.path, "/", service.method(i)->name()));
+    const std::string method_name = generic ? Cat(kGenericMethod)
+                                    : wraps ? codecs[i].java()->name
+                                            : Cat(service.method(i)->name());
+    Headers headers = UsualHeaders(link, Cat("/", key.path, "/", method_name));
+    if (generic) headers.emplace_back("generic", "true");
+    if (wraps) {
+      method.wrapping = std::make_shared<Wrapping>(
+          Side::kConsumer, std::make_shared<MethodCodec>(std::move(codecs[i])),
+          generic ? CallForm::kGenericJson : CallForm::kObjects, serialization == "fastjson2");
+    }
     if (!key.group.empty()) headers.emplace_back("tri-service-group", key.group);
     if (!key.version.empty()) headers.emplace_back("tri-service-version", key.version);
     const std::string name(absl::StripAsciiWhitespace(OneLine(application, 200)));
@@ -115,7 +145,9 @@ absl::StatusOr<std::shared_ptr<TripleInvoker>> TripleInvoker::Create(
 void TripleInvoker::Invoke(Invocation& invocation, Completion done) {
   auto& call = static_cast<ClientCall&>(invocation);
   Link& link = client_->Pick();
-  PendingCallPtr pending(new MethodCall(call, std::move(done), link.settings().payload));
+  PendingCallPtr pending(new MethodCall(call, std::move(done),
+                                        methods_[call.method().index()].wrapping.get(),
+                                        link.settings().payload));
   absl::Status prepared = Prepare(call, link, *pending);
   prepared.ok() ? link.Call(std::move(pending))
                 : FailUnsendable(link, call, std::move(pending), std::move(prepared));
@@ -127,6 +159,7 @@ absl::Status TripleInvoker::Prepare(ClientCall& call, Link& link, PendingCall& p
   ClientStream::Request request{.call_id = pending.info.id,
                                 .usual_headers = method.headers,
                                 .deadline = method.settings.one_way ? kNever : call.deadline(),
+                                .wrapping = method.wrapping,
                                 .messages = std::static_pointer_cast<CallStream>(call.stream()),
                                 .streams_requests = call.method().client_streaming(),
                                 .compress = call.compression().value_or(compress_),
@@ -135,8 +168,9 @@ absl::Status TripleInvoker::Prepare(ClientCall& call, Link& link, PendingCall& p
   TANDEM_RETURN_IF_ERROR(AppendAttachments(call.attachments(), request.headers));
   if (!request.streams_requests) {
     TANDEM_ASSIGN_OR_RETURN(
-        request.message, EncodeMessage(internal::OutgoingMessage::RequestOf(call), request.compress,
-                                       link.settings().payload));
+        request.message,
+        EncodeMessage(internal::OutgoingMessage::RequestOf(call), method.wrapping.get(),
+                      request.compress, link.settings().payload));
   }
   pending.request_bytes = request.message.size();
   TANDEM_ASSIGN_OR_RETURN(static_cast<OutboundCall&>(pending).stream,

@@ -7,6 +7,7 @@
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/guard.h"
 #include "protocol/service/service_key.h"
+#include "protocol/triple/framing.h"
 #include "protocol/triple/metadata.h"
 #include "remoting/exchange/client.h"
 #include "tandem/invoker.h"
@@ -31,7 +32,8 @@ class TripleInvoker final : public NonThrowingInvoker {
  private:
   struct Method {
     MethodSettings settings;
-    std::shared_ptr<const Headers> headers;  // those that every request has
+    std::shared_ptr<const Headers> headers;    // those that every request has
+    std::shared_ptr<const Wrapping> wrapping;  // null for protobuf
   };
 
   TripleInvoker() = default;

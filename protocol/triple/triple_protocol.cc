@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "protocol/service/serialization_choice.h"
 #include "protocol/triple/client_session.h"
 #include "protocol/triple/http1_session.h"
 #include "protocol/triple/server_session.h"
@@ -37,8 +38,10 @@ class TripleProtocol final : public Protocol {
         transporter_.Connect(settings, kDefaultPort, [own_heartbeat](Link& link) {
           return std::make_unique<ClientSession>(link, own_heartbeat);
         }));
-    TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<TripleInvoker> invoker,
-                            TripleInvoker::Create(url, service, application_, client));
+    TANDEM_ASSIGN_OR_RETURN(
+        std::shared_ptr<TripleInvoker> invoker,
+        TripleInvoker::Create(WithChosenSerialization(url, service, transporter_.extensions()),
+                              service, application_, client));
     if (startup != Startup::kLazy) client->Connect();
     if (startup == Startup::kCheck) TANDEM_RETURN_IF_ERROR(ExplainCheck(invoker->Check()));
     return invoker;

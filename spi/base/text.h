@@ -43,6 +43,9 @@ std::string JsonString(std::string_view text);
 // One line of JSON with escapes for the characters that a terminal would act on.
 std::string PrintableJson(std::string_view json);
 
+// `text` with each %XX as its byte. A '%' that begins no such escape stays.
+std::string PercentDecode(std::string_view text);
+
 // The system's words for an errno value.
 std::string ErrnoText(int error);
 

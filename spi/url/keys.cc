@@ -40,7 +40,7 @@ constexpr UrlKey kTable[] = {
     {"version", kBoth | kPublished | kFixed},
     {"protocol", kRefer | kOnRegistry | kPublished},
     {"proxy", kRefer | kPublished | kFixed},
-    {"serialization provided-by", kRefer | kPublished},
+    {"serialization prefer.serialization provided-by", kRefer | kPublished},
     {"filter reference.filter service.filter", kOurs},
     {"accesslog", kExport},
     {"reflection", kExport, kBool, "true"},
@@ -134,7 +134,7 @@ constexpr UrlKey kTable[] = {
 
     // For Java's consumers and tools.
     {"anyhost background category client codec document dubbo dynamic enable-timeout-countdown "
-     "generic layer metadata-type methods module organization owner pid prefer.serialization "
+     "generic layer metadata-type methods module organization owner pid "
      "release revision",
      kPublished},
     {"async cache deprecated merger mock sent sticky validation", kCall},

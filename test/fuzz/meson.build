@@ -9,7 +9,8 @@ specimen_proto = custom_target(input: 'specimen.proto', output: ['specimen.pb.h'
 
 # fuzzer.cc needs libFuzzer only to be run, so every build of the tests compiles and lints it.
 fuzz_targets = static_library('fuzz_targets',
-  'fuzzer.cc', 'message_targets.cc', 'text_targets.cc', 'wire_targets.cc', specimen_proto,
+  'fuzzer.cc', 'java_targets.cc', 'message_targets.cc', 'text_targets.cc', 'wire_targets.cc',
+  specimen_proto,
   include_directories: private_includes, dependencies: [internal_dep] + private_deps,
   override_options: get_option('fuzz') ? [] : test_options)
 

@@ -67,10 +67,14 @@ Inputs LayoutSeeds() {
 
 bool Wrapper(std::string_view input) {
   const auto& type = *Specimen::descriptor();
-  const bool suspected = triple::IsUnwantedWrapper(input, type, /*suspect=*/true);
-  Require(suspected || !triple::IsUnwantedWrapper(input, type, /*suspect=*/false),
-          "suspicion only adds to what is refused");
-  return suspected;
+  const auto view = triple::WrapperView::Parse(input);
+  if (!view) return false;
+  Require(
+      view->IsMeantAsOne(type, /*suspect=*/true) || !view->IsMeantAsOne(type, /*suspect=*/false),
+      "suspicion only adds to what is taken for a wrapper");
+  triple::WrapperReader items(input);
+  GenericTarget::Read(items).IgnoreError();
+  return true;
 }
 
 }  // namespace

@@ -90,11 +90,5 @@ TEST_CASE("a provider keeps an IPv6 zone that begins like an escaped percent sig
   CHECK(Check("registry", "dubbo://fe80:0:0:0:0:0:0:1%25251:20880/f.Lab"));
 }
 
-TEST_CASE("an error that quotes the words of another is not taken for it") {
-  const std::string words = "the value is more than a protobuf message can hold, at byte 1";
-  const std::string text = std::string{'0', static_cast<char>(words.size())} + words;
-  CHECK_FALSE(Check("java-mapping", "H\4uuid" + text + "Z"));
-}
-
 }  // namespace
 }  // namespace tandem::fuzz

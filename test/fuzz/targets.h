@@ -23,12 +23,15 @@ struct Target {
 // What peers send.
 std::vector<Target> WireTargets();
 std::vector<Target> MessageTargets();
+std::vector<Target> JavaTargets();
+Inputs HessianSeeds();
 // What people write and registries hold.
 std::vector<Target> TextTargets();
 
 inline std::vector<Target> AllTargets() {
   std::vector<Target> all = WireTargets();
   for (const Target& target : MessageTargets()) all.push_back(target);
+  for (const Target& target : JavaTargets()) all.push_back(target);
   for (const Target& target : TextTargets()) all.push_back(target);
   return all;
 }

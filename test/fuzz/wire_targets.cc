@@ -12,16 +12,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
-#include "google/protobuf/text_format.h"
-#include "google/protobuf/util/field_comparator.h"
-#include "google/protobuf/util/message_differencer.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "protocol/dubbo/body.h"
-#include "protocol/dubbo/fastjson2.h"
 #include "protocol/dubbo/frame.h"
-#include "protocol/java/json.h"
-#include "protocol/java/message_reader.h"
-#include "protocol/java/message_writer.h"
+#include "protocol/hessian/reader.h"
+#include "protocol/hessian/writer.h"
 #include "protocol/serialization/builtin_serializations.h"
 #include "protocol/triple/framing.h"
 #include "protocol/triple/http1_parser.h"
@@ -56,17 +51,6 @@ auto ReadHoweverCut(std::string_view stream, const auto& read) {
     Require(read(pieces) == whole, "a stream reads the same however it is cut");
   }
   return whole;
-}
-
-// Whether `words` end the error, its position aside. Anywhere else they may be quoted from the
-// input, and libFuzzer learns to put there whatever a property looks for.
-bool EndsIn(const absl::Status& status, std::string_view words) {
-  const std::string_view text = StdView(status.message());
-  return text.substr(0, text.rfind(", at byte ")).ends_with(words);
-}
-
-bool IsTooDeep(const absl::Status& status) {
-  return EndsIn(status, Cat("nested more than ", hessian::Reader::kMaxDepth, " deep"));
 }
 
 pb::BytesValue Blob(const std::string& bytes) {
@@ -182,7 +166,7 @@ Inputs DubboRequestSeeds() {
 struct Reply {
   Reply(const Serialization& serialization, ReplyStatus status, std::string_view body) {
     const auto reader = serialization.NewReader(body);
-    outcome = dubbo::ReadReply(status, *reader, attachments, [&](bool present) {
+    outcome = dubbo::ReadReply(status, *reader, nullptr, attachments, [&](bool present) {
       return present ? reader->ReadMessage(value) : absl::OkStatus();
     });
   }
@@ -209,9 +193,6 @@ std::string ReplyBody(const Serialization& serialization, const absl::Status& ou
 bool DubboReply(std::string_view input) {
   if (input.size() < 2) return false;
   const Serialization& serialization = SerializationFor(input[0]);
-  const std::optional<std::string> text = dubbo::ReadFastjson2String(input.substr(2));
-  Require(hessian::IsValidUtf8(text.value_or("")), "fastjson2's text becomes UTF-8");
-
   const Reply reply(serialization, static_cast<ReplyStatus>(input[1]), input.substr(2));
   if (reply.outcome.ok()) {
     const Reply again(serialization, ReplyStatus::kOk,
@@ -250,18 +231,15 @@ Inputs DubboReplySeeds() {
 
 // A Hessian value, with references left as numbers.
 struct Value {
-  // `starts` gathers where the containers begin.
-  static Value Read(hessian::Reader& in, std::vector<size_t>& starts) {
+  static Value Read(hessian::Reader& in) {
     Value value;
     value.kind = in.Peek();
-    const size_t start = in.position();
     const auto read_items = [&](hessian::Reader::Container container) {
-      starts.push_back(start);
       value.text = container.type();
       while (in.Next(container)) {
         if (value.kind == Kind::kObject) value.fields.push_back(container.field());
-        if (value.kind == Kind::kMap) value.items.push_back(Read(in, starts));
-        value.items.push_back(Read(in, starts));
+        if (value.kind == Kind::kMap) value.items.push_back(Read(in));
+        value.items.push_back(Read(in));
       }
     };
     switch (value.kind) {
@@ -297,7 +275,7 @@ struct Value {
         read_items(in.OpenObject());
         break;
       case Kind::kReference:
-        value.number = std::ranges::find(starts, in.ReadReference()) - starts.begin();
+        value.number = static_cast<int64_t>(in.ReadReferenceNumber());
         break;
       default:
         in.Skip();
@@ -348,137 +326,23 @@ struct Value {
   std::vector<Value> items;
 };
 
-// The arguments of a generic call, as they read once they have been Hessian.
-absl::StatusOr<std::string> ThroughHessian(std::string_view json) {
-  std::string body;
-  hessian::Writer out(body);
-  if (const auto count = java::WriteJsonArguments(out, json); !count.ok()) return count.status();
-  hessian::Reader in(body);
-  absl::StatusOr<std::string> again = java::ReadAsJson(in);
-  Require(again.ok() && in.position() == body.size(), "JSON becomes one valid value");
-  return again;
-}
-
 bool Hessian(std::string_view input) {
-  std::vector<size_t> starts;
   hessian::Reader in(input);
-  const Value value = Value::Read(in, starts);
+  const Value value = Value::Read(in);
   hessian::Reader skipper(input);
   skipper.Skip();
   Require(skipper.ok() == in.ok() && skipper.position() == in.position(),
           "skipping a value ends as reading it does");
 
-  hessian::Reader generic(input);
-  if (const absl::StatusOr<std::string> json = java::ReadAsJson(generic); json.ok()) {
-    Require(in.ok() && generic.position() == in.position(), "JSON is made of one whole value");
-    const std::string arguments = Cat("[", *json, "]");
-    const absl::StatusOr<std::string> again = ThroughHessian(arguments);
-    Require(again.ok() ? *again == arguments : IsTooDeep(again.status()),
-            "a result in JSON can be sent as an argument");
-  }
   if (!in.ok()) return false;
 
   std::string body;
   hessian::Writer out(body);
   value.Write(out);
-  starts.clear();
   hessian::Reader again(body);
-  Require(Value::Read(again, starts) == value && again.ok() && again.position() == body.size(),
+  Require(Value::Read(again) == value && again.ok() && again.position() == body.size(),
           "a value survives a trip");
   return true;
-}
-
-bool JsonArguments(std::string_view input) {
-  const absl::StatusOr<std::string> json = ThroughHessian(input);
-  if (json.ok()) Require(ThroughHessian(*json) == json, "arguments survive a trip");
-  return json.ok();
-}
-
-Inputs JsonArgumentSeeds() {
-  return {"[]", R"([1, -2.5e3, 9000000000, "Zoë \ud83d\ude00", null, true])",
-          R"([{"class": "f.Node", "children": [[], [{}], [1, [2]]]}])"};
-}
-
-const java::Signature& ParametersOf(const pb::Message& request) {
-  static const auto lab =
-      java::ServiceMapping::Of(*Specimen::descriptor()->file()->service(0)).value();
-  return lab->method(request.GetDescriptor() == Specimen::descriptor() ? 0 : 1).parameters;
-}
-
-absl::StatusOr<std::string> ToJava(const pb::Message& request, java::Spelling spelling) {
-  std::string body;
-  hessian::Writer out(body);
-  absl::Status written = java::WriteValues(out, ParametersOf(request), request, spelling);
-  if (!written.ok()) return written;
-  return body;
-}
-
-// Writing adds a level for an empty list, which may be one too many.
-void RequireReadsAs(const std::string& body, const pb::Message& expected, const char* property) {
-  const std::unique_ptr<pb::Message> request(expected.New());
-  hessian::Reader in(body);
-  const absl::Status read = java::ReadValues(in, ParametersOf(expected), *request);
-  pb::util::DefaultFieldComparator comparator;
-  comparator.set_treat_nan_as_equal(true);
-  pb::util::MessageDifferencer differencer;
-  differencer.set_field_comparator(&comparator);
-  Require(read.ok() ? in.position() == body.size() && differencer.Compare(expected, *request)
-                    : IsTooDeep(read),
-          property);
-}
-
-template <class Request>
-bool ReadsAsJava(std::string_view input, decltype(java::ReadValues)* read) {
-  Request request;
-  hessian::Reader in(input);
-  const absl::Status status = read(in, ParametersOf(request), request);
-  Require(!EndsIn(status, "more than a protobuf message can hold"), "protobuf takes our encoding");
-  if (!status.ok()) return false;
-  if (request.ByteSizeLong() > 16 * 1024) return true;  // References can make it slow to compare.
-
-  // Reading is the more lenient: it takes an int for a short, and constants that it does not know.
-  const absl::StatusOr<std::string> objects = ToJava(request, java::Spelling::kObjects);
-  if (!objects.ok()) return true;
-  RequireReadsAs(*objects, request, "a message survives a trip as objects");
-  const std::string maps = ToJava(request, java::Spelling::kMaps).value();
-  RequireReadsAs(maps, request, "a message survives a trip as maps");
-  if (ParametersOf(request).spread == nullptr) {
-    RequireReadsAs(maps.substr(0, maps.size() - 1) + maps.substr(1), request,
-                   "a field that comes twice counts once");
-  }
-  return true;
-}
-
-bool JavaMapping(std::string_view input) {
-  const bool whole = ReadsAsJava<Specimen>(input, java::ReadValues);
-  const bool spread = ReadsAsJava<Query>(input, java::ReadValues);
-  return ReadsAsJava<Query>(input, java::ReadValueList) || whole || spread;
-}
-
-Inputs JavaSeeds() {
-  // Two with references, which our writer makes only for enums.
-  Inputs seeds = {"H\4nodeH\4name\1a\10children\x7AH\4rank\x91ZQ\x93Z\3anyQ\x91Z",
-                  "\x7C\1a\x92H\5title\1bZH\1kQ\x91Z"};
-  for (const char* text : {
-           R"(flag: true small: -70000 large: 5000000000 fixed: -1 wide: 9 single: 0.5 real: 1e-9
-              text: "Zoë 😀" data: "\xff" letter: "é" state: "ON" color: COLOR_RED
-              colors: [COLOR_RED, COLOR_UNSPECIFIED] numbers: [1, 300] gaps {} gaps { value: 3 })",
-           R"(names { key: -4 value: "four" } node { name: "a" children { rank: 1 } title: "t" }
-              plants { leaf { size: 2.5 } } plants { node {} } plants {}
-              any { struct_value { fields { key: "k" value { list_value { values {
-                number_value: 1 } values { string_value: "s" } } } } } })",
-           R"(instant { seconds: 1700000000 nanos: 5 } date { seconds: -60 }
-              duration { seconds: -1 nanos: -5 } decimal: "-1.50E+3" period: "P1Y-2M3D"
-              integer: "-123456789012345678901" uuid: "123e4567-e89b-12d3-a456-426614174000"
-              zoned: "2024-02-29T23:59:01.500+01:00[Europe/Paris]" span: "PT1H2M3.5S"
-              stamp: "2024-01-01T00:00:00.001Z")",
-       }) {
-    Specimen specimen;
-    Require(pb::TextFormat::ParseFromString(text, &specimen), "a seed is valid");
-    seeds.push_back(ToJava(specimen, java::Spelling::kObjects).value());
-    seeds.push_back(ToJava(specimen, java::Spelling::kMaps).value());
-  }
-  return seeds;
 }
 
 bool GrpcFrames(std::string_view input) {
@@ -643,9 +507,7 @@ std::vector<Target> WireTargets() {
       {"dubbo-frames", DubboFrames, DubboFrameSeeds},
       {"dubbo-request", DubboRequest, DubboRequestSeeds},
       {"dubbo-reply", DubboReply, DubboReplySeeds},
-      {"hessian", Hessian, JavaSeeds},
-      {"java-mapping", JavaMapping, JavaSeeds},
-      {"json-arguments", JsonArguments, JsonArgumentSeeds},
+      {"hessian", Hessian, HessianSeeds},
       {"grpc-frames", GrpcFrames, GrpcFrameSeeds},
       {"grpc-metadata", GrpcMetadata, GrpcMetadataSeeds},
       {"detection", ProtocolDetection, [] { return Inputs{"PRI * HTTP/2.0\r\n", "PUT /", "GET"}; }},

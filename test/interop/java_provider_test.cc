@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "tandem/java_value.h"
 #include "test/interop/fixtures.h"
 
 namespace tandem::test {
@@ -74,7 +75,7 @@ TEST_CASE_METHOD(Client, "what only Java can send is turned into text or refused
   CHECK(attachments.Get("long") == "1099511627776");
   CHECK(attachments.Get("double") == "12.25");
   CHECK(attachments.Get("boolean") == "true");
-  CHECK(!attachments.Get("list").has_value());
+  CHECK(GetJavaAttachment(attachments, "list").value_or(JavaValue()).has_list_value());
   CHECK(attachments.Get("lone") == "a\uFFFDb\uFFFDc");
 
   CHECK_THAT(MessageOf(greeter.SayHello(Hello("x", HelloRequest::RETURN_NULL))), Has("null"));

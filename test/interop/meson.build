@@ -35,3 +35,6 @@ java_arguments = custom_target(input: java_sources, output: 'dubbo-3.3.args',
 test('interop-dubbo-3.3', interop_test, suite: ['interop', 'jvm'], depends: java_arguments,
   timeout: 300,
   env: {'INTEROP_JAVA': java.full_path(), 'INTEROP_ARGUMENTS': java_arguments.full_path()})
+
+# To standard output, since it would merge into a file from an earlier build.
+import_java = [get_variable('tandem_cli', disabler()), 'import-java', '--jar', '@INPUT@']

@@ -38,3 +38,6 @@ endforeach
 
 compile_java = [find_program('compile.py'), '@OUTPUT@', '@INPUT@', '--protoc', protoc,
   '--proto-path', public_protos, '--dubbo-compiler', java_libraries['dubbo-compiler']]
+
+# Makes an API jar. The class path's file follows, and then the sources.
+package_java = [find_program('package.sh'), find_program('javac'), find_program('jar'), '@OUTPUT@']

@@ -14,7 +14,7 @@ PUBLIC = {*re.findall(r"\b(?:class|struct) (?:\[\[\w+\]\] )?(\w+)[^;{]*\{", CODE
           *re.findall(r"(\w+)(?:\(| =)", CODE)}
 GENERATED = re.compile(
     r"(descriptor_table|TableStruct)_tandem_2f|tandem::(_?JavaForm|_?GenericRe|Generic[A-Z]?\w*::"
-    r"|java_)|.*Arena::\w+<tandem::(JavaForm|GenericRe)")
+    r"|_?JavaValue|java_)|.*Arena::\w+<tandem::(JavaForm|JavaValue|GenericRe)")
 
 
 def is_public(symbol: str) -> bool:

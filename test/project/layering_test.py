@@ -22,7 +22,7 @@ ORDER = {
 }
 FOLDERS = {*LAYERS, "samples", "test", "docs"}
 # Beside the standard library, these are all that tandem.pc gives a user's program.
-PUBLIC_DEPENDENCIES = ("absl/", "google/protobuf/")
+PUBLIC_DEPENDENCIES = ("absl/", "google/protobuf/", "tandem/java_value.pb.h")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 

@@ -197,7 +197,7 @@ TEST_CASE("a request that cannot be served gets the reason, and its connection g
            {with_body(""), 40, "cannot read the request"},
            {with_body(good.substr(0, good.size() - 1)), 40, "cannot read the request"},
            {with_body(bad_message), 40, "tandem.test.Note"},
-           {{0xC0 | 23, 0, 7, good}, 40, "id 23"},
+           {{0xC0 | 8, 0, 7, good}, 40, "id 8"},
            {with_body(std::string(1001, 'x')), 25,
             "1001 bytes exceeds the provider's payload=1000"}}) {
     CAPTURE(bad.reason);
@@ -353,7 +353,7 @@ TEST_CASE("a reply that cannot be read fails its own call, and a stray one none"
            {"cannot read the reply", {Frame::kReply, 20, 0, good.substr(0, good.size() / 2)}},
            {"unknown flag 9", {Frame::kReply, 20, 0, "\x99"}},
            {"returned null", {Frame::kReply, 20, 0, "\x92"}},
-           {"id 23", {23, 20, 0, good}},
+           {"id 8", {8, 20, 0, good}},
            {"status 70", {Frame::kReply, 70, 0, ""}}}) {
     Frame reply = bad;
     const Outcome outcome = script.Answer([&](uint64_t id) { return reply.id = id, reply; });

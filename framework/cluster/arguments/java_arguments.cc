@@ -1,7 +1,6 @@
 #include "framework/cluster/arguments/java_arguments.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -10,12 +9,12 @@
 #include "framework/cluster/arguments/field_ref.h"
 #include "framework/cluster/arguments/java_text.h"
 #include "framework/cluster/arguments/protobuf_text.h"
-#include "protocol/hessian/reader.h"
-#include "protocol/hessian/writer.h"
+#include "protocol/java/fields.h"
 #include "protocol/java/jdk_classes.h"
 #include "protocol/java/jdk_text.h"
 #include "protocol/java/json.h"
 #include "protocol/java/mapping.h"
+#include "protocol/java/untyped.h"
 #include "protocol/message/outgoing_message.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
@@ -37,64 +36,95 @@ FieldRef FieldAt(const Message& message, int index) {
   return {message, *message.GetDescriptor()->field(index)};
 }
 
-// A `Set` or a `Map` is most often a HashSet or a HashMap.
-Order OrderOf(const java::FieldMapping& field) {
-  const auto has = [&](std::string_view part) {
-    return field.erased.starts_with("java.util.") && field.erased.find(part) != std::string::npos;
-  };
-  if (has("Tree") || has("Sorted") || has("Navigable") || has("SkipList") || has("Enum")) {
-    return Order::kSorted;
-  }
-  return field.is_map() || has(".Set") || has(".HashSet") ? Order::kHashed : Order::kGiven;
-}
-
 // A number of no declared type is an Integer if it fits.
 JavaText WholeNumber(int64_t value) {
   return std::in_range<int32_t>(value) ? JavaText::Integer(static_cast<int32_t>(value))
                                        : JavaText::Long(value);
 }
 
-// `value` is a google.protobuf.Value.
-JavaText UntypedText(const Message& value) {
-  const FieldDescriptor* kind =
-      value.GetReflection()->GetOneofFieldDescriptor(value, value.GetDescriptor()->oneof_decl(0));
-  if (kind == nullptr || kind->enum_type() != nullptr) return JavaText::Null();
-  const FieldRef held{value, *kind};
-  if (kind->type() == FieldDescriptor::TYPE_BOOL) return JavaText::Boolean(held.Integer() != 0);
-  if (kind->type() == FieldDescriptor::TYPE_STRING) return JavaText::String(held.Text());
-  if (kind->type() == FieldDescriptor::TYPE_DOUBLE) {
-    const double number = held.Real();
-    const bool whole = std::trunc(number) == number && std::abs(number) < 0x1p63;
-    return whole ? WholeNumber(static_cast<int64_t>(number)) : JavaText::Double(number);
+// A `Set` or a `Map` is most often a HashSet or a HashMap.
+Order OrderOf(std::string_view class_name, bool is_map) {
+  const auto has = [&](std::string_view part) {
+    return class_name.starts_with("java.util.") && class_name.find(part) != std::string::npos;
+  };
+  if (has("Tree") || has("Sorted") || has("Navigable") || has("SkipList") || has("Enum")) {
+    return Order::kSorted;
   }
-  FieldRef each = FieldAt(held.Child(), 0);
-  const int size = each.message.GetReflection()->FieldSize(each.message, &each.field);
-  std::vector<JavaText> items;
-  for (each.index = 0; each.index < size; ++each.index) {
-    items.push_back(each.field.is_map() ? JavaText::String(FieldAt(each.Child(), 0).Text())
-                                              .MapTo(UntypedText(FieldAt(each.Child(), 1).Child()))
-                                        : UntypedText(each.Child()));
+  return is_map || has(".Set") || has(".HashSet") ? Order::kHashed : Order::kGiven;
+}
+
+// Any spelling would do for an object. This one is Lombok's, which many classes have.
+JavaText ObjectText(std::string_view class_name, std::span<const std::string_view> fields,
+                    absl::FunctionRef<JavaText(size_t)> value) {
+  std::string text = Cat(class_name.substr(class_name.rfind('.') + 1), "(");
+  std::ranges::replace(text, '$', '.');
+  for (size_t i = 0; i < fields.size(); ++i) {
+    text += Cat(i == 0 ? "" : ", ", fields[i], "=", value(i).text);
   }
-  return each.field.is_map() ? JavaText::Map(std::move(items), Order::kHashed)
-                             : JavaText::Collection(std::move(items), Order::kGiven);
+  return {.text = text + ")"};
+}
+
+// A value that has no cycle. `type` is its declared one, if that is known.
+JavaText UntypedText(java::Value value, std::string_view type = {}) {
+  using java::Kind;
+  if (value.is_integer() || value.is_real()) {
+    const double real = value.is_real() ? value.real : static_cast<double>(value.integer);
+    if (value.kind == Kind::kFloat || type == "float" || type == "java.lang.Float") {
+      return JavaText::Float(static_cast<float>(real));
+    }
+    if (value.is_real() || type == "double" || type == "java.lang.Double") {
+      return JavaText::Double(real);
+    }
+    return value.kind == Kind::kLong ? JavaText::Long(value.integer) : WholeNumber(value.integer);
+  }
+  if (value.kind == Kind::kBool) return JavaText::Boolean(value.integer != 0);
+  if (value.is_text()) return JavaText::String(value.text());
+  if (value.kind == Kind::kBytes) return {.text = absl::BytesToHexString(AbslView(value.text()))};
+  if (value.kind == Kind::kEnum) return {.text = std::string(value.constant->name)};
+  if (value.kind == Kind::kJdk) return {.text = value.jdk->ToText()};
+  if (!value.is_container()) return JavaText::Null();
+  const java::Container& container = *value.container;
+  const std::span<const java::Value> items = container.items;
+  if (value.kind == Kind::kObject) {
+    return ObjectText(container.class_name, {container.fields, items.size()},
+                      [&](size_t i) { return UntypedText(items[i]); });
+  }
+  const bool is_map = value.kind == Kind::kMap;
+  std::vector<JavaText> texts;
+  for (size_t i = 0; i < items.size(); i += is_map ? 2 : 1) {
+    texts.push_back(is_map ? UntypedText(items[i]).MapTo(UntypedText(items[i + 1]))
+                           : UntypedText(items[i]));
+  }
+  const Order order = OrderOf(container.class_name, is_map);
+  return is_map ? JavaText::Map(std::move(texts), order)
+                : JavaText::Collection(std::move(texts), order);
+}
+
+// A call with a value that Java cannot hold is never sent.
+template <class Generated>
+JavaText UntypedTextAs(const Message& message) {
+  Generated value;
+  java::Graph graph;
+  graph.Update(java::CopyAcross(message, value));
+  const java::Value decoded = java::DecodeUntyped(value, graph);
+  return graph.ok() ? UntypedText(decoded) : JavaText::Null();
 }
 
 JavaText TimeText(const java::JdkClass& jdk, const Message& time) {
-  java::Seconds value{FieldAt(time, 0).Integer(), static_cast<int32_t>(FieldAt(time, 1).Integer())};
-  if (value.nanos < 0 && value.seconds > INT64_MIN) {
-    value = {value.seconds - 1, value.nanos + 1'000'000'000};
-  }
-  // Such a call is never sent.
-  if (value.nanos < 0 || value.nanos > 999'999'999) return JavaText::Null();
-  return {.text = jdk.ToText(value)};
+  const auto value = jdk.FromSeconds(FieldAt(time, 0).Integer(), FieldAt(time, 1).Integer());
+  return value ? JavaText{.text = value->ToText()} : JavaText::Null();
 }
 
 JavaText FieldText(const java::FieldMapping& field, const Message& message);
 
 JavaText MessageText(const java::Item& item, const Message& message) {
-  if (item.type == Type::kAny) return UntypedText(message);
+  if (item.type == Type::kAny) return UntypedTextAs<google::protobuf::Value>(message);
+  if (item.type == Type::kUntyped) return UntypedTextAs<JavaValue>(message);
   if (item.type == Type::kJdkTime) return TimeText(*item.jdk, message);
   const java::MessageMapping& mapping = *item.message;
+  if (mapping.form == Form::kEntry) {
+    return FieldText(mapping.fields[0], message).MapTo(FieldText(mapping.fields[1], message));
+  }
   if (mapping.form != Form::kObject) {
     for (const java::FieldMapping& field : mapping.fields) {
       if (mapping.form == Form::kValue || message.GetReflection()->HasField(message, field.field)) {
@@ -103,14 +133,11 @@ JavaText MessageText(const java::Item& item, const Message& message) {
     }
     return JavaText::Null();
   }
-  // Any spelling would do. This one is Lombok's, which many classes have.
-  std::string text = mapping.erased.substr(mapping.erased.rfind('.') + 1) + "(";
-  std::ranges::replace(text, '$', '.');
-  for (const java::FieldMapping& field : mapping.fields) {
-    absl::StrAppend(&text, &field == mapping.fields.data() ? "" : ", ", field.name, "=",
-                    FieldText(field, message).text);
-  }
-  return {.text = text + ")"};
+  std::vector<std::string_view> names;
+  names.reserve(mapping.fields.size());
+  for (const java::FieldMapping& field : mapping.fields) names.emplace_back(field.name);
+  return ObjectText(mapping.erased, names,
+                    [&](size_t i) { return FieldText(mapping.fields[i], message); });
 }
 
 JavaText EnumText(const java::EnumMapping& mapping, int number) {
@@ -143,6 +170,7 @@ JavaText ItemText(const java::Item& item, const FieldRef& value) {
       return JavaText::Float(static_cast<float>(value.Real()));
     case Type::kDouble:
       return JavaText::Double(value.Real());
+    case Type::kChars:
     case Type::kString:
       return JavaText::String(value.Text());
     case Type::kBytes:
@@ -155,6 +183,7 @@ JavaText ItemText(const java::Item& item, const FieldRef& value) {
       return HeldAsText(item, value.Text());
     case Type::kJdkTime:
     case Type::kAny:
+    case Type::kUntyped:
     case Type::kMessage:
       break;
   }
@@ -171,65 +200,25 @@ JavaText FieldText(const java::FieldMapping& field, const Message& message) {
   const int size = reflection.FieldSize(message, field.field);
   std::vector<JavaText> items;
   for (each.index = 0; each.index < size; ++each.index) {
-    items.push_back(field.is_map() ? ItemText(field.key, FieldAt(each.Child(), 0))
-                                         .MapTo(ItemText(field.item, FieldAt(each.Child(), 1)))
-                                   : ItemText(field.item, each));
+    items.push_back(field.field->is_map()
+                        ? ItemText(field.key, FieldAt(each.Child(), 0))
+                              .MapTo(ItemText(field.item, FieldAt(each.Child(), 1)))
+                        : ItemText(field.item, each));
   }
-  return field.is_map() ? JavaText::Map(std::move(items), OrderOf(field))
-                        : JavaText::Collection(std::move(items), OrderOf(field));
-}
-
-// One value of those that JSON becomes. `type` is its declared one, if that is known.
-JavaText JsonText(hessian::Reader& in, std::string_view type = {}) {
-  const auto number = [&](auto value, JavaText undeclared) {
-    if (type == "float" || type == "java.lang.Float") {
-      return JavaText::Float(static_cast<float>(value));
-    }
-    const bool is_double = type == "double" || type == "java.lang.Double";
-    return is_double ? JavaText::Double(static_cast<double>(value)) : std::move(undeclared);
-  };
-  std::vector<JavaText> items;
-  switch (const hessian::Kind kind = in.Peek()) {
-    case hessian::Kind::kBool:
-      return JavaText::Boolean(in.ReadBool());
-    case hessian::Kind::kInt:
-    case hessian::Kind::kLong: {
-      const int64_t value = kind == hessian::Kind::kInt ? in.ReadInt() : in.ReadLong();
-      return number(value, WholeNumber(value));
-    }
-    case hessian::Kind::kDouble: {
-      const double value = in.ReadDouble();
-      return number(value, JavaText::Double(value));
-    }
-    case hessian::Kind::kString:
-      return JavaText::String(in.ReadString());
-    case hessian::Kind::kList:
-      for (auto list = in.OpenList(); in.Next(list);) items.push_back(JsonText(in));
-      return JavaText::Collection(std::move(items), Order::kGiven);
-    case hessian::Kind::kMap:
-      for (auto map = in.OpenMap(); in.Next(map);) {
-        JavaText key = JsonText(in);
-        items.push_back(std::move(key).MapTo(JsonText(in)));
-      }
-      return JavaText::Map(std::move(items), Order::kHashed);
-    default:
-      in.Skip();
-      return JavaText::Null();
-  }
+  const bool is_map = field.layout != java::FieldMapping::Layout::kList;
+  const Order order = OrderOf(field.erased, is_map);
+  return is_map ? JavaText::Map(std::move(items), order)
+                : JavaText::Collection(std::move(items), order);
 }
 
 std::optional<std::string> GenericText(const Message& request, size_t index) {
-  std::string body;
-  hessian::Writer out(body);
-  const auto count = java::WriteJsonArguments(out, FieldAt(request, kArguments).Text());
-  if (!count.ok() || index >= *count) return std::nullopt;
-  hessian::Reader in(body);
-  hessian::Reader::Container list = in.OpenList();
-  for (size_t i = 0; in.Next(list) && i < index; ++i) in.Skip();
+  java::Graph graph;
+  const auto arguments = java::DecodeJsonArguments(FieldAt(request, kArguments).Text(), graph);
+  if (!arguments.ok() || index >= arguments->container->items.size()) return std::nullopt;
   FieldRef type = FieldAt(request, kParameterTypes);
   type.index = static_cast<int>(index);
   const bool typed = type.index < request.GetReflection()->FieldSize(request, &type.field);
-  return JsonText(in, typed ? type.Text() : "").text;
+  return UntypedText(arguments->container->items[index], typed ? type.Text() : "").text;
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ std::string RealText(Real value) {
 // Over UTF-16 units, each of which is one sequence in Java's variant of UTF-8.
 uint32_t StringHashCode(std::string_view text) {
   std::string units;
-  hessian::AppendJavaText(text, units);
+  hessian::AppendJavaText(text, hessian::Surrogates::kReplace, units);
   uint32_t hash = 0;
   for (size_t i = 0; i < units.size();) {
     const auto lead = static_cast<uint8_t>(units[i++]);

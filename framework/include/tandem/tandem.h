@@ -14,6 +14,7 @@
 #include "tandem/extension.h"
 #include "tandem/invoker.h"
 #include "tandem/java_exception.h"
+#include "tandem/java_value.h"
 #include "tandem/limiter.h"
 #include "tandem/logging.h"
 #include "tandem/protocol.h"

@@ -4,11 +4,6 @@
 #include <utility>
 
 #include "framework/registry/zookeeper/metadata.pb.h"
-#include "protocol/hessian/reader.h"
-#include "protocol/hessian/writer.h"
-#include "protocol/java/mapping.h"
-#include "protocol/java/message_reader.h"
-#include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
 namespace tandem::zookeeper {
@@ -33,23 +28,6 @@ absl::StatusOr<Metadata> ToMetadata(const absl::StatusOr<wire::Document>& docume
                         .parameters = {service.params().begin(), service.params().end()}});
   }
   return metadata;
-}
-
-wire::WrappedRequest Wrap(const std::string& revision) {
-  wire::WrappedRequest request;
-  request.set_serialization("hessian4");  // Triple's name for hessian2
-  hessian::Writer(*request.add_arguments()).WriteString(revision);
-  request.add_types("java.lang.String");
-  return request;
-}
-
-absl::StatusOr<wire::Document> Unwrap(const absl::StatusOr<wire::WrappedReply>& reply) {
-  if (!reply.ok()) return reply.status();
-  TANDEM_ASSIGN_OR_RETURN(const auto mapping, java::ServiceMapping::Of(ServiceNamed("MetadataV1")));
-  hessian::Reader in(reply->value());
-  wire::Document document;
-  TANDEM_RETURN_IF_ERROR(java::ReadValues(in, mapping->method(0).result, document));
-  return document;
 }
 
 Url ServiceUrl(const std::string& application, const Instance& instance) {
@@ -89,10 +67,8 @@ MetadataCall::MetadataCall(const MakeStub& make_stub, const std::string& applica
   const Url url = ServiceUrl(application, instance);
   shared_->wakeup = std::move(wakeup);
   shared_->address = url.Address();
-  const bool wrapped = url.scheme() == "tri" && !instance.metadata_v2;
-  const char* plain = instance.metadata_v2 ? "MetadataV2" : "MetadataV1";
   const absl::StatusOr<internal::Stub> stub =
-      make_stub(ServiceNamed(wrapped ? "WrappedMetadataV1" : plain), url.ToString());
+      make_stub(ServiceNamed(instance.metadata_v2 ? "MetadataV2" : "MetadataV1"), url.ToString());
   if (!stub.ok()) {
     shared_->Finish(stub.status());
     return;
@@ -100,17 +76,11 @@ MetadataCall::MetadataCall(const MakeStub& make_stub, const std::string& applica
 
   CallOptions options;
   options.SetTimeout(timeout).SetCancellation(stop_.get_token());
-  if (wrapped) {
-    stub->Call<wire::WrappedReply>(
-        0, Wrap(instance.revision), options,
-        [shared = shared_](const auto& reply) { shared->Finish(ToMetadata(Unwrap(reply))); });
-  } else {
-    wire::Request request;
-    request.set_revision(instance.revision);
-    stub->Call<wire::Document>(0, request, options, [shared = shared_](const auto& reply) {
-      shared->Finish(ToMetadata(reply));
-    });
-  }
+  wire::Request request;
+  request.set_revision(instance.revision);
+  stub->Call<wire::Document>(0, request, options, [shared = shared_](const auto& reply) {
+    shared->Finish(ToMetadata(reply));
+  });
 }
 
 std::optional<absl::StatusOr<Metadata>> MetadataCall::TakeOutcome() {

@@ -79,7 +79,7 @@ void Publisher::Plan() {
   unlistable_ = absl::OkStatus();
   std::vector<Claim> claims;
   for (const auto& [lease, url] : providers_) {
-    if (!settings_.register_interface && !IsHiddenFromJava(url)) continue;
+    if (!settings_.register_interface) continue;
     claims.push_back(
         {.kind = Claim::Kind::kProvider,
          .path = Cat(CategoryPath(settings_, InterfaceOf(url), "providers"), "/", ToNodeName(url)),
@@ -107,8 +107,6 @@ void Publisher::Plan() {
 void Publisher::PlanInstances(std::vector<Claim>& claims) {
   std::map<std::pair<std::string, std::string>, std::vector<const Url*>> instances;
   for (const auto& [lease, url] : providers_) {
-    // At this level Java reads `enabled` from any one of a service's protocols.
-    if (IsHiddenFromJava(url)) continue;
     const std::string application(url.Get("application").value_or(""));
     if (!IsNodeName(application) || application.find(',') != std::string::npos) {
       unlistable_ = absl::InvalidArgumentError(

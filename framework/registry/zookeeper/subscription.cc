@@ -126,10 +126,7 @@ RegistrySession::Providers Subscription::Merge(std::vector<const Entry*> instanc
   }
   std::vector<Entry*> nodes;
   for (auto& [name, listed] : listed_) {
-    if (listed.entry &&
-        (!taken.contains(listed.entry->service) || IsHiddenFromJava(*listed.entry->url))) {
-      nodes.push_back(&*listed.entry);
-    }
+    if (listed.entry && !taken.contains(listed.entry->service)) nodes.push_back(&*listed.entry);
   }
   KeepLatest(nodes);
   KeepLatest(instances);

@@ -18,10 +18,10 @@
 
 namespace tandem {
 
-namespace hessian {
-class Reader;
-class Writer;
-}  // namespace hessian
+namespace java {
+class ItemReader;
+class ItemWriter;
+}  // namespace java
 
 namespace internal {
 
@@ -59,8 +59,8 @@ class ObjectWriter {
   // Writes both as one item. No key is in both.
   virtual void WriteRequestAttachments(const internal::ConstantAttachments& constant,
                                        std::span<const AttachmentView> more);
-  // For Java's plain objects. Null in any other serialization.
-  virtual hessian::Writer* AsHessian() { return nullptr; }
+  // For Java's plain objects. Null in a serialization that has none.
+  virtual java::ItemWriter* AsJava() { return nullptr; }
 };
 
 // Reads the items of one dubbo:// body in order. It borrows the body, which a peer wrote and which
@@ -73,7 +73,7 @@ class ObjectReader {
   // UTF-8 that is valid as long as the reader. Null reads as empty.
   virtual absl::StatusOr<std::string_view> ReadString() = 0;
   virtual absl::Status ReadMessage(google::protobuf::Message& message) = 0;
-  // The views are valid as long as the reader. Values that have no text form are left out.
+  // The views are valid as long as the reader. Each value comes as text, and a null not at all.
   virtual absl::Status ReadAttachments(
       absl::FunctionRef<void(std::string_view key, std::string_view value)> each) = 0;
   // The exception, then its causes.
@@ -85,7 +85,7 @@ class ObjectReader {
   virtual size_t position() const = 0;
 
   // As in ObjectWriter.
-  virtual hessian::Reader* AsHessian() { return nullptr; }
+  virtual java::ItemReader* AsJava() { return nullptr; }
 };
 
 // The extension point behind `serialization=` on dubbo://. Threads: any.

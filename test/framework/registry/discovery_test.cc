@@ -110,6 +110,7 @@ class WrappedProvider final : public dubbo::WrappedProvider {
       return absl::InvalidArgumentError("a bad wrapper");
     }
     using Fields = std::vector<std::string_view>;
+    reply.set_serialize_type("hessian4");
     hessian::Writer out(*reply.mutable_data());
     out.BeginObject(out.DefineClass("MetadataInfo", Fields{"app", "services"}));
     out.WriteString("Ask");

@@ -88,7 +88,7 @@ TEST_CASE_METHOD(Cluster, "a default Java consumer is served by an interface on 
     const JavaReference shard{
         .query = "",
         .id = Jvm(1).AskForNumber("refer " + java.app + " type=Shard&defaults=true&" + step)};
-    CHECK(shard.Ask("providers") == "1");
+    CHECK(shard.Ask("providers") == "2");
     for (int n = 0; n < 40; ++n) answers.insert(shard.Ask("two", "7"));
   }
   CHECK(answers == std::set<std::string>{"用户7 993"});

@@ -34,7 +34,8 @@ struct Text {
 template <class Reply>
 void Expect(const absl::StatusOr<Reply>& reply, const std::string& text) {
   const Reply expected = Text{text};
-  const Reply got = Must(reply);
+  Reply got = Must(reply);
+  got.DiscardUnknownFields();
   CAPTURE(expected.Utf8DebugString(), got.Utf8DebugString());
   CHECK(google::protobuf::util::MessageDifferencer::Equals(got, expected));
 }
@@ -65,9 +66,12 @@ TEST_CASE_METHOD(Customer, "C++ calls every method of the Java provider") {
   const auto find = [&](const std::string& rest) {
     return java.FindByStringAndOrderStateAndInt(Text{"customer: '李雷 😀' " + rest});
   };
-  Expect(find("limit: 5"), first + second);
-  Expect(find("limit: 1 state: ORDER_STATE_PLACED"), first);
-  Expect(find("limit: 5 state: ORDER_STATE_PAID"), "");
+  const auto element = [](const std::string& reply) {
+    return "values" + reply.substr(reply.find(' '));
+  };
+  Expect(find("limit: 5"), "value {" + element(first) + element(second) + "}");
+  Expect(find("limit: 1 state: ORDER_STATE_PLACED"), "value {" + element(first) + "}");
+  Expect(find("limit: 5 state: ORDER_STATE_PAID"), "value {}");
 
   const auto pay = [&](const std::string& payment) {
     Expect(java.Pay(Text{"id: 1 payment {" + payment + "}"}),
@@ -82,8 +86,8 @@ TEST_CASE_METHOD(Customer, "C++ calls every method of the Java provider") {
   Expect(java.Cancel(Text{"id: 2 reason: 'too small'"}), "");
   CHECK(Must(java.FindByLong(Text{"id: 2"})).value().notes().at("cancelled") == "too small");
   Expect(java.TotalsDue(Text{"day: '2024-02-29'"}),
-         "value { key: 'IN_TRANSIT' value { values: '19.90' } }"
-         "value { key: 'CANCELLED' value { values: '5.00' } }");
+         "value { values { key: 'IN_TRANSIT' value { values: '19.90' } }"
+         "values { key: 'CANCELLED' value { values: '5.00' } } }");
 }
 
 TEST_CASE_METHOD(Customer, "Java calls every method of the C++ provider") {

@@ -34,11 +34,9 @@ orders_java_sources = files(
 
 # The path that a user takes: a jar, a .proto file imported from it, and the code for that file.
 orders_api = custom_target(input: orders_api_sources, output: 'shop-api.jar',
-  command: [find_program('java/package.sh'), find_program('javac'), find_program('jar'),
-    '@OUTPUT@', '@INPUT@'])
+  command: package_java + [java_libraries['dubbo-3.3'], '@INPUT@'])
 orders_imported = custom_target(input: orders_api, output: 'orders.proto',
-  command: [tandem_cli, 'import-java', '--jar', '@INPUT@', '--package', 'shop', '-o', '@OUTPUT@',
-    'com.example.shop.api.OrderService'])
+  command: import_java + ['--package', 'shop', 'com.example.shop.api.OrderService'], capture: true)
 orders_proto = custom_target(input: orders_imported,
   command: tandem_protoc + ['--proto_path=@OUTDIR@'],
   output: ['orders.pb.h', 'orders.pb.cc', 'orders.tandem.h', 'orders.tandem.cc'])

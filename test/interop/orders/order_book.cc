@@ -50,11 +50,13 @@ absl::Status OrderBook::FindByStringAndOrderStateAndInt(
     ServerCall& /*call*/, const shop::FindByStringAndOrderStateAndIntRequest& request,
     shop::FindByStringAndOrderStateAndIntResponse& reply) {
   const std::scoped_lock lock(mu_);
+  reply.mutable_value();
   const bool any_state = request.state() == shop::ORDER_STATE_UNSPECIFIED;
   for (const shop::Order& order : orders_) {
-    if (reply.value_size() < request.limit() && order.customer().name() == request.customer() &&
+    if (reply.value().values_size() < request.limit() &&
+        order.customer().name() == request.customer() &&
         (any_state || order.state() == request.state())) {
-      *reply.add_value() = order;
+      *reply.mutable_value()->add_values() = order;
     }
   }
   return absl::OkStatus();
@@ -84,10 +86,11 @@ absl::Status OrderBook::Cancel(ServerCall& /*call*/, const shop::CancelRequest& 
 absl::Status OrderBook::TotalsDue(ServerCall& /*call*/, const shop::TotalsDueRequest& request,
                                   shop::TotalsDueResponse& reply) {
   const std::scoped_lock lock(mu_);
+  auto& due = *reply.mutable_value()->mutable_values();
   for (const shop::Order& order : orders_) {
     if (order.due_on() != request.day()) continue;
     const std::string name = shop::OrderState_Name(order.state());
-    (*reply.mutable_value())[name.substr(std::strlen("ORDER_STATE_"))].add_values(order.total());
+    due[name.substr(std::strlen("ORDER_STATE_"))].add_values(order.total());
   }
   return absl::OkStatus();
 }

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "spi/base/text.h"
+#include "tandem/java_value.h"
 #include "test/interop/orders/shops.h"
 #include "test/support/catch.h"
 
@@ -164,9 +165,10 @@ TEST_CASE_METHOD(Traveller, "emoji survive at every offset around the end of a c
   }
 }
 
-TEST_CASE_METHOD(Traveller, "a lone surrogate becomes U+FFFD and spares its neighbours") {
+TEST_CASE_METHOD(Traveller,
+                 "a lone surrogate reads as U+FFFD, spares its neighbours and goes back") {
   CAPTURE(cpp_provides);
-  CHECK_THAT(Travel("lone-surrogates"), Has("became a\uFFFDb\uFFFD汉\uFFFD😀"));
+  CHECK(Travel("lone-surrogates") == "same");
   CHECK(seen.text() == "a\uFFFDb\uFFFD汉\uFFFD😀");
 }
 
@@ -175,6 +177,7 @@ TEST_CASE_METHOD(Traveller, "null fields stay unset, and go back as null") {
   CHECK(Travel("null") == "same");
   REQUIRE(Travel("null-fields") == "same");
   seen.clear_plain_char();  // It is the character zero.
+  seen.DiscardUnknownFields();
   CHECK(seen.ShortDebugString().empty());
 
   REQUIRE(Travel("null-enum-and-subclass") == "same");
@@ -182,10 +185,12 @@ TEST_CASE_METHOD(Traveller, "null fields stay unset, and go back as null") {
   CHECK(seen.payment_list(0).kind_case() == shop::AnyPayment::KIND_NOT_SET);
 }
 
-TEST_CASE_METHOD(Traveller, "a null that a collection has no place for is an error that names it") {
+TEST_CASE_METHOD(Traveller, "a null in a collection can be told, and goes back") {
   CAPTURE(cpp_provides);
-  CHECK_THAT(Travel("null-element"), Has("long_list[1]") && Has("cannot hold null"));
-  CHECK_THAT(Travel("null-entry"), Has("text_map") && Has("colour") && Has("cannot hold null"));
+  CHECK(Travel("null-element") == "same");
+  CHECK(IsJavaNull(seen, shop::Specimen::kLongListFieldNumber, 1));
+  CHECK(Travel("null-entry") == "same");
+  CHECK(IsJavaNull(seen, shop::Specimen::kTextMapFieldNumber, "colour"));
 }
 
 TEST_CASE_METHOD(Traveller, "shared values are copied, even out of fields that C++ does not know") {
@@ -197,16 +202,15 @@ TEST_CASE_METHOD(Traveller, "shared values are copied, even out of fields that C
   CHECK(absl::StrJoin(seen.nodes(2).tags(), " ") == "red green");
 }
 
-TEST_CASE_METHOD(Traveller, "a cycle or a runaway expansion fails only its own call") {
+TEST_CASE_METHOD(Traveller, "a runaway expansion fails only its own call") {
   CAPTURE(cpp_provides);
-  CHECK_THAT(Travel("cycle"), Has("contains itself"));
   CHECK_THAT(Travel("doubling"), Has("references"));
   CHECK(Travel("shared") == "same");
 }
 
-TEST_CASE_METHOD(Traveller, "a new enum constant reads as unrecognized, and cannot be sent back") {
+TEST_CASE_METHOD(Traveller, "a new enum constant reads as unrecognized, and goes back") {
   CAPTURE(cpp_provides);
-  CHECK_THAT(Travel("new-constant"), Has("nodes[0].priority") && Has("has no constant"));
+  CHECK(Travel("new-constant") == "same");
   REQUIRE(seen.nodes_size() == 1);
   CHECK(!shop::Priority_IsValid(seen.nodes(0).priority()));
   CHECK(seen.nodes(0).name() == "parcel");

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "protocol/service/serialization_choice.h"
 #include "spi/base/text.h"
 #include "tandem/generic.tandem.h"
 #include "test/protocol/java/schema.h"
@@ -30,6 +31,11 @@ class TestShop final : public ShopProvider {
     if (call.attachments().Get("token")) return absl::InternalError("the handler saw the token");
     if (request.has_throw_as()) {
       return AsJavaException(absl::NotFoundError(request.label()), request.throw_as());
+    }
+    if (request.label() == "sold out") {
+      SoldOutException exception;
+      exception.set_code(4001);
+      return AsJavaException(absl::FailedPreconditionError("out of stock"), exception);
     }
     reply = request;
     if (request.label() == "spoil") reply.set_price("free");
@@ -73,8 +79,8 @@ Parcel Labelled(const std::string& label) {
 }
 
 struct Served {
-  explicit Served(const std::string& query = "")
-      : exported(Must(provider.Export(shop, AnyPort(query)))) {}
+  explicit Served(const std::string& query = "", const std::string& scheme = "dubbo")
+      : exported(Must(provider.Export(shop, Cat(scheme, "://127.0.0.1:0?", query)))) {}
 
   template <class Consumer = ShopConsumer>
   Consumer Refer(const std::string& query = "") {
@@ -198,6 +204,63 @@ TEST_CASE("an error is thrown as the class that the handler names, if the rpc de
                              .status()) == Exceptions{{kLost, "gone"}});
   CHECK(JavaExceptionsOf(absl::OkStatus()).empty());
   CHECK(AsJavaException(absl::OkStatus(), kLost).ok());
+}
+
+TEST_CASE(
+    "objects, overloads, generic calls and exceptions go on either protocol and serialization") {
+  Served served("", GENERATE("dubbo", "tri"));
+  const std::string query =
+      GENERATE("", "serialization=fastjson2", "prefer.serialization=kryo,fastjson2");
+  const ShopConsumer shop = served.Refer(query);
+  CHECK(Must(shop.Copy(Labelled("箱"))).label() == "箱");
+  CHECK(Must(shop.FindByLong(ById())).value() == "id 0");
+  CHECK_FALSE(Must(shop.Find(Empty())).has_value());
+  CHECK_OK(shop.Clear(Empty()));
+  CHECK(Must(Invoke(served.Refer<GenericConsumer>(query), "find", R"(["7"])", {"long"})) ==
+        R"("id 7")");
+
+  const absl::Status error = shop.Copy(Labelled("sold out")).status();
+  CHECK(absl::IsFailedPrecondition(error));
+  CHECK(MessageOf(error) == "out of stock");
+  CHECK(CatchJava<ShopException>(error).value_or(ShopException()).code() == 4001);
+  CHECK_FALSE(CatchJava<Parcel>(error).has_value());
+}
+
+TEST_CASE("fastjson2 is refused for a service of protobuf messages") {
+  Served served;
+  CHECK_THAT(MessageOf(served.consumer.Refer<PlainShopConsumer>(
+                 At(served.exported, "serialization=fastjson2"))),
+             Has("has no (tandem.java_interface)"));
+  CHECK_OK(served.Refer<PlainShopConsumer>("prefer.serialization=fastjson2").Copy(Parcel()));
+}
+
+TEST_CASE("a consumer chooses its serialization as Java does") {
+  Application app(Quiet());
+  const auto chosen = [&](const std::string& offered, const std::string& own) {
+    Url url = Must(Url::Parse("dubbo://h:1?" + own));
+    AdoptSerialization(Must(Url::Parse("dubbo://h:1?" + offered)), ShopConsumer::TandemService(),
+                       url);
+    return std::string(WithChosenSerialization(url, ShopConsumer::TandemService(), app.extensions())
+                           .Get("serialization")
+                           .value_or("hessian2"));
+  };
+  const std::string as_3_2 = "prefer.serialization=fastjson2,hessian2";
+  CHECK(chosen("", "") == "hessian2");
+  CHECK(chosen(as_3_2, "") == "fastjson2");
+  CHECK(chosen(as_3_2, "serialization=hessian2") == "fastjson2");
+  CHECK(chosen(as_3_2, "prefer.serialization=hessian2") == "hessian2");
+  CHECK(chosen(as_3_2, "serialization=protobuf") == "protobuf");
+  CHECK(chosen("prefer.serialization=hessian2", "serialization=fastjson2") == "hessian2");
+  CHECK(chosen("prefer.serialization=hessian2", "prefer.serialization=fastjson2") == "fastjson2");
+  CHECK(chosen("serialization=fastjson2", "") == "fastjson2");
+}
+
+TEST_CASE("a wrapper's cause, and a text in a field of its own, are found") {
+  const Java real = Object(kLost, {{"errorMsg", "gone"}, {"detailMessage", Null()}});
+  const std::string body = BodyOf({Object("java.lang.reflect.InvocationTargetException",
+                                          {{"target", real}, {"cause", Null()}})});
+  CHECK(Must(MakeHessian2Serialization()->NewReader(body)->ReadException()) ==
+        Exceptions{{"java.lang.reflect.InvocationTargetException", ""}, {kLost, "gone"}});
 }
 
 TEST_CASE("a Java exception arrives with its causes") {

@@ -6,8 +6,6 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
-#include "protocol/dubbo/fastjson2.h"
-#include "protocol/java/json.h"
 #include "spi/base/text.h"
 #include "test/protocol/java/schema.h"
 #include "test/protocol/serialization/bytes.h"
@@ -27,11 +25,6 @@ Schema Nodes() { return Schema::Taking("Node v = 1;", kNode); }
 
 Java Node(const std::vector<std::pair<std::string, Java>>& fields) {
   return Object("shop.Node", fields);
-}
-
-absl::StatusOr<std::string> AsJson(const std::string& body) {
-  hessian::Reader in(body);
-  return java::ReadAsJson(in);
 }
 
 TEST_CASE("a reference reads as a copy, across parameters too") {
@@ -62,12 +55,9 @@ TEST_CASE("enums and the parts of a time may be references") {
       "a: '2024-01-02' b: '2024-01-02T03:04'");
 }
 
-TEST_CASE("a cycle is refused, unless it runs through a field that is skipped") {
-  CHECK_THAT(Nodes().Read({Node({{"next", Reference(0)}})}),
-             Has("Call.v.next: hessian2: the value contains itself"));
-  CHECK_THAT(Nodes().Read({Node({{"children", List({Node({{"next", Reference(0)}})})}})}),
-             Has("Call.v.children[0].next: hessian2: the value contains itself"));
-  CHECK_THAT(MessageOf(AsJson(BodyOf({List({Reference(0)})}))), Has("contains itself"));
+TEST_CASE("a cycle ends where it closes, and JSON refuses it") {
+  CHECK(Nodes().Read({Node({{"next", Reference(0)}})}) == "v { }");
+  CHECK_THAT(MessageOf(ReadAsJson(BodyOf({List({Reference(0)})}))), Has("contains itself"));
   CHECK(Nodes().Read({Node({{"next", Node({{"parent", Reference(0)}})}})}) == "v { next { } }");
   CHECK_THAT(Nodes().Read({Node({{"next", Reference(1)}})}), Has("reference 1 is not among"));
 }
@@ -84,9 +74,9 @@ TEST_CASE("values nest 256 deep and no deeper") {
   CHECK_OK(schema.Read(BodyOf({chain(256)}), *schema.Request()));
   CHECK_THAT(schema.Read({chain(257)}), Has(too_deep));
   CHECK_THAT(schema.Read({Node({{"unknown", Raw(std::string(1'000'000, 'W'))}})}), Has(too_deep));
-  CHECK_THAT(MessageOf(AsJson(std::string(1'000'000, 'W'))), Has(too_deep));
-  CHECK_THAT(schema.Write(text(256)), !Has("error"));
-  CHECK_THAT(schema.Write(text(257)), Has(too_deep));
+  CHECK_THAT(MessageOf(ReadAsJson(std::string(1'000'000, 'W'))), Has(too_deep));
+  CHECK_THAT(schema.Write(text(255)), !Has("error"));
+  CHECK_THAT(schema.Write(text(256)), Has(too_deep));  // Its empty lists are a level too.
 
   // Each is flat in the body, and one deeper than the last when read.
   std::vector<Java> links = {Node({{"next", Null()}})};
@@ -96,7 +86,9 @@ TEST_CASE("values nest 256 deep and no deeper") {
 
 TEST_CASE("a declared length is not believed") {
   CHECK_THAT(Nodes().Read({Node({{"tags", Raw(Bytes("58 49 7FFFFFFF"))}})}),
-             Has("Call.v.tags: hessian2: 2147483647 items are declared"));
+             Has("Call: hessian2: 2147483647 items are declared"));
+  CHECK_THAT(Nodes().Read({Raw(Repeat(Bytes("58 CB E8"), 200) + std::string(1000, 'N'))}),
+             Has("more items are declared"));
   CHECK_THAT(Nodes().Read({Raw(Bytes("43 01 'A' 49 7FFFFFFF"))}), Has("items are declared"));
   CHECK_THAT(Nodes().Read({Node({{"name", Raw(Bytes("53 FFFF 'abc'"))}})}), Has("the body ends"));
 }
@@ -114,7 +106,7 @@ TEST_CASE("references that double at each step are refused") {
   }
   const Java bomb = Node({{"children", List(steps)}});
   CHECK_THAT(Nodes().Read({bomb}), Has(kTooManyCopies));
-  CHECK_THAT(MessageOf(AsJson(BodyOf({bomb}))), Has(kTooManyCopies));
+  CHECK_THAT(MessageOf(ReadAsJson(BodyOf({bomb}))), Has(kTooManyCopies));
 }
 
 TEST_CASE("copies are weighed by their bytes, their values and the work that they take") {
@@ -153,8 +145,7 @@ TEST_CASE("every truncation of a body fails, and what survives changed bytes is 
     d { struct_value { fields { key: 'k' value { list_value { values { number_value: 0.5 } } } } } }
     e: '2024-07-01T12:00:01.5+02:00[Europe/Paris]' f { seconds: -5000000000 nanos: -1 }
     g { seconds: 1 } h: 1e30 i: 'bytes' j: '00000000-0000-0001-ffff-fffffffffffe' k: 'P1Y2M3D')";
-  std::string body =
-      schema.Write(objects, GENERATE(java::Spelling::kObjects, java::Spelling::kMaps));
+  std::string body = schema.Write(objects, GENERATE(Spelling::kHessian, Spelling::kMaps));
   body.replace(body.size() - 1, 1, BodyOf({Reference(1)}));  // in place of the last field's null
   REQUIRE_OK(schema.Read(body, *schema.Request()));
 
@@ -170,7 +161,7 @@ TEST_CASE("every truncation of a body fails, and what survives changed bytes is 
       changed[at] = static_cast<char>(random());
     }
     INFO(absl::BytesToHexString(changed));
-    const absl::StatusOr<std::string> json = AsJson(Cat("W", changed, "Z"));
+    const absl::StatusOr<std::string> json = ReadAsJson(Cat("W", changed, "Z"));
     REQUIRE((json.ok() || absl::IsInvalidArgument(json.status())));
     const auto request = schema.Request();
     if (!schema.Read(changed, *request).ok()) continue;
@@ -181,33 +172,12 @@ TEST_CASE("every truncation of a body fails, and what survives changed bytes is 
 }
 
 TEST_CASE("Java's values read as JSON") {
-  CHECK(Must(AsJson(BodyOf(
+  CHECK(Must(ReadAsJson(BodyOf(
             {List({Null(), true, Long(INT64_MIN), 0.5, HUGE_VAL, "\"\n", Binary("abc"), Date(0),
                    Object("java.math.BigDecimal", {{"value", "1.10"}}), Node({{"tags", List({})}}),
                    Map({{1, 2}, {Enum("shop.E", "A"), Map({})}})})}))) ==
         R"([null,true,-9223372036854775808,0.5,"Infinity","\"\n","YWJj","1970-01-01T00:00:00Z",)"
         R"("1.10",{"class":"shop.Node","tags":[]},{"1":2,"A":{}}])");
-}
-
-TEST_CASE("a fastjson2 string is read in each encoding, and nothing else is") {
-  const auto read = [](const std::string& layout) {
-    return dubbo::ReadFastjson2String(Bytes("00000000" + layout)).value_or("none");
-  };
-  CHECK(read("49").empty());
-  CHECK(read("4A 'R'") == "R");
-  CHECK(read("4B 'a' E9") == "aé");
-  CHECK(read("79 02 'hi'") == "hi");
-  CHECK(read("79 39 00" + Repeat("78", 256)) == std::string(256, 'x'));
-  CHECK(read("79 44 0002 'hi'") == "hi");
-  CHECK(read("79 48 00000002 'hi'") == "hi");
-  CHECK(read("7A 07 E58D95 F09F9880") == "单\U0001F600");
-  CHECK(read("7B 02 5553") == "单");
-  CHECK(read("7C 06 5553 3DD8 00DE") == "单\U0001F600");
-  CHECK(read("7D 06 5355 D83D DE00") == "单\U0001F600");
-  CHECK(read("7D 02 D83D") == "\uFFFD");
-  for (const char* other : {"", "AF", "05", "4C 'a'", "79 30 00", "79 48 7FFFFFFF", "79 F0"}) {
-    CHECK(read(other) == "none");
-  }
 }
 
 }  // namespace

@@ -291,7 +291,7 @@ TEST_CASE("null reads as empty text or an empty collection, but never as 0") {
   CHECK(Declared("string", "BigDecimal").Write("") == BodyOf({Null()}));
   for (const char* type : {"bool", "int32", "int64", "double", "Colour"}) {
     CHECK_THAT(Schema::Taking(Cat(type, " v = 1;"), "enum Colour { RED = 0; }").Read({Null()}),
-               Has("Call.v: hessian2: null would read as 0"));
+               Has("Call.v: null would read as 0"));
   }
   CHECK_THAT(Declared("optional int32", "int").Write(""), Has("Call.v: it is unset"));
   CHECK_THAT(Schema::Taking("required int32 v = 1;", "", "proto2").Read({Null()}),
@@ -300,13 +300,7 @@ TEST_CASE("null reads as empty text or an empty collection, but never as 0") {
              Has("null has no place here"));
 }
 
-TEST_CASE("a collection holds null only where an element can say so") {
-  for (const char* type : {"int64", "string", "Item", "Longs", "google.protobuf.Int64Value"}) {
-    CHECK_THAT(Taking(Cat("repeated ", type, " v = 1;")).Read({List({Null()})}),
-               Has("Call.v[0]: ") && Has("cannot hold null"));
-  }
-  CHECK_THAT(Taking("map<int32, Item> v = 1;").Read({Map({{7, Null()}})}), Has("Call.v[7]: "));
-  CHECK_THAT(Taking("map<string, int32> v = 1;").Read({Map({{Null(), 1}})}), Has("Call.v: "));
+TEST_CASE("an element that can say that it is null does") {
   Taking("repeated MaybeLong v = 1;")
       .CheckBothWays("v { value: 0 } v { }", {List({Long(0), Null()})});
   Taking("repeated State v = 1;").CheckBothWays("v: STATE_UNSPECIFIED", {List({Null()})});
@@ -357,13 +351,14 @@ TEST_CASE("an unknown constant is -1 in proto3, fails in proto2, and is never se
   Declared("string", "enum shop.State").CheckBothWays("v: 'LOST'", {lost});
 }
 
-TEST_CASE("SUBCLASSES chooses by class, and an unknown one is the base or fails") {
+TEST_CASE("SUBCLASSES chooses by class, and an unknown one is the base or none") {
   const Schema schema = Taking("repeated AnyPayment v = 1;");
   schema.CheckBothWays(
       "v { cash { cents: 5 } } v { card { number: '4' } }",
       {List({Object("shop.Cash", {{"cents", Long(5)}}), Object("shop.Card", {{"number", "4"}})})});
   const Java gift = Object("shop.GiftCard", {{"number", "9"}, {"from", "ada"}});
-  CHECK_THAT(schema.Read({List({gift})}), Has("Call.v[0]: ") && Has("shop.GiftCard"));
+  CHECK(schema.Read({List({gift})}) == "v { }");
+  schema.CheckEcho({List({gift})});
   CHECK(Schema::Taking("AnyCard v = 1;", kTypes + R"(message AnyCard {
           option @form = SUBCLASSES; option @class = 'shop.Card'; oneof k { Card card = 1; } })")
             .Read({gift}) == "v { card { number: '9' } }");
@@ -397,9 +392,9 @@ TEST_CASE("a generic caller's maps and text stand for objects") {
   CHECK(schema.Read({Map({{"cents", 5}, {"class", "shop.Cash"}}), "PAID", "2024-02-29",
                      "PT1M30S"}) == text);
   CHECK(
-      schema.Write(text, java::Spelling::kMaps) ==
+      schema.Write(text, Spelling::kMaps) ==
       BodyOf({Map({{"class", "shop.Cash"}, {"cents", Long(5)}}), "PAID", "2024-02-29", "PT1M30S"}));
-  CHECK_THAT(schema.Write("d { nanos: 1000000000 }", java::Spelling::kMaps), Has("Call.d: "));
+  CHECK_THAT(schema.Write("d { nanos: 1000000000 }", Spelling::kMaps), Has("Call.d: "));
   CHECK(Taking("map<int64, bool> v = 1;").Read({Map({{"-7", true}})}) ==
         "v { key: -7 value: true }");
 }

@@ -1,4 +1,4 @@
-// Forms of a call that Java's peers use and we do not read. None may reach a handler.
+// Forms of a call that Java's peers use. None may reach a handler as something else.
 
 #include <atomic>
 #include <future>
@@ -61,9 +61,9 @@ std::string CallGrpc(int port, const std::string& path, const std::string& messa
   return Cat(end.fields["grpc-status"], " ", end.fields["grpc-message"]);
 }
 
-const auto kRefusedWrapper = Has("12 Triple's wrapper of plain Java objects is not supported");
+const auto kRefusedWrapper = Has("12 Triple's wrapper of plain Java objects came in place of a");
 
-TEST_CASE("Triple's wrapper does not reach a handler that stands for a Java interface") {
+TEST_CASE("Triple's wrapper is told from a protobuf message, and read only by Java's name") {
   const auto shop = std::make_shared<CountingShop>();
   Site site;
   site.Export(shop);
@@ -72,12 +72,13 @@ TEST_CASE("Triple's wrapper does not reach a handler that stands for a Java inte
   };
   const std::string typed = Wrapper("hessian4", {"\x03tea"}, {"com.shop.Parcel"});
 
-  CHECK_THAT(call("copy", typed, kFromJava), kRefusedWrapper);
-  CHECK_THAT(call("copy", Wrapper("house-blend", {"N"}), kFromJava), kRefusedWrapper);
-  CHECK_THAT(call("find", Wrapper("hessian4", {"\xE7"}, {"long"}), kFromJava), kRefusedWrapper);
+  CHECK_THAT(call("copy", typed, kFromJava), Has("3 Parcel: expected a com.shop.Parcel"));
+  CHECK_THAT(call("copy", Wrapper("house-blend", {"N"}), kFromJava), Has("is neither hessian2"));
+  CHECK_THAT(call("copy", Wrapper("hessian4"), {}), Has("takes 1 arguments, not 0"));
+  CHECK_THAT(call("find", Wrapper("hessian4", {"\x91"}, {"int"}), kFromJava),
+             Has("12 ") && Has("has no method"));
   CHECK_THAT(call("Copy", Wrapper("fastjson2"), kFromJava), kRefusedWrapper);
   CHECK_THAT(call("Copy", typed, {}), kRefusedWrapper);
-  CHECK_THAT(call("copy", Wrapper("hessian4"), {}), kRefusedWrapper);
   CHECK(shop->runs == 0);
 
   // Each of these is a Parcel with a label.
@@ -130,7 +131,7 @@ TEST_CASE("a wrapped result or exception is not taken for a reply") {
   CHECK_THAT(MessageOf(outcomes.Await(1).at(0)), Has("Triple's wrapper"));
 }
 
-TEST_CASE("JSON in one of Java's shapes is refused, and not read as a call without its arguments") {
+TEST_CASE("JSON in one of Java's shapes is not read as a call without its arguments") {
   const auto shop = std::make_shared<CountingShop>();
   Site site;
   site.Export(shop);
@@ -151,7 +152,26 @@ TEST_CASE("JSON in one of Java's shapes is refused, and not read as a call witho
 
   CHECK(post("FindByStringAndShort", R"({"name":"tea","shelf":2})") ==
         R"(200 {"value":"tea on 2"})");
-  CHECK(post("copy?nocache=1", R"([{"label":"tea"}])") == R"(200 {"label":"tea"})");
+  CHECK(post("Copy?nocache=1", R"([{"label":"tea"}])") == R"(200 {"label":"tea"})");
+}
+
+TEST_CASE("under Java's name for it, a method takes and gives Java's shapes") {
+  Site site;
+  site.Export(std::make_shared<CountingShop>());
+  const HttpPeer peer(site.port);
+  const auto ask = [&](const std::string& request) {
+    const HttpReply reply = peer.Ask(request);
+    return Cat(reply.status, " ", reply.body);
+  };
+  const std::string find = "/com.shop.ShopService/find";
+  const std::string found = R"(200 "tea é on 2")";
+  CHECK(ask(Post(find + "~Ss", R"(["tea é", 2])")) == found);
+  CHECK(ask(Post(find + "~Ss/", R"({"shelf": "2", "name": "tea é"})")) == found);
+  const std::string get = Cat("GET ", find, "~Ss?name=tea+%C3%A9&shelf=2 HTTP/1.1\r\nHost: a\r\n");
+  CHECK(ask(get + "\r\n") == found);
+  CHECK_THAT(ask(get + "Sec-Fetch-Site: cross-site\r\n\r\n"), Has("405 "));
+  CHECK_THAT(ask(Post(find + "~Ss", R"(["tea"])")), Has("400 ") && Has("takes 2 arguments"));
+  CHECK_THAT(ask(Post(find, "[]")), Has("500 ") && Has("find~ find~l find~Ss"));
 }
 
 TEST_CASE("a protobuf method does not take its fields from the query") {

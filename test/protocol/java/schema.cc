@@ -8,7 +8,6 @@
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/text_format.h"
-#include "protocol/java/message_reader.h"
 #include "spi/base/text.h"
 #include "test/support/catch.h"
 
@@ -101,7 +100,8 @@ std::string BodyOf(const std::vector<Java>& values) {
 }
 
 Schema::Schema(const std::string& definitions, const std::string& syntax) {
-  std::string text = Cat("syntax = '", syntax, "'; package shop; import 'tandem/options.proto';");
+  std::string text = Cat("syntax = '", syntax, "'; package shop; import 'tandem/options.proto';",
+                         "import 'tandem/java_value.proto';");
   for (const char* name : {"duration", "empty", "struct", "timestamp", "wrappers"}) {
     text += Cat("import 'google/protobuf/", name, ".proto';");
   }
@@ -138,19 +138,26 @@ std::unique_ptr<pb::Message> Schema::Request(const std::string& text) const {
   return request;
 }
 
-absl::Status Schema::Read(const std::string& body, pb::Message& request) const {
-  hessian::Reader in(body);
-  absl::Status read = java::ReadValues(in, method().parameters, request);
-  if (read.ok() && in.position() != body.size()) return absl::DataLossError("bytes are left");
-  return read;
+absl::Status Schema::Read(const std::string& body, pb::Message& request, Spelling as) const {
+  return ReadBody(body, method().parameters, request, as);
 }
 
-std::string Schema::Read(const std::vector<Java>& arguments) const {
+void Schema::CheckEcho(const std::vector<Java>& arguments, const std::string& change,
+                       const std::vector<Java>& expected) const {
   const auto request = Request();
-  const absl::Status read = Read(BodyOf(arguments), *request);
+  REQUIRE_OK(Read(BodyOf(arguments), *request));
+  request->MergeFrom(*Request(change));
+  CHECK(absl::CHexEscape(Must(WriteBody(method().parameters, *request, Spelling::kHessian))) ==
+        absl::CHexEscape(BodyOf(expected)));
+}
+
+std::string Schema::Read(const std::vector<Java>& arguments, Spelling as) const {
+  const auto request = Request();
+  const absl::Status read = Read(BodyOf(arguments), *request, as);
   if (!read.ok()) return "error: " + MessageOf(read);
   pb::TextFormat::Printer printer;
   printer.SetSingleLineMode(true);
+  printer.SetHideUnknownFields(true);
   printer.SetUseUtf8StringEscaping(true);
   std::string text;
   (void)printer.PrintToString(*request, &text);
@@ -159,10 +166,9 @@ std::string Schema::Read(const std::vector<Java>& arguments) const {
   return text;
 }
 
-std::string Schema::Write(const std::string& text, java::Spelling as) const {
-  Java::Body body;
-  const absl::Status written = java::WriteValues(body.out, method().parameters, *Request(text), as);
-  return written.ok() ? body.bytes : "error: " + MessageOf(written);
+std::string Schema::Write(const std::string& text, Spelling as) const {
+  const absl::StatusOr<std::string> body = WriteBody(method().parameters, *Request(text), as);
+  return body.ok() ? *body : "error: " + MessageOf(body);
 }
 
 void Schema::CheckBothWays(const std::string& text, const std::vector<Java>& arguments) const {

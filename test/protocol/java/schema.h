@@ -14,7 +14,7 @@
 #include "google/protobuf/dynamic_message.h"
 #include "protocol/hessian/writer.h"
 #include "protocol/java/mapping.h"
-#include "protocol/java/message_writer.h"
+#include "test/protocol/java/bodies.h"
 
 namespace tandem::test {
 
@@ -74,11 +74,16 @@ class Schema {
 
   // The rest is for the first method's request, which is given in protobuf's text format.
   std::unique_ptr<google::protobuf::Message> Request(const std::string& text = "") const;
-  absl::Status Read(const std::string& body, google::protobuf::Message& request) const;
-  // The request as one line of text, or "error: " and the message.
-  std::string Read(const std::vector<Java>& arguments) const;
+  absl::Status Read(const std::string& body, google::protobuf::Message& request,
+                    Spelling as = Spelling::kHessian) const;
+  // The request's fields as one line of text, or "error: " and the message.
+  std::string Read(const std::vector<Java>& arguments, Spelling as = Spelling::kHessian) const;
+  // Checks what Java gets back, after `change` has been merged into the request.
+  void CheckEcho(const std::vector<Java>& arguments) const { CheckEcho(arguments, "", arguments); }
+  void CheckEcho(const std::vector<Java>& arguments, const std::string& change,
+                 const std::vector<Java>& expected) const;
   // The body, or "error: " and the message.
-  std::string Write(const std::string& text, java::Spelling as = java::Spelling::kObjects) const;
+  std::string Write(const std::string& text, Spelling as = Spelling::kHessian) const;
   // Checks that each is what the other becomes.
   void CheckBothWays(const std::string& text, const std::vector<Java>& arguments) const;
 

@@ -69,8 +69,10 @@ std::string Describe(Reader& reader) {
       return items(reader.OpenMap(), 2);
     case Kind::kObject:
       return items(reader.OpenObject(), 1);
-    case Kind::kReference:
-      return Cat("@", reader.ReadReference());
+    case Kind::kReference: {
+      const size_t number = reader.ReadReferenceNumber();
+      return Cat("@", reader.ok() ? reader.PositionOf(number) : 0);
+    }
     default:
       reader.Skip();
       return "null";
@@ -273,7 +275,7 @@ TEST_CASE("a reference is followed by reading again, which adds nothing to the t
 
   Reader reader(body);
   reader.Skip();
-  reader.Seek(reader.ReadReference());
+  reader.Seek(reader.PositionOf(reader.ReadReferenceNumber()));
   CHECK(Describe(reader) == "first(A(),)");
   reader.Seek(second_start);
   CHECK(Describe(reader) == Cat("second(B(),second(),@", second_start, ",)"));

@@ -3,6 +3,7 @@
 
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/wrappers.pb.h"
+#include "protocol/java/attachments.h"
 #include "protocol/serialization/builtin_serializations.h"
 #include "protocol/serialization/common.h"
 #include "spi/base/status_macros.h"
@@ -207,13 +208,19 @@ TEST_CASE("hessian2 says what stood where a message was expected") {
   CHECK_THAT(error(Cat(kEnvelope, "91 07'asBytes' 60 21 0A")), Has("are not a valid"));
 }
 
-TEST_CASE("hessian2 turns attachments into text, and leaves out those that have none") {
+TEST_CASE("hessian2 turns attachments into text, with a companion for each that was none") {
   const std::string body = Bytes(
-      "4D 01't'  01'i' 8F  01'l' F810  01'd' 5F00002FDA  01'b' 54  91 01'k'"
-      "01'n' 4E  01'm' 48 91 78 5A  01'r' 51 90  01's' 01'x' 5A  4E 4E");
+      "4D 01't'  01'i' 8F  01'l' F810  01'd' 5F00002FDA  01'b' 54"
+      "01'n' 4E  01'm' 48 91 78 5A  01's' 01'x' 5A  4E 4E");
   const auto reader = Hessian(body);
-  CHECK(Must(ReadEntries(*reader)) ==
-        Entries{{"i", "-1"}, {"l", "16"}, {"d", "12.25"}, {"b", "true"}, {"1", "k"}, {"s", "x"}});
+  Entries entries = Must(ReadEntries(*reader));
+  CHECK(std::erase_if(entries, java::IsCompanion) == 5);
+  CHECK(entries == Entries{{"i", "-1"},
+                           {"l", "16"},
+                           {"d", "12.25"},
+                           {"b", "true"},
+                           {"m", R"({"1":[]})"},
+                           {"s", "x"}});
   CHECK(Must(ReadEntries(*reader)).empty());
   CHECK(Must(reader->ReadString()).empty());
 }
@@ -233,7 +240,7 @@ TEST_CASE("hessian2 follows an exception's causes and stops at a cycle") {
   CHECK(read(Cat("43 01'W' 92 06'target' 05'cause' 60", kThrowable, "61 5191 01'b' 5191")) ==
         Chain{{"W", ""}, {"E", "b"}});
   CHECK(read(kThrowable + test::Repeat("60", 100) + test::Repeat("4E", 101)).size() ==
-        kMaxExceptionChain);
+        java::kMaxExceptionChain);
 }
 
 TEST_CASE("protobuf writes each item as a length and a message") {

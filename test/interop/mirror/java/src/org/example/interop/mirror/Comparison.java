@@ -45,11 +45,18 @@ final class Comparison {
     return names.toString();
   }
 
-  /** Java's outcome, or empty if the call failed as an RPC. */
+  /**
+   * Java's outcome, or empty if the call failed as an RPC. Dubbo 2.7 instead runs a call whose
+   * argument it cannot read on null.
+   */
   private Optional<Node> reference(Case each) {
     long thrownBefore = echo.exceptionsThrown();
     Outcome outcome = each.run(java);
     boolean thrownByEcho = echo.exceptionsThrown() > thrownBefore && !outcome.threwRpcFailure();
+    if (each.faithful != null && !isFaithful(each, outcome.description)
+        && Difference.between(Outcome.returned(null).description, outcome.description).isEmpty()) {
+      return Optional.empty();
+    }
     return outcome.thrown == null || thrownByEcho
         ? Optional.of(outcome.description)
         : Optional.empty();

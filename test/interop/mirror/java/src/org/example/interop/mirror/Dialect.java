@@ -60,6 +60,11 @@ final class Dialect {
     return !hessian || dubbo33;
   }
 
+  /** Older releases of hessian-lite refuse to load the classes of java.util.concurrent. */
+  boolean readsConcurrentExceptions() {
+    return !hessian || dubbo33;
+  }
+
   boolean keepsGuava() {
     return hessian && dubbo33;
   }

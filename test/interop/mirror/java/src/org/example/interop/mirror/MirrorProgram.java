@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 
 /**
  * Sends the same values to its own provider of Mirror and to another, and compares the outcomes.
@@ -94,7 +95,10 @@ public final class MirrorProgram {
       case "random":
         return RandomCases.generate(dialect, seed, count);
       case "exceptions":
-        return ExceptionCases.all();
+        cases.addAll(ExceptionCases.all());
+        cases.removeIf(each -> !dialect.readsConcurrentExceptions()
+            && Set.of("ExecutionException", "CompletionException").contains(each.name));
+        return cases;
       case "calls":
         cases.addAll(CallCases.all());
         if (protocol.equals("tri")) {

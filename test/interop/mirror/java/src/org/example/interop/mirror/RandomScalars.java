@@ -82,7 +82,8 @@ final class RandomScalars {
 
   private void addTimes() {
     add(() -> Date.from(instant()), Date.class);
-    add(() -> new Timestamp(instant().toEpochMilli()), Timestamp.class);
+    // fastjson2 shifts one from before 1900, for which the JDK has two sets of zone rules.
+    add(() -> new Timestamp(Math.abs(instant().toEpochMilli())), Timestamp.class);
     add(() -> java.sql.Date.valueOf(local().toLocalDate()), java.sql.Date.class);
     add(() -> Time.valueOf(local().toLocalTime()), Time.class);
     add(() -> with(Calendar.getInstance(), c -> c.setTime(Date.from(instant()))), Calendar.class);

@@ -11,8 +11,7 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * Compares values by equals(), and the shop's classes, arrays and collections part by part. A null
- * collection may come back empty, since a repeated field has no null.
+ * Compares values by equals(), and the shop's classes, arrays and collections part by part.
  */
 public final class Difference {
   private Difference() {}
@@ -47,7 +46,7 @@ public final class Difference {
 
   private static void compare(String path, Object sent, Object got) {
     if (sent == null || got == null) {
-      check(sent == got || (sent == null && isEmpty(got)), path, sent, got);
+      check(sent == got, path, sent, got);
     } else if (sent instanceof Map && got instanceof Map) {
       Map<?, ?> map = (Map<?, ?>) got;
       compare(path + ".keys", ((Map<?, ?>) sent).keySet(), map.keySet());
@@ -77,12 +76,6 @@ public final class Difference {
     } catch (IllegalAccessException e) {
       throw new IllegalStateException(e);
     }
-  }
-
-  private static boolean isEmpty(Object value) {
-    return value instanceof Collection && ((Collection<?>) value).isEmpty()
-        || value instanceof Map && ((Map<?, ?>) value).isEmpty()
-        || value.getClass().isArray() && !(value instanceof byte[]) && Array.getLength(value) == 0;
   }
 
   private static void check(boolean same, String path, Object sent, Object got) {

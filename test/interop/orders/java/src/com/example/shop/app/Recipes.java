@@ -94,10 +94,6 @@ public final class Recipes {
       case "shared":
         share(s);
         break;
-      case "cycle":
-        s.nodes = new ArrayList<>(List.of(node("loop", null)));
-        s.nodes.get(0).left = s.nodes.get(0);
-        break;
       case "doubling":
         s.nodes = new ArrayList<>(List.of(doubling(40)));
         break;
