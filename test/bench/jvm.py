@@ -47,7 +47,7 @@ class Jvms:
             Program("Java's server", [*java, "org.example.bench.Server"]))
         self._client = stack.enter_context(
             Program("Java's client", [*java, "org.example.bench.Client"]))
-        self._port = int(self._server.answer())
+        self._ports = dict(zip(["dubbo", "tri"], map(int, self._server.answer().split())))
         self._signal(signal.SIGSTOP)
 
     def warm_up(
@@ -69,9 +69,12 @@ class Jvms:
 
     def run(self, programs: Programs, entrant: Entrant, load: Load) -> Run:
         """Its peaks of memory are those of the processes' whole lives."""
-        flags = as_flags(programs.client_fields(entrant, load, self._server.pid, self._port))
+        fields = programs.client_fields(entrant, load, self._server.pid, self._ports[load.scheme])
+        fields |= {"work": load.work, "scheme": load.scheme}
+        if "serialization" in load.consumer:
+            fields["serialization"] = load.consumer["serialization"]
         self._signal(signal.SIGCONT)
-        self._client.tell(" ".join([*flags, f"--work={load.work}"]))
+        self._client.tell(" ".join(as_flags(fields)))
         figures = json.loads(self._client.answer(programs.warm_up + programs.seconds))
         self._signal(signal.SIGSTOP)
         return Run(**figures, server_peak_mib=self._server.peak_mib(),

@@ -35,9 +35,15 @@ ROWS = {
     "h2load": (surveys.H2LOAD, GRPC_PEERS),
 }
 
+OBJECTS = Load("async", 16, work="rank-mapped")
 RANKINGS = {
     "protobuf": Load("async", 16, work="rank"),
-    "Java objects": Load("async", 16, work="rank-mapped"),
+    "Java objects": OBJECTS,
+    "Java objects, tri://": replace(OBJECTS, scheme="tri"),
+    "Java objects, fastjson2": replace(OBJECTS, consumer={"serialization": "fastjson2"}),
+    "Java objects, 1 item": replace(OBJECTS, work="rank-small"),
+    "Java objects, 1 item, tri://": replace(OBJECTS, work="rank-small", scheme="tri"),
+    "Java objects, 20 texts": replace(OBJECTS, work="rank-text"),
 }
 
 SLEEPING = {

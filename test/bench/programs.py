@@ -45,7 +45,8 @@ class Load:
     # What h2load sends: "grpc" or "json", on HTTP/2 unless `http1`.
     body: str = "grpc"
     http1: bool = False
-    # The rest is for Tandem alone. `provider` and `consumer` are the URL parameters of each side.
+    # The rest is for Tandem alone, but Java follows the scheme and the consumer's serialization.
+    # `provider` and `consumer` are the URL parameters of each side.
     scheme: str = "dubbo"
     services: int = 1
     provider: dict[str, object] = field(default_factory=dict)

@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <string>
+#include <string_view>
 
 #include "ranking.pb.h"
 
 namespace tandem::bench {
 
-inline ::bench::RankRequest MakeRankRequest() {
+inline ::bench::RankRequest MakeRankRequest(std::string_view work) {
   ::bench::RankRequest request;
   request.set_query("wireless noise cancelling headphones");
   ::bench::User& user = *request.mutable_user();
@@ -18,10 +19,14 @@ inline ::bench::RankRequest MakeRankRequest() {
   user.set_age(34);
   user.set_member(true);
   user.set_favorite_category("category-3");
-  for (int i = 0; i < 200; ++i) {
+  const int count = work == "rank-small" ? 1 : work == "rank-text" ? 20 : 200;
+  for (int i = 0; i < count; ++i) {
     ::bench::Candidate& candidate = *request.add_candidates();
     candidate.set_id(5'000'000'000 + i);
     candidate.set_title("Wireless over-ear headphones, model " + std::to_string(i));
+    for (int j = 0; work == "rank-text" && j < 60; ++j) {
+      *candidate.mutable_title() += "无线降噪耳机，续航三十小时 (model X-200, 2024)。";
+    }
     candidate.set_category("category-" + std::to_string(i % 12));
     candidate.set_price(19.75 + 1.5 * i);
     candidate.set_relevance((i * 37 % 256) / 256.0);
@@ -34,6 +39,10 @@ inline ::bench::RankRequest MakeRankRequest() {
     seller.set_rating(3 + (i % 50 % 9) / 4.0F);
   }
   return request;
+}
+
+inline bool IsRanking(std::string_view work) {
+  return work == "rank" || work == "rank-mapped" || work == "rank-small" || work == "rank-text";
 }
 
 inline void Rank(const ::bench::RankRequest& request, ::bench::RankReply& reply) {

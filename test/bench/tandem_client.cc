@@ -116,7 +116,7 @@ class Client {
   if (work == "text") Client(*app, load, ShapeWork(lanes, MakeTextShape())).Run();
   if (work == "numbers") Client(*app, load, ShapeWork(lanes, MakeNumbersShape())).Run();
   if (work == "map") Client(*app, load, ShapeWork(lanes, MakeMapShape())).Run();
-  if (work == "rank" || work == "rank-mapped") Client(*app, load, RankWork(lanes)).Run();
+  if (IsRanking(work)) Client(*app, load, RankWork(lanes, work)).Run();
   if (work != "stream") Quit("there is no --work=" + work + "; see --helpfull");
   if (settings.form != "stream" || settings.rate > 0) {
     Quit("--work=stream needs --form=stream, and no --rate");

@@ -17,7 +17,8 @@ ABSL_FLAG(std::string, parameters, "",
           "URL parameters, such as threads=20&queues=100; filter=pass names a filter that only "
           "passes calls on");
 ABSL_FLAG(std::string, work, "echo",
-          "echo, stream, text, numbers, map, rank (as protobuf) or rank-mapped (as Java objects)");
+          "echo, stream, text, numbers, map, rank (as protobuf), or as Java objects rank-mapped, "
+          "rank-small or rank-text");
 ABSL_FLAG(int, services, 1, "How many services share the port, in groups of their own");
 ABSL_FLAG(bool, spans, false, "Give the application a span sink, which drops the spans");
 ABSL_FLAG(std::string, registry, "", "Where the server is listed, as zookeeper://127.0.0.1:2181");

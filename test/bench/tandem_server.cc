@@ -44,7 +44,7 @@ std::shared_ptr<Provider> MakeProvider() {
   if (work == "echo") return std::make_shared<BlockingEcho>();
   if (work == "stream") return std::make_shared<StreamEcho>();
   if (work == "text" || work == "numbers" || work == "map") return std::make_shared<ShapeEcho>();
-  if (work == "rank" || work == "rank-mapped") return std::make_shared<Ranker>();
+  if (IsRanking(work)) return std::make_shared<Ranker>();
   Quit("there is no --work=" + work + "; see --helpfull");
 }
 

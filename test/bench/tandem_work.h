@@ -93,7 +93,7 @@ class RankWork {
   using Consumer = ::bench::RankerConsumer;
   using Reply = ::bench::RankReply;
 
-  explicit RankWork(int lanes) : requests_(lanes, MakeRankRequest()) {
+  RankWork(int lanes, std::string_view work) : requests_(lanes, MakeRankRequest(work)) {
     Rank(requests_.front(), expected_);
   }
 

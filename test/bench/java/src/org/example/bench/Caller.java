@@ -39,8 +39,9 @@ interface Caller {
 
   final class OfMessages implements Caller {
     private final ProtobufRanker ranker;
-    private final RankingProto.RankRequest request = Ranking.toMessage(Ranking.newRequest());
-    private final List<ScoredItem> expected = Ranking.rankObjects(Ranking.newRequest()).items;
+    private final RankingProto.RankRequest request = Ranking.toMessage(Ranking.newRequest("rank"));
+    private final List<ScoredItem> expected =
+        Ranking.rankObjects(Ranking.newRequest("rank")).items;
 
     OfMessages(ProtobufRanker ranker) {
       this.ranker = ranker;
@@ -65,11 +66,13 @@ interface Caller {
 
   final class OfObjects implements Caller {
     private final Ranker ranker;
-    private final RankRequest request = Ranking.newRequest();
-    private final List<ScoredItem> expected = Ranking.rankObjects(request).items;
+    private final RankRequest request;
+    private final List<ScoredItem> expected;
 
-    OfObjects(Ranker ranker) {
+    OfObjects(Ranker ranker, RankRequest request) {
       this.ranker = ranker;
+      this.request = request;
+      expected = Ranking.rankObjects(request).items;
     }
 
     @Override

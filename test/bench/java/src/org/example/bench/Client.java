@@ -46,16 +46,19 @@ public final class Client extends Program {
       case "rank":
         return new Caller.OfMessages(proxy(ProtobufRanker.class, settings));
       case "rank-mapped":
-        return new Caller.OfObjects(proxy(Ranker.class, settings));
+      case "rank-small":
+      case "rank-text":
+        return new Caller.OfObjects(
+            proxy(Ranker.class, settings), Ranking.newRequest(settings.work));
       default:
         throw new IllegalArgumentException(
-            "--work is echo, rank or rank-mapped, not " + settings.work);
+            "--work is echo, rank, rank-mapped, rank-small or rank-text, not " + settings.work);
     }
   }
 
   private <T> T proxy(Class<T> service, Settings settings) {
     String url =
-        ("dubbo://" + HOST + ":" + settings.port + "/" + service.getName())
+        (settings.scheme + "://" + HOST + ":" + settings.port + "/" + service.getName())
             + ("?serialization=" + settings.serialization)
             + ("&prefer.serialization=" + settings.serialization)
             + ("&heartbeat=" + HEARTBEAT_MS)

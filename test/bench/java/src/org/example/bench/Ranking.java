@@ -5,7 +5,7 @@ import java.util.List;
 
 /** The rules in the comments of ranking.proto, for plain objects and for protobuf messages. */
 final class Ranking {
-  private static final int CANDIDATES = 200;
+  private static final String SENTENCE = "无线降噪耳机，续航三十小时 (model X-200, 2024)。";
 
   private Ranking() {}
 
@@ -53,7 +53,7 @@ final class Ranking {
   }
 
   /** A caller's request, without a stamp. */
-  static RankRequest newRequest() {
+  static RankRequest newRequest(String work) {
     RankRequest request = new RankRequest();
     request.user = new User();
     request.user.id = 9_000_000_001L;
@@ -63,8 +63,13 @@ final class Ranking {
     request.user.favoriteCategory = "category-3";
     request.query = "wireless noise cancelling headphones";
     request.candidates = new ArrayList<>();
-    for (int i = 0; i < CANDIDATES; i++) {
-      request.candidates.add(newCandidate(i));
+    int count = work.equals("rank-small") ? 1 : work.equals("rank-text") ? 20 : 200;
+    for (int i = 0; i < count; i++) {
+      Candidate candidate = newCandidate(i);
+      if (work.equals("rank-text")) {
+        candidate.title += SENTENCE.repeat(60);
+      }
+      request.candidates.add(candidate);
     }
     return request;
   }

@@ -5,13 +5,14 @@ final class Settings {
   int port;
   long serverPid;
   String work = "echo";
+  String scheme = "dubbo";
   String form = "blocking";
   int inFlight = 1;
   int payloadBytes = 64;
   double warmUp = 0.25;
   double seconds = 1;
 
-  /** hessian2 or protobuf. The default is the faster of those that can carry the work. */
+  /** hessian2, fastjson2 or protobuf. The default is the faster of those that can carry the work. */
   String serialization;
 
   Settings(String line) {
@@ -47,6 +48,9 @@ final class Settings {
         break;
       case "--work":
         work = value;
+        break;
+      case "--scheme":
+        scheme = value;
         break;
       case "--form":
         form = value;
