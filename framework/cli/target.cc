@@ -74,12 +74,15 @@ absl::Status Target::Resolve() {
   }
   TANDEM_ASSIGN_OR_RETURN(caller_, Caller::Open(url_, verbose_));
   const bool needs_name =
-      protos_.empty() && (caller_->is_registry() || caller_->TripleProviders().empty());
+      protos_.empty() &&
+      (caller_->is_registry() || caller_->TripleProviders().empty() || !parameter_types_.empty());
   if (needs_name && caller_->service_name().empty()) {
     if (service.empty()) return NeedsInterface();
     caller_->SetPath(std::exchange(service, {}));
   }
-  TANDEM_ASSIGN_OR_RETURN(const Schema* const schema, FindSchema());
+  TANDEM_ASSIGN_OR_RETURN(const Schema* const schema,
+                          FindSchema(!service.empty() || !caller_->service_name().empty()));
+  if (schema == nullptr && caller_->service_name().empty()) caller_->SetPath(service);
   TANDEM_RETURN_IF_ERROR(schema != nullptr ? UseSchema(*schema, service) : UseGenericCall());
   if (verbose_) {
     PrintNote(is_generic() ? Cat("a generic call of ", caller_->service_name(), "/", method_name_)
@@ -89,7 +92,7 @@ absl::Status Target::Resolve() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<const Schema*> Target::FindSchema() {
+absl::StatusOr<const Schema*> Target::FindSchema(bool has_name) {
   if (!protos_.empty()) return caller_->ReadFiles(protos_, import_folders_);
   if (!import_folders_.empty()) return absl::InvalidArgumentError("-I needs --proto");
   if (!parameter_types_.empty()) return nullptr;
@@ -102,6 +105,8 @@ absl::StatusOr<const Schema*> Target::FindSchema() {
   absl::StatusOr<const Schema*> schema = caller_->Reflect(providers, kReflectionTimeout);
   const bool described = schema.ok() && !(*schema)->services().empty();
   if (!described && std::ranges::count(listed, "dubbo", &Url::scheme) > 0) return nullptr;
+  // Java has no reflection for a plain interface.
+  if (has_name && absl::IsUnimplemented(schema.status())) return nullptr;
   // Those that have told of the types surely take them.
   if (caller_->is_registry()) caller_->SetDefault("protocol", "tri");
   return schema;

@@ -46,7 +46,7 @@ class Target {
  private:
   absl::Status ReadCallOptions();
   // Null for a generic call.
-  absl::StatusOr<const Schema*> FindSchema();
+  absl::StatusOr<const Schema*> FindSchema(bool has_name);
   absl::Status UseSchema(const Schema& schema, const std::string& service);
   absl::Status UseGenericCall();
   bool is_generic() const;

@@ -1,5 +1,8 @@
 #include <algorithm>
+#include <array>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_replace.h"
@@ -39,8 +42,6 @@ struct Parameter {
     if (item->message != nullptr && item->message->form == Form::kObject) object = item->message;
   }
 
-  bool IsCalled(std::string_view name) const { return std::ranges::count(names, name) > 0; }
-
   std::vector<std::string_view> names;
   Layout layout = Layout::kSingle;
   bool is_scalar = false;
@@ -54,23 +55,22 @@ class ArgumentFinder {
     for (size_t i = 0; i < parameters.size(); ++i) parameters_.emplace_back(parameters, i);
   }
 
-  // Null where the query does not name a parameter. A list takes each value of its name.
+  // Null where the query does not name a parameter, or a field of one that is an object.
   std::vector<Value> InQuery(std::string_view query) {
+    for (const absl::string_view pair : absl::StrSplit(AbslView(query), '&', absl::SkipEmpty())) {
+      if (query_.size() == kMostPairs) {
+        graph_.Fail(Cat("the query has more than ", kMostPairs, " parameters"));
+        break;
+      }
+      const std::pair<std::string, std::string> parts =
+          absl::StrSplit(pair, absl::MaxSplits('=', 1));
+      const std::string text = PercentDecode(absl::StrReplaceAll(parts.second, {{"+", " "}}));
+      query_.emplace_back(parts.first, Value::Text(graph_.Keep(hessian::ToUtf8(text))));
+    }
     std::vector<Value> arguments;
     for (const Parameter& parameter : parameters_) {
-      const size_t start = graph_.pending();
-      for (const absl::string_view pair : absl::StrSplit(AbslView(query), '&')) {
-        const std::pair<std::string, std::string> parts =
-            absl::StrSplit(pair, absl::MaxSplits('=', 1));
-        if (!parameter.IsCalled(parts.first)) continue;
-        const std::string text = PercentDecode(absl::StrReplaceAll(parts.second, {{"+", " "}}));
-        graph_.Push(Value::Text(graph_.Keep(hessian::ToUtf8(text))));
-      }
-      auto& values = graph_.New<java::Container>();
-      values.items = graph_.TakePending(start);
-      arguments.push_back(values.items.empty()                ? Value()
-                          : parameter.layout == Layout::kList ? Value::Of(Kind::kList, values)
-                                                              : values.items.front());
+      arguments.push_back(parameter.object != nullptr ? ObjectInQuery(*parameter.object)
+                                                      : InQuery(parameter.names, parameter.layout));
     }
     return arguments;
   }
@@ -90,6 +90,37 @@ class ArgumentFinder {
   }
 
  private:
+  static constexpr size_t kMostPairs = 10'000;
+
+  Value TakePending(Kind kind, size_t start) {
+    auto& container = graph_.New<java::Container>();
+    container.items = graph_.TakePending(start);
+    return container.items.empty() ? Value() : Value::Of(kind, container);
+  }
+
+  // A list takes each value of its name.
+  Value InQuery(std::span<const std::string_view> names, Layout layout) {
+    const size_t start = graph_.pending();
+    for (const auto& [name, value] : query_) {
+      if (std::ranges::count(names, name) == 0) continue;
+      if (layout != Layout::kList) return value;
+      graph_.Push(value);
+    }
+    return TakePending(Kind::kList, start);
+  }
+
+  Value ObjectInQuery(const java::MessageMapping& object) {
+    const size_t start = graph_.pending();
+    for (const java::FieldMapping& field : object.fields) {
+      const Value value =
+          InQuery(std::array<std::string_view, 2>{field.name, field.property}, field.layout);
+      if (value.is_null()) continue;
+      graph_.Push(Value::Text(field.name));
+      graph_.Push(value);
+    }
+    return TakePending(Kind::kMap, start);
+  }
+
   const Value* Named(Value map, const Parameter& parameter) {
     for (const std::string_view name : parameter.names) {
       if (const Value* const found = java::FindMember(map, name, graph_)) return found;
@@ -121,6 +152,7 @@ class ArgumentFinder {
 
   java::Graph& graph_;
   std::vector<Parameter> parameters_;
+  std::vector<std::pair<std::string, Value>> query_;
 };
 
 }  // namespace
@@ -135,8 +167,8 @@ absl::Status ParseJavaJsonRequest(std::string_view body, std::string_view query,
   if (const std::string_view json = TrimJson(body); !json.empty()) {
     if (in_query) graph.Fail("the arguments are both in the query and in the body");
     arguments = finder.InBody(java::DecodeJson(json, java::JsonStyle::kHttp, graph));
-  } else if (!in_query && !arguments.empty()) {
-    graph.Fail("the arguments are missing");
+  } else if (!in_query && !query.empty() && !arguments.empty()) {
+    graph.Fail("the query or form names none of the arguments");
   }
   return java::ReadValues(arguments, graph, parameters, java::Conversion::kLoose, request);
 }

@@ -9,11 +9,6 @@
 #include "spi/base/text.h"
 
 namespace tandem::hessian {
-namespace {
-
-constexpr std::string_view kTruncated = "the body ends in the middle of a value";
-
-}  // namespace
 
 void Reader::Fail(std::string_view problem) {
   if (!ok()) return;
@@ -24,6 +19,12 @@ void Reader::Fail(std::string_view problem) {
 int Reader::FailOnKind(Kind expected) {
   Fail(Cat("expected ", NameOf(expected), " but found ", NameOf(Peek())));
   return 0;
+}
+
+void Reader::FailOnDepth() { Fail(Cat("values are nested more than ", kMaxDepth, " deep")); }
+
+void Reader::FailOnIndex(int32_t index, size_t size, std::string_view table) {
+  Fail(Cat(table, " ", index, " is not among the ", size, " defined so far"));
 }
 
 Kind Reader::PeekPastDefinitions() {
@@ -45,22 +46,9 @@ int Reader::TakeBareTag(Kind expected) {
 }
 
 std::string_view Reader::Take(size_t size) {
-  if (size > body_.size() - position_) {
-    Fail(kTruncated);
-    return {};
-  }
+  if (!Has(size)) return {};
   position_ += size;
   return {body_.data() + position_ - size, size};
-}
-
-int64_t Reader::TakeNumber(int64_t high, size_t size) {
-  for (const char byte : Take(size)) high = high << 8 | static_cast<uint8_t>(byte);
-  return high;
-}
-
-int64_t Reader::TakeSigned(size_t size) {
-  const size_t spare_bits = 64 - (8 * size);
-  return TakeNumber(0, size) << spare_bits >> spare_bits;
 }
 
 int32_t Reader::FinishInt(int tag) {
@@ -75,7 +63,7 @@ int64_t Reader::ReadLong() {
   if (tag >= 0xF0) return TakeNumber(tag - 0xF8, 1);
   if (tag >= 0xD8) return tag - 0xE0;
   if (tag >= 0x38 && tag <= 0x3F) return TakeNumber(tag - 0x3C, 2);
-  return TakeSigned(tag == 'L' ? 8 : 4);
+  return tag == 'L' ? TakeSigned(8) : TakeSigned(4);
 }
 
 double Reader::ReadDouble() {
@@ -191,9 +179,7 @@ size_t Reader::ReadCount() {
 }
 
 size_t Reader::CheckIndex(int32_t index, size_t size, std::string_view table) {
-  if (index < 0 || static_cast<size_t>(index) >= size) {
-    Fail(Cat(table, " ", index, " is not among the ", size, " defined so far"));
-  }
+  if (index < 0 || static_cast<size_t>(index) >= size) FailOnIndex(index, size, table);
   return static_cast<size_t>(index);
 }
 
@@ -237,9 +223,9 @@ std::string_view Reader::ReadType() {
   return type;
 }
 
-int Reader::TakeContainerTag(Kind expected, Container& container) {
+[[gnu::always_inline]] inline int Reader::TakeContainerTag(Kind expected, Container& container) {
   const int tag = TakeTag(expected);
-  if (++depth_ > kMaxDepth) Fail(Cat("values are nested more than ", kMaxDepth, " deep"));
+  if (++depth_ > kMaxDepth) FailOnDepth();
   if (!ok()) return 0;
   const size_t start = position_ - 1;
   if (references_.empty() || references_.back() < start) {

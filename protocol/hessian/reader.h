@@ -12,6 +12,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
+#include "protocol/hessian/big_endian.h"
 #include "protocol/hessian/kind.h"
 #include "protocol/hessian/known_class.h"
 #include "protocol/hessian/unicode.h"
@@ -174,6 +175,7 @@ class Reader {
 
  private:
   static constexpr size_t kNodeSize = 32;
+  static constexpr std::string_view kTruncated = "the body ends in the middle of a value";
 
   struct Class {
     std::string_view name;
@@ -196,13 +198,24 @@ class Reader {
     return static_cast<uint8_t>(body_[position_++]);
   }
   [[gnu::cold]] int FailOnKind(Kind expected);
+  [[gnu::cold]] void FailOnDepth();
+  [[gnu::cold]] void FailOnIndex(int32_t index, size_t size, std::string_view table);
   int TakeContainerTag(Kind expected, Container& container);
   // A tag before which no class definition may stand: that of a later chunk, a name or a count.
   int TakeBareTag(Kind expected);
+  bool Has(size_t size) {
+    if (size <= body_.size() - position_) return true;
+    Fail(kTruncated);
+    return false;
+  }
   std::string_view Take(size_t size);
+  [[gnu::always_inline]] int64_t TakeSigned(size_t size) {
+    return Has(size) ? LoadBigEndian(&body_[std::exchange(position_, position_ + size)], size) : 0;
+  }
   // `high`, followed by the next `size` bytes.
-  int64_t TakeNumber(int64_t high, size_t size);
-  int64_t TakeSigned(size_t size);
+  [[gnu::always_inline]] int64_t TakeNumber(int64_t high, size_t size) {
+    return Join(high, TakeSigned(size), size);
+  }
   // Takes a string of under 1,024 units from `bytes`, as if each unit were a byte.
   static bool TakeShortString(std::string_view& bytes, std::string_view& text) {
     if (bytes.size() < 2) return false;

@@ -18,11 +18,6 @@ bool Fits(int64_t value, int bits) {
 
 }  // namespace
 
-void Writer::Put(int64_t tag, int64_t value, int size) {
-  Put(tag);
-  for (int shift = 8 * (size - 1); shift >= 0; shift -= 8) Put(value >> shift);
-}
-
 void Writer::WriteInt(int32_t value) {
   if (value >= -16 && value <= 47) {
     Put(0x90 + value);

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/hessian/big_endian.h"
 #include "protocol/hessian/known_class.h"
 #include "protocol/hessian/unicode.h"
 
@@ -71,8 +72,7 @@ class Writer {
 
  private:
   void Put(int64_t byte) { body_.push_back(static_cast<char>(byte)); }
-  // `tag`, then the low `size` bytes of `value`.
-  void Put(int64_t tag, int64_t value, int size);
+  void Put(int64_t tag, int64_t value, size_t size) { AppendTagged(tag, value, size, body_); }
   void PutStringHeader(size_t units, bool last);
   void PutType(std::string_view type);
 

@@ -6,10 +6,9 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
+#include "protocol/java/seal.h"
 #include "protocol/java/untyped.h"
-#include "protocol/message/parse.h"
 #include "spi/base/text.h"
-#include "spi/log/protobuf_log.h"
 #include "tandem/java_value.h"
 
 namespace tandem {
@@ -23,17 +22,11 @@ std::string TextOf(const JavaValue& value) {
   return JavaToJson(value).value_or(value.class_name());
 }
 
-std::string CompanionOf(const JavaValue& value) {
-  const ProtobufLogScope log_scope;
-  return value.SerializeAsString();
-}
-
 // Null if its text has been changed since its companion was made, or Java could not hold it.
 std::optional<JavaValue> ObjectOf(const Attachments& attachments, std::string_view key) {
   const auto companion = attachments.Get(Cat(key, java::kCompanionSuffix));
   JavaValue object;
-  if (!companion || !ParseOwnMessage(*companion, object, java::kMostMessageNesting).ok() ||
-      attachments.Get(key) != TextOf(object)) {
+  if (!companion || !java::Unseal(*companion, object) || attachments.Get(key) != TextOf(object)) {
     return std::nullopt;
   }
   java::Graph graph;
@@ -51,7 +44,7 @@ std::optional<JavaValue> GetJavaAttachment(const Attachments& attachments, std::
 
 void SetJavaAttachment(Attachments& attachments, std::string_view key, const JavaValue& value) {
   attachments.Set(key, TextOf(value));
-  attachments.Set(Cat(key, java::kCompanionSuffix), CompanionOf(value));
+  attachments.Set(Cat(key, java::kCompanionSuffix), java::Seal(value));
 }
 
 namespace java {
@@ -69,7 +62,7 @@ void ReadAttachment(std::string_view key, Value value, Graph& graph,
   }));
   if (!graph.ok()) return;
   const std::string_view text = graph.Keep(TextOf(object));
-  const std::string_view companion = graph.Keep(CompanionOf(object));
+  const std::string_view companion = graph.Keep(Seal(object));
   if (!graph.ok()) return;
   each(key, text);
   each(graph.Keep(Cat(key, kCompanionSuffix)), companion);

@@ -9,11 +9,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "protocol/java/seal.h"
 #include "protocol/java/untyped.h"
-#include "protocol/message/parse.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
-#include "spi/log/protobuf_log.h"
 #include "tandem/java_value.h"
 
 namespace tandem {
@@ -44,9 +43,7 @@ absl::Status With(const java::Thrown& thrown, absl::Status error) {
   error.SetPayload(kChainPayload, absl::Cord(lines));
   error.ErasePayload(AbslView(java::kThrowablePayload));
   if (thrown.whole.has_object_value()) {
-    const ProtobufLogScope log_scope;
-    error.SetPayload(AbslView(java::kThrowablePayload),
-                     absl::Cord(thrown.whole.SerializeAsString()));
+    error.SetPayload(AbslView(java::kThrowablePayload), absl::Cord(java::Seal(thrown.whole)));
   }
   return error;
 }
@@ -165,11 +162,7 @@ std::vector<JavaException> JavaExceptionsOf(const absl::Status& status) {
 JavaValue JavaThrowableOf(const absl::Status& status) {
   JavaValue throwable;
   const auto payload = status.GetPayload(AbslView(java::kThrowablePayload));
-  if (payload &&
-      !ParseOwnMessage(std::string(*payload), throwable, java::kMostMessageNesting).ok()) {
-    throwable.Clear();
-  }
-  return throwable;
+  return payload && java::Unseal(std::string(*payload), throwable) ? throwable : JavaValue();
 }
 
 bool CatchJava(const absl::Status& status, google::protobuf::Message& exception) {

@@ -48,9 +48,25 @@ std::span<Value> Graph::TakePending(size_t start) {
 
 void Graph::Reenter(const Container& container) {
   if (depth_ == kMaxDepth) return FailOnDepth();
-  size_t weight = kValueWeight * container.items.size();
-  for (const Value& item : container.items) weight += item.size;
-  SpendOnCopy(weight);
+  SpendOnCopy(kValueWeight * container.items.size());
+  for (const Value item : container.items) SpendOnCopy(item);
+}
+
+void Graph::SpendOnCopy(Value value) {
+  if (value.kind == Kind::kEnum) return SpendOnCopy(value.constant->name.size());
+  if (value.kind != Kind::kJdk) return SpendOnCopy(value.size);
+  const JdkFields& fields = value.jdk->fields;
+  SpendOnCopy(fields.text.size() + (fields.magnitude.size() * fields.magnitude.size()));
+}
+
+bool Graph::TryOnTheSide(absl::FunctionRef<void()> read) {
+  if (!ok() || copied_on_the_side_ > allowance_) return false;
+  std::swap(copied_, copied_on_the_side_);
+  read();
+  std::swap(copied_, copied_on_the_side_);
+  if (!absl::IsInvalidArgument(status_)) return ok();
+  status_ = absl::OkStatus();
+  return false;
 }
 
 Value Graph::AsEnclosing(Value cycle) {

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "protocol/java/jdk_classes.h"
 #include "protocol/java/value.h"
@@ -36,7 +37,11 @@ class Graph {
 
   // For decoders. Each lives as long as the graph.
   template <class T>
-  T& New(const T& value = {}) {
+  T& New() {
+    return *std::construct_at(Allocate<T>(1).data());
+  }
+  template <class T>
+  T& New(const T& value) {
     return *std::construct_at(Allocate<T>(1).data(), value);
   }
   template <class T>
@@ -92,6 +97,10 @@ class Graph {
   }
   Value AsEnclosing(Value cycle);
   void SpendOnCopy(size_t weight);
+  void SpendOnCopy(Value value);
+  // Runs `read`, whose copies have a smaller allowance of their own, and whose failure is not the
+  // graph's unless memory has run out. Returns whether it succeeded.
+  bool TryOnTheSide(absl::FunctionRef<void()> read);
 
   [[gnu::cold]] void Fail(std::string_view problem);
   // For a value that stands where `wanted` should be.
@@ -127,6 +136,7 @@ class Graph {
   size_t most_memory_ = SIZE_MAX;
   size_t allowance_ = kAllowance;
   size_t copied_ = 0;
+  size_t copied_on_the_side_ = kAllowance - (1 << 20);
   uint16_t depth_ = 0;
   absl::Status status_;
 };

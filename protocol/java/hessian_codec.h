@@ -32,12 +32,13 @@ class HessianDecoder final : public ItemReader {
     const CollectionProxy* proxy = nullptr;
   };
 
-  Value ReadValue();
-  Value ReadBinary();
-  Value ReadList();
-  Value ReadMap();
-  Value ReadObject();
-  Value ReadReference();
+  // Only the scalars are read inside a container's loop, which keeps its frame small.
+  [[gnu::always_inline]] inline Value ReadValue();
+  [[gnu::noinline]] Value ReadBinary();
+  [[gnu::noinline]] Value ReadList();
+  [[gnu::noinline]] Value ReadMap();
+  [[gnu::noinline]] Value ReadObject();
+  [[gnu::noinline]] Value ReadReference();
   Container& Begin(Kind kind, const hessian::Reader::Container& opened);
   void ReadItems(hessian::Reader::Container& opened, Container& container);
   Class ClassOf(const hessian::Reader::Container& object);
@@ -48,8 +49,8 @@ class HessianDecoder final : public ItemReader {
   hessian::Reader& in_;
   Graph& graph_;
   absl::InlinedVector<Class, 4> classes_;
-  absl::InlinedVector<Value, 8> containers_;  // by their number; null for one that was skipped
-  size_t promised_ = 0;                       // the items of all containers so far
+  std::vector<Value> containers_;  // by their number; null for one that was skipped
+  size_t promised_ = 0;            // the items of all containers so far
 };
 
 // One serves one body, whose classes are each defined once. It borrows the writer.

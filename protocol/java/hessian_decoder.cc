@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -9,6 +10,8 @@
 namespace tandem::java {
 
 using Opened = hessian::Reader::Container;
+
+constexpr size_t kFewContainers = 16;
 
 HessianDecoder::HessianDecoder(hessian::Reader& in, Graph& graph) : in_(in), graph_(graph) {
   graph_.NoteInput(in.size());
@@ -67,8 +70,9 @@ Value HessianDecoder::ReadBinary() {
 Container& HessianDecoder::Begin(Kind kind, const Opened& opened) {
   auto& container = graph_.New<Container>();
   container.class_name = opened.type();
-  if (opened.number() > containers_.size()) containers_.resize(opened.number());
-  if (opened.number() == containers_.size()) containers_.push_back(Value::Of(kind, container));
+  if (opened.number() >= containers_.size()) {
+    containers_.resize(std::max(kFewContainers, 2 * opened.number()));
+  }
   containers_[opened.number()] = Value::Of(kind, container);
   return container;
 }
@@ -166,7 +170,7 @@ void HessianDecoder::Unwrap(const CollectionProxy& proxy, Container& object) {
   const size_t start = graph_.pending();
   graph_.SpendOnCopy(first->items.size() * Graph::kValueWeight / 2);
   for (size_t i = 0; i < first->items.size() && ok(); ++i) {
-    graph_.SpendOnCopy(first->items[i].size + second->items[i].size);
+    graph_.SpendOnCopy(size_t{first->items[i].size} + second->items[i].size);
     graph_.Push(first->items[i]);
     if (proxy.is_map()) graph_.Push(second->items[i]);
   }

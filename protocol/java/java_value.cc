@@ -37,7 +37,7 @@ bool StandsForNull(const Message& message, const FieldDescriptor& field,
   const bool is_empty =
       type.cpp_type() == FieldDescriptor::CPPTYPE_STRING ? cell.size == 0 : cell.integer == 0;
   return is_empty && sent != nullptr && std::ranges::any_of(sent->holes(), [&](const auto& hole) {
-           return is_its_hole(*sent, hole) && IsNull(hole.value());
+           return is_its_hole(hole) && IsNull(hole.value());
          });
 }
 
@@ -186,9 +186,7 @@ bool IsJavaNull(const Message& message, int field, int index) {
   return index >= 0 && index < size &&
          StandsForNull(
              message, *list, *list, java::ElementOf(message, *list, index),
-             [&](const auto& sent, const auto& hole) {
-               return std::cmp_equal(hole.index(), index) && std::cmp_less_equal(sent.size(), size);
-             });
+             [&](const auto& hole) { return std::cmp_equal(hole.index(), index); });
 }
 
 bool IsJavaNull(const Message& message, int field, std::string_view key) {
@@ -200,7 +198,7 @@ bool IsJavaNull(const Message& message, int field, std::string_view key) {
   for (size_t i = 0; i < cells.size(); i += 2) {
     if (has_text_keys ? cells[i].text() != key : std::to_string(cells[i].integer) != key) continue;
     return StandsForNull(message, *map, *map->message_type()->field(1), cells[i + 1],
-                         [&](const auto& /*sent*/, const auto& hole) { return hole.key() == key; });
+                         [&](const auto& hole) { return hole.key() == key; });
   }
   return false;
 }

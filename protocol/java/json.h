@@ -14,7 +14,7 @@
 namespace tandem::java {
 
 enum class JsonStyle : uint8_t {
-  // Of a generic consumer. An object has its class under "class", and a date is in ISO's form. A
+  // Of a generic consumer. An object has its class under "class", and a Date is milliseconds. A
   // number must fit a long or a double.
   kGeneric,
   // Of Java's own HTTP port. An object has neither its class nor its null fields, and a date is

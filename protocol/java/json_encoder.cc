@@ -11,16 +11,25 @@
 namespace tandem::java {
 namespace {
 
-// As fastjson2 prints it: with its seconds, and a space before the time if it has no offset.
+std::string TimeText(const JdkFields& fields) {
+  return Format("t", fields) + (fields.second == 0 && fields.nano == 0 ? ":00" : "");
+}
+
+// Of a date, or a LocalDateTime: "2024-07-01 12:00:00".
+std::string LocalText(const JdkValue& value) {
+  const JdkFields fields = value.type->is_date() ? InLocalZone(value.fields) : value.fields;
+  return Format("y-m-d ", fields) + TimeText(fields);
+}
+
+// As fastjson2 prints it.
 std::string HttpText(const JdkValue& value) {
   const JdkClass& type = *value.type;
-  const JdkFields fields = type.is_date() ? InLocalZone(value.fields) : value.fields;
-  const bool whole_minute = fields.second == 0 && fields.nano == 0;
-  const std::string time = Format("t", fields) + (whole_minute ? ":00" : "");
-  if (type.name == "java.sql.Time" || type.text == "t") return time;
-  if (type.name == "java.sql.Date" && time == "00:00:00") return Format("y-m-d", fields);
-  if (type.is_date() || type.text == "y-m-dTt") return Format("y-m-d ", fields) + time;
-  return value.ToText();
+  if (type.text == "t") return TimeText(value.fields);
+  if (!type.is_date() && type.text != "y-m-dTt") return value.ToText();
+  const std::string text = LocalText(value);
+  const size_t space = text.find(' ');
+  if (type.name == "java.sql.Time") return text.substr(space + 1);
+  return type.name == "java.sql.Date" && text.ends_with(" 00:00:00") ? text.substr(0, space) : text;
 }
 
 class JsonEncoder final : public Encoder {
@@ -73,7 +82,11 @@ class JsonEncoder final : public Encoder {
     }
   }
   void WriteJdk(const JdkValue& value) {
-    const std::string text = http_ ? HttpText(value) : value.ToText();
+    // These are the forms that a Java provider converts back.
+    if (!http_ && value.type->name == "java.util.Date") return WriteBare(Cat(value.millis()));
+    const std::string text = http_                                       ? HttpText(value)
+                             : value.type->name.starts_with("java.sql.") ? LocalText(value)
+                                                                         : value.ToText();
     const bool bare = http_ && value.type->is_number() && nlohmann::json::accept(text);
     bare ? WriteBare(text) : WriteString(text);
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "protocol/hessian/big_endian.h"
 #include "protocol/hessian/reader.h"
 #include "protocol/hessian/unicode.h"
 #include "protocol/java/big_numbers.h"
@@ -43,13 +44,22 @@ std::string UnitsToUtf8(std::string_view bytes, int tag) {
   return has_surrogates ? hessian::ToUtf8(text) : text;
 }
 
+struct Symbol {
+  std::string_view text;
+  std::optional<std::string_view> class_name = {};
+  const JdkClass* jdk = nullptr;
+  bool is_map = true;  // as far as the name of the class tells
+};
+
+constexpr Symbol kUntyped;
+
 // Errors are sticky: after the first, the input is at its end.
 class JsonbDecoder {
  public:
   JsonbDecoder(std::string_view item, Graph& graph) : item_(item), rest_(item), graph_(graph) {}
 
   Value ReadAll() {
-    const Value root = Read({});
+    const Value root = Read();
     if (IsReference(root)) Fail("the value is only a reference");
     if (!rest_.empty()) Fail("bytes are left after the value");
     // A path may lead through a key that is a reference.
@@ -67,12 +77,6 @@ class JsonbDecoder {
   }
 
  private:
-  struct Symbol {
-    std::string_view text;
-    std::optional<std::string_view> class_name = {};
-    const JdkClass* jdk = nullptr;
-  };
-
   // Until the item is whole, a reference is a kEnclosing that has its path for text.
   static bool IsReference(Value value) { return value.kind == Kind::kEnclosing; }
 
@@ -96,14 +100,13 @@ class JsonbDecoder {
     Take(1);
     return tag;
   }
-  // `high`, followed by the next `size` bytes.
-  int64_t TakeNumber(int64_t high, size_t size) {
-    for (const char byte : Take(size)) high = high << 8 | static_cast<uint8_t>(byte);
-    return high;
+  [[gnu::always_inline]] int64_t TakeSigned(size_t size) {
+    const std::string_view bytes = Take(size);
+    return bytes.empty() ? 0 : hessian::LoadBigEndian(bytes.data(), size);
   }
-  int64_t TakeSigned(size_t size) {
-    const size_t spare_bits = 64 - (8 * size);
-    return TakeNumber(0, size) << spare_bits >> spare_bits;
+  // `high`, followed by the next `size` bytes.
+  [[gnu::always_inline]] int64_t TakeNumber(int64_t high, size_t size) {
+    return hessian::Join(high, TakeSigned(size), size);
   }
 
   int64_t FinishInt(int tag) {
@@ -114,7 +117,8 @@ class JsonbDecoder {
   int64_t FinishLong(int tag) {
     if (tag >= 0xD8) return tag - +kSmallLong;
     if (tag >= 0xC8) return TakeNumber(tag - +kLong12, 1);
-    return tag >= 0xC0 ? TakeNumber(tag - +kLong20, 2) : TakeSigned(tag == +kLong ? 8 : 4);
+    if (tag >= 0xC0) return TakeNumber(tag - +kLong20, 2);
+    return tag == +kLong ? TakeSigned(8) : TakeSigned(4);
   }
   int64_t ReadInteger() {
     const int tag = TakeTag();
@@ -144,7 +148,15 @@ class JsonbDecoder {
   }
 
   // Its first use has its text, and then its number.
-  Symbol& ReadSymbol() {
+  [[gnu::always_inline]] Symbol& ReadSymbol() {
+    const auto small = static_cast<size_t>(PeekTag());
+    if (small >= std::min<size_t>(symbols_.size(), 0x30) || symbols_[small] == nullptr) {
+      return ReadAnySymbol();
+    }
+    TakeTag();
+    return *symbols_[small];
+  }
+  Symbol& ReadAnySymbol() {
     std::optional<std::string_view> text;
     if (IsString(PeekTag())) text = ReadString();
     const int64_t number = ReadInteger();
@@ -163,7 +175,7 @@ class JsonbDecoder {
     return graph_.New<Symbol>();
   }
 
-  Value Read(const Symbol& type) {
+  Value Read(const Symbol& type = kUntyped) {
     const int tag = TakeTag();
     if (IsInt(tag)) return Value::Of(Kind::kInt, FinishInt(tag));
     if (IsString(tag)) return Value::Text(FinishString(tag));
@@ -281,19 +293,22 @@ class JsonbDecoder {
     return graph_.Keep(JdkValue{type, std::move(fields)});
   }
 
-  Value ReadReference() {
+  [[gnu::noinline]] Value ReadReference() {
     const std::string_view path = ReadString();
     if (path != "#-1") last_path_ = path;
     graph_.SpendOnCopy(last_path_.size());
     return Value::Text(last_path_, Kind::kEnclosing);
   }
 
-  Value ReadTyped() {
+  [[gnu::noinline]] Value ReadTyped() {
     Symbol& type = ReadSymbol();
     if (!type.class_name) {
       type.class_name = graph_.Keep(type.text.starts_with('[') ? ArrayClassOfFastjson2(type.text)
                                                                : ClassOfFastjson2(type.text));
       type.jdk = JdkClass::Named(*type.class_name);
+      const absl::string_view name = AbslView(*type.class_name);
+      type.is_map = name.empty() || absl::StrContains(name, "Map") ||
+                    absl::EndsWith(name, ".Hashtable") || absl::EndsWith(name, ".Properties");
     }
     if (PeekTag() == +kTyped) Fail("a value has two types");
     const Value value = Read(type);
@@ -316,8 +331,10 @@ class JsonbDecoder {
 
   Container& Open(const Symbol& type) {
     if (++depth_ > kMaxDepth) Fail(Cat("values are nested more than ", kMaxDepth, " deep"));
-    return graph_.New<Container>(
-        {.class_name = type.class_name.value_or(""), .items = {}, .sparse = true});
+    auto& container = graph_.New<Container>();
+    container.class_name = type.class_name.value_or("");
+    container.sparse = true;
+    return container;
   }
   Value Close(Kind kind, Container& container, bool has_references) {
     --depth_;
@@ -329,7 +346,7 @@ class JsonbDecoder {
     return value;
   }
 
-  Value ReadList(const Symbol& type, int tag) {
+  [[gnu::noinline]] Value ReadList(const Symbol& type, int tag) {
     Container& list = Open(type);
     const size_t size = tag == +kList ? ReadCount() : tag - +kShortList;
     promised_ += size;
@@ -338,7 +355,7 @@ class JsonbDecoder {
     bool has_references = false;
     for (Value& item : list.items) {
       if (!graph_.ok()) break;
-      item = Read({});
+      item = Read();
       has_references |= IsReference(item);
     }
     if (list.class_name.ends_with("EnumSet") && size > 0 && graph_.ok()) NameEnumSet(list);
@@ -359,12 +376,9 @@ class JsonbDecoder {
   }
 
   // Only an object's names are symbols. With none, its class has to tell.
-  Value ReadObjectOrMap(const Symbol& type) {
+  [[gnu::noinline]] Value ReadObjectOrMap(const Symbol& type) {
     Container& container = Open(type);
-    const absl::string_view name = AbslView(container.class_name);
-    const bool is_map = name.empty() || absl::StrContains(name, "Map") ||
-                        absl::EndsWith(name, ".Hashtable") || absl::EndsWith(name, ".Properties");
-    if (PeekTag() == +kSymbol || (PeekTag() == +kEnd && !is_map)) {
+    if (PeekTag() == +kSymbol || (PeekTag() == +kEnd && !type.is_map)) {
       container.jdk = type.jdk;
       return ReadFields(container);
     }
@@ -372,7 +386,7 @@ class JsonbDecoder {
     bool has_references = false;
     while (!TakeEnd()) {
       for (int half = 0; half < 2; ++half) {
-        const Value item = Read({});
+        const Value item = Read();
         has_references |= IsReference(item);
         graph_.Push(item);
       }
@@ -390,7 +404,7 @@ class JsonbDecoder {
       if (PeekTag() != +kSymbol) Fail("expected the name of a field");
       TakeTag();
       const std::string_view name = ReadSymbol().text;
-      const Value value = Read({});
+      const Value value = Read();
       // A field that is a reference may come again as null.
       if (after_reference && value.is_null() && name == names_.back()) continue;
       after_reference = IsReference(value);

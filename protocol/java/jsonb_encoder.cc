@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "protocol/hessian/big_endian.h"
 #include "protocol/hessian/unicode.h"
 #include "protocol/java/big_numbers.h"
 #include "protocol/java/collection_proxies.h"
@@ -79,10 +80,8 @@ class JsonbEncoder final : public Encoder {
   };
 
   void Put(int64_t byte) { body_.push_back(static_cast<char>(byte)); }
-  // `tag`, then the low `size` bytes of `value`.
-  void Put(int64_t tag, int64_t value, int size) {
-    Put(tag);
-    for (int shift = 8 * (size - 1); shift >= 0; shift -= 8) Put(value >> shift);
+  void Put(int64_t tag, int64_t value, size_t size) {
+    hessian::AppendTagged(tag, value, size, body_);
   }
 
   void WriteInt(int64_t value) {

@@ -54,7 +54,7 @@ Value PathFinder::Find(std::string_view path) {
     last_path_ = path;
     last_ = found.value_or(Value());
   }
-  graph_.SpendOnCopy(last_.kind == Kind::kJdk ? last_.jdk->fields.text.size() : last_.size);
+  graph_.SpendOnCopy(last_);
   return last_;
 }
 

@@ -237,6 +237,7 @@ class ServiceMapping::Builder {
   static void AddProperties(MessageMapping& mapping) {
     for (const FieldMapping& field : mapping.fields) {
       mapping.by_name.emplace(field.property, &field);
+      mapping.by_name.emplace(field.field->name(), &field);
       if (field.item.type == Type::kBoolean && field.name.size() > 2 &&
           field.name.starts_with("is") && absl::ascii_isupper(field.name[2])) {
         mapping.by_name.emplace(LowerFirst(field.name.substr(2)), &field);

@@ -99,7 +99,7 @@ struct MessageMapping {
   Form form = Form::kObject;
   std::string erased;                // its class, or under kValue the type of its field
   std::vector<FieldMapping> fields;  // by number
-  // By the field's Java name and its property, or under kSubclasses by its class.
+  // By each of the field's names, or under kSubclasses by its class.
   absl::flat_hash_map<std::string, const FieldMapping*> by_name;
   // In the order that an object's fields are written in.
   std::vector<const FieldMapping*> written;

@@ -29,6 +29,7 @@ sources += files(
   'realize.cc',
   'remainder.cc',
   'scalars.cc',
+  'seal.cc',
   'time_zones.cc',
   'type_name.cc',
   'untyped_java.cc',

@@ -67,12 +67,14 @@ class MessageReader {
       if (remainder == nullptr) remainder = std::make_unique<stored::Remainder>();
       return *remainder;
     }
+    // Both are for the field that is being read.
+    bool HasRemainderOf(const FieldMapping& field) const {
+      return remainder != nullptr && !remainder->fields().empty() &&
+             remainder->fields().rbegin()->number() == field.number;
+    }
     stored::FieldRemainder& RemainderOf(const FieldMapping& field) {
-      auto& fields = *Remainder().mutable_fields();
-      if (fields.empty() || fields.rbegin()->number() != field.number) {
-        fields.Add()->set_number(field.number);
-      }
-      return *fields.rbegin();
+      if (!HasRemainderOf(field)) Remainder().add_fields()->set_number(field.number);
+      return *remainder->mutable_fields()->rbegin();
     }
 
     // Returns whether the field had been seen before.
@@ -115,7 +117,8 @@ class MessageReader {
   }
   void Charge() { graph_.Update(ParseBudget::Hold(std::exchange(uncharged_, 0))); }
 
-  Message* Put(Target& target, const FieldMapping& field, Cell value, Cell key = {}) {
+  [[gnu::always_inline]] Message* Put(Target& target, const FieldMapping& field, Cell value,
+                                      Cell key = {}) {
     const internal::FieldAccess& access = target.mapping.access;
     if (!generated_ || access.put == nullptr) {
       return PutByReflection(target.message, *field.field, value, key);
@@ -145,22 +148,26 @@ class MessageReader {
     graph_.Update(CopyAcross(twin, message));
   }
 
-  void ReadNamedField(Target& target, const FieldMapping& field, Value value) {
+  [[gnu::always_inline]] void ReadNamedField(Target& target, const FieldMapping& field,
+                                             Value value) {
     if (!graph_.ok()) return;
     ReadField(target, field, value);
     if (!graph_.ok()) path_.InField(field.field->name());
   }
 
   // A field that hides an inherited one comes twice, and the last that is not null counts.
-  void ReadField(Target& target, const FieldMapping& field, Value value) {
+  [[gnu::always_inline]] void ReadField(Target& target, const FieldMapping& field, Value value) {
     const bool again = target.See(field);
     if (value.is_null()) return ReadNull(target, field);
     if (again || field.in_oneof) [[unlikely]] {
       MakeWay(target, field);
     }
-    if (field.layout == Layout::kSingle && !field.item.is_message()) {
-      return ReadElement(target, field, 0, value);
-    }
+    field.layout == Layout::kSingle && !field.item.is_message()
+        ? ReadScalar(target, field, 0, value)
+        : ReadComposite(target, field, value);
+  }
+
+  [[gnu::noinline]] void ReadComposite(Target& target, const FieldMapping& field, Value value) {
     const bool untyped = field.item.type == Type::kUntyped || field.item.type == Type::kAny;
     if (Graph::IsCycle(value) && !(untyped && field.layout == Layout::kSingle)) {
       return ReadUntyped(value, *target.RemainderOf(field).mutable_instead());
@@ -169,7 +176,7 @@ class MessageReader {
                                     : ReadCollection(target, field, value);
   }
 
-  void MakeWay(Target& target, const FieldMapping& field) {
+  [[gnu::cold]] void MakeWay(Target& target, const FieldMapping& field) {
     const google::protobuf::Reflection& reflection = *target.message.GetReflection();
     const google::protobuf::OneofDescriptor* const oneof = field.field->containing_oneof();
     reflection.ClearField(&target.message, field.field);
@@ -191,23 +198,28 @@ class MessageReader {
     Remainder::StoreNull(field.number, target.message);
   }
 
-  // A singular scalar, or an element of a list, or a map's value.
-  void ReadElement(Target& target, const FieldMapping& field, size_t index, Value value,
-                   Cell key = {}) {
+  // Of a list, or a map's value.
+  [[gnu::always_inline]] void ReadElement(Target& target, const FieldMapping& field, size_t index,
+                                          Value value, Cell key = {}) {
     const Item& item = field.item;
-    if (item.is_message()) {
-      Message& element = *Put(target, field, {}, key);
-      const bool stands_in =
-          value.is_null() ? !HoldsNull(item) : item.type == Type::kMessage && Graph::IsCycle(value);
-      return stands_in ? ReadInstead(value, element) : ReadMessage(item, value, element);
-    }
+    if (!item.is_message()) return ReadScalar(target, field, index, value, key);
+    Message& element = *Put(target, field, {}, key);
+    const bool stands_in =
+        value.is_null() ? !HoldsNull(item) : item.type == Type::kMessage && Graph::IsCycle(value);
+    stands_in ? ReadInstead(value, element) : ReadMessage(item, value, element);
+  }
+
+  [[gnu::always_inline]] void ReadScalar(Target& target, const FieldMapping& field, size_t index,
+                                         Value value, Cell key = {}) {
     Cell cell;
-    const bool exact = scalars_.Read(item, value, cell);
-    Weigh(item.is_text() ? kStringWeight + cell.size : kNumberWeight);
+    const bool exact = scalars_.Read(field.item, value, cell);
+    Weigh(field.item.is_text() ? kStringWeight + cell.size : kNumberWeight);
     Put(target, field, cell, key);
-    if (exact) [[likely]] {
-      return;
-    }
+    if (!exact) KeepHole(target, field, index, value, key);
+  }
+
+  [[gnu::cold]] void KeepHole(Target& target, const FieldMapping& field, size_t index, Value value,
+                              Cell key) {
     stored::FieldRemainder::Hole& hole = *target.RemainderOf(field).add_holes();
     hole.set_index(index);
     if (field.layout == Layout::kMap) hole.set_key(KeyText(field.key, key));
@@ -245,8 +257,7 @@ class MessageReader {
       graph_.SpendOnCopy(class_name.size());
       target.RemainderOf(field).mutable_class_name()->assign(class_name);
     }
-    if (target.remainder != nullptr && !target.remainder->fields().empty() &&
-        target.remainder->fields().rbegin()->number() == field.number) {
+    if (target.HasRemainderOf(field)) {
       target.RemainderOf(field).set_size(items.size() / (is_list ? 1 : 2));
     }
   }
@@ -256,6 +267,10 @@ class MessageReader {
       ReadElement(target, field, i, items[i]);
       if (!graph_.ok()) return path_.InElement(i);
     }
+    if (!target.HasRemainderOf(field)) return;
+    Cells cells;
+    GetByReflection(target.message, *field.field, cells);
+    target.RemainderOf(field).set_blanks(CountBlanks(field.item, cells));
   }
 
   void ReadMap(Target& target, const FieldMapping& field, const Container& map) {
@@ -432,11 +447,16 @@ class MessageReader {
     graph_.SpendOnCopy(class_name.size());
     target.Remainder().mutable_class_name()->assign(class_name);
   }
+  // A field that the message leaves out never fails a call. It may lead to a whole graph, of which
+  // each element would hold a copy.
   void KeepField(Target& target, std::string_view name, Value value) {
-    graph_.SpendOnCopy(name.size());
-    JavaValue::Field& field = *target.Remainder().add_others();
+    JavaValue::Field field;
     field.mutable_name()->assign(name);
-    ReadUntyped(value, *field.mutable_value());
+    const bool kept = graph_.TryOnTheSide([&] {
+      graph_.SpendOnCopy(name.size());
+      ReadUntyped(value, *field.mutable_value());
+    });
+    if (kept) *target.Remainder().add_others() = std::move(field);
   }
 
   // The objects of a class all have their names from its one definition, so the address of a name

@@ -129,6 +129,13 @@ class MessageWriter {
         if (!field.item.primitive) return out_.Scalar({});
         return out_.Fail(Cat("it is unset, and Java's ", field.erased, " has no null"));
       case Layout::kList:
+        if (values.remainder != nullptr &&
+            HasLostItsNulls(field.item, std::span(cells_).subspan(values.first),
+                            *values.remainder)) {
+          return out_.Fail(
+              "the list had nulls, and they have moved; remove them, or send them as zeros after "
+              "DiscardUnknownFields()");
+        }
         return out_.List(ClassOf(values, values.size), values.size, [&](size_t i) {
           WriteItem(field.item, cells_[values.first + i], HoleAt(values, i));
           if (!out_.ok()) path_.InElement(i);
@@ -150,9 +157,8 @@ class MessageWriter {
     return size == values.remainder->size() || !is_rigid ? sent : values.field.implementation;
   }
 
-  // Once a list has lost elements, the places of the rest are not known.
   static const Hole* HoleAt(const Values& values, size_t index) {
-    if (values.remainder == nullptr || values.size < values.remainder->size()) return nullptr;
+    if (values.remainder == nullptr) return nullptr;
     const auto& holes = values.remainder->holes();
     const auto hole = std::partition_point(holes.begin(), holes.end(),
                                            [&](const Hole& each) { return each.index() < index; });

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "protocol/java/untyped.h"
-#include "protocol/message/parse.h"
-#include "spi/log/protobuf_log.h"
+#include "protocol/java/seal.h"
 
 namespace tandem::java {
 namespace {
@@ -13,17 +11,15 @@ namespace {
 using google::protobuf::Message;
 using google::protobuf::UnknownField;
 
-// Field numbers near the highest, which no schema is likely to have. Messages may be stored with
-// them, so another layout needs other numbers.
+// Field numbers near the highest, which no schema is likely to have.
 constexpr int kRemainderField = 536'850'880;
 constexpr int kNullField = 536'850'881;
 
 }  // namespace
 
 void Remainder::Store(const stored::Remainder& remainder, Message& message) {
-  const ProtobufLogScope log_scope;
-  (void)remainder.SerializeToString(
-      message.GetReflection()->MutableUnknownFields(&message)->AddLengthDelimited(kRemainderField));
+  message.GetReflection()->MutableUnknownFields(&message)->AddLengthDelimited(kRemainderField,
+                                                                              Seal(remainder));
 }
 
 void Remainder::StoreNull(int field, Message& message) {
@@ -38,7 +34,7 @@ Remainder::Remainder(const google::protobuf::UnknownFieldSet& unknown) {
       nulls_.push_back(static_cast<int>(field.varint()));
     } else if (field.number() == kRemainderField &&
                field.type() == UnknownField::TYPE_LENGTH_DELIMITED &&
-               !ParseOwnMessage(field.length_delimited(), stored_, kMostMessageNesting).ok()) {
+               !Unseal(field.length_delimited(), stored_)) {
       stored_.Clear();
     }
   }
@@ -70,6 +66,29 @@ bool IsPlaceholder(const Item& item, Cell cell, const JavaValue& hole) {
   if (item.type == Item::Type::kFloat || item.type == Item::Type::kDouble) return cell.real == 0;
   return item.is_text() ? cell.text() == hole.string_value()
                         : cell.integer == Placeholder(item).integer;
+}
+
+size_t CountBlanks(const Item& item, std::span<const Cell> cells) {
+  return std::ranges::count_if(
+      cells, [&](Cell cell) { return IsPlaceholder(item, cell, JavaValue::default_instance()); });
+}
+
+// A null may be overwritten, or taken off the end. One that has moved would go back as a zero.
+bool HasLostItsNulls(const Item& item, std::span<const Cell> cells,
+                     const stored::FieldRemainder& remainder) {
+  size_t nulls = 0;
+  size_t in_place = 0;
+  for (const stored::FieldRemainder::Hole& hole : remainder.holes()) {
+    if (hole.value().kind_case() != JavaValue::KIND_NOT_SET) continue;
+    ++nulls;
+    if (hole.index() < cells.size() && IsPlaceholder(item, cells[hole.index()], hole.value())) {
+      ++in_place;
+    }
+  }
+  if (nulls == 0) return false;
+  const size_t zeros = remainder.blanks() - nulls;
+  return (in_place < nulls && CountBlanks(item, cells) - in_place > zeros) ||
+         (cells.size() < remainder.size() && in_place > 0 && zeros > 0);
 }
 
 std::string KeyText(const Item& key, Cell cell) {

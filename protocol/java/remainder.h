@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "absl/container/inlined_vector.h"
@@ -37,6 +38,12 @@ class Remainder {
 // What a field holds where Java had null, and whether `cell` is still the one for `hole`.
 Cell Placeholder(const Item& item);
 bool IsPlaceholder(const Item& item, Cell cell, const JavaValue& hole);
+
+// How many are as the placeholder for a null.
+size_t CountBlanks(const Item& item, std::span<const Cell> cells);
+// Whether a list has been changed so that its nulls cannot be told from its zeros any more.
+bool HasLostItsNulls(const Item& item, std::span<const Cell> cells,
+                     const stored::FieldRemainder& remainder);
 
 // A map's key as a remainder has it.
 std::string KeyText(const Item& key, Cell cell);

@@ -18,12 +18,6 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using Type = Item::Type;
 
-// Whether `value` stays finite, and other than zero, if it is so now.
-bool FitsFloat(double value) {
-  const double size = std::abs(value);
-  return (size > 0x1p-150 && size < 0x1.ffffffp127) || size == 0 || !std::isfinite(value);
-}
-
 bool FitsJava(Type type, int64_t value) {
   return type == Type::kLong || (type == Type::kInt     ? std::in_range<int32_t>(value)
                                  : type == Type::kShort ? std::in_range<int16_t>(value)

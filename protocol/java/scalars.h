@@ -2,6 +2,7 @@
 
 // Between Java's values and the fields that are no messages.
 
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -18,6 +19,12 @@ enum class Conversion : uint8_t {
   kLoose,  // It has not, so text may stand for a number, and a number for a boolean.
 };
 
+// Whether `value` stays finite, and other than zero, if it is so now.
+inline bool FitsFloat(double value) {
+  const double size = std::abs(value);
+  return (size > 0x1p-150 && size < 0x1.ffffffp127) || size == 0 || !std::isfinite(value);
+}
+
 // Threads: one at a time.
 class ScalarReader {
  public:
@@ -26,14 +33,15 @@ class ScalarReader {
 
   // Returns false if `cell` is only a placeholder for `value`, and fails the graph if there can be
   // none. Text is valid until the next call.
-  bool Read(const Item& item, Value value, Cell& cell) {
+  [[gnu::always_inline]] bool Read(const Item& item, Value value, Cell& cell) {
     using enum Item::Type;
     using Field = google::protobuf::FieldDescriptor;
     if (value.kind == Kind::kString && item.type == kString) {
       cell = Cell::Of(value.text());
       return !value.mended;
     }
-    if (value.kind == Kind::kDouble && item.field_type == Field::CPPTYPE_DOUBLE) {
+    if (value.is_real() && (item.field_type == Field::CPPTYPE_DOUBLE ||
+                            (item.field_type == Field::CPPTYPE_FLOAT && FitsFloat(value.real)))) {
       cell = Cell::Of(value.real);
     } else if ((value.kind == Kind::kLong && item.type == kLong &&
                 item.field_type == Field::CPPTYPE_INT64) ||

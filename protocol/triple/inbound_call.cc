@@ -44,6 +44,8 @@ absl::Status InboundCall::Parse() {
 
 absl::Status InboundCall::ReadBody(std::string_view body, google::protobuf::Message& request) {
   const RequestHead& head = *parts_.head;
+  if (head.is_form() && !body.empty())
+    return codec().ReadJsonRequest(head.form(), "", body, request);
   if (!head.is_grpc()) return codec().ReadJsonRequest(head.form(), body, head.query(), request);
   TANDEM_ASSIGN_OR_RETURN(const bool compressed,
                           DecodeMessage(body, parts_.connection->settings().payload, request,

@@ -33,6 +33,7 @@ Response JsonFailure(std::string_view message, int http_status) {
 void RequestHead::Add(std::string_view name, std::string_view value) {
   if (name == "content-type") content_type_ = MediaType(value.substr(0, 100));
   if (!attachments_.Admit(name, value)) return;
+  if (name == "user-agent") from_browser_ = value.starts_with("Mozilla/");
   if (name == ":method") {
     method_ = value;
   } else if (name == ":path") {
@@ -49,7 +50,7 @@ void RequestHead::Add(std::string_view name, std::string_view value) {
   } else if (name == "tri-consumer-appname") {
     application_ = value;
   } else if (name == "sec-fetch-site") {
-    from_other_site_ = value != "none" && value != "same-origin";
+    from_own_site_ = value == "none" || value == "same-origin";
   } else if (name == kOneWayKey) {
     one_way_ = true;
   } else if (name == "grpc-timeout") {
@@ -85,10 +86,11 @@ std::optional<Response> RequestHead::Resolve(const ExportTable& exports, Target&
   return std::nullopt;
 }
 
-// Java's own HTTP port also takes a GET, and a POST without a body. Any web page could have a
-// browser send those.
+// Java's own HTTP port also takes a GET, a form, and a POST without a body. Any web page could have
+// a browser send those, but not without its User-Agent.
 std::optional<Response> RequestHead::CheckMethodAndType() const {
-  const bool lenient = !is_grpc() && form_ == CallForm::kObjects && !from_other_site_;
+  const bool lenient =
+      !is_grpc() && form_ == CallForm::kObjects && (!from_browser_ || from_own_site_);
   if (method_ != "POST" && !(lenient && method_ == "GET")) {
     Response response =
         Failure(absl::UnimplementedError(Cat("a call is a POST, not ", Quote(method_))), 405);
@@ -97,7 +99,7 @@ std::optional<Response> RequestHead::CheckMethodAndType() const {
   }
   if (content_type_ == "application/grpc" || content_type_ == "application/grpc+proto" ||
       content_type_ == "application/json" || content_type_ == "text/json" ||
-      (lenient && content_type_.empty())) {
+      (lenient && (content_type_.empty() || is_form()))) {
     return std::nullopt;
   }
   return Failure(absl::UnimplementedError(Cat("the content-type ", Quote(content_type_),

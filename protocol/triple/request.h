@@ -53,6 +53,7 @@ class RequestHead {
 
   // Otherwise it is JSON.
   bool is_grpc() const { return content_type_.starts_with("application/grpc"); }
+  bool is_form() const { return content_type_ == "application/x-www-form-urlencoded"; }
   std::string_view reply_content_type() const {
     return is_grpc() ? "application/grpc+proto" : "application/json";
   }
@@ -96,7 +97,8 @@ class RequestHead {
   bool accepts_gzip_ = false;
   bool one_way_ = false;
   bool from_tandem_ = false;
-  bool from_other_site_ = false;  // as a browser says
+  bool from_browser_ = false;
+  bool from_own_site_ = false;  // as a browser says, to a host that it trusts
   CallForm form_ = CallForm::kProtobuf;
   AttachmentReader attachments_;
   absl::Status malformed_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <string>
 
+#include "protocol/call/token.h"
 #include "protocol/hessian/unicode.h"
 #include "protocol/java/type_name.h"
 #include "protocol/triple/framing.h"
@@ -14,6 +15,8 @@
 
 namespace tandem::triple {
 namespace {
+
+constexpr size_t kLargestEcho = 64 * 1024;
 
 bool IsGeneric(std::string_view name) {
   return name.starts_with(kGenericMethod) && (name == kGenericMethod || name == "$invokeAsync");
@@ -105,6 +108,13 @@ absl::Status RequestHead::ChooseGrpcRoute(Target& target) {
 
 std::optional<Response> RequestHead::ResolveByMessage(std::string_view messages, size_t payload,
                                                       Target& target) {
+  // This is the I/O thread, so a caller without the token has nothing inflated.
+  const std::optional<std::string>& token = target.endpoint->token();
+  if (method_name() == kEchoMethod) {
+    payload = std::min(payload, kLargestEcho);
+  } else if (messages.front() != 0 && token && !ShowsToken(attachments(), *token)) {
+    return Failure(absl::PermissionDeniedError("the call lacks the provider's token"));
+  }
   std::optional<Response> echo;
   const absl::Status chosen =
       TakeMessage(messages, payload, [&](std::string_view content) -> absl::Status {

@@ -112,6 +112,7 @@ absl::StatusOr<std::shared_ptr<TripleInvoker>> TripleInvoker::Create(
   const std::string_view serialization = url.Get(Serialization::kExtensionKey).value_or("hessian2");
   const bool wraps = generic || (SendsObjects(service) &&
                                  (serialization == "hessian2" || serialization == "fastjson2"));
+  if (wraps && url.path().empty()) self->key_.path = key.interface;
   TANDEM_ASSIGN_OR_RETURN(auto codecs, MethodCodec::ForConsumer(service, wraps && !generic));
   TANDEM_ASSIGN_OR_RETURN(self->compress_, ReadCompression(url));
   self->client_ = std::move(client);

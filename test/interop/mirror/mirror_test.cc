@@ -35,9 +35,10 @@ JavaPeer& Java() {
   return peer;
 }
 
-std::string JavaUrl(const Way& way, const std::string& interface = "Mirror") {
-  return Cat(way.protocol, "://127.0.0.1:", Java().AskForNumber("export " + way.protocol),
-             "/com.example.mirror.", interface, "?timeout=30000&serialization=", way.serialization);
+// Only a generic consumer needs to be told the interface.
+std::string JavaUrl(const Way& way, const std::string& path = "") {
+  return Cat(way.protocol, "://127.0.0.1:", Java().AskForNumber("export " + way.protocol), path,
+             "?timeout=30000&serialization=", way.serialization);
 }
 
 // Java keeps its connections, so the providers stay too.
@@ -99,20 +100,29 @@ TEST_CASE("our consumer reads the fields of Java's exception, and calls generica
     CHECK(CatchJava<mirror::ShopException>(error).value_or(mirror::ShopException()).code() == 4001);
     CHECK_FALSE(CatchJava<mirror::RefusedException>(error).has_value());
 
+    const auto generic =
+        Must(app.Refer<GenericConsumer>(JavaUrl(way, "/com.example.mirror.Mirror")));
     GenericRequest add;
     add.set_method("add");
     add.add_parameter_types("long");
     add.add_parameter_types("int");
     add.set_arguments("[9223372036854775800, 7]");
-    CHECK(Must(Must(app.Refer<GenericConsumer>(JavaUrl(way))).Invoke(add)).result() ==
-          "9223372036854775807");
+    CHECK(Must(generic.Invoke(add)).result() == "9223372036854775807");
+
+    // What it prints can be sent again.
+    GenericRequest form;
+    form.set_method("form");
+    form.add_parameter_types("com.example.mirror.Form");
+    form.set_arguments(R"([{"born": 1700000000123}])");
+    form.set_arguments(Cat("[", Must(generic.Invoke(form)).result(), "]"));
+    CHECK_THAT(Must(generic.Invoke(form)).result(), Has(R"("born":1700000000123)"));
   }
 }
 
 TEST_CASE("our consumer reads and writes Java's StreamObservers", "[tri]") {
   Application app("cpp-customer");
   const Way way{"tri", GENERATE("hessian2", "fastjson2")};
-  const auto flow = Must(app.Refer<mirror::FlowConsumer>(JavaUrl(way, "Flow")));
+  const auto flow = Must(app.Refer<mirror::FlowConsumer>(JavaUrl(way)));
 
   mirror::RepeatRequest request;
   request.mutable_value()->set_name("Ada");

@@ -54,7 +54,7 @@ TEST_CASE("fastjson2's numbers and times keep their value") {
   CHECK(Json("99 B8E5 B9FD01 B9023F C6 B90A01 BB02FF00") ==
         R"(["5","1E+3","19.90","1E-10","-256"])");
   CHECK(Json("96 AC0000003C AA 07E80701 0C0000 00 55 'Europe/Paris'") ==
-        R"(["1970-01-01T00:01:00Z","2024-07-01T12:00+02:00[Europe/Paris]"])");
+        R"([60000,"2024-07-01T12:00+02:00[Europe/Paris]"])");
   CHECK_THAT(Json("AA 07E80701 0C0000 00 54 '/etc/passwd'"), Has("has no zone"));
   CHECK_THAT(Json("A9 07E7021D"), Has("out of range"));
 }
@@ -93,6 +93,9 @@ TEST_CASE("fastjson2's depth, lengths, symbols and copies have limits") {
     doubling += Cat(" 96", Repeat(Cat(" 93 ", absl::Hex(0x49 + path.size()), " '", path, "'"), 2));
   }
   CHECK_THAT(Json(doubling), Has("references repeat more than"));
+  const std::string constant = "92 4A 'E' 00 79 47 0000" + Repeat("78", 3 << 16);
+  CHECK_THAT(Json(Cat("A4 3B E9", constant, "93 4D '$[0]'", Repeat("93 4C '#-1'", 999))),
+             Has("references repeat more than"));
 }
 
 // Seeded, and of what both serializations keep under Object.

@@ -176,7 +176,7 @@ TEST_CASE("Java's values read as JSON") {
             {List({Null(), true, Long(INT64_MIN), 0.5, HUGE_VAL, "\"\n", Binary("abc"), Date(0),
                    Object("java.math.BigDecimal", {{"value", "1.10"}}), Node({{"tags", List({})}}),
                    Map({{1, 2}, {Enum("shop.E", "A"), Map({})}})})}))) ==
-        R"([null,true,-9223372036854775808,0.5,"Infinity","\"\n","YWJj","1970-01-01T00:00:00Z",)"
+        R"([null,true,-9223372036854775808,0.5,"Infinity","\"\n","YWJj",0,)"
         R"("1.10",{"class":"shop.Node","tags":[]},{"1":2,"A":{}}])");
 }
 

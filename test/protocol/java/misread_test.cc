@@ -169,7 +169,13 @@ TEST_CASE("under Java's name for it, a method takes and gives Java's shapes") {
   CHECK(ask(Post(find + "~Ss/", R"({"shelf": "2", "name": "tea é"})")) == found);
   const std::string get = Cat("GET ", find, "~Ss?name=tea+%C3%A9&shelf=2 HTTP/1.1\r\nHost: a\r\n");
   CHECK(ask(get + "\r\n") == found);
-  CHECK_THAT(ask(get + "Sec-Fetch-Site: cross-site\r\n\r\n"), Has("405 "));
+  CHECK_THAT(ask(get + "User-Agent: Mozilla/5.0\r\n\r\n"), Has("405 "));
+  CHECK(ask("GET /com.shop.ShopService/copy?label=tea&weightGrams=2 HTTP/1.1\r\nHost: a\r\n\r\n") ==
+        R"(200 {"label":"tea","weightGrams":2})");
+  const std::string form = Cat("POST ", find, "~Ss HTTP/1.1\r\nHost: a\r\nContent-Type: ",
+                               "application/x-www-form-urlencoded\r\nContent-Length: ");
+  CHECK(ask(form + "23\r\n\r\nname=tea+%C3%A9&shelf=2") == found);
+  CHECK_THAT(ask(form + "9\r\n\r\n[\"tea\",2]"), Has("400 ") && Has("names none"));
   CHECK_THAT(ask(Post(find + "~Ss", R"(["tea"])")), Has("400 ") && Has("takes 2 arguments"));
   CHECK_THAT(ask(Post(find, "[]")), Has("500 ") && Has("find~ find~l find~Ss"));
 }

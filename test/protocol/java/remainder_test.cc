@@ -1,5 +1,6 @@
 // What a message's fields cannot hold goes back to Java all the same, and C++ can get at it.
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,45 @@ TEST_CASE("what C++ sets replaces the null, and what it adds leaves the rest alo
                    {List({Null(), "x"}, "java.util.LinkedList"), Null()});
   schema.CheckEcho({List({"a"}, "java.util.Collections$SingletonList"), Null()}, "a: 'x'",
                    {List({"a", "x"}), Null()});
+}
+
+TEST_CASE("a null that has moved in its list is never sent as an empty value") {
+  const auto tags_after = [](const auto& change) {
+    auto crate = FromJava<Crate>(Object("com.shop.Crate", {{"tags", List({"c", Null(), "a"})}}));
+    change(*crate.mutable_tags());
+    const absl::StatusOr<JavaValue> value = ToJavaValue(crate);
+    return value.ok() ? Must(JavaToJson(JavaMember(*value, "tags"))) : MessageOf(value);
+  };
+  CHECK(tags_after([](auto& tags) { tags.RemoveLast(); }) == R"(["c",null])");
+  CHECK(tags_after([](auto& tags) { tags[1] = "b"; }) == R"(["c","b","a"])");
+  CHECK(tags_after([](auto& tags) { tags.erase(tags.begin() + 1); }) == R"(["c","a"])");
+  CHECK_THAT(tags_after([](auto& tags) { std::sort(tags.begin(), tags.end()); }),
+             Has("Crate.tags: the list had nulls, and they have moved"));
+}
+
+TEST_CASE("a remainder that a peer has made or changed counts for nothing") {
+  std::string bytes = FromJava<Crate>(Object("com.shop.ColdCrate", {})).SerializeAsString();
+  Crate crate;
+  REQUIRE(crate.ParseFromString(bytes));
+  CHECK(JavaClassOf(crate) == "com.shop.ColdCrate");
+  bytes.replace(bytes.find("Cold"), 4, "Evil");
+  REQUIRE(crate.ParseFromString(bytes));
+  CHECK(JavaClassOf(crate) == "com.shop.Crate");
+}
+
+TEST_CASE("a field that the message leaves out never fails a call, however far it leads") {
+  constexpr int kLines = 2000;
+  std::vector<Java> lines;
+  std::vector<Java> all;
+  for (int i = 0; i < kLines; ++i)
+    all.push_back(Object("shop.Line", {{"n", i}, {"order", Reference(2)}}));
+  lines.push_back(
+      Object("shop.Line", {{"n", -1}, {"order", Object("shop.Order", {{"lines", List(all)}})}}));
+  for (int i = 0; i < kLines; ++i) lines.push_back(Reference(4 + i));
+  const Schema schema = Schema::Taking("repeated Line v = 1;", "message Line { int32 n = 1; }");
+  const auto request = schema.Request();
+  REQUIRE_OK(schema.Read(BodyOf({List(lines)}), *request));
+  CHECK(request->ByteSizeLong() < 4 << 20);
 }
 
 TEST_CASE("a map keeps its class, its order and keys of any type") {

@@ -232,6 +232,45 @@ TEST_CASE("broken text becomes U+FFFD and damages nothing after it") {
   CHECK(Describe(body) == "a\uFFFDb\uFFFDc\uFFFDd\uFFFD");
 }
 
+TEST_CASE("long text is measured and converted as its pieces are, wherever a broken one stands") {
+  const std::array<std::string, 7> plain = {"a", "é", "汉", "\u0800", "\uD7FF", "\uFFFF", "\x7F"};
+  const std::array<std::string, 10> odd = {"😀",
+                                           Bytes("EDA0BD EDB880"),
+                                           Bytes("EDA0BD 'b'"),
+                                           Bytes("'a' 80"),
+                                           Bytes("C1BF"),
+                                           Bytes("E09FBF"),
+                                           Bytes("E6B1 'b'"),
+                                           Bytes("C3 'b'"),
+                                           Bytes("FF"),
+                                           "x"};
+  std::mt19937 random(14);  // NOLINT(cert-msc51-cpp): a failure must repeat.
+  for (size_t round = 0; round < 2000; ++round) {
+    std::string text;
+    std::string utf8;
+    std::string java;
+    size_t units = 0;
+    size_t java_units = 0;
+    const std::string& broken = odd[round % odd.size()];
+    for (size_t i = 0; i < 260; ++i) {
+      const std::string& piece = i == round / odd.size() ? broken : plain[random() % plain.size()];
+      text += piece;
+      utf8 += ToUtf8(piece);
+      AppendJavaText(piece, Surrogates::kReplace, java);
+      units += MeasureUtf8(piece, SIZE_MAX).units;
+      java_units += MeasureJavaText(piece, SIZE_MAX).units;
+    }
+    INFO("round " << round);
+    std::string converted;
+    AppendJavaText(text, Surrogates::kReplace, converted);
+    REQUIRE(converted == java);
+    REQUIRE(ToUtf8(text) == utf8);
+    REQUIRE(IsValidUtf8(text) == IsValidUtf8(broken));
+    REQUIRE(MeasureUtf8(text, SIZE_MAX).units == units);
+    REQUIRE(MeasureJavaText(text + utf8, java_units).bytes == text.size());
+  }
+}
+
 TEST_CASE("binaries change form at their boundaries") {
   const Layouts<size_t> headers = {{0, "20"},        {15, "2F"},       {16, "3410"},
                                    {1023, "37FF"},   {1024, "420400"}, {65535, "42FFFF"},
