@@ -46,6 +46,9 @@ int Report(const absl::Status& error) {
   for (const tandem::JavaException& exception : tandem::JavaExceptionsOf(error)) {
     std::cout << exception.class_name << ": " << exception.message << '\n';
   }
+  if (const auto missing = tandem::CatchJava<shop::NoSuchOrderException>(error)) {
+    std::cerr << "there is no order " << missing->id() << '\n';
+  }
   std::cerr << error.message() << '\n';
   return 1;
 }

@@ -1,5 +1,6 @@
 // Takes the place of a Java provider of com.shop.OrderService:  java_orders_provider [url]
 
+#include <cstdint>
 #include <iostream>
 #include <mutex>
 #include <vector>
@@ -8,6 +9,14 @@
 #include "tandem/tandem.h"
 
 namespace shop = com::shop;
+
+namespace {
+
+absl::Status NoSuchOrder(int64_t id) {
+  shop::NoSuchOrderException exception;
+  exception.set_id(id);
+  return tandem::AsJavaException(absl::NotFoundError("no such order"), exception);
+}
 
 class Orders final : public shop::OrderServiceProvider {
  public:
@@ -27,10 +36,7 @@ class Orders final : public shop::OrderServiceProvider {
   absl::Status FindOrder(tandem::ServerCall& /*call*/, const shop::FindOrderRequest& request,
                          shop::FindOrderResponse& reply) override {
     const std::lock_guard lock(mu_);
-    if (request.id() < 1 || request.id() > std::ssize(orders_)) {
-      return tandem::AsJavaException(absl::NotFoundError("no such order"),
-                                     "com.shop.NoSuchOrderException");
-    }
+    if (request.id() < 1 || request.id() > std::ssize(orders_)) return NoSuchOrder(request.id());
     *reply.mutable_value() = orders_[request.id() - 1];
     return absl::OkStatus();
   }
@@ -39,10 +45,7 @@ class Orders final : public shop::OrderServiceProvider {
                    shop::PayResponse& /*reply*/) override {
     if (!request.payment().has_card()) return absl::InvalidArgumentError("we take only cards");
     const std::lock_guard lock(mu_);
-    if (request.id() < 1 || request.id() > std::ssize(orders_)) {
-      return tandem::AsJavaException(absl::NotFoundError("no such order"),
-                                     "com.shop.NoSuchOrderException");
-    }
+    if (request.id() < 1 || request.id() > std::ssize(orders_)) return NoSuchOrder(request.id());
     orders_[request.id() - 1].set_state(shop::STATE_PAID);
     return absl::OkStatus();
   }
@@ -51,6 +54,8 @@ class Orders final : public shop::OrderServiceProvider {
   std::mutex mu_;
   std::vector<shop::Order> orders_;  // guarded by mu_
 };
+
+}  // namespace
 
 int main(int argc, char** argv) {
   tandem::Application app("orders");
