@@ -64,9 +64,12 @@ std::string Put(const FieldDescriptor& field) {
   if (field.message_type() != nullptr) {
     return absl::Substitute("return m.$0_$1();", field.is_repeated() ? "add" : "mutable", name);
   }
-  const bool is_text = field.cpp_type() == FieldDescriptor::CPPTYPE_STRING;
+  if (field.cpp_type() == FieldDescriptor::CPPTYPE_STRING) {  // A setter would copy it twice.
+    return absl::Substitute("m.$0_$1()->assign(value.chars, value.size); return nullptr;",
+                            field.is_repeated() ? "add" : "mutable", name);
+  }
   return absl::Substitute("m.$0_$1($2); return nullptr;", field.is_repeated() ? "add" : "set", name,
-                          is_text ? "value.chars, value.size" : ValueIn("value", field));
+                          ValueIn("value", field));
 }
 
 std::string Get(const FieldDescriptor& field) {

@@ -1,7 +1,6 @@
 #include "protocol/hessian/reader.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
 #include "protocol/hessian/unicode.h"
@@ -56,31 +55,6 @@ int32_t Reader::FinishInt(int tag) {
   if (tag >= 0xC0) return static_cast<int32_t>(TakeNumber(tag - 0xC8, 1));
   if (tag >= 0x80) return tag - 0x90;
   return static_cast<int32_t>(TakeSigned(4));
-}
-
-int64_t Reader::ReadLong() {
-  const int tag = TakeTag(Kind::kLong);
-  if (tag >= 0xF0) return TakeNumber(tag - 0xF8, 1);
-  if (tag >= 0xD8) return tag - 0xE0;
-  if (tag >= 0x38 && tag <= 0x3F) return TakeNumber(tag - 0x3C, 2);
-  return tag == 'L' ? TakeSigned(8) : TakeSigned(4);
-}
-
-double Reader::ReadDouble() {
-  switch (TakeTag(Kind::kDouble)) {
-    case 0x5B:
-      return 0;
-    case 0x5C:
-      return 1;
-    case 0x5D:
-      return static_cast<double>(TakeSigned(1));
-    case 0x5E:
-      return static_cast<double>(TakeSigned(2));
-    case 0x5F:
-      return static_cast<double>(TakeSigned(4)) * 0.001;
-    default:
-      return std::bit_cast<double>(TakeSigned(8));
-  }
 }
 
 int64_t Reader::ReadDate() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <forward_list>
@@ -262,5 +263,30 @@ class Reader {
   std::forward_list<std::string> kept_;
   const char* mended_ = nullptr;
 };
+
+[[gnu::always_inline]] inline int64_t Reader::ReadLong() {
+  const int tag = TakeTag(Kind::kLong);
+  if (tag >= 0xF0) return TakeNumber(tag - 0xF8, 1);
+  if (tag >= 0xD8) return tag - 0xE0;
+  if (tag >= 0x38 && tag <= 0x3F) return TakeNumber(tag - 0x3C, 2);
+  return tag == 'L' ? TakeSigned(8) : TakeSigned(4);
+}
+
+[[gnu::always_inline]] inline double Reader::ReadDouble() {
+  switch (TakeTag(Kind::kDouble)) {
+    case 0x5B:
+      return 0;
+    case 0x5C:
+      return 1;
+    case 0x5D:
+      return static_cast<double>(TakeSigned(1));
+    case 0x5E:
+      return static_cast<double>(TakeSigned(2));
+    case 0x5F:
+      return static_cast<double>(TakeSigned(4)) * 0.001;
+    default:
+      return std::bit_cast<double>(TakeSigned(8));
+  }
+}
 
 }  // namespace tandem::hessian

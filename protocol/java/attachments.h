@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <string_view>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "protocol/java/encoder.h"
@@ -24,9 +25,9 @@ inline constexpr size_t kMostAttachmentMemory = 1 << 20;
 void ReadAttachment(std::string_view key, Value value, Graph& graph,
                     absl::FunctionRef<void(std::string_view key, std::string_view value)> each);
 
-inline constexpr auto IsCompanion = [](const auto& attachment) {
+inline bool IsCompanion(std::pair<std::string_view, std::string_view> attachment) {
   return attachment.first.ends_with(kCompanionSuffix);
-};
+}
 
 // Writes them as one map, with the objects in place of their text.
 void WriteAttachments(const Attachments& attachments, ItemWriter& items);

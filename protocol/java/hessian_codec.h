@@ -33,7 +33,7 @@ class HessianDecoder final : public ItemReader {
   };
 
   // Only the scalars are read inside a container's loop, which keeps its frame small.
-  [[gnu::always_inline]] inline Value ReadValue();
+  [[gnu::always_inline]] inline void ReadInto(Value& value);
   [[gnu::noinline]] Value ReadBinary();
   [[gnu::noinline]] Value ReadList();
   [[gnu::noinline]] Value ReadMap();

@@ -18,45 +18,54 @@ HessianDecoder::HessianDecoder(hessian::Reader& in, Graph& graph) : in_(in), gra
 }
 
 Value HessianDecoder::Read() {
-  const Value value = ReadValue();
+  Value value;
+  ReadInto(value);
   graph_.Update(in_.status());
   return graph_.ok() ? value : Value();
 }
 
-Value HessianDecoder::ReadValue() {
+void HessianDecoder::ReadInto(Value& value) {
   switch (in_.Peek()) {
     case hessian::Kind::kBool:
-      return Value::Of(Kind::kBool, in_.ReadBool() ? 1 : 0);
+      value = Value::Of(Kind::kBool, in_.ReadBool() ? 1 : 0);
+      break;
     case hessian::Kind::kInt:
-      return Value::Of(Kind::kInt, in_.ReadInt());
+      value = Value::Of(Kind::kInt, in_.ReadInt());
+      break;
     case hessian::Kind::kLong:
-      return Value::Of(Kind::kLong, in_.ReadLong());
+      value = Value::Of(Kind::kLong, in_.ReadLong());
+      break;
     case hessian::Kind::kDouble:
-      return Value::Real(Kind::kDouble, in_.ReadDouble());
+      value = Value::Real(Kind::kDouble, in_.ReadDouble());
+      break;
     case hessian::Kind::kDate:
-      return Value::Of(Kind::kDate, in_.ReadDate());
-    case hessian::Kind::kString: {
-      Value text = Value::Text(in_.ReadString());
-      text.mended = in_.WasMended(text.text());
-      return text;
-    }
+      value = Value::Of(Kind::kDate, in_.ReadDate());
+      break;
+    case hessian::Kind::kString:
+      value = Value::Text(in_.ReadString());
+      if (in_.WasMended(value.text())) value.mended = true;
+      break;
     case hessian::Kind::kBinary:
-      return ReadBinary();
+      value = ReadBinary();
+      break;
     case hessian::Kind::kList:
-      return ReadList();
+      value = ReadList();
+      break;
     case hessian::Kind::kMap:
-      return ReadMap();
+      value = ReadMap();
+      break;
     case hessian::Kind::kObject:
-      return ReadObject();
+      value = ReadObject();
+      break;
     case hessian::Kind::kReference:
-      return ReadReference();
+      value = ReadReference();
+      break;
     case hessian::Kind::kNull:
       in_.ReadNull();
       break;
     case hessian::Kind::kInvalid:
       break;
   }
-  return {};
 }
 
 Value HessianDecoder::ReadBinary() {
@@ -67,7 +76,7 @@ Value HessianDecoder::ReadBinary() {
   return Value::Text(in_.Keep(std::move(bytes)), Kind::kBytes);
 }
 
-Container& HessianDecoder::Begin(Kind kind, const Opened& opened) {
+[[gnu::always_inline]] inline Container& HessianDecoder::Begin(Kind kind, const Opened& opened) {
   auto& container = graph_.New<Container>();
   container.class_name = opened.type();
   if (opened.number() >= containers_.size()) {
@@ -86,7 +95,7 @@ void HessianDecoder::ReadItems(Opened& opened, Container& container) {
   container.items = graph_.NewArray<Value>(*opened.size());
   for (Value& item : container.items) {
     if (!ok()) return;
-    item = ReadValue();
+    ReadInto(item);
   }
   in_.Close(opened);
 }
@@ -105,7 +114,7 @@ Value HessianDecoder::ReadList() {
     ReadItems(opened, list);
   } else {
     const size_t start = graph_.pending();
-    while (graph_.ok() && in_.Next(opened)) graph_.Push(ReadValue());
+    while (graph_.ok() && in_.Next(opened)) graph_.Push(Read());
     list.items = graph_.TakePending(start);
   }
   return Value::Of(Kind::kList, list);
@@ -116,7 +125,7 @@ Value HessianDecoder::ReadMap() {
   Container& map = Begin(Kind::kMap, opened);
   const size_t start = graph_.pending();
   while (graph_.ok() && in_.Next(opened)) {
-    for (int half = 0; half < 2; ++half) graph_.Push(ReadValue());
+    for (int half = 0; half < 2; ++half) graph_.Push(Read());
   }
   map.items = graph_.TakePending(start);
   return Value::Of(Kind::kMap, map);

@@ -62,16 +62,15 @@ class JsonbDecoder {
     const Value root = Read();
     if (IsReference(root)) Fail("the value is only a reference");
     if (!rest_.empty()) Fail("bytes are left after the value");
-    // A path may lead through a key that is a reference.
-    std::ranges::stable_partition(references_, [](const Reference& reference) {
-      const Container& owner = *reference.owner.container;
-      return reference.owner.kind == Kind::kMap && (reference.place - owner.items.data()) % 2 == 0;
-    });
     PathFinder paths(root, graph_);
-    for (const auto& [place, owner] : references_) {
-      if (!graph_.ok()) break;
-      *place = place->text() == ".." ? owner : paths.Find(place->text());
-      if (IsReference(*place)) Fail("a reference leads to a later one");
+    for (const bool keys : {true, false}) {  // A path may lead through a key that is a reference.
+      for (const auto& [place, owner] : references_) {
+        const bool is_key =
+            owner.kind == Kind::kMap && (place - owner.container->items.data()) % 2 == 0;
+        if (is_key != keys || !graph_.ok()) continue;
+        *place = place->text() == ".." ? owner : paths.Find(place->text());
+        if (IsReference(*place)) Fail("a reference leads to a later one");
+      }
     }
     return graph_.ok() ? root : Value();
   }

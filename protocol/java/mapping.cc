@@ -223,9 +223,11 @@ class ServiceMapping::Builder {
   // hessian-lite 4.0.3 and 4.0.4 store a primitive float as a double, over the field after it in
   // memory. What comes later mends that.
   static void SetShape(MessageMapping& mapping) {
-    for (const FieldMapping& field : mapping.fields) mapping.written.push_back(&field);
-    std::ranges::stable_partition(
-        mapping.written, [](const FieldMapping* field) { return field->erased == "float"; });
+    for (const bool floats : {true, false}) {
+      for (const FieldMapping& field : mapping.fields) {
+        if ((field.erased == "float") == floats) mapping.written.push_back(&field);
+      }
+    }
     for (const FieldMapping* field : mapping.written) {
       mapping.field_names.emplace_back(field->name);
       mapping.properties.emplace_back(field->property);

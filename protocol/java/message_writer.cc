@@ -189,7 +189,7 @@ class MessageWriter {
       const auto found = known.find(KeyText(values.field.key, cells_[cell]));
       rows.emplace_back(found != known.end() ? found->second : Row()).cell = cell;
     }
-    std::ranges::stable_sort(rows, {}, &Row::rank);
+    std::ranges::sort(rows, {}, [](const Row& row) { return std::pair(row.rank, row.cell); });
     if (remainder.has_null_key() && rows.size() + 1 >= remainder.size()) {
       const size_t place = std::min<size_t>(remainder.null_key().index(), rows.size());
       rows.insert(rows.begin() + static_cast<ptrdiff_t>(place), {{}, &remainder.null_key()});

@@ -223,7 +223,8 @@ def print_results(results: Results) -> None:
     print_sizes(results.surveyed["sizes"])
     print_polling(results.surveyed["polling"])
     print_instructions(results)
-    print_comparisons("A ranking of 200 items unless it says otherwise, 16 in flight", results.rank, "server_cpu_us")
+    print_comparisons("A ranking of 200 items unless it says otherwise, 16 in flight",
+                      results.rank, "server_cpu_us")
     print_java_warm_ups(results.rows | results.rank)
     print_counts(results.rows)
     print_sleeping(results.sleeping)

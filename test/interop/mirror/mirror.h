@@ -82,7 +82,7 @@ class Mirror final : public mirror::MirrorProvider {
  private:
   template <class Reply>
   static absl::Status PassOn(absl::StatusOr<Reply> outcome, Reply& reply) {
-    if (outcome.ok()) reply = *std::move(outcome);
+    if (outcome.ok()) reply.Swap(&*outcome);
     return outcome.status();
   }
 
