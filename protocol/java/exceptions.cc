@@ -43,7 +43,8 @@ absl::Status With(const java::Thrown& thrown, absl::Status error) {
   error.SetPayload(kChainPayload, absl::Cord(lines));
   error.ErasePayload(AbslView(java::kThrowablePayload));
   if (thrown.whole.has_object_value()) {
-    error.SetPayload(AbslView(java::kThrowablePayload), absl::Cord(java::Seal(thrown.whole)));
+    const std::string sealed = java::Seal(thrown.whole);
+    error.SetPayload(AbslView(java::kThrowablePayload), absl::Cord(sealed));
   }
   return error;
 }
