@@ -152,7 +152,8 @@ absl::StatusOr<std::unique_ptr<Message>> Target::ParseRequest(std::string_view j
   std::unique_ptr<Message> request(request_prototype_->New());
   if (!is_generic()) {
     if (text.empty()) return request;
-    if (text.starts_with('[') && java::ServiceMapping::IsDeclared(*method_->service())) {
+    const bool is_java = java::ServiceMapping::IsDeclared(*method_->service());
+    if (is_java && text.starts_with('[')) {
       TANDEM_ASSIGN_OR_RETURN(const auto mapping, java::ServiceMapping::Of(*method_->service()));
       java::Graph graph;
       TANDEM_ASSIGN_OR_RETURN(const java::Value arguments, java::DecodeJsonArguments(text, graph));
@@ -167,7 +168,8 @@ absl::StatusOr<std::unique_ptr<Message>> Target::ParseRequest(std::string_view j
     if (why.starts_with(": ")) why.erase(0, 2);  // where a field's name would stand
     return absl::InvalidArgumentError(Cat("the JSON is not a ", method_->input_type()->full_name(),
                                           " (", FieldsOf(*method_->input_type()),
-                                          "): ", OneLine(why.substr(0, why.find('\n')), 500)));
+                                          "): ", OneLine(why.substr(0, why.find('\n')), 500),
+                                          is_java ? "; or give Java's arguments as an array" : ""));
   }
 
   auto& generic = static_cast<GenericRequest&>(*request);

@@ -278,6 +278,39 @@ TEST_CASE_METHOD(Tool, "a Java interface is called generically, or by a file wit
   CHECK_THAT(Err(5, {"call", url, "com.shop.Other/find"}), Has("not exported") && !Has("check="));
 }
 
+TEST_CASE_METHOD(Tool, "an argument of no declared type is sent from plain JSON") {
+  Application app(Quiet());
+  const std::string url = At(Must(app.Export(std::make_shared<Orders>(), AnyPort())), kPatient);
+  const std::string type = GENERATE("tandem.JavaValue", "google.protobuf.Value");
+  Write("put.proto", Cat(R"(syntax = "proto3";
+    import "google/protobuf/empty.proto";
+    import "google/protobuf/struct.proto";
+    import "tandem/java_value.proto";
+    import "tandem/options.proto";
+    service Store {
+      option (tandem.java_interface) = "com.shop.OrderService";
+      rpc Put(Arguments) returns (google.protobuf.Empty);
+    }
+    message Arguments {
+      option (tandem.java_form) = ARGUMENTS;
+      map<string, )",
+                         type, "> values = 1; }"));
+  // Only the provider knows that it lacks the method.
+  CHECK_THAT(Err(5, {"call", url, "Put", R"([{"a":1,"b":[true,null]}])", "--proto", "put.proto"}),
+             Has("put(Ljava/util/Map;)"));
+  CHECK_THAT(Err(2, {"call", url, "Put", R"({"a":1})", "--proto", "put.proto"}), Has("array"));
+}
+
+TEST_CASE_METHOD(Tool, "a file that was imported in format 1 maps to the same signatures") {
+  Application app(Quiet());
+  const std::string url = At(Must(app.Export(std::make_shared<Orders>(),
+                                             "dubbo://127.0.0.1:0?interface=shop.OrderService")),
+                             kPatient);
+  const std::string file = Setting("SOURCE_ROOT") + "/test/framework/cli/order_service.format1";
+  CHECK_THAT(Err(5, {"call", url, "FindByStringAndIntArray", R"(["a",[1]])", "--proto", file}),
+             Has("find(Ljava/lang/String;[I)"));
+}
+
 TEST_CASE_METHOD(Tool, "files and standard input are read as people save them") {
   Shop shop;
   Write("types/shared/note.proto",
