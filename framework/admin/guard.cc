@@ -9,7 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "protocol/call/token.h"
+#include "spi/base/secret.h"
 #include "spi/base/text.h"
 
 namespace tandem::admin {

@@ -4,13 +4,13 @@
 
 #include <array>
 #include <cerrno>
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "protocol/call/filter_chain.h"
+#include "spi/base/secret.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "tandem/invoker.h"
@@ -66,15 +66,6 @@ class SendToken final : public TokenFilter<SendToken> {
 };
 
 }  // namespace
-
-bool SameSecret(std::string_view guess, std::string_view secret) {
-  if (secret.empty()) return guess.empty();
-  volatile size_t difference = guess.size() ^ secret.size();
-  for (size_t i = 0; i < guess.size(); ++i) {
-    difference = difference | static_cast<unsigned char>(guess[i] ^ secret[i % secret.size()]);
-  }
-  return difference == 0;
-}
 
 bool ShowsToken(const Attachments& attachments, std::string_view token) {
   return SameSecret(attachments.Get(kKey).value_or(""), token);

@@ -11,9 +11,6 @@
 
 namespace tandem {
 
-// Takes a time that depends on the length of `guess` alone.
-bool SameSecret(std::string_view guess, std::string_view secret);
-
 // What a provider at `url` demands of its callers. Only `-token` among its filters waives that.
 std::optional<std::string_view> DemandedToken(const Url& url);
 

@@ -28,9 +28,6 @@ using java::Encoder;
 using java::Kind;
 using java::Value;
 
-// The most that a Java method can have.
-constexpr size_t kMostParameters = 255;
-
 template <class ReaderOrWriter>
 auto JavaOf(ReaderOrWriter& body) -> absl::StatusOr<decltype(body.AsJava())> {
   if (auto* const items = body.AsJava()) return items;
@@ -99,7 +96,7 @@ absl::StatusOr<GenericTarget> GenericTarget::Read(java::ItemReader& items) {
   if (types.kind != Kind::kList && !types.is_null()) graph.Unexpected("a list", types);
   TANDEM_RETURN_IF_ERROR(graph.status());
   if (types.is_null()) return GenericTarget{method.text(), std::nullopt};
-  if (types.container->items.size() > kMostParameters) {
+  if (types.container->items.size() > java::kMostParameters) {
     return absl::InvalidArgumentError("there are more parameter types than Java allows");
   }
   std::string descriptors;

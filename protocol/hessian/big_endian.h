@@ -12,6 +12,9 @@
 
 namespace tandem::hessian {
 
+// Whether `value` is a signed number of `bits` bits.
+inline bool Fits(int64_t value, int bits) { return value >> (bits - 1) == value >> 63; }
+
 // The signed number in the `size` bytes at `bytes`, from 1 to 8.
 inline int64_t LoadBigEndian(const char* bytes, size_t size) {
   uint64_t word = 0;

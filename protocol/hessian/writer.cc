@@ -8,15 +8,6 @@
 #include "protocol/hessian/unicode.h"
 
 namespace tandem::hessian {
-namespace {
-
-// Whether `value` is a signed number of `bits` bits.
-bool Fits(int64_t value, int bits) {
-  const int64_t bound = int64_t{1} << (bits - 1);
-  return value >= -bound && value < bound;
-}
-
-}  // namespace
 
 void Writer::WriteInt(int32_t value) {
   if (value >= -16 && value <= 47) {

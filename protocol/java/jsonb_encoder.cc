@@ -20,9 +20,7 @@ namespace tandem::java {
 namespace {
 
 using enum JsonbTag;
-
-// Whether `value` is a signed number of `bits` bits.
-bool Fits(int64_t value, int bits) { return value >> (bits - 1) == value >> 63; }
+using hessian::Fits;
 
 class JsonbEncoder final : public Encoder {
  public:

@@ -10,13 +10,14 @@
 
 #include "protocol/java/untyped.h"
 #include "protocol/message/parse.h"
+#include "spi/base/secret.h"
 #include "spi/log/protobuf_log.h"
 
 namespace tandem::java {
 namespace {
 
 // Half of SHA-256 over the key and the bytes. Without the other half, nobody can extend it.
-using Tag = std::array<uint8_t, SHA256_DIGEST_LENGTH / 2>;
+using Tag = std::array<char, SHA256_DIGEST_LENGTH / 2>;
 
 Tag TagOf(std::string_view bytes) {
   static const SHA2_CTX keyed = [] {
@@ -50,11 +51,8 @@ bool Unseal(std::string_view sealed, google::protobuf::Message& message) {
   if (sealed.size() < sizeof(Tag)) return false;
   const std::string_view bytes = sealed.substr(0, sealed.size() - sizeof(Tag));
   const Tag tag = TagOf(bytes);
-  int difference = 0;  // It takes as long wherever they differ.
-  for (size_t i = 0; i < tag.size(); ++i) {
-    difference |= tag[i] ^ static_cast<uint8_t>(sealed[bytes.size() + i]);
-  }
-  return difference == 0 && ParseOwnMessage(bytes, message, kMostMessageNesting).ok();
+  return SameSecret(sealed.substr(bytes.size()), {tag.data(), tag.size()}) &&
+         ParseOwnMessage(bytes, message, kMostMessageNesting).ok();
 }
 
 }  // namespace tandem::java

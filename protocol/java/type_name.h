@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,6 +8,9 @@
 #include "absl/status/statusor.h"
 
 namespace tandem::java {
+
+// The most that a Java method can have.
+inline constexpr size_t kMostParameters = 255;
 
 // A Java type as `(tandem.java_type)` spells it: "long", "Map<String, Long>", "com.x.Item[]", or
 // "enum com.x.State" for an enum that a string holds by name.

@@ -97,13 +97,14 @@ std::string ReplyType(const MethodCodec& codec, CallForm form) {
 }  // namespace
 
 std::optional<WrapperView> WrapperView::Parse(std::string_view bytes) {
-  constexpr size_t kMostParameters = 255;
   WrapperView view;
   while (!bytes.empty()) {
     const char tag = bytes.front();
     if (tag != kSerialization && tag != kValue && tag != kClassName) return std::nullopt;
     const std::optional<std::string_view> field = TakeField(bytes);
-    if (!field || view.values.size() + view.types.size() > 2 * kMostParameters) return std::nullopt;
+    if (!field || view.values.size() + view.types.size() > 2 * java::kMostParameters) {
+      return std::nullopt;
+    }
     if (tag == kSerialization) {
       view.serialization = *field;
     } else {
