@@ -33,5 +33,6 @@ sources += files(
 subdir('admin')
 subdir('cluster/rules')
 subdir('config')
+subdir('discovery')
 subdir('trace')
 subdir('registry/zookeeper')

@@ -1,9 +1,11 @@
 #include "spi/url/address_list.h"
 
 #include <algorithm>
+#include <span>
 #include <string>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -14,13 +16,13 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
-// Where the ';' or ',' stands that a second scheme follows.
-size_t FindNextUrl(std::string_view text) {
+// Where the first of `separators` stands that a second scheme follows.
+size_t FindNextUrl(std::string_view text, std::string_view separators) {
   for (size_t mark = text.find("://"); mark != kNone; mark = text.find("://", mark + 1)) {
     size_t start = mark;
     while (start > 0 && absl::ascii_isalnum(text[start - 1])) --start;
     while (start > 0 && absl::ascii_isspace(text[start - 1])) --start;
-    if (start > 0 && (text[start - 1] == ';' || text[start - 1] == ',')) return start - 1;
+    if (start > 0 && separators.find(text[start - 1]) != kNone) return start - 1;
   }
   return kNone;
 }
@@ -54,11 +56,36 @@ absl::StatusOr<std::vector<Url>> ParseAddressList(std::string_view text) {
   if (text.size() > Url::kMaxLength) return Url::Parse(text).status();
   std::vector<Url> urls;
   for (size_t end = 0; end != kNone; text.remove_prefix(end == kNone ? 0 : end + 1)) {
-    end = FindNextUrl(text);
+    end = FindNextUrl(text, ";,");
     TANDEM_RETURN_IF_ERROR(AddEachHost(text.substr(0, end), urls));
   }
   if (urls.empty()) return absl::InvalidArgumentError("the URL's list of addresses is empty");
   return urls;
+}
+
+absl::StatusOr<std::vector<Url>> ParseRegistries(std::string_view text) {
+  std::vector<Url> registries;
+  if (absl::StripAsciiWhitespace(AbslView(text)).empty()) return registries;
+  if (text.size() > Url::kMaxLength) return Url::Parse(text).status();
+  for (size_t end = 0; end != kNone; text.remove_prefix(end == kNone ? 0 : end + 1)) {
+    end = FindNextUrl(text, "|;");
+    const absl::string_view one = absl::StripAsciiWhitespace(AbslView(text.substr(0, end)));
+    TANDEM_ASSIGN_OR_RETURN(const std::vector<Url> servers, ParseAddressList(StdView(one)));
+    registries.push_back(WithBackups(servers));
+  }
+  return registries;
+}
+
+Url WithBackups(const std::vector<Url>& servers) {
+  Url url = servers.front();
+  std::vector<std::string> backups;
+  for (const Url& server : std::span(servers).subspan(1)) {
+    const std::string address = server.Address();
+    backups.push_back(server.has_port() ? address : address.substr(0, address.rfind(':')));
+  }
+  if (const auto more = url.Get("backup")) backups.emplace_back(*more);
+  if (!backups.empty()) url.Set("backup", absl::StrJoin(backups, ","));
+  return url;
 }
 
 absl::StatusOr<Url> CommonSettings(const std::vector<Url>& addresses) {

@@ -14,6 +14,13 @@ namespace tandem {
 //   dubbo://a:1?weight=1;tri://b:2?weight=3   whole URLs, with ';' or ',' between them
 absl::StatusOr<std::vector<Url>> ParseAddressList(std::string_view text);
 
+// Reads registries with '|' or ';' between them, or none from blank text. Each has its further
+// servers in `backup=`.
+absl::StatusOr<std::vector<Url>> ParseRegistries(std::string_view text);
+
+// The first of `servers`, with the others in `backup=`.
+Url WithBackups(const std::vector<Url>& servers);
+
 // The settings of a consumer of `addresses`: those of any of them, but for the ones that describe a
 // single provider. Where they disagree the first counts, but they must agree on how calls are made.
 absl::StatusOr<Url> CommonSettings(const std::vector<Url>& addresses);

@@ -110,6 +110,7 @@ constexpr UrlKey kTable[] = {
     {"register", kOurs | kFixed, kBool, "true"},
     {"weight", kExport | kCall | kOnlyListed, Int(0, kMillion), "100"},
     {"warmup", kExport | kPublished | kOnlyListed, Millis(0), "600000"},
+    {"metadata-type", kExport | kPublished | kFixed, OneOf("local, remote"), "local"},
     {"dubbo.tag", kOurs | kPublished | kOnlyListed},
     {"timestamp", kOurs | kPublished, Int(0, INT64_MAX), "0"},
     {"extra-keys", kBoth | kPublished},
@@ -119,12 +120,16 @@ constexpr UrlKey kTable[] = {
     {"migration.step", kRefer | kOnRegistry | kPublished,
      OneOf("UNION, APPLICATION_FIRST, FORCE_APPLICATION, FORCE_INTERFACE")},
 
-    {"backup file", kSession},
+    {"registry-ids", kBoth | kFixed},
+
+    {"backup file namespace", kSession},
     {"username password", kSession | kProtects},
     {"file-cache", kSession, kBool, "true"},
     // ZooKeeper's C client doubles it in an int.
     {"session", kSession, Millis(500, 86'400'000), "60000"},
     {"register-mode", kKnown, OneOf("all, interface, instance"), "all"},
+    {"default subscribe use-as-config-center use-as-metadata-center", kOnRegistry, kBool, "true"},
+    {"id metadata-report config-center config-file", kKnown},
     {"shutdown.lag", kOnRegistry, Millis(0), "12000"},
 
     // The application's, and those that stand for an address.
@@ -134,7 +139,7 @@ constexpr UrlKey kTable[] = {
 
     // For Java's consumers and tools.
     {"anyhost background category client codec document dubbo dynamic enable-timeout-countdown "
-     "generic layer metadata-type methods module organization owner pid "
+     "generic layer methods module organization owner pid "
      "release revision",
      kPublished},
     {"async cache deprecated merger mock sent sticky validation", kCall},

@@ -16,8 +16,9 @@ ORDER = {
     "remoting": ["loop", "dispatch", "tls", "transport", "exchange", "."],
     "protocol": ["message", "hessian", "java", "serialization", "call", "codec", "service",
                  "inproc", "dubbo", "triple"],
-    "framework": ["cluster/arguments", "cluster/rules", "config", "registry", "cluster", "trace",
-                  "admin", "provider", "consumer", "registry/zookeeper", "application", "cli",
+    "framework": ["cluster/arguments", "cluster/rules", "config", "discovery", "registry",
+                  "cluster", "trace", "admin", "provider", "consumer", "registry/zookeeper",
+                  "application", "cli",
                   "codegen"],
 }
 FOLDERS = {*LAYERS, "samples", "test", "docs"}

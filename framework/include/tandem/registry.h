@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -27,6 +28,7 @@ class RegistrySession {
   using Lease = std::shared_ptr<void>;
   // An entry that has not changed should stay the same object, which spares the consumer its work.
   using Providers = std::vector<std::shared_ptr<const Url>>;
+  using TextListener = std::function<void(const std::optional<std::string>&)>;
 
   virtual ~RegistrySession() = default;
 
@@ -40,11 +42,27 @@ class RegistrySession {
   virtual Lease WatchRule(std::string_view name,
                           std::function<void(const std::optional<std::string>&)> listener) = 0;
 
+  // Follows the rules that are URLs, such as override:// and route://, for the `interface=` of a
+  // consumer or a provider. The text has one on each line, and is null while there is none.
+  virtual Lease WatchUrlRules(const Url& /*self*/, const TextListener& /*listener*/) {
+    return nullptr;
+  }
+
+  // Follows an entry of the configuration centre, such as "dubbo.properties" in the group "dubbo".
+  virtual Lease WatchConfig(std::string_view /*group*/, std::string_view /*key*/,
+                            const TextListener& /*listener*/) {
+    return nullptr;
+  }
+
   // Waits, for a bounded time, until the leases taken and dropped so far have had their effect, and
   // also those that listeners take meanwhile. After an error the session goes on trying.
   virtual absl::Status Sync() = 0;
 
   virtual bool connected() const = 0;
+
+  // Rises whenever the registry may have lost entries, after which each list is told again. A
+  // consumer then keeps the providers that are missing from it, while they answer.
+  virtual uint64_t epoch() const { return 0; }
 
   // Withdraws what is still registered. No listener runs after this returns, and later calls do
   // nothing.
