@@ -2,10 +2,12 @@
 """Compiles a Java program, and writes the file with which `java @FILE CLASS` runs it."""
 
 import argparse
+import hashlib
 import shlex
 import shutil
 import socket
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -18,9 +20,10 @@ def parse_arguments() -> argparse.Namespace:
     add("output", type=Path, help="the argument file; all else goes in a folder beside it")
     add("inputs", type=Path, nargs="+", help=".java, .proto and .jar files, and resources")
     add("--libraries", type=Path, required=True, help="a file that holds a class path")
-    add("--protoc", required=True)
-    add("--proto-path", type=Path, required=True, help="where Tandem's own .proto files are")
-    add("--dubbo-compiler", type=Path, required=True, help="the class path of Dubbo's plugin")
+    add("--checksums", type=Path, help="what sha256sum must say of each library")
+    add("--protoc")
+    add("--proto-path", type=Path, help="where Tandem's own .proto files are")
+    add("--dubbo-compiler", type=Path, help="the class path of Dubbo's plugin")
     add("--stubs", action="append", default=[], help="a .proto file that also gets Dubbo's stubs")
     add("--extract", action="append", default=[], help="a file to take out of the libraries")
     add("--host-name", default="loopback", help="the one name that the program can resolve")
@@ -44,6 +47,14 @@ def generate(options: argparse.Namespace, protos: list[Path], folder: Path) -> l
         subprocess.run([*protoc, f"--plugin={plugin}", f"--dubbo_out={folder}", *options.stubs],
                        check=True)
     return sorted(folder.rglob("*.java"))
+
+
+def verify(jars: list[str], checksums: Path) -> None:
+    pinned = set(checksums.read_text().splitlines())
+    found = {f"{hashlib.sha256(jar.read_bytes()).hexdigest()}  {jar.name}"
+             for jar in map(Path, jars)}
+    if strangers := sorted(found - pinned):
+        sys.exit("\n".join([f"{checksums} does not list:", *strangers]))
 
 
 def extract(names: list[str], jars: list[str], folder: Path) -> None:
@@ -70,6 +81,8 @@ def main() -> None:
             shutil.copy(path, copy)
 
     jars = [*map(str, inputs[".jar"]), *options.libraries.read_text().split(":")]
+    if options.checksums:
+        verify(jars, options.checksums)
     sources = inputs[".java"] + generate(options, inputs[".proto"], generated)
     subprocess.run(["javac", *(f"-J{flag}" for flag in QUICK_START), "--release", "11", "-g",
                     "-proc:none", "-encoding", "UTF-8", "-cp", ":".join(jars), "-d", classes,

@@ -25,11 +25,15 @@ foreach module : maven_modules
   class_paths += module + '.classpath'
 endforeach
 
-maven = custom_target('maven', input: 'pom.xml', output: class_paths, depend_files: poms,
-  command: [find_program('mvn'), '--batch-mode', '--quiet', '--file', '@INPUT@',
-    '-Dstyle.color=never', '-Dtandem.output=' + meson.current_build_dir(),
-    '-Dprotobuf.version=' + protobuf_java, 'dependency:build-classpath'],
-  env: {'MAVEN_OPTS': '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'})
+# Two runs at once could spoil each other's downloads, so they take turns.
+run_maven = [find_program('flock'), files('pom.xml'), find_program('mvn'), '--batch-mode',
+  '--quiet', '--file', files('pom.xml'), '-Dstyle.color=never',
+  '-Dtandem.output=' + meson.current_build_dir(), '-Dprotobuf.version=' + protobuf_java,
+  'dependency:build-classpath', '--projects']
+maven_env = {'MAVEN_OPTS': '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'}
+
+maven = custom_target('maven', input: poms, output: class_paths,
+  command: run_maven + ','.join(maven_modules), env: maven_env)
 
 java_libraries = {}
 foreach index : range(maven_modules.length())
@@ -41,3 +45,22 @@ compile_java = [find_program('compile.py'), '@OUTPUT@', '@INPUT@', '--protoc', p
 
 # Makes an API jar. The class path's file follows, and then the sources.
 package_java = [find_program('package.sh'), find_program('javac'), find_program('jar'), '@OUTPUT@']
+
+# Runs a test in a network of its own, which has only loopback:
+#
+#   test('name', isolated, args: executable(...))
+isolated = find_program('../support/isolated.sh')
+
+# For a program that uses test/support/nacos_server.h. Only such a program waits for its 150 MB.
+nacos_libraries = custom_target(input: 'nacos-server/pom.xml', output: 'nacos-server.classpath',
+  command: run_maven + 'nacos-server', env: maven_env)
+nacos_arguments = custom_target(input: 'nacos-server/NacosLauncher.java',
+  output: 'nacos-server.args', depend_files: 'nacos-server/jars.sha256',
+  command: [find_program('compile.py'), '@OUTPUT@', '@INPUT@', '--libraries', nacos_libraries,
+    '--checksums', files('nacos-server/jars.sha256'),
+    '--opens', 'java.lang', '--opens', 'java.lang.reflect', '--opens', 'java.util'])
+nacos_server_dep = declare_dependency(
+  link_with: static_library('nacos_server', '../support/nacos_server.cc', nacos_arguments,
+    cpp_args: '-DTANDEM_NACOS_ARGUMENTS="@0@"'.format(nacos_arguments.full_path()),
+    include_directories: private_includes, dependencies: public_deps + private_deps,
+    override_options: 'optimization=0', build_by_default: false))

@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Each module is a set of released libraries. One run of Maven fetches them all and writes their
-     class paths; compile.py builds the programs on those. meson.build sets the two properties. -->
+<!-- Each module is a set of released libraries. Maven fetches them and writes their class
+     paths; compile.py builds the programs on those. meson.build sets the two properties. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>org.example.interop</groupId>
@@ -17,6 +17,7 @@
     <module>dubbo-3.3-protobuf</module>
     <module>dubbo-compiler</module>
     <module>grpc</module>
+    <module>nacos-server</module>
   </modules>
 
   <build>
