@@ -42,7 +42,11 @@ constexpr struct {
   bool has_id = false;
 } kSections[] = {
     {"application", kApplication, kOwn},
+    {"config-center", kConfigCenter, kConfigCenterUrl},
+    {"config-centers", kConfigCenter, kConfigCenterUrl, true},
     {"consumer", kConsumer, kRefers},
+    {"metadata-report", kMetadataReport, kMetadataReportUrl},
+    {"metadata-reports", kMetadataReport, kMetadataReportUrl, true},
     {"protocol", kProtocol, kExports},
     {"protocols", kProtocol, kExports, true},
     {"provider", kProvider, kExports},
@@ -158,8 +162,8 @@ absl::Status BindDubboKey(Parts parts, Binding& binding) {
     return absl::OkStatus();
   }
   const std::string first = Fold(parts.front());
-  const auto* const found =
-      std::ranges::find_if(kSections, [&](const auto& section) { return section.name == first; });
+  const auto* const found = std::ranges::find_if(
+      kSections, [&](const auto& section) { return Fold(section.name) == first; });
   if (found == std::end(kSections)) return BindOtherSection(parts, binding);
   binding.section = found->section;
   binding.goals = found->goals;
@@ -167,7 +171,7 @@ absl::Status BindDubboKey(Parts parts, Binding& binding) {
   if (parts.size() <= skipped) {
     return Wrong(entry, "takes keys, not a value; in YAML a space must follow each colon");
   }
-  if (found->has_id) binding.id = Fold(parts[1]);
+  if (found->has_id) binding.id = parts[1];
   parts = parts.subspan(skipped);
   if (found->section != kService && found->section != kReference) {
     if (BindKey(parts, binding)) return absl::OkStatus();
@@ -238,16 +242,14 @@ class Layer {
  public:
   explicit Layer(std::vector<std::string>& warnings) : warnings_(warnings) {}
 
-  void Warn(const Entry& entry, std::string_view text) {
-    warnings_.emplace_back(Wrong(entry, text).message());
-  }
+  void Warn(const Entry& entry, std::string_view text) { config::Warn(entry, text, warnings_); }
 
   absl::Status Add(Binding binding) {
     if (binding.key != nullptr && binding.key->values.type == KeyType::kJava) {
       if (!binding.entry.heading) Warn(binding.entry, "has no effect in Tandem");
       return absl::OkStatus();
     }
-    const std::string slot = Cat(static_cast<int>(binding.section), " ", binding.id, " ",
+    const std::string slot = Cat(static_cast<int>(binding.section), " ", Fold(binding.id), " ",
                                  Fold(binding.target), " ", binding.goals, " ", binding.parameter);
     const auto [place, is_new] = places_.emplace(slot, bindings_.size());
     if (is_new) {
@@ -345,6 +347,11 @@ Entries Variables() {
 }
 
 }  // namespace
+
+Setting SettingOf(const Binding& binding) {
+  const std::string& where = binding.entry.where;
+  return {binding.value, where.substr(where.starts_with('/') ? where.rfind('/') + 1 : 0)};
+}
 
 absl::StatusOr<Bindings> BindFile(const Entries& entries, std::vector<std::string>& warnings) {
   Layer layer(warnings);

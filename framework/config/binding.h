@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "framework/config/config.h"
 #include "framework/config/entry.h"
 #include "framework/config/keys.h"
 
@@ -14,7 +15,7 @@ struct Binding {
   Entry entry;
   bool from_environment = false;
   Section section = kFallback;
-  std::string id = {};  // folded, of dubbo.protocols.<id> or dubbo.registries.<id>
+  std::string id = {};  // as in dubbo.protocols.<id>
   // The parts of an interface's name and perhaps of a method's. Only a service can tell which.
   std::vector<std::string> target = {};
   const Key* key = nullptr;  // null for a parameter that Tandem does not know
@@ -23,6 +24,8 @@ struct Binding {
   std::string value = {};  // checked, and never empty
 };
 using Bindings = std::vector<Binding>;
+
+Setting SettingOf(const Binding& binding);
 
 // The settings among a file's entries, of which a later document's replace an earlier one's.
 absl::StatusOr<Bindings> BindFile(const Entries& entries, std::vector<std::string>& warnings);

@@ -2,28 +2,25 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <set>
 #include <span>
 #include <string_view>
-#include <system_error>
 #include <tuple>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "framework/config/binding.h"
 #include "framework/config/file.h"
+#include "framework/config/servers.h"
 #include "framework/config/spring.h"
 #include "protocol/service/method_names.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
-#include "spi/url/address_list.h"
 #include "spi/url/keys.h"
 #include "spi/url/spelling.h"
 
@@ -39,13 +36,13 @@ using Warnings = std::vector<std::string>;
 constexpr int kDefaultAdminPort = 22222;
 constexpr const char* kLoopback = "127.0.0.1";
 
-Setting SettingOf(const Binding& binding) {
-  const std::string& where = binding.entry.where;
-  return {binding.value, where.substr(where.rfind('/') + 1)};
-}
-
-void Warn(const Binding& binding, std::string_view text, Warnings& warnings) {
-  warnings.emplace_back(config::Wrong(binding.entry, text).message());
+// Gives the ids that differ only in case or dashes the spelling of the first.
+void UnifyIds(Bindings& bindings) {
+  std::map<std::pair<config::Section, std::string>, std::string> spellings;
+  for (Binding& binding : bindings) {
+    binding.id =
+        spellings.try_emplace({binding.section, Fold(binding.id)}, binding.id).first->second;
+  }
 }
 
 // Equals keep their order.
@@ -110,84 +107,11 @@ void WarnOfAdmin(const Bindings& bindings, Warnings& warnings) {
   const Binding* foreign = Find(bindings, config::kOwn, "qos-accept-foreign-ip");
   if (foreign == nullptr) return;
   if (foreign->value == "true" && host == nullptr) {
-    Warn(*foreign, "has no effect alone; to open the admin port, set qos-host and qos-token",
+    Warn(foreign->entry, "has no effect alone; to open the admin port, set qos-host and qos-token",
          warnings);
   } else if (foreign->value == "false" && host != nullptr && !IsLoopback(host->value)) {
-    Warn(*host, "has no effect while qos-accept-foreign-ip is false", warnings);
+    Warn(host->entry, "has no effect while qos-accept-foreign-ip is false", warnings);
   }
-}
-
-// An application has one registry: that of dubbo.registry, or else the first of dubbo.registries.
-void KeepOneRegistry(Bindings& bindings, Warnings& warnings) {
-  std::optional<std::string> kept;
-  for (const Binding& binding : bindings) {
-    if (binding.section != config::kRegistry || binding.parameter != "address") continue;
-    if (binding.id.empty() ? !binding.from_environment : !kept) kept = binding.id;
-  }
-  std::erase_if(bindings, [&](const Binding& binding) {
-    if (binding.section != config::kRegistry || binding.id.empty()) return false;
-    if (!kept) kept = binding.id;
-    if (binding.id != *kept) Warn(binding, "has no effect; Tandem uses one registry", warnings);
-    return binding.id != *kept;
-  });
-}
-
-absl::Status CompleteRegistryAddress(Bindings& bindings) {
-  const Binding* address = Find(bindings, config::kRegistryUrl, "address");
-  if (address == nullptr || address->value == "N/A" || absl::StrContains(address->value, "://")) {
-    return absl::OkStatus();
-  }
-  const Binding* scheme = Find(bindings, config::kRegistryUrl, "protocol");
-  if (scheme == nullptr) {
-    return config::Wrong(address->entry,
-                         "must begin with a scheme, as in zookeeper://127.0.0.1:2181, or be N/A");
-  }
-  const std::string whole = Cat(scheme->value, "://", address->value);
-  if (!ParseAddressList(whole).ok()) {
-    return config::Wrong(scheme->entry, "must be a scheme, such as zookeeper");
-  }
-  bindings[address - bindings.data()].value = whole;
-  return absl::OkStatus();
-}
-
-void ApplyRegistry(const Bindings& bindings, Settings& own) {
-  const Binding* address = Find(bindings, config::kRegistryUrl, "address");
-  if (address != nullptr) own["registry"] = SettingOf(*address);
-  if (!own.contains("registry")) return;
-  std::string& text = own["registry"].value;
-  if (absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(text), "N/A")) text.clear();
-  const absl::StatusOr<std::vector<Url>> servers = ParseAddressList(text);
-  if (!servers.ok()) return;  // none, or the code's, which the registry reports
-
-  const Url& given = servers->front();
-  Url url = given;
-  for (const Binding& binding : bindings) {
-    const std::string& key = binding.parameter;
-    if ((binding.goals & config::kRegistryUrl) == 0 || key == "address" || key == "protocol") {
-      continue;
-    }
-    // What an address says itself yields only to a stronger layer.
-    const bool stronger =
-        address == nullptr || (binding.from_environment && !address->from_environment);
-    int port = 0;
-    if (key == "port" && absl::SimpleAtoi(binding.value, &port)) {
-      if (stronger || !given.has_port()) url.SetPort(port);
-    } else if (key == "username") {
-      if (stronger || given.username().empty()) url.SetUser(binding.value, Cat(url.password()));
-    } else if (key == "password") {
-      if (stronger || given.password().empty()) url.SetUser(Cat(url.username()), binding.value);
-    } else if (stronger || !given.Get(key)) {
-      url.Set(key, binding.value);
-    }
-  }
-  std::vector<std::string> backups;
-  for (const Url& server : std::span(*servers).subspan(1)) {
-    const std::string where = server.Address();
-    backups.push_back(server.has_port() ? where : where.substr(0, where.rfind(':')));
-  }
-  if (const auto more = url.Get("backup")) backups.emplace_back(*more);
-  if (!backups.empty()) url.Set("backup", absl::StrJoin(backups, ","));
-  if (url != given) text = url.ToString();
 }
 
 std::string SchemeOf(std::string_view name) {
@@ -227,8 +151,8 @@ std::vector<ProtocolGroup> GroupProtocols(Bindings& bindings, Warnings& warnings
   for (size_t i = 0; i < groups.size(); ++i) {
     if (groups[i].id.empty()) continue;
     if (!schemes.insert(groups[i].scheme).second) {
-      Warn(*firsts[i], "is in a second group for its protocol, so only exports at its port get it",
-           warnings);
+      Warn(firsts[i]->entry,
+           "is in a second group for its protocol, so only exports at its port get it", warnings);
     }
   }
   std::erase_if(bindings, IsProtocolName);
@@ -324,16 +248,31 @@ Settings Collect(const Bindings& bindings, config::Goal goal,
   return settings;
 }
 
-// Spring Boot would also read app-prod.yaml beside app.yaml.
-void WarnOfProfileFiles(const std::filesystem::path& path, const std::set<std::string>& profiles,
-                        Warnings& warnings) {
-  for (const std::string& profile : profiles) {
-    const std::filesystem::path other =
-        path.parent_path() / Cat(path.stem().string(), "-", profile, path.extension().string());
-    if (std::error_code absent; std::filesystem::exists(other, absent)) {
-      warnings.push_back(Cat(OneLine(other.string(), 400), " is not read; Tandem reads one file"));
-    }
+// The centre's documents come after the file's, so that a key replaces the same key, while a
+// service's own setting still beats a default for all.
+absl::StatusOr<config::Entries> ReadEntries(const std::string& path,
+                                            std::span<const Config::Document> center,
+                                            Warnings& warnings) {
+  config::Entries entries;
+  if (!path.empty()) {
+    TANDEM_ASSIGN_OR_RETURN(entries, config::ReadFile(path));
   }
+  TANDEM_ASSIGN_OR_RETURN(const config::Profiles profiles,
+                          config::ActiveProfiles(entries, warnings));
+  for (const std::string& other : config::ProfileFiles(path, profiles)) {
+    TANDEM_ASSIGN_OR_RETURN(config::Entries more, config::ReadFile(other));
+    config::Append(std::move(more), entries);
+  }
+  for (const Config::Document& document : center) {
+    TANDEM_ASSIGN_OR_RETURN(config::Entries more, config::ParseText(document.name, document.text));
+    std::erase_if(more, [&](const config::Entry& entry) {
+      if (!Fold(entry.key).starts_with("dubboconfigcenter")) return false;
+      Warn(entry, "has no effect in the configuration centre itself", warnings);
+      return true;
+    });
+    config::Append(std::move(more), entries);
+  }
+  return config::SelectDocuments(entries, profiles);
 }
 
 }  // namespace
@@ -350,21 +289,17 @@ struct Config::Contents {
 
 Config::Config() : contents_(std::make_shared<Contents>()) {}
 
-absl::StatusOr<Config> Config::Load(const std::string& path) {
+absl::StatusOr<Config> Config::Load(const std::string& path, std::span<const Document> center) {
   const auto contents = std::make_shared<Contents>();
   Bindings& bindings = contents->bindings;
   Warnings& warnings = contents->warnings;
-  if (!path.empty()) {
-    TANDEM_ASSIGN_OR_RETURN(const config::Entries file, config::ReadFile(path));
-    TANDEM_ASSIGN_OR_RETURN(const config::Profiles profiles, config::SelectProfiles(file));
-    TANDEM_ASSIGN_OR_RETURN(bindings, config::BindFile(profiles.entries, warnings));
-    WarnOfProfileFiles(path, profiles.active, warnings);
-  }
+  TANDEM_ASSIGN_OR_RETURN(const config::Entries entries, ReadEntries(path, center, warnings));
+  TANDEM_ASSIGN_OR_RETURN(bindings, config::BindFile(entries, warnings));
   TANDEM_ASSIGN_OR_RETURN(const Bindings variables, config::BindEnvironment(warnings));
   bindings.insert(bindings.end(), variables.begin(), variables.end());
-  KeepOneRegistry(bindings, warnings);
+  UnifyIds(bindings);
   SortWeakestFirst(bindings);
-  TANDEM_RETURN_IF_ERROR(CompleteRegistryAddress(bindings));
+  TANDEM_RETURN_IF_ERROR(config::CompleteServers(bindings, warnings));
   contents->protocols = GroupProtocols(bindings, warnings);
   WarnOfAdmin(bindings, warnings);
   Config loaded;
@@ -378,7 +313,7 @@ Settings Config::ForApplication(Settings own) const {
       own[key] = SettingOf(*binding);
     }
   }
-  ApplyRegistry(contents_->bindings, own);
+  config::ApplyServers(contents_->bindings, own);
   ApplyAdmin(contents_->bindings, own);
   return own;
 }
@@ -406,7 +341,8 @@ std::vector<std::string> Config::WarningsForExport(const Url& url,
     const std::string target = absl::StrJoin(binding.target, ".");
     if (Fold(target) != Fold(names[0]) && Fold(target) != Fold(names[1]) &&
         !FindMisspelledKeys(Url().Set(target, ""), names, {}).empty()) {
-      Warn(binding, Cat("does not protect ", interface, ", which is spelled otherwise"), warnings);
+      Warn(binding.entry, Cat("does not protect ", interface, ", which is spelled otherwise"),
+           warnings);
     }
   }
   return warnings;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,18 +25,28 @@ using Settings = std::map<std::string, Setting, std::less<>>;
 
 bool IsLoopback(std::string_view host);
 
-// What the configuration file and the environment say, checked. A value type.
+// What the configuration file, the configuration centre and the environment say, checked. A value
+// type.
 class Config {
  public:
+  // An entry of the configuration centre.
+  struct Document {
+    std::string name;  // for messages; the text is YAML if it ends in .yaml or .yml
+    std::string text;
+  };
+
   // Says nothing.
   Config();
 
-  // Reads the file at `path`, unless that is empty, and then the environment, which is stronger.
-  static absl::StatusOr<Config> Load(const std::string& path);
+  // Reads, weakest first: the file at `path`, unless that is empty, the files of its active
+  // profiles, the documents of `center`, and the environment.
+  static absl::StatusOr<Config> Load(const std::string& path,
+                                     std::span<const Document> center = {});
 
   // The application's own settings, over those that its code gives in `own`. The keys are "name",
-  // "registry" (a whole URL), "shutdown.wait" (milliseconds), "admin" (host:port) and
-  // "admin.token". One that is missing or empty means none.
+  // "registry" (whole URLs with '|' between them), "config-center" and "metadata-report" (a URL
+  // each), "shutdown.wait" (milliseconds), "admin" (host:port) and "admin.token". One that is
+  // missing or empty means none.
   Settings ForApplication(Settings own) const;
 
   // The URL parameters that replace those of an export at `url`, a method's as "Method.key". The

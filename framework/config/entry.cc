@@ -16,6 +16,14 @@ bool IsSeparator(char c) { return kSeparators.find(c) != std::string_view::npos;
 
 }  // namespace
 
+void Append(Entries stronger, Entries& entries) {
+  const int first = entries.empty() ? 0 : entries.back().document + 1;
+  for (Entry& entry : stronger) {
+    entry.document += first;
+    entries.push_back(std::move(entry));
+  }
+}
+
 std::string Fold(std::string_view text) {
   std::string folded = absl::AsciiStrToLower(AbslView(text));
   std::erase_if(folded, IsSeparator);
@@ -65,6 +73,10 @@ absl::Status Wrong(const Entry& entry, std::string_view problem) {
   const bool is_variable = entry.where == entry.key;
   return absl::InvalidArgumentError(
       Cat(is_variable ? "" : Cat(entry.where, ": "), ShowKey(entry.key), " ", problem));
+}
+
+void Warn(const Entry& entry, std::string_view problem, std::vector<std::string>& warnings) {
+  warnings.emplace_back(Wrong(entry, problem).message());
 }
 
 absl::Status GivenTwice(const Entry& first, const Entry& second) {

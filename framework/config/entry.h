@@ -19,6 +19,9 @@ struct Entry {
 };
 using Entries = std::vector<Entry>;
 
+// Adds `stronger`, whose documents are numbered on from the last of `entries`.
+void Append(Entries stronger, Entries& entries);
+
 // What tells keys apart: `text` in lower case, without dots, dashes, underscores and brackets.
 std::string Fold(std::string_view text);
 std::string Fold(std::span<const std::string> parts);
@@ -38,6 +41,7 @@ std::string_view Trim(std::string_view text);
 
 // "<where>: <key> <problem>"
 absl::Status Wrong(const Entry& entry, std::string_view problem);
+void Warn(const Entry& entry, std::string_view problem, std::vector<std::string>& warnings);
 absl::Status GivenTwice(const Entry& first, const Entry& second);
 
 }  // namespace tandem::config

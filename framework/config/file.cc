@@ -15,7 +15,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "framework/cluster/rules/yaml.h"
@@ -29,8 +28,7 @@ namespace {
 constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kMaxFileBytes = size_t{250} * 1024;
 constexpr size_t kMaxKeyBytes = 512;
-
-using Lines = std::vector<std::string>;
+constexpr size_t kMaxNameBytes = 400;
 
 absl::Status Fail(std::string_view where, std::string_view why) {
   return absl::InvalidArgumentError(Cat(where, ": ", why));
@@ -72,35 +70,30 @@ absl::StatusOr<std::string> ReadBytes(const std::string& path, std::string_view 
   if (file) file.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
   if (!file.is_open() || file.bad()) return Fail(name, std::generic_category().message(errno));
   bytes.resize(file.gcount());
-  if (bytes.size() > kMaxFileBytes) {
-    return Fail(name, Cat("it is larger than the limit of ", kMaxFileBytes, " bytes"));
-  }
   return bytes;
 }
 
-absl::StatusOr<Lines> ReadLines(const std::string& path, std::string_view name) {
-  const absl::StatusOr<std::string> bytes = ReadBytes(path, name);
-  if (!bytes.ok()) return bytes.status();
-  const bool utf16 = bytes->starts_with("\xFF\xFE") || bytes->starts_with("\xFE\xFF");
-  std::optional<std::string> text = utf16 ? FromUtf16(*bytes) : *bytes;
+// UTF-8 without a byte order mark, whose lines end in '\n'.
+absl::StatusOr<std::string> Decode(std::string_view bytes, std::string_view name) {
+  const bool utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  if (utf8::starts_with_bom(bytes.begin(), bytes.end())) bytes.remove_prefix(sizeof(utf8::bom));
+  const std::optional<std::string> text = utf16 ? FromUtf16(bytes) : std::string(bytes);
   if (!text || text->find('\0') != kNone) {
     return Fail(name, "it is not text in UTF-8, or in UTF-16 with a byte order mark");
   }
-  // Joining two files leaves a mark in the middle.
-  absl::StrReplaceAll({{"\xEF\xBB\xBF", ""}, {"\r\n", "\n"}, {"\r", "\n"}}, &*text);
-  Lines lines = absl::StrSplit(*text, '\n');
-  for (std::string& line : lines) {
-    // YAML's parser minds a tab even before nothing, or before a comment.
-    if (Trim(line).empty() || Trim(line).starts_with('#')) std::ranges::replace(line, '\t', ' ');
-    // Text copied from a web page may have no-break spaces in its indentation and after a key.
-    const size_t indent = Trim(line).empty() ? line.size() : Trim(line).data() - line.data();
-    line.replace(0, indent, absl::StrReplaceAll(line.substr(0, indent), {{"\xC2\xA0", " "}}));
-    const size_t colon = line.find_first_of(":=");
-    if (colon != kNone && line.compare(colon, 3, ":\xC2\xA0") == 0) {
-      line = Cat(line.substr(0, colon), ": ", line.substr(colon + 3));
+  return absl::StrReplaceAll(*text, {{"\r\n", "\n"}, {"\r", "\n"}});
+}
+
+// Such a key would pass for another library's, and be ignored.
+absl::Status CheckVisible(std::string_view key, std::string_view where) {
+  for (const std::string_view invisible : {"\u00A0", "\u3000", "\uFEFF"}) {
+    if (key.starts_with(invisible)) {
+      return Fail(where,
+                  "the key begins with a no-break or wide space, or a byte order mark; "
+                  "indent with plain spaces");
     }
   }
-  return lines;
+  return absl::OkStatus();
 }
 
 absl::Status Flatten(const YamlNode& node, const std::string& key, std::string_view name,
@@ -122,6 +115,7 @@ absl::Status Flatten(const YamlNode& node, const std::string& key, std::string_v
   int index = 0;
   for (const YamlNode& child : node.children) {
     if (child.merged && node.Find(child.key) != &child) continue;
+    TANDEM_RETURN_IF_ERROR(CheckVisible(child.key, Cat(name, ":", child.line)));
     const std::string part = is_map ? std::string(Trim(child.key)) : Cat("[", index++, "]");
     const bool dot = !key.empty() && !part.starts_with('[');
     TANDEM_RETURN_IF_ERROR(Flatten(child, Cat(key, dot ? "." : "", part), name, document, entries));
@@ -129,36 +123,19 @@ absl::Status Flatten(const YamlNode& node, const std::string& key, std::string_v
   return absl::OkStatus();
 }
 
-// The parser's message with the line in our form, and with the cause where the parser hides it.
-absl::Status ExplainYaml(const absl::Status& status, const Lines& lines, std::string_view name) {
-  // After a second colon, the parser quotes the file.
-  const Lines parts = absl::StrSplit(status.message(), ": ");
-  size_t line = 0;
-  if (!parts[0].starts_with("line ") || !absl::SimpleAtoi(parts[0].substr(5), &line)) {
-    return absl::Status(status.code(), Cat(name, ": ", status.message()));
+absl::StatusOr<Entries> ParseYaml(const std::string& text, std::string_view name) {
+  // yaml-cpp departs from YAML in two ways. It refuses a tab on a blank line or before a comment,
+  // and without an end marker it lets an open quote swallow the rest of the file.
+  std::string yaml;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    const std::string_view content = Trim(StdView(line));
+    const bool blank = content.empty() || content.starts_with('#');
+    yaml += Cat(blank && absl::StrContains(line, '\t') ? "" : line, "\n");
   }
-  line = std::clamp<size_t>(line, 1, lines.size());
-  std::string why = parts[1];
-  const std::string& text = lines[line - 1];
-  if (text.find('\t') < text.find_first_not_of(" \t") && !Trim(text).empty()) {
-    why = "a tab indents this line; YAML takes only spaces";
-  } else if (absl::StrContains(why, "in scalar")) {
-    why = "a quote on this line or above is never closed";
-  } else if (why == "unknown token") {
-    why = "a key or a value begins with a character, such as ` or @, that needs quotes";
-  } else if (why == "illegal map value" || why == "end of map not found") {
-    why += "; check the indentation here, and that a space follows each colon above";
-  }
-  return Fail(Cat(name, ":", line), why);
-}
-
-absl::StatusOr<Entries> ParseYaml(const Lines& lines, std::string_view name) {
-  // Without the end marker, the parser lets an open quote swallow the rest of the file.
-  const auto documents = YamlNode::ParseAll(Cat(absl::StrJoin(lines, "\n"), "\n...\n"));
-  if (!documents.ok()) return ExplainYaml(documents.status(), lines, name);
+  TANDEM_ASSIGN_OR_RETURN(const auto documents, YamlNode::ParseAll(yaml + "...\n", name));
   Entries entries;
   int document = 0;
-  for (const YamlNode& root : *documents) {
+  for (const YamlNode& root : documents) {
     if (root.kind != YamlNode::Kind::kMap) {
       return Fail(Cat(name, ":", root.line),
                   "YAML must have lines of \"key: value\"; \"key=value\" is for .properties files");
@@ -202,6 +179,7 @@ absl::StatusOr<Entry> ParseProperty(std::string_view line, const std::string& wh
     end = std::min(end + (line[end] == '\\' ? 2 : 1), line.size());
   }
   TANDEM_RETURN_IF_ERROR(CheckKeySize(line.substr(0, end), where));
+  TANDEM_RETURN_IF_ERROR(CheckVisible(line, where));
   std::string_view rest = Trim(line.substr(end));
   if (rest.starts_with('=') || rest.starts_with(':')) rest = Trim(rest.substr(1));
   const std::optional<std::string> key = Unescape(Trim(line.substr(0, end)));
@@ -244,7 +222,8 @@ bool Continues(std::string_view line) {
   return (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1;
 }
 
-absl::StatusOr<Entries> ParseProperties(const Lines& lines, std::string_view name) {
+absl::StatusOr<Entries> ParseProperties(const std::string& text, std::string_view name) {
+  const std::vector<std::string> lines = absl::StrSplit(text, '\n');
   Entries entries;
   int document = 0;
   for (size_t i = 0; i < lines.size(); ++i) {
@@ -261,17 +240,29 @@ absl::StatusOr<Entries> ParseProperties(const Lines& lines, std::string_view nam
   return JoinItems(entries);
 }
 
+bool IsYaml(std::string_view name) {
+  return absl::EndsWithIgnoreCase(AbslView(name), ".yaml") ||
+         absl::EndsWithIgnoreCase(AbslView(name), ".yml");
+}
+
 }  // namespace
 
 absl::StatusOr<Entries> ReadFile(const std::string& path) {
-  const std::string name = OneLine(path, 400);
-  const bool yaml =
-      absl::EndsWithIgnoreCase(path, ".yaml") || absl::EndsWithIgnoreCase(path, ".yml");
-  if (!yaml && !absl::EndsWithIgnoreCase(path, ".properties")) {
+  const std::string name = OneLine(path, kMaxNameBytes);
+  if (!IsYaml(path) && !absl::EndsWithIgnoreCase(path, ".properties")) {
     return Fail(name, "the name of a configuration file must end in .yaml, .yml or .properties");
   }
-  TANDEM_ASSIGN_OR_RETURN(const Lines lines, ReadLines(path, name));
-  return yaml ? ParseYaml(lines, name) : ParseProperties(lines, name);
+  TANDEM_ASSIGN_OR_RETURN(const std::string bytes, ReadBytes(path, name));
+  return ParseText(path, bytes);
+}
+
+absl::StatusOr<Entries> ParseText(std::string_view origin, std::string_view bytes) {
+  const std::string name = OneLine(origin, kMaxNameBytes);
+  if (bytes.size() > kMaxFileBytes) {
+    return Fail(name, Cat("it is larger than the limit of ", kMaxFileBytes, " bytes"));
+  }
+  TANDEM_ASSIGN_OR_RETURN(const std::string text, Decode(bytes, name));
+  return IsYaml(origin) ? ParseYaml(text, name) : ParseProperties(text, name);
 }
 
 }  // namespace tandem::config

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "framework/config/entry.h"
 #include "spi/base/text.h"
@@ -20,6 +21,8 @@ using enum KeyType;
 constexpr unsigned kExport = kProvider | kProtocol | kService;
 constexpr unsigned kRefer = kConsumer | kReference;
 constexpr unsigned kInterface = kProvider | kService | kRefer;
+constexpr unsigned kCenter = kConfigCenter | kMetadataReport;
+constexpr unsigned kServer = kRegistry | kCenter;
 
 // A key that sets the URL key `parameter`, and takes the values that it does.
 constexpr Key Sets(std::string_view parameter, std::string_view name, unsigned sections,
@@ -51,11 +54,24 @@ constexpr Key kKeys[] = {
     Sets("register-mode", "register-mode", kApplication | kRegistry, kRegistryUrl),
     Sets("enable-empty-protection", "enable-empty-protection", kApplication | kRegistry | kRefer,
          kRefers),
+    Sets("metadata-type", "metadata-type", kApplication, kExports),
+    Sets("registry-ids", "registry-ids", kApplication, kExports | kRefers),
+    Sets("registry-ids", "registry", kApplication, kExports | kRefers),
 
-    {"address", kRegistry, {kAddresses}},
-    {"port", kRegistry, {kInt, 1, UINT16_MAX}},
+    {"address", kServer, {kAddresses}},
+    {"port", kServer, {kInt, 1, UINT16_MAX}},
+    {"protocol", kCenter},
+    {"username", kCenter},
+    {"password", kCenter},
+    {"namespace", kCenter},
+    {"group", kCenter},
+    {"check", kCenter, {kBool}},
+    Sets("timeout", "timeout", kCenter),
+    {"config-file", kConfigCenter},
+    {"id", kRegistry},
+    Sets("default", "is-default", kRegistry),
     Sets("rootPath", "root-path", kRegistry),
-    Sets("register", "register", kRegistry | kExport, kExports),
+    Sets("register", "register", kRegistry | kExport),
     Sets("extra-keys", "extra-keys", kRegistry, kExports | kRefers),
 
     Sets("ssl.cert", "server-key-cert-chain-path", kSsl, kExports),
@@ -69,6 +85,7 @@ constexpr Key kKeys[] = {
 
     {"interface", kService | kReference},
     {"url", kReference, {kAddresses}},
+    Sets("registry-ids", "registry", kInterface),
     Sets("dubbo.tag", "tag", kExport | kRefer),
     Sets("dubbo.force.tag", "force.tag", kRefer),
     Sets("service.filter", "filter", kExport),
@@ -93,14 +110,20 @@ constexpr struct {
      "architecture auto-trust-serialize-class check-serializable cluster.* compiler dump-directory "
      "dump-enable environment executor-management-mode hessian2.* least-reconnect-duration "
      "liveness-probe logger manual-register mapping-retry-interval metadata-service-port "
-     "metadata-service-protocol metadata-type migration.* monitor* only-use-metadata-v2 "
+     "metadata-service-protocol migration.* monitor* only-use-metadata-v2 "
      "organization owner protocol publish-instance publish-interface "
      "qos-accept-foreign-ip-whitelist* qos-anonymous-* qos-check readiness-probe register-consumer "
      "registries* registry* repository serialize-check-status startup-probe "
      "trust-serialize-class-level url.cache.* use-secure-random-request-id version"},
     {kRegistry,
-     "accepts check client cluster dynamic preferred server simplified subscribe "
-     "transport transporter use-as-config-center use-as-metadata-center version wait weight zone"},
+     "accepts check client cluster dynamic preferred server simplified transport transporter "
+     "version wait weight zone"},
+    {kConfigCenter,
+     "app-config-file app-external-configuration* cluster external-configuration* "
+     "highest-priority include-spring-env"},
+    {kMetadataReport,
+     "cluster cycle-report file registry report-definition report-metadata retry-period "
+     "retry-times sync-report"},
     {kSsl, "ca-cert-path env-type oidc-token-path"},
     {kExport,
      "buffer charset client codec contextpath dispather exchanger networker path "
@@ -122,11 +145,10 @@ constexpr struct {
 };
 
 constexpr std::string_view kJavaSections =
-    "applications compact config config-center config-centers connectivity consumers container "
-    "enabled env hessian json-framework jstack-dump labels mapping meta metadata-report "
-    "metadata-reports metrics metricses migration migration-file module modules monitor monitors "
-    "network properties providers reconnect reselect resolve rest rpc scan security shutdown "
-    "shutdown-hook spring tracing tri";
+    "applications compact config connectivity consumers container enabled env hessian "
+    "json-framework jstack-dump labels mapping meta metrics metricses migration migration-file "
+    "module modules monitor monitors network properties providers reconnect reselect resolve rest "
+    "rpc scan security shutdown shutdown-hook spring tracing tri";
 
 std::vector<std::string_view> Words(std::string_view text) {
   std::vector<std::string_view> words;
@@ -200,8 +222,9 @@ absl::StatusOr<std::string> CheckHost(const std::string& value) {
 
 // Another key may supply the scheme.
 absl::StatusOr<std::string> CheckAddresses(const Key& key, const std::string& value) {
-  if (key.sections == kRegistry && absl::EqualsIgnoreCase(value, "N/A")) return "N/A";
-  const auto urls = ParseAddressList(absl::StrContains(value, "://") ? value : Cat("x://", value));
+  const bool server = key.sections == kServer;
+  if (server && absl::EqualsIgnoreCase(value, "N/A")) return "N/A";
+  const auto urls = (server ? ParseRegistries : ParseAddressList)(WithScheme(value, "x"));
   if (urls.ok()) return value;
   return MustBe(Cat("a URL: ", urls.status().message()));
 }
@@ -228,6 +251,17 @@ std::vector<std::string_view> KeyNames(Section section, bool with_java) {
 }
 
 std::vector<std::string_view> JavaSections() { return Words(kJavaSections); }
+
+std::string WithScheme(std::string_view addresses, std::string_view scheme) {
+  if (absl::StrContains(AbslView(addresses), "://")) return std::string(addresses);
+  // A password or a parameter may hold a separator.
+  const bool only_hosts = addresses.find_first_of("@?") == std::string_view::npos;
+  if (!only_hosts) return Cat(scheme, "://", addresses);
+  return absl::StrJoin(absl::StrSplit(AbslView(addresses), absl::ByAnyChar("|;")), ";",
+                       [&](std::string* out, absl::string_view hosts) {
+                         *out += Cat(scheme, "://", Trim(StdView(hosts)));
+                       });
+}
 
 absl::StatusOr<std::string> CheckValue(const Key& key, const std::string& value) {
   switch (key.values.type) {

@@ -21,6 +21,8 @@ enum Section : uint16_t {
   kService = 1U << 6U,
   kConsumer = 1U << 7U,
   kReference = 1U << 8U,
+  kConfigCenter = 1U << 9U,
+  kMetadataReport = 1U << 10U,
 };
 
 // What a setting goes to, as bits.
@@ -29,6 +31,8 @@ enum Goal : uint8_t {
   kRegistryUrl = 1U << 1U,
   kExports = 1U << 2U,
   kRefers = 1U << 3U,
+  kConfigCenterUrl = 1U << 4U,
+  kMetadataReportUrl = 1U << 5U,
 };
 
 // A key that may stand in the given sections.
@@ -46,8 +50,11 @@ const Key* FindKey(Section section, std::string_view folded);
 // The names that have an effect in `section`, and on request the rest, sorted.
 std::vector<std::string_view> KeyNames(Section section, bool with_java);
 
-// The parts after "dubbo." that only Java reads, such as "config-center".
+// The parts after "dubbo." that only Java reads, such as "tracing".
 std::vector<std::string_view> JavaSections();
+
+// `addresses`, each with `scheme` if they have none.
+std::string WithScheme(std::string_view addresses, std::string_view scheme);
 
 // `value` as a URL spells it. An error is what the value must be, and never quotes a secret.
 absl::StatusOr<std::string> CheckValue(const Key& key, const std::string& value);

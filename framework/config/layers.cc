@@ -31,9 +31,12 @@ Settings Merge(Settings weaker, const Settings& stronger) {
 
 Settings Masked(Settings settings) {
   for (auto& [key, setting] : settings) {
-    if (const auto urls = ParseAddressList(setting.value); urls.ok() && MayShow(key, "")) {
-      setting.value = absl::StrJoin(
-          *urls, ";", [](std::string* out, const Url& url) { *out += url.ToRedactedString(); });
+    const bool registries = key == "registry";
+    const auto urls = (registries ? ParseRegistries : ParseAddressList)(setting.value);
+    if (urls.ok() && MayShow(key, "")) {
+      setting.value =
+          absl::StrJoin(*urls, registries ? "|" : ";",
+                        [](std::string* out, const Url& url) { *out += url.ToRedactedString(); });
     } else if (!MayShow(key, setting.value)) {
       setting.value = "***";
     }

@@ -5,6 +5,7 @@ sources += files(
   'file.cc',
   'keys.cc',
   'layers.cc',
+  'servers.cc',
   'spring.cc',
   'url_keys.cc',
 )

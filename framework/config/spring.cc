@@ -1,10 +1,17 @@
 #include "framework/config/spring.h"
 
+#include <pwd.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <filesystem>
 #include <iterator>
 #include <optional>
-#include <vector>
+#include <set>
+#include <system_error>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
@@ -17,6 +24,7 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 constexpr int kMaxDepth = 16;
+constexpr size_t kMaxProfiles = 100;
 constexpr size_t kMaxExpandedBytes = size_t{1024} * 1024;
 
 // Finds "a.b-c" under that name, or as A_B_C or A_BC.
@@ -28,6 +36,36 @@ const char* Variable(const std::string& name) {
     if (const char* value = secure_getenv(spelling.c_str())) return value;
   }
   return nullptr;
+}
+
+// What a JVM would have in this process. It is read once, since a daemon may change its user or
+// directory before a refresh.
+const std::map<std::string, std::string>& SystemProperties() {
+  static const auto& properties = *[] {
+    auto* all = new std::map<std::string, std::string>{// a refresh may outlive main()
+                                                       {"file.encoding", "UTF-8"},
+                                                       {"file.separator", "/"},
+                                                       {"java.io.tmpdir", "/tmp"},
+                                                       {"line.separator", "\n"},
+                                                       {"path.separator", ":"}};
+    std::error_code ignored;
+    all->emplace("user.dir", std::filesystem::current_path(ignored));
+    passwd account{};
+    passwd* user = nullptr;
+    std::array<char, 16384> buffer{};
+    getpwuid_r(getuid(), &account, buffer.data(), buffer.size(), &user);
+    all->emplace("user.name", user != nullptr ? user->pw_name : "?");
+    // A container's user often has no account.
+    const char* home = user != nullptr ? user->pw_dir : secure_getenv("HOME");
+    if (home != nullptr) all->emplace("user.home", home);
+    if (utsname os{}; uname(&os) == 0) {
+      all->emplace("os.name", os.sysname);
+      all->emplace("os.version", os.release);
+      all->emplace("os.arch", std::string_view(os.machine) == "x86_64" ? "amd64" : os.machine);
+    }
+    return all;
+  }();
+  return properties;
 }
 
 // Where `wanted` first stands outside braces.
@@ -44,8 +82,7 @@ size_t FindOutsideBraces(std::string_view text, char wanted) {
 // Evaluates a condition such as "prod & !(eu | us), test".
 class ProfileCondition {
  public:
-  ProfileCondition(std::string_view text, const std::set<std::string>& active)
-      : rest_(text), active_(active) {}
+  ProfileCondition(std::string_view text, const Profiles& active) : rest_(text), active_(active) {}
 
   // Null if it is malformed.
   std::optional<bool> Holds() {
@@ -84,11 +121,11 @@ class ProfileCondition {
     const std::string name(rest_.substr(0, rest_.find_first_of("!&|(), ")));
     rest_.remove_prefix(name.size());
     if (name.empty()) malformed_ = true;
-    return active_.contains(name);
+    return std::ranges::count(active_, name) > 0;
   }
 
   std::string_view rest_;
-  const std::set<std::string>& active_;
+  const Profiles& active_;
   bool malformed_ = false;
 };
 
@@ -100,6 +137,11 @@ bool IsPlatformCondition(std::string_view folded) {
   return folded == "springconfigactivateoncloudplatform";
 }
 
+bool IsCondition(const Entry& entry) {
+  const std::string key = Fold(entry.key);
+  return !Trim(entry.value).empty() && (IsProfileCondition(key) || IsPlatformCondition(key));
+}
+
 Entries Without(const std::set<int>& documents, const Entries& entries) {
   Entries rest;
   std::ranges::copy_if(entries, std::back_inserter(rest),
@@ -107,7 +149,7 @@ Entries Without(const std::set<int>& documents, const Entries& entries) {
   return rest;
 }
 
-absl::StatusOr<std::set<std::string>> ActiveProfiles(const Entries& unconditional) {
+absl::StatusOr<Profiles> ReadProfiles(const Entries& unconditional) {
   std::map<std::string, const Entry*> by_key;
   for (const Entry& entry : unconditional) {
     const std::string key = Fold(entry.key);
@@ -119,28 +161,34 @@ absl::StatusOr<std::set<std::string>> ActiveProfiles(const Entries& unconditiona
     last = &entry;
   }
   Placeholders placeholders(unconditional);
-  std::set<std::string> active;
-  std::vector<std::string> unexpanded;
-  const auto add = [&](const std::string& key) -> absl::Status {
+  Profiles pending;  // the next is last
+  const auto push = [&](const std::string& key) -> absl::Status {
     const char* variable = Variable(key);
     std::string names(Trim(variable != nullptr ? variable : ""));
     if (const auto found = by_key.find(Fold(key)); names.empty() && found != by_key.end()) {
       TANDEM_ASSIGN_OR_RETURN(names, placeholders.Resolve(*found->second));
     }
-    for (const absl::string_view piece : absl::StrSplit(names, ',', absl::SkipWhitespace())) {
-      const std::string name(Trim(StdView(piece)));
-      if (active.insert(name).second) unexpanded.push_back(name);
-    }
+    const Profiles pieces = absl::StrSplit(names, ',', absl::SkipWhitespace());
+    std::transform(pieces.rbegin(), pieces.rend(), std::back_inserter(pending),
+                   [](const std::string& piece) { return std::string(Trim(piece)); });
     return absl::OkStatus();
   };
-  TANDEM_RETURN_IF_ERROR(add("spring.profiles.active"));
-  TANDEM_RETURN_IF_ERROR(add("spring.profiles.include"));
-  if (active.empty()) TANDEM_RETURN_IF_ERROR(add("spring.profiles.default"));
-  if (active.empty()) active.insert("default");
-  while (!unexpanded.empty()) {
-    const std::string group = Cat("spring.profiles.group.", unexpanded.back());
-    unexpanded.pop_back();
-    TANDEM_RETURN_IF_ERROR(add(group));
+  TANDEM_RETURN_IF_ERROR(push("spring.profiles.active"));
+  TANDEM_RETURN_IF_ERROR(push("spring.profiles.include"));
+  if (pending.empty()) TANDEM_RETURN_IF_ERROR(push("spring.profiles.default"));
+  if (pending.empty()) pending.emplace_back("default");
+  // A group's members follow it.
+  Profiles active;
+  while (!pending.empty()) {
+    const std::string name = std::move(pending.back());
+    pending.pop_back();
+    if (std::ranges::count(active, name) > 0) continue;
+    if (active.size() == kMaxProfiles) {
+      return absl::InvalidArgumentError(
+          Cat("spring.profiles makes more profiles active than the limit of ", kMaxProfiles));
+    }
+    active.push_back(name);
+    TANDEM_RETURN_IF_ERROR(push(Cat("spring.profiles.group.", name)));
   }
   return active;
 }
@@ -195,6 +243,9 @@ absl::StatusOr<std::string> Placeholders::Replace(std::string_view inside, const
     TANDEM_RETURN_IF_ERROR(Spend(value.size(), entry));
     return value;
   }
+  if (const auto property = SystemProperties().find(name); property != SystemProperties().end()) {
+    return property->second;
+  }
   // In "dubbo.protocol.port: ${DUBBO_PROTOCOL_PORT:20880}" the name is not the key itself.
   const bool names_variable = std::ranges::none_of(name, absl::ascii_islower);
   const auto found = by_key_.find(Fold(name));
@@ -209,36 +260,46 @@ absl::StatusOr<std::string> Placeholders::Replace(std::string_view inside, const
                           "default as in ${NAME:default}"));
 }
 
-absl::StatusOr<Profiles> SelectProfiles(const Entries& file) {
-  Entries conditions;
+absl::StatusOr<Profiles> ActiveProfiles(const Entries& file, std::vector<std::string>& warnings) {
   std::set<int> conditional;
   for (const Entry& entry : file) {
-    const std::string key = Fold(entry.key);
-    if (Trim(entry.value).empty() || (!IsProfileCondition(key) && !IsPlatformCondition(key))) {
-      continue;
-    }
-    conditions.push_back(entry);
-    conditional.insert(entry.document);
+    if (IsCondition(entry)) conditional.insert(entry.document);
   }
-  Profiles profiles;
-  const absl::StatusOr<std::set<std::string>> active = ActiveProfiles(Without(conditional, file));
-  if (!active.ok() && !conditions.empty()) return active.status();
-  if (active.ok()) profiles.active = *active;
+  absl::StatusOr<Profiles> active = ReadProfiles(Without(conditional, file));
+  if (active.ok() || !conditional.empty()) return active;
+  // Spring starts too, with a placeholder for a profile's name.
+  warnings.push_back(Cat("no profile is active: ", active.status().message()));
+  return Profiles();
+}
 
+std::vector<std::string> ProfileFiles(const std::string& path, const Profiles& active) {
+  std::vector<std::string> found;
+  if (path.empty()) return found;
+  const std::string stem = std::filesystem::path(path).replace_extension();
+  for (const std::string& profile : active) {
+    for (const char* ending : {".yaml", ".yml", ".properties"}) {
+      const std::string other = Cat(stem, "-", profile, ending);
+      if (std::error_code absent; std::filesystem::exists(other, absent)) found.push_back(other);
+    }
+  }
+  return found;
+}
+
+absl::StatusOr<Entries> SelectDocuments(const Entries& entries, const Profiles& active) {
   std::set<int> inactive;
-  for (const Entry& condition : conditions) {
+  for (const Entry& condition : entries) {
+    if (!IsCondition(condition)) continue;
     std::optional<bool> holds;
     if (IsPlatformCondition(Fold(condition.key))) {
       const bool kubernetes = secure_getenv("KUBERNETES_SERVICE_HOST") != nullptr;
       holds = Fold(Trim(condition.value)) == (kubernetes ? "kubernetes" : "none");
     } else {
-      holds = ProfileCondition(condition.value, profiles.active).Holds();
+      holds = ProfileCondition(condition.value, active).Holds();
     }
     if (!holds) return Wrong(condition, "must be names of profiles, joined by , | & ! and ( )");
     if (!*holds) inactive.insert(condition.document);
   }
-  profiles.entries = Without(inactive, file);
-  return profiles;
+  return Without(inactive, entries);
 }
 
 }  // namespace tandem::config

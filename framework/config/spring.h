@@ -2,17 +2,17 @@
 
 #include <cstddef>
 #include <map>
-#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "framework/config/entry.h"
 
 namespace tandem::config {
 
-// Fills in ${name} and ${name:default} from the environment, or else from other keys.
-// Borrows the entries. Threads: one.
+// Fills in ${name} and ${name:default} from the environment, or else from Java's system
+// properties, or else from other keys. Borrows the entries. Threads: one.
 class Placeholders {
  public:
   explicit Placeholders(const Entries& entries);
@@ -29,12 +29,16 @@ class Placeholders {
   size_t spent_ = 0;
 };
 
-struct Profiles {
-  std::set<std::string> active;
-  Entries entries;  // of the documents that apply
-};
+// Names of profiles, weakest first.
+using Profiles = std::vector<std::string>;
 
-// Picks a file's documents as Spring Boot does.
-absl::StatusOr<Profiles> SelectProfiles(const Entries& file);
+// Those that the environment or the main file makes active, as in Spring Boot.
+absl::StatusOr<Profiles> ActiveProfiles(const Entries& file, std::vector<std::string>& warnings);
+
+// The paths of their files beside the one at `path`, such as app-prod.yaml, weakest first.
+std::vector<std::string> ProfileFiles(const std::string& path, const Profiles& active);
+
+// The entries of the documents whose conditions hold.
+absl::StatusOr<Entries> SelectDocuments(const Entries& entries, const Profiles& active);
 
 }  // namespace tandem::config

@@ -20,7 +20,7 @@ constexpr size_t kNone = std::string_view::npos;
 size_t FindNextUrl(std::string_view text, std::string_view separators) {
   for (size_t mark = text.find("://"); mark != kNone; mark = text.find("://", mark + 1)) {
     size_t start = mark;
-    while (start > 0 && absl::ascii_isalnum(text[start - 1])) --start;
+    while (start > 0 && (absl::ascii_isalnum(text[start - 1]) || text[start - 1] == '-')) --start;
     while (start > 0 && absl::ascii_isspace(text[start - 1])) --start;
     if (start > 0 && separators.find(text[start - 1]) != kNone) return start - 1;
   }

@@ -157,10 +157,12 @@ class TreeBuilder final : public YAML::EventHandler {
   size_t bytes_ = 0;
 };
 
-absl::StatusOr<std::vector<YamlNode>> ParseDocuments(std::string_view text, bool several) {
+// Only a `file` may have several documents.
+absl::StatusOr<std::vector<YamlNode>> ParseDocuments(std::string_view text, std::string_view file) {
+  const bool several = !file.empty();
   if (text.size() > YamlNode::kMaxBytes) {
-    return absl::InvalidArgumentError(
-        Cat("it has ", text.size(), " bytes; the limit is ", YamlNode::kMaxBytes));
+    return absl::InvalidArgumentError(Cat(file, several ? ": " : "", "it has ", text.size(),
+                                          " bytes; the limit is ", YamlNode::kMaxBytes));
   }
   try {
     std::istringstream input{std::string(text)};
@@ -174,8 +176,12 @@ absl::StatusOr<std::vector<YamlNode>> ParseDocuments(std::string_view text, bool
     }
     return builder.TakeRoots();
   } catch (const YAML::Exception& error) {
-    return absl::InvalidArgumentError(
-        Cat("line ", std::max(error.mark.line, 0) + 1, ": ", OneLine(error.msg, 200)));
+    const int line = std::max(error.mark.line, 0) + 1;
+    const std::string why = OneLine(error.msg, 200);
+    // After a colon, the parser quotes its input.
+    return absl::InvalidArgumentError(several
+                                          ? Cat(file, ":", line, ": ", why.substr(0, why.find(':')))
+                                          : Cat("line ", line, ": ", why));
   } catch (const std::exception& error) {
     return absl::InvalidArgumentError(OneLine(error.what(), 200));
   }
@@ -184,12 +190,13 @@ absl::StatusOr<std::vector<YamlNode>> ParseDocuments(std::string_view text, bool
 }  // namespace
 
 absl::StatusOr<YamlNode> YamlNode::Parse(std::string_view text) {
-  TANDEM_ASSIGN_OR_RETURN(std::vector<YamlNode> roots, ParseDocuments(text, /*several=*/false));
+  TANDEM_ASSIGN_OR_RETURN(std::vector<YamlNode> roots, ParseDocuments(text, /*file=*/{}));
   return roots.empty() ? YamlNode() : std::move(roots.front());
 }
 
-absl::StatusOr<std::vector<YamlNode>> YamlNode::ParseAll(std::string_view text) {
-  return ParseDocuments(text, /*several=*/true);
+absl::StatusOr<std::vector<YamlNode>> YamlNode::ParseAll(std::string_view text,
+                                                         std::string_view file) {
+  return ParseDocuments(text, file);
 }
 
 }  // namespace tandem

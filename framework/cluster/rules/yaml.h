@@ -22,8 +22,10 @@ struct YamlNode {
   // Text without a document gives a null node. An error begins with the line, if it has one.
   static absl::StatusOr<YamlNode> Parse(std::string_view text);
   // Every document that is not empty, within the same limits. A tag such as `!name` is an error
-  // here, since it is likelier to be a value that lacks its quotes.
-  static absl::StatusOr<std::vector<YamlNode>> ParseAll(std::string_view text);
+  // here, since it is likelier to be a value that lacks its quotes. An error begins with
+  // "<file>:<line>", and quotes nothing of the text, which may hold secrets.
+  static absl::StatusOr<std::vector<YamlNode>> ParseAll(std::string_view text,
+                                                        std::string_view file);
 
   bool null() const { return kind == Kind::kNull; }
 

@@ -7,7 +7,8 @@ absl::StatusOr<YamlNode> YamlNode::Parse(std::string_view /*text*/) {
       "Tandem was built without yaml; install yaml-cpp's headers and build with -Dyaml=enabled");
 }
 
-absl::StatusOr<std::vector<YamlNode>> YamlNode::ParseAll(std::string_view text) {
+absl::StatusOr<std::vector<YamlNode>> YamlNode::ParseAll(std::string_view text,
+                                                         std::string_view /*file*/) {
   return Parse(text).status();
 }
 

@@ -13,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "framework/config/layers.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/text_format.h"
 #include "spi/base/text.h"
@@ -58,7 +59,7 @@ class Files {
                              const Variables& variables = {}) const {
     clearenv();
     for (const auto& [key, value] : variables) setenv(key.c_str(), value.c_str(), 1);
-    return Config::Load(name.empty() ? "" : Write(name, text));
+    return Config::Load(name.empty() ? "" : Write(name, text), center);
   }
 
   Config Load(const std::string& name, const std::string& text,
@@ -84,6 +85,8 @@ class Files {
     REQUIRE_FALSE(config.ok());
     return absl::StrReplaceAll(config.status().message(), {{folder_.string() + "/", ""}});
   }
+
+  std::vector<Config::Document> center;
 
  private:
   const std::filesystem::path folder_;
@@ -187,7 +190,7 @@ TEST_CASE_METHOD(Files, "files read the same however they were saved") {
              "\n\n# caf\xE9 in Latin-1\n \t\n" + clean + "\n\t\n",
              absl::StrReplaceAll(clean, {{"\n", "\r"}}),
              absl::StrReplaceAll(clean, {{"\n", " \t\n"}}),
-             absl::StrReplaceAll(clean, {{"  ", "\xC2\xA0\xC2\xA0"}, {": ", ":\xC2\xA0"}}),
+             absl::StrReplaceAll(clean, {{"400", "400\xC2\xA0"}}),
              absl::StrReplaceAll(clean, {{": ", ":\t"}, {"=", "\t= "}}),
              absl::StrReplaceAll(clean, {{"=", ": "}, {"qos-port", "qosPort"}}),
              absl::StrReplaceAll(clean, {{"=", " "}, {"qos-port", "qos_port"}}),
@@ -330,21 +333,107 @@ dubbo:
     register: false
     parameters: {rootPath: /r}
 )";
-  const std::string keys = "migration.step=FORCE_APPLICATION&register-mode=instance&rootPath=/r";
+  const std::string keys =
+      "migration.step=FORCE_APPLICATION&register=false&register-mode=instance&rootPath=/r";
   CHECK(Own(Yaml(text), "registry") == "zookeeper://me:p%40ss%2F%26@a:1?backup=b:2&" + keys);
-  CHECK(Export(Yaml(text)) == "register=false");
+  CHECK(Export(Yaml(text)).empty());
   CHECK(Own(Yaml(text, {{"DUBBO_REGISTRY_ADDRESS", "zookeeper://you:x@c"}}), "registry") ==
         "zookeeper://you:x@c?" + keys);
   CHECK(
       Own(Yaml(text, {{"DUBBO_REGISTRY_ADDRESS", " n/a "}}), "registry", "zookeeper://d").empty());
   CHECK(Own(Properties("dubbo.registry.group=g"), "registry", "zookeeper://d?group=x") ==
-        "zookeeper://d?group=g");
+        "zookeeper://d?group=g&namespace=g");
   CHECK(Own(Properties("dubbo.registry.group=g"), "registry").empty());
+}
 
-  const Config two = Yaml("dubbo.registries:\n z: {address: 'z://a'}\n n: {address: 'n://b'}",
-                          {{"DUBBO_REGISTRY_TIMEOUT", "9"}});
-  CHECK(Own(two, "registry") == "z://a?timeout=9");
-  CheckHas(Warnings(two), "app.yaml:3: dubbo.registries.n.address has no effect");
+TEST_CASE_METHOD(Files, "every registry counts, and has only its own keys") {
+  const std::string named = R"(
+dubbo.application.register-mode: all
+dubbo.registries:
+  oldZk: {address: 'z://a', default: false, register: no, use-as-config-center: false}
+  new: {address: 'b:1 | c:2,d:3', protocol: nacos, subscribe: false, parameters.namespace: n}
+  none: {address: N/A}
+)";
+  const std::string rest = "id=new&namespace=n&register-mode=all&subscribe=false&timeout=9";
+  CHECK(Own(Yaml(named, {{"DUBBO_REGISTRY_TIMEOUT", "9"}, {"DUBBO_REGISTRIES_OLDZK_PORT", "7"}}),
+            "registry", "z://code") ==
+        Cat("z://a:7?default=false&id=oldZk&register=false&register-mode=all&timeout=9&"
+            "use-as-config-center=false|nacos://b:1?",
+            rest, "|nacos://c:2?backup=d:3&", rest));
+  CHECK(Own(Yaml("dubbo.registries.b.address: z://b\n"
+                 "dubbo.registry: {address: 'z://a;n://a', id: main, username: me, password: p}"),
+            "registry") == "z://me:p@a?id=main|n://me:p@a?id=main|z://b?id=b");
+  CHECK(Own(Properties("dubbo.registries.b.timeout=5"), "registry", "z://a?id=a|z://b?id=b") ==
+        "z://a?id=a|z://b?id=b&timeout=5");
+
+  const Config chosen = Properties(
+      "dubbo.application.registry-ids=a\ndubbo.application.metadata-type=remote\n"
+      "dubbo.reference.demo.Greeter.registry=a,b");
+  CHECK(Export(chosen) == "metadata-type=remote registry-ids=a");
+  CHECK(Refer(chosen) == "registry-ids=a,b");
+}
+
+TEST_CASE_METHOD(Files, "a registry's group and type mean what they do in Java") {
+  for (const auto& [keys, url] : Variables{
+           {"address: 'zookeeper://a', group: g", "zookeeper://a?group=g&namespace=g"},
+           {"address: 'zookeeper://a?group=g'", "zookeeper://a?group=g"},
+           {"address: 'zookeeper://a', parameters.group: g", "zookeeper://a?group=g"},
+           {"address: 'zookeeper://a?namespace=n', group: g", "zookeeper://a?group=g&namespace=n"},
+           {"address: 'nacos://a', group: g", "nacos://a?group=g"},
+           {"address: 'z://a?registry-type=service', register-mode: all",
+            "z://a?migration.step=FORCE_APPLICATION&register-mode=all"},
+           {"address: 'z://a|service-discovery-registry://b?registry=n'",
+            "z://a|n://b?migration.step=FORCE_APPLICATION&register-mode=instance"},
+       }) {
+    CHECK(Own(Yaml(Cat("dubbo.registry: {", keys, "}")), "registry") == url);
+  }
+}
+
+TEST_CASE_METHOD(Files, "the configuration centre and the metadata report get a URL each") {
+  const Config config = Yaml(R"(
+dubbo:
+  config-center: {address: 'a:1,b:2', username: me, password: p, config-file: f, check: no}
+  metadata-reports:
+    one: {address: 'nacos://c', group: g, timeout: 5, parameters: {namespace: n, secretKey: k}}
+    two: {address: 'nacos://d'}
+)");
+  CHECK(Show(config.ForApplication({})) ==
+        "config-center=zookeeper://me:p@a:1?backup=b:2&check=false&config-file=f "
+        "metadata-report=nacos://c?group=g&namespace=n&secretKey=k&timeout=5");
+  CheckHas(Warnings(config), "app.yaml:6: dubbo.metadata-reports.two.address has no effect");
+  CheckHas(Warnings(Properties("dubbo.config-center.group=g")), "no effect without an address");
+  CheckHas(Error("app.properties", "dubbo.config-center.address=z://a|z://b"), "must be one URL");
+}
+
+TEST_CASE_METHOD(Files, "no login of any server is shown") {
+  const Config config = Yaml(R"(
+dubbo.registry.address: n://a?accessKey=hunter2|n://me:hunter2@b
+dubbo.config-center: {address: 'n://c', parameters: {secretKey: hunter2}}
+dubbo.metadata-report: {address: 'n://d', username: me, password: hunter2}
+)");
+  CHECK(Show(Masked(config.ForApplication({}))) ==
+        "config-center=n://c?secretKey=*** metadata-report=n://me:***@d "
+        "registry=n://a?accessKey=***|n://me:***@b");
+}
+
+TEST_CASE_METHOD(Files, "the configuration centre lies between the file and the environment") {
+  center = {{"dubbo/dubbo.properties",
+             "dubbo.provider.threads=2\ndubbo.provider.queues=2\ndubbo.provider.alive=2\n"
+             "dubbo.provider.weight=2\nsize=6\ndubbo.config-center.address=z://other"},
+            {"shop/dubbo.yaml", "dubbo.provider: {queues: '${own}', alive: 3}"}};
+  const Config config = Properties(
+      "own=3\ndubbo.provider.threads=1\ndubbo.provider.warmup=${size}\n"
+      "dubbo.service.demo.Greeter.weight=1",
+      {{"DUBBO_PROVIDER_ALIVE", "4"}});
+  CHECK(config.ForExport(*Url::Parse("tri://h"), Service()) ==
+        Settings{{"alive", {"4", "DUBBO_PROVIDER_ALIVE"}},
+                 {"queues", {"3", "shop/dubbo.yaml:1"}},
+                 {"threads", {"2", "dubbo/dubbo.properties:1"}},
+                 {"warmup", {"6", "app.properties:3"}},
+                 {"weight", {"1", "app.properties:4"}}});
+  CHECK(config.ForApplication({}).empty());
+  center = {{"dubbo.properties", "\ndubbo.provider.threds=2"}};
+  CheckHas(Error("", ""), "dubbo.properties:2: dubbo.provider.threds");
 }
 
 TEST_CASE_METHOD(Files, "dubbo.ssl turns TLS on for the side that it names") {
@@ -397,16 +486,42 @@ dubbo.provider.threads: 5
   CHECK(Export(Properties("dubbo.provider.threads=1\n#---\n"
                           "spring.config.activate.on-profile=default\ndubbo.provider.threads=2")) ==
         "threads=2");
-  Write("app-dev.yaml", "");
-  CheckHas(Warnings(Yaml(text)), "app-dev.yaml is not read");
+}
+
+TEST_CASE_METHOD(Files, "the files of the active profiles are read, and the last wins") {
+  Write("app-default.yml", "dubbo.provider.threads: 2");
+  Write("app-base.yml", "dubbo.provider: {threads: 3, queues: 3, alive: 3}");
+  Write("app-prod.yml", "size: 4\ndubbo.provider: {threads: 4, queues: 4}");
+  Write("app-prod.properties", "dubbo.provider.queues=5");
+  Write("app-eu.yaml", "dubbo.provider.threads: 6");
+  const std::string text = "dubbo.provider: {threads: 1, weight: '${size:1}'}\n";
+  CHECK(Export(Yaml(text)) == "threads=2 weight=1");
+  CHECK(Export(Yaml(text + "spring.profiles: {active: prod, include: base}")) ==
+        "alive=3 queues=5 threads=4 weight=4");
+  CHECK(Export(Yaml(text, {{"SPRING_PROFILES_ACTIVE", "prod,absent,base"}})) ==
+        "alive=3 queues=3 threads=3 weight=4");
+  CHECK(Export(Yaml(text + "spring.profiles: {active: prod, group.prod: eu}")) ==
+        "queues=5 threads=6 weight=4");
+  CheckHas(Warnings(Yaml("spring.profiles.active: ${STAGE}")), "no profile is active");
+  Write("app-eu.yaml", "\ndubbo.provider.threds: 6");
+  CheckHas(Error("app.yaml", "spring.profiles.active: eu"), "app-eu.yaml:2: ");
+}
+
+TEST_CASE_METHOD(Files, "placeholders know Java's system properties") {
+  const std::string text = "user.dir=a key\ndubbo.application.name=";
+  CHECK(Own(Properties(text + "${java.io.tmpdir}${file.separator}${os.name}"), "name") ==
+        "/tmp/Linux");
+  CHECK(Own(Properties(text + "${user.dir}"), "name") == std::filesystem::current_path());
+  CHECK(Own(Properties(text + "${user.home}"), "name").starts_with('/'));
+  CHECK(Own(Properties(text + "${user.name}", {{"USER_NAME", "ada"}}), "name") == "ada");
 }
 
 TEST_CASE_METHOD(Files, "keys that only Java reads are warnings") {
   const std::vector<std::string> keys = {"dubbo.scan.base-packages",
                                          "dubbo.application.logger",
-                                         "dubbo.metadata-report.address",
-                                         "dubbo.config-center.password",
-                                         "dubbo.registry.use-as-config-center",
+                                         "dubbo.metadata-report.cycle-report",
+                                         "dubbo.config-center.highest-priority",
+                                         "dubbo.registry.simplified",
                                          "dubbo.protocol.serialization",
                                          "dubbo.protocol.triple.max-body-size",
                                          "dubbo.provider.protocol-ids",
@@ -472,11 +587,13 @@ TEST_CASE_METHOD(Files, "a wrong key or value names the line and what is allowed
     CheckHas(error, message);
   }
   for (const auto& [text, message] : Variables{
-           {"dubbo:\n\tprotocol:\n\t\tport: 1", "2: a tab indents this line"},
+           {"dubbo:\n\tprotocol:\n\t\tport: 1", "2: "},
            {"dubbo:\n  protocol:\n    port:1", "3: dubbo.protocol takes keys, not a value"},
-           {"dubbo:\n  protocol:\n    port: 1\n   host: h", "4: end of map not found; check the"},
-           {"a: \"open\ndubbo.protocol.port: 1\n", "3: a quote on this line or above is never"},
-           {"```yaml\na: b", "1: a key or a value begins with a character"},
+           {"dubbo:\n  protocol:\n    port: 1\n   host: h", "4: "},
+           {"a: \"open\ndubbo.protocol.port: 1\n", "4: "},
+           {"```yaml\na: b", "1: "},
+           {"dubbo:\n\u00A0 provider.token: t", "2: the key begins with a no-break"},
+           {"a: b\n\uFEFFdubbo.provider.token: t", "2: the key begins with a no-break"},
            {"dubbo.protocol.port=1", "1: YAML must have lines of"},
            {"dubbo.protocol:\n  port: [1, 2]", "2: dubbo.protocol.port cannot be \"1,2\""},
        }) {
