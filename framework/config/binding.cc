@@ -1,28 +1,15 @@
 #include "framework/config/binding.h"
 
-#include <sys/auxv.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <map>
-#include <optional>
-#include <span>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
-#include "framework/config/file.h"
-#include "framework/config/spring.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "spi/url/keys.h"
 #include "spi/url/spelling.h"
-#include "tandem/url.h"
-#include "utf8.h"
 
 namespace tandem::config {
 namespace {
@@ -30,17 +17,18 @@ namespace {
 using Parts = std::span<const std::string>;
 using Names = std::vector<std::string_view>;
 
-constexpr size_t kNone = std::string_view::npos;
-constexpr std::string_view kSuggestion = "; did you mean ";
 constexpr Key kJavaOnly = {"", 0, {KeyType::kJava}};
+constexpr Key kForeign = {"foreign", 0, {KeyType::kJava}};
 constexpr Key kUnsafeToIgnore = {"", 0, {KeyType::kSafeguard}};
 
-constexpr struct {
+struct SectionName {
   std::string_view name;
   Section section;
   unsigned goals;
   bool has_id = false;
-} kSections[] = {
+};
+
+constexpr SectionName kSections[] = {
     {"application", kApplication, kOwn},
     {"config-center", kConfigCenter, kConfigCenterUrl},
     {"config-centers", kConfigCenter, kConfigCenterUrl, true},
@@ -58,34 +46,6 @@ constexpr struct {
 };
 
 std::string Dotted(Parts parts) { return absl::StrJoin(parts.begin(), parts.end(), "."); }
-
-// `; did you mean "name"?`, or nothing.
-std::string Suggest(std::string_view word, const Names& names) {
-  const std::vector<std::string> found = FindMisspelledKeys(Url().Set(word, ""), names, {});
-  const size_t at = found.empty() ? kNone : found.front().rfind(kSuggestion);
-  return at == kNone ? "" : found.front().substr(at);
-}
-
-absl::Status Unknown(const Entry& entry, std::string suggestion, const Names& allowed) {
-  if (ShowKey(entry.key) != entry.key) {
-    return Wrong(entry, "has an odd character; a key ends in \": \" in YAML, and in = otherwise");
-  }
-  if (suggestion.empty()) {
-    const auto append = [](std::string* out, std::string_view name) { out->append(name); };
-    suggestion = Cat("; allowed here: ", absl::StrJoin(allowed, ", ", append));
-  }
-  return Wrong(entry, Cat("is not a known key", suggestion));
-}
-
-absl::Status UnknownIn(Section section, const Entry& entry, Parts parts) {
-  const Names names = KeyNames(section, /*with_java=*/true);
-  const size_t starts = section == kService || section == kReference ? parts.size() : 1;
-  std::string suggestion;
-  for (size_t i = 0; i < starts && suggestion.empty(); ++i) {
-    suggestion = Suggest(Dotted(parts.subspan(i)), names);
-  }
-  return Unknown(entry, suggestion, KeyNames(section, /*with_java=*/false));
-}
 
 void Adopt(const Key& key, Binding& binding) {
   binding.key = &key;
@@ -133,58 +93,120 @@ bool BindBelowInterface(Parts parts, Binding& binding) {
   return false;
 }
 
+const SectionName* FindSection(std::string_view folded) {
+  const auto* const found = std::ranges::find_if(
+      kSections, [&](const SectionName& section) { return Fold(section.name) == folded; });
+  return found == std::end(kSections) ? nullptr : found;
+}
+
+// Whether `parts` end in a key that guards a service or a login, in whichever section.
+bool EndsInProtection(Parts parts) {
+  for (; !parts.empty(); parts = parts.subspan(1)) {
+    for (const Section section : {kApplication, kRegistry, kSsl, kProvider, kConsumer}) {
+      const Key* key = FindKey(section, Fold(parts));
+      if (key == nullptr) continue;
+      Binding binding{.entry = {}};
+      Adopt(*key, binding);
+      if (Protects(binding) || key->name == "filter") return true;
+    }
+  }
+  return false;
+}
+
+absl::Status OddKey(const Entry& entry) {
+  return Wrong(entry, "has an odd character; a key ends in \": \" in YAML, and in = otherwise");
+}
+
+absl::Status Misspelled(const Entry& entry, std::string_view meant) {
+  return Wrong(entry, Cat("is not a known key; did you mean ", Quote(meant), "?"));
+}
+
+absl::Status Misplaced(const Entry& entry) {
+  return Wrong(entry,
+               "is not a known key, so it would protect nothing; correct it, or if it is the "
+               "application's own, name it without \"dubbo.\"");
+}
+
+// `parts` follow the name of the binding's section, and are none of its keys.
+absl::Status BindUnknownKey(Parts parts, Binding& binding) {
+  const Entry& entry = binding.entry;
+  const Section section = binding.section;
+  if (ShowKey(entry.key) != entry.key) return OddKey(entry);
+  const Names names = KeyNames(section);
+  const size_t starts = section == kService || section == kReference ? parts.size() : 1;
+  for (size_t i = 0; i < starts; ++i) {
+    const auto meant = FindNearMiss(Dotted(parts.subspan(i)), names);
+    if (meant && FindKey(section, Fold(*meant))->values.type != KeyType::kJava) {
+      return Misspelled(entry, *meant);
+    }
+  }
+  if (section == kSsl || EndsInProtection(parts)) return Misplaced(entry);
+  binding.key = &kForeign;
+  return absl::OkStatus();
+}
+
+// `parts` come after "dubbo", and begin with none of our sections.
 absl::Status BindOtherSection(Parts parts, Binding& binding) {
+  const Entry& entry = binding.entry;
   const std::string first = Fold(parts.front());
   Names names = JavaSections();
   if (std::ranges::any_of(names, [&](std::string_view name) { return Fold(name) == first; })) {
-    const std::string last = Fold(parts.back());
-    const bool guards = last == "token" || last == "auth" || last == "sslenabled";
-    binding.key =
-        guards && (first == "providers" || first == "consumers") ? &kUnsafeToIgnore : &kJavaOnly;
+    const bool guards = (first == "providers" || first == "consumers") && EndsInProtection(parts);
+    binding.key = guards ? &kUnsafeToIgnore : &kJavaOnly;
     binding.parameter = Fold(parts);
     return absl::OkStatus();
   }
-  Names ours;
-  for (const auto& section : kSections) ours.push_back(section.name);
-  names.insert(names.begin(), ours.begin(), ours.end());
-  return Unknown(binding.entry, Suggest(parts.front(), names), ours);
+  if (ShowKey(parts.front()) != parts.front()) return OddKey(entry);
+  for (const SectionName& section : kSections) names.insert(names.begin(), section.name);
+  if (const auto meant = FindNearMiss(first, names); meant && FindSection(Fold(*meant))) {
+    return Misspelled(entry, *meant);
+  }
+  // Another library may have a token or a password of its own.
+  const bool ours = parts.size() == 1 || FindKey(kSsl, Fold(parts.subspan(1))) != nullptr;
+  if (ours && EndsInProtection(parts)) return Misplaced(entry);
+  binding.key = &kForeign;
+  return absl::OkStatus();
 }
 
-// Fills in all but the value. `parts` come after "dubbo".
-absl::Status BindDubboKey(Parts parts, Binding& binding) {
-  const Entry& entry = binding.entry;
-  if (parts.empty()) {
-    return Wrong(entry, "takes keys, not a value; nested keys need a .yaml file, and \": \"");
+// "dubbo.protocol=tri" is for a placeholder of the application's, while a value such as "port:1"
+// or a URL was meant for a key below.
+absl::Status BindBareSection(Binding& binding) {
+  const std::string_view value = Trim(binding.entry.value);
+  if (value.empty() || ShowKey(value) != value) {
+    return Wrong(binding.entry,
+                 "takes keys, not a value; nested keys need a .yaml file, and a space after each "
+                 "colon");
   }
+  binding.key = &kForeign;
+  return absl::OkStatus();
+}
+
+// `parts` come after "dubbo".
+absl::Status BindDubboKey(Parts parts, Binding& binding) {
+  if (parts.empty()) return BindBareSection(binding);
   if (const std::string whole = Fold(parts); whole.starts_with("serviceshutdownwait")) {
     Adopt(whole == "serviceshutdownwait" ? *FindKey(kApplication, "shutwait") : kJavaOnly, binding);
     binding.goals = kOwn;
     return absl::OkStatus();
   }
-  const std::string first = Fold(parts.front());
-  const auto* const found = std::ranges::find_if(
-      kSections, [&](const auto& section) { return Fold(section.name) == first; });
-  if (found == std::end(kSections)) return BindOtherSection(parts, binding);
+  // In DUBBO_CONFIG_CENTER_ADDRESS, the section's name has two parts.
+  size_t size = parts.size() > 1 && FindSection(Fold(parts.first(2))) != nullptr ? 2 : 1;
+  const SectionName* found = FindSection(Fold(parts.first(size)));
+  if (found == nullptr) return BindOtherSection(parts, binding);
   binding.section = found->section;
   binding.goals = found->goals;
-  const size_t skipped = found->has_id ? 2 : 1;
-  if (parts.size() <= skipped) {
-    return Wrong(entry, "takes keys, not a value; in YAML a space must follow each colon");
-  }
-  if (found->has_id) binding.id = parts[1];
-  parts = parts.subspan(skipped);
-  if (found->section != kService && found->section != kReference) {
-    if (BindKey(parts, binding)) return absl::OkStatus();
-  } else if (BindBelowInterface(parts, binding)) {
+  if (found->has_id && size < parts.size()) binding.id = parts[size++];
+  parts = parts.subspan(size);
+  if (parts.empty()) return BindBareSection(binding);
+  const bool by_interface = found->section == kService || found->section == kReference;
+  if (by_interface ? BindBelowInterface(parts, binding) : BindKey(parts, binding)) {
     return absl::OkStatus();
-  } else if (FindKey(found->section, Fold(parts)) != nullptr) {
-    return Wrong(entry, Cat("lacks an interface, as in dubbo.", found->name,
-                            ".com.example.Greeter.", ShowKey(Dotted(parts))));
   }
-  return UnknownIn(found->section, entry, parts);
+  return BindUnknownKey(parts, binding);
 }
 
-// Null for a key of another framework.
+}  // namespace
+
 absl::StatusOr<std::optional<Binding>> BindEntry(const Entry& entry, Parts parts) {
   Binding binding{.entry = entry};
   if (Fold(parts) == "springapplicationname") {
@@ -197,6 +219,8 @@ absl::StatusOr<std::optional<Binding>> BindEntry(const Entry& entry, Parts parts
   return binding;
 }
 
+bool IsForeign(const Binding& binding) { return binding.key == &kForeign; }
+
 bool Protects(const Binding& binding) {
   if (binding.key != nullptr && binding.key->values.type >= KeyType::kJava) {
     return binding.key->values.type == KeyType::kSafeguard;
@@ -204,194 +228,9 @@ bool Protects(const Binding& binding) {
   return HasTrait(binding.parameter, kProtects);
 }
 
-// YAML takes "token: {s3cret}" for a key below `token`. The message leaves that key out.
-absl::Status CheckNotInsideProtection(const Entry& entry) {
-  const std::vector<std::string> parts = SplitKey(entry.key);
-  for (size_t size = parts.size() - std::min<size_t>(parts.size(), 1); size > 1; --size) {
-    const Parts above = Parts(parts).first(size);
-    const Entry parent{Dotted(above), "", entry.where};
-    if (const auto binding = BindEntry(parent, above);
-        binding.ok() && *binding && Protects(**binding)) {
-      return Wrong(parent, "takes a value, not keys; in YAML, put a value with braces in quotes");
-    }
-  }
-  return absl::OkStatus();
-}
-
-// Spells out Dubbo's short form, "parameters=[{a:1},{b:2}]".
-Entries SplitParameters(const Entry& entry) {
-  const std::string_view value = Trim(entry.value);
-  if (!Fold(entry.key).ends_with("parameters") || !value.starts_with("[{") ||
-      !value.ends_with("}]")) {
-    return {entry};
-  }
-  Entries entries;
-  const std::string pairs =
-      absl::StrReplaceAll(AbslView(value.substr(2, value.size() - 4)), {{"}, {", "},{"}});
-  for (const absl::string_view pair : absl::StrSplit(pairs, "},{")) {
-    const size_t colon = pair.find(':');
-    if (colon == kNone) return {entry};
-    entries.push_back({Cat(entry.key, "[", Trim(StdView(pair.substr(0, colon))), "]"),
-                       std::string(pair.substr(colon + 1)), entry.where, entry.document});
-  }
-  return entries;
-}
-
-// Gathers one layer's bindings, one for each thing that can be set.
-class Layer {
- public:
-  explicit Layer(std::vector<std::string>& warnings) : warnings_(warnings) {}
-
-  void Warn(const Entry& entry, std::string_view text) { config::Warn(entry, text, warnings_); }
-
-  absl::Status Add(Binding binding) {
-    if (binding.key != nullptr && binding.key->values.type == KeyType::kJava) {
-      if (!binding.entry.heading) Warn(binding.entry, "has no effect in Tandem");
-      return absl::OkStatus();
-    }
-    const std::string slot = Cat(static_cast<int>(binding.section), " ", Fold(binding.id), " ",
-                                 Fold(binding.target), " ", binding.goals, " ", binding.parameter);
-    const auto [place, is_new] = places_.emplace(slot, bindings_.size());
-    if (is_new) {
-      bindings_.push_back(std::move(binding));
-      return absl::OkStatus();
-    }
-    Binding& earlier = bindings_[place->second];
-    if (earlier.entry.document != binding.entry.document) {
-      earlier = std::move(binding);
-    } else if (Trim(earlier.entry.value) != Trim(binding.entry.value)) {
-      return GivenTwice(earlier.entry, binding.entry);
-    }
-    return absl::OkStatus();
-  }
-
-  // Checks the values. Without `placeholders` they stand as they are.
-  absl::StatusOr<Bindings> Finish(Placeholders* placeholders) {
-    for (Binding& binding : bindings_) {
-      binding.value = Trim(binding.entry.value);
-      const bool written_empty = binding.value.empty();
-      if (!written_empty && placeholders != nullptr) {
-        TANDEM_ASSIGN_OR_RETURN(binding.value, placeholders->Resolve(binding.entry));
-      }
-      if (!binding.value.empty()) {
-        TANDEM_RETURN_IF_ERROR(Check(binding));
-      } else if (Protects(binding)) {
-        return Wrong(binding.entry, Cat(written_empty ? "is" : "comes out",
-                                        " empty; give it a value, or remove it to go without"));
-      } else if (written_empty) {
-        Warn(binding.entry, "is empty, so it has no effect");
-      }
-    }
-    std::erase_if(bindings_, [](const Binding& binding) { return binding.value.empty(); });
-    return std::move(bindings_);
-  }
-
- private:
-  absl::Status Check(Binding& binding) {
-    const Entry& entry = binding.entry;
-    if (binding.value.size() > Url::kMaxLength) {
-      return Wrong(entry, Cat("is longer than the limit of ", Url::kMaxLength, " bytes"));
-    }
-    if (!utf8::is_valid(binding.value)) return Wrong(entry, "has a value that is not in UTF-8");
-    if (binding.key == nullptr) return absl::OkStatus();
-    absl::StatusOr<std::string> value = CheckValue(*binding.key, binding.value);
-    if (binding.key->values.type == KeyType::kSafeguard) {
-      if (!value.ok()) {
-        return Wrong(entry, "is not supported, and to go on without it would be unsafe; remove it");
-      }
-      value = "";
-    }
-    if (!value.ok()) {
-      // Two lines that ran together may have put a secret in any value.
-      const bool hidden = NamesSecret(entry.value) ||
-                          binding.key->values.type == KeyType::kAddresses ||
-                          binding.value.find_first_of(":=@") != kNone;
-      return Wrong(entry, Cat("cannot ", hidden ? "have this value" : "be ",
-                              hidden ? "" : QuoteIfNeeded(binding.value), "; it must be ",
-                              value.status().message()));
-    }
-    binding.value = *std::move(value);
-    const Parts target = binding.target;
-    const bool after_class = target.size() > 1 && absl::ascii_isupper(target[target.size() - 2][0]);
-    if (after_class && !HasTrait(binding.parameter, kPerMethod)) {
-      if (Protects(binding)) return Wrong(entry, "is for a whole interface, not for a method");
-      Warn(entry, "has no effect on a method; set it for the whole interface");
-    }
-    return absl::OkStatus();
-  }
-
-  std::vector<std::string>& warnings_;
-  Bindings bindings_;
-  std::map<std::string, size_t> places_;
-};
-
-Entries Variables() {
-  Entries variables;
-  if (getauxval(AT_SECURE) != 0) return variables;  // as secure_getenv() does
-  for (char** each = environ; each != nullptr && *each != nullptr; ++each) {
-    const std::string_view text = *each;
-    const std::string name(text.substr(0, text.find('=')));
-    if (!name.starts_with("DUBBO_") && !name.starts_with("dubbo.") &&
-        name != "SPRING_APPLICATION_NAME") {
-      continue;
-    }
-    const std::string value(Trim(text.substr(std::min(name.size() + 1, text.size()))));
-    // Kubernetes and Docker describe a service called dubbo-provider in DUBBO_PROVIDER_PORT.
-    const bool is_link = name.ends_with("_PORT") && absl::StrContains(value, "://");
-    if (is_link) continue;
-    for (Entry& entry : SplitParameters({name, value, ShowKey(name)})) {
-      variables.push_back(std::move(entry));
-    }
-  }
-  return variables;
-}
-
-}  // namespace
-
 Setting SettingOf(const Binding& binding) {
   const std::string& where = binding.entry.where;
   return {binding.value, where.substr(where.starts_with('/') ? where.rfind('/') + 1 : 0)};
-}
-
-absl::StatusOr<Bindings> BindFile(const Entries& entries, std::vector<std::string>& warnings) {
-  Layer layer(warnings);
-  for (const Entry& written : entries) {
-    if (Fold(written.key) == "springconfigimport") {
-      layer.Warn(written, "is not followed; Tandem reads one file");
-    } else if (absl::StartsWithIgnoreCase(written.key, "dubbo_")) {
-      layer.Warn(written, "has no effect; in a file, the parts of a key have dots between them");
-    }
-    for (const Entry& entry : SplitParameters(written)) {
-      absl::StatusOr<std::optional<Binding>> binding = BindEntry(entry, SplitKey(entry.key));
-      if (!binding.ok() || entry.heading) TANDEM_RETURN_IF_ERROR(CheckNotInsideProtection(entry));
-      if (!binding.ok() && entry.heading && ShowKey(entry.key) == entry.key) continue;
-      TANDEM_RETURN_IF_ERROR(binding.status());
-      if (*binding) TANDEM_RETURN_IF_ERROR(layer.Add(**std::move(binding)));
-    }
-  }
-  Placeholders placeholders(entries);
-  return layer.Finish(&placeholders);
-}
-
-absl::StatusOr<Bindings> BindEnvironment(std::vector<std::string>& warnings) {
-  Layer layer(warnings);
-  for (const Entry& entry : Variables()) {
-    std::string key = entry.key;
-    if (!key.starts_with("dubbo.")) {
-      const size_t bracket = std::min(key.find('['), key.size());
-      key.replace(0, bracket,
-                  absl::StrReplaceAll(absl::AsciiStrToLower(key.substr(0, bracket)), {{"_", "."}}));
-    }
-    absl::StatusOr<std::optional<Binding>> binding = BindEntry(entry, SplitKey(key));
-    if (entry.value.empty() && !(binding.ok() && *binding && Protects(**binding))) continue;
-    if (binding.ok() && *binding) {
-      (*binding)->from_environment = true;
-      TANDEM_RETURN_IF_ERROR(layer.Add(**std::move(binding)));
-    } else if (absl::StrContains(binding.status().message(), AbslView(kSuggestion))) {
-      warnings.emplace_back(binding.status().message());
-    }
-  }
-  return layer.Finish(nullptr);
 }
 
 }  // namespace tandem::config

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,11 +27,17 @@ struct Binding {
 };
 using Bindings = std::vector<Binding>;
 
+// All but the value, for an entry whose key has these `parts`. Null if it is outside "dubbo.". An
+// unknown key is an error if it looks like a slip for one of ours, or is meant to protect.
+absl::StatusOr<std::optional<Binding>> BindEntry(const Entry& entry,
+                                                 std::span<const std::string> parts);
+
+// Whether its key is unknown, and taken for another library's or the application's.
+bool IsForeign(const Binding& binding);
+
+// Whether to go without it would turn a protection off.
+bool Protects(const Binding& binding);
+
 Setting SettingOf(const Binding& binding);
-
-// The settings among a file's entries, of which a later document's replace an earlier one's.
-absl::StatusOr<Bindings> BindFile(const Entries& entries, std::vector<std::string>& warnings);
-
-absl::StatusOr<Bindings> BindEnvironment(std::vector<std::string>& warnings);
 
 }  // namespace tandem::config

@@ -7,16 +7,14 @@
 #include <set>
 #include <span>
 #include <string_view>
-#include <tuple>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "framework/config/binding.h"
-#include "framework/config/file.h"
 #include "framework/config/servers.h"
-#include "framework/config/spring.h"
+#include "framework/config/sources.h"
 #include "protocol/service/method_names.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
@@ -35,29 +33,6 @@ using Warnings = std::vector<std::string>;
 
 constexpr int kDefaultAdminPort = 22222;
 constexpr const char* kLoopback = "127.0.0.1";
-
-// Gives the ids that differ only in case or dashes the spelling of the first.
-void UnifyIds(Bindings& bindings) {
-  std::map<std::pair<config::Section, std::string>, std::string> spellings;
-  for (Binding& binding : bindings) {
-    binding.id =
-        spellings.try_emplace({binding.section, Fold(binding.id)}, binding.id).first->second;
-  }
-}
-
-// Equals keep their order.
-void SortWeakestFirst(Bindings& bindings) {
-  std::multimap<std::tuple<bool, bool, config::Section, bool>, Binding> sorted;
-  for (const Binding& binding : bindings) {
-    // Spring's name is only a fallback, wherever it comes from.
-    const bool dubbos = binding.section != config::kFallback || binding.parameter != "name";
-    sorted.emplace(
-        std::tuple(dubbos, binding.from_environment, binding.section, !binding.id.empty()),
-        binding);
-  }
-  bindings.clear();
-  for (auto& [strength, binding] : sorted) bindings.push_back(std::move(binding));
-}
 
 // The strongest binding of a parameter, or null.
 const Binding* Find(const Bindings& bindings, config::Goal goal, std::string_view parameter) {
@@ -248,33 +223,6 @@ Settings Collect(const Bindings& bindings, config::Goal goal,
   return settings;
 }
 
-// The centre's documents come after the file's, so that a key replaces the same key, while a
-// service's own setting still beats a default for all.
-absl::StatusOr<config::Entries> ReadEntries(const std::string& path,
-                                            std::span<const Config::Document> center,
-                                            Warnings& warnings) {
-  config::Entries entries;
-  if (!path.empty()) {
-    TANDEM_ASSIGN_OR_RETURN(entries, config::ReadFile(path));
-  }
-  TANDEM_ASSIGN_OR_RETURN(const config::Profiles profiles,
-                          config::ActiveProfiles(entries, warnings));
-  for (const std::string& other : config::ProfileFiles(path, profiles)) {
-    TANDEM_ASSIGN_OR_RETURN(config::Entries more, config::ReadFile(other));
-    config::Append(std::move(more), entries);
-  }
-  for (const Config::Document& document : center) {
-    TANDEM_ASSIGN_OR_RETURN(config::Entries more, config::ParseText(document.name, document.text));
-    std::erase_if(more, [&](const config::Entry& entry) {
-      if (!Fold(entry.key).starts_with("dubboconfigcenter")) return false;
-      Warn(entry, "has no effect in the configuration centre itself", warnings);
-      return true;
-    });
-    config::Append(std::move(more), entries);
-  }
-  return config::SelectDocuments(entries, profiles);
-}
-
 }  // namespace
 
 bool IsLoopback(std::string_view host) {
@@ -293,12 +241,7 @@ absl::StatusOr<Config> Config::Load(const std::string& path, std::span<const Doc
   const auto contents = std::make_shared<Contents>();
   Bindings& bindings = contents->bindings;
   Warnings& warnings = contents->warnings;
-  TANDEM_ASSIGN_OR_RETURN(const config::Entries entries, ReadEntries(path, center, warnings));
-  TANDEM_ASSIGN_OR_RETURN(bindings, config::BindFile(entries, warnings));
-  TANDEM_ASSIGN_OR_RETURN(const Bindings variables, config::BindEnvironment(warnings));
-  bindings.insert(bindings.end(), variables.begin(), variables.end());
-  UnifyIds(bindings);
-  SortWeakestFirst(bindings);
+  TANDEM_ASSIGN_OR_RETURN(bindings, config::ReadSources(path, center, warnings));
   TANDEM_RETURN_IF_ERROR(config::CompleteServers(bindings, warnings));
   contents->protocols = GroupProtocols(bindings, warnings);
   WarnOfAdmin(bindings, warnings);

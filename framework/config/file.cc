@@ -127,9 +127,14 @@ absl::StatusOr<Entries> ParseYaml(const std::string& text, std::string_view name
   // yaml-cpp departs from YAML in two ways. It refuses a tab on a blank line or before a comment,
   // and without an end marker it lets an open quote swallow the rest of the file.
   std::string yaml;
+  int number = 0;
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    ++number;
     const std::string_view content = Trim(StdView(line));
     const bool blank = content.empty() || content.starts_with('#');
+    if (!blank && line.front() == '\t') {
+      return Fail(Cat(name, ":", number), "a tab indents this line; YAML takes only spaces");
+    }
     yaml += Cat(blank && absl::StrContains(line, '\t') ? "" : line, "\n");
   }
   TANDEM_ASSIGN_OR_RETURN(const auto documents, YamlNode::ParseAll(yaml + "...\n", name));

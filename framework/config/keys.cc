@@ -239,13 +239,10 @@ const Key* FindKey(Section section, std::string_view folded) {
   return nullptr;
 }
 
-std::vector<std::string_view> KeyNames(Section section, bool with_java) {
+std::vector<std::string_view> KeyNames(Section section) {
   std::vector<std::string_view> names;
   for (const auto& [folded, key] : Index()) {
-    if ((key.sections & section) == 0 || key.name.ends_with('*')) continue;
-    if (with_java || (key.values.type < kJava && !key.name.ends_with("-compatible"))) {
-      names.push_back(key.name);
-    }
+    if ((key.sections & section) != 0 && !key.name.ends_with('*')) names.push_back(key.name);
   }
   return names;
 }
@@ -264,6 +261,9 @@ std::string WithScheme(std::string_view addresses, std::string_view scheme) {
 }
 
 absl::StatusOr<std::string> CheckValue(const Key& key, const std::string& value) {
+  // Values of older releases of Dubbo, which mean this in Dubbo 3.
+  if (key.name == "reconnect" && CheckNumber({kMillis, 1}, value).ok()) return "true";
+  if (key.name == "metadata-type" && value == "composite") return "local";
   switch (key.values.type) {
     case kBool:
       return CheckChoice("true, false", value);

@@ -47,8 +47,8 @@ struct Key {
 // The key of `section` whose name folds to `folded`, or null.
 const Key* FindKey(Section section, std::string_view folded);
 
-// The names that have an effect in `section`, and on request the rest, sorted.
-std::vector<std::string_view> KeyNames(Section section, bool with_java);
+// The names of its keys, Java's included.
+std::vector<std::string_view> KeyNames(Section section);
 
 // The parts after "dubbo." that only Java reads, such as "tracing".
 std::vector<std::string_view> JavaSections();

@@ -6,6 +6,7 @@ sources += files(
   'keys.cc',
   'layers.cc',
   'servers.cc',
+  'sources.cc',
   'spring.cc',
   'url_keys.cc',
 )

@@ -1,6 +1,8 @@
 #include "protocol/call/filter_chain.h"
 
 #include <algorithm>
+#include <array>
+#include <string>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -9,6 +11,7 @@
 #include "protocol/call/token.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
+#include "spi/url/spelling.h"
 
 namespace tandem {
 namespace {
@@ -48,6 +51,57 @@ std::string_view FilterList(const Url& url, Side side) {
   return own.value_or(url.Get("filter").value_or(""));
 }
 
+// Java's built-in filters that guard nothing. Tandem does their work elsewhere, or has none to do.
+constexpr auto kHarmlessInJava = std::to_array<std::string_view>({"active-limit",
+                                                                  "activelimit",
+                                                                  "adaptiveLoadBalance",
+                                                                  "cache",
+                                                                  "callback-consumer-context",
+                                                                  "classloader",
+                                                                  "classloader-callback",
+                                                                  "compatible",
+                                                                  "consumer-classloader",
+                                                                  "consumercontext",
+                                                                  "context",
+                                                                  "deprecated",
+                                                                  "echo",
+                                                                  "exception",
+                                                                  "executelimit",
+                                                                  "future",
+                                                                  "generic",
+                                                                  "genericimpl",
+                                                                  "metrics",
+                                                                  "metrics-provider",
+                                                                  "metricsClusterFilter",
+                                                                  "metricsConsumerFilter",
+                                                                  "monitor",
+                                                                  "observationreceiver",
+                                                                  "observationsender",
+                                                                  "profiler-server",
+                                                                  "router-snapshot",
+                                                                  "rpc-exception",
+                                                                  "timeout",
+                                                                  "trace"});
+
+// `list` without the names that are not registered and can be done without: those above, and any
+// that it removes, unless that looks like a slip. The rest may guard, so they must be registered.
+std::string WithoutAbsent(std::string_view list, const ExtensionRegistry& extensions) {
+  if (list.empty()) return "";
+  const std::vector<std::string> registered = extensions.Names<Filter>();
+  std::vector<std::string_view> known(registered.begin(), registered.end());
+  known.emplace_back("default");
+  std::string kept;
+  for (const absl::string_view piece : absl::StrSplit(AbslView(list), ',')) {
+    const std::string_view item = StdView(absl::StripAsciiWhitespace(piece));
+    const bool removed = item.starts_with('-');
+    const std::string_view name = item.substr(removed ? 1 : 0);
+    const bool needless =
+        std::ranges::count(kHarmlessInJava, name) > 0 || (removed && !FindNearMiss(name, known));
+    if (!needless || std::ranges::count(known, name) > 0) kept += Cat(item, ",");
+  }
+  return kept;
+}
+
 }  // namespace
 
 bool NamesFilter(const Url& url, Side side, std::string_view name) {
@@ -79,7 +133,8 @@ absl::StatusOr<Filters> ActivateFilters(const ExtensionRegistry& extensions, con
   }
   const bool keeps_token = side == Side::kProvider && DemandedToken(url) &&
                            NamesFilter(url, side, "-default") && !NamesFilter(url, side, "token");
-  const std::string list = Cat(keeps_token ? "token," : "", FilterList(url, side));
+  const std::string list =
+      Cat(keeps_token ? "token," : "", WithoutAbsent(FilterList(url, side), extensions));
   TANDEM_ASSIGN_OR_RETURN(const auto active, extensions.Activate<Filter>(url, side, list));
   const auto has = [&](std::string_view name) {
     return std::ranges::count(active, extensions.Get<Filter>(name).value_or(nullptr)) > 0;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "remoting/tls/tls.h"
 #include "spi/base/cpu.h"
 #include "spi/base/status_macros.h"
@@ -67,7 +68,10 @@ absl::StatusOr<ChannelSettings> ChannelSettings::Read(const Url& url, Side side,
     settings.silence_timeout =
         millis("silence.timeout",
                settings.heartbeat > absl::ZeroDuration() ? kSilenceTimeout : absl::ZeroDuration());
-    settings.reconnect = reader.Bool("reconnect");
+    // Dubbo 2.6 took a period here.
+    int period = 0;
+    settings.reconnect = (absl::SimpleAtoi(reader.Text("reconnect"), &period) && period > 0) ||
+                         reader.Bool("reconnect");
     settings.effective["reconnect"] = settings.reconnect ? "true" : "false";
   }
   TANDEM_RETURN_IF_ERROR(reader.status());

@@ -58,22 +58,23 @@ size_t EditDistance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-// Short words lie close to one another, so they get less room.
-size_t AllowedEdits(size_t length) {
-  if (length < 5) return 0;
+// Short words lie close to one another, so they get less room, and those below `shortest` none.
+size_t AllowedEdits(size_t length, size_t shortest) {
+  if (length < shortest) return 0;
   return length < 9 ? 1 : 2;
 }
 
 // The candidate that `word` is, or is most likely a slip for.
 template <class Text>
-std::optional<std::string_view> Closest(std::string_view word, std::span<const Text> candidates) {
+std::optional<std::string_view> Closest(std::string_view word, std::span<const Text> candidates,
+                                        size_t shortest = 5) {
   if (absl::c_linear_search(candidates, word)) return word;
   const std::string folded = Fold(word);
   std::optional<std::string_view> best;
   size_t best_distance = kMaxKeyBytes;
   for (const std::string_view candidate : candidates) {
     const std::string target = Fold(candidate);
-    const size_t allowed = AllowedEdits(target.size());
+    const size_t allowed = AllowedEdits(target.size(), shortest);
     if (folded.size() > target.size() + allowed || target.size() > folded.size() + allowed)
       continue;
     const size_t distance = EditDistance(folded, target);
@@ -121,6 +122,12 @@ std::vector<std::string> FindMisspelledKeys(const Url& url, std::span<const std:
                            Quote(intended), "?"));
   }
   return warnings;
+}
+
+std::optional<std::string_view> FindNearMiss(std::string_view word,
+                                             std::span<const std::string_view> names) {
+  const std::optional<std::string_view> closest = Closest(word, names, /*shortest=*/4);
+  return closest && Fold(*closest) != Fold(word) ? closest : std::nullopt;
 }
 
 }  // namespace tandem

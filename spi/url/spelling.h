@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,5 +15,10 @@ namespace tandem {
 // silence: they may belong to an extension or to Java.
 std::vector<std::string> FindMisspelledKeys(const Url& url, std::span<const std::string_view> known,
                                             std::span<const std::string> methods);
+
+// The one of `names` that `word` is most likely a slip for. Null if it is like none, or is one of
+// them but for case and separators.
+std::optional<std::string_view> FindNearMiss(std::string_view word,
+                                             std::span<const std::string_view> names);
 
 }  // namespace tandem

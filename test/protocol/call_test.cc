@@ -401,7 +401,7 @@ TEST_CASE("a bad URL value is refused with its key, the value and what is allowe
                          {false, true, "check=yes", "true, false"},
                          {false, true, "lazy=1", "true, false"},
                          {false, true, "return=never", "true, false"},
-                         {false, true, "reconnect=2000", "true, false"}}) {
+                         {false, true, "reconnect=never", "true, false"}}) {
     CAPTURE(bad.setting);
     std::vector<absl::Status> errors;
     if (bad.on_provider) {

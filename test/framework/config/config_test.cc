@@ -401,6 +401,10 @@ dubbo:
         "config-center=zookeeper://me:p@a:1?backup=b:2&check=false&config-file=f "
         "metadata-report=nacos://c?group=g&namespace=n&secretKey=k&timeout=5");
   CheckHas(Warnings(config), "app.yaml:6: dubbo.metadata-reports.two.address has no effect");
+  CHECK(Show(Load("", "",
+                  {{"DUBBO_CONFIG_CENTER_ADDRESS", "z://a"},
+                   {"DUBBO_METADATAREPORT_ADDRESS", "z://b"}})
+                 .ForApplication({})) == "config-center=z://a metadata-report=z://b");
   CheckHas(Warnings(Properties("dubbo.config-center.group=g")), "no effect without an address");
   CheckHas(Error("app.properties", "dubbo.config-center.address=z://a|z://b"), "must be one URL");
 }
@@ -540,6 +544,24 @@ TEST_CASE_METHOD(Files, "keys that only Java reads are warnings") {
   CheckHas(Warnings(Properties("dubbo.service.a.B.say.group=g")), "has no effect on a method");
 }
 
+TEST_CASE_METHOD(Files, "keys of other libraries and of the application are warnings") {
+  for (const std::string key :
+       {"cloud.subscribed-services", "acme.token", "provider.StockApi.version", "provider.check",
+        "service.version", "service.max.pool.size", "registry.simplifed", "protocol", "port",
+        "consumer.parameters.url"}) {
+    const Config config = Properties(Cat("dubbo.protocol.threads=7\ndubbo.", key, "=hunter2"));
+    CHECK(Everything(config) == " | threads=7 | ");
+    CHECK(Warnings(config).ends_with(
+        Cat("app.properties:2: dubbo.", key, " is not a known key, so it has no effect")));
+  }
+}
+
+TEST_CASE_METHOD(Files, "values of older releases mean what they do in Dubbo 3") {
+  CHECK(Everything(Properties(
+            "dubbo.consumer.reconnect=2000\ndubbo.application.metadata-type=composite")) ==
+        " | metadata-type=local | reconnect=true");
+}
+
 TEST_CASE_METHOD(Files, "an unknown variable never fails, and a bad value of a known one does") {
   const Config config = Load("", "",
                              {{"DUBBO_SERVICE_HOST", "10.0.0.1"},
@@ -561,9 +583,17 @@ TEST_CASE_METHOD(Files, "a wrong key or value names the line and what is allowed
            {"dubbo.protocol.threds=1", "is not a known key; did you mean \"threads\"?"},
            {"dubbo.protocl.threads=1", "did you mean \"protocol\"?"},
            {"dubbo.service.a.B.say.timout=1", "did you mean \"timeout\"?"},
-           {"dubbo.provider.check=true", "allowed here: accepts, accesslog, "},
-           {"dubbo.service.threads=1", "lacks an interface"},
-           {"dubbo.consumer.parameters.url=x", "is not a known key"},
+           {"dubbo.protocol.prot=1", "did you mean \"port\"?"},
+           {"dubbo.config-centre.address=z://a", "did you mean \"config-center\"?"},
+           {"dubbo.provider.auht=true", "did you mean \"auth\"?"},
+           {"dubbo.registry=zookeeper://zk", "takes keys, not a value"},
+           {"dubbo.token=t", "would protect nothing"},
+           {"dubbo.service.token=t", "would protect nothing"},
+           {"dubbo.protocol.provider.filter=audit", "would protect nothing"},
+           {"dubbo.application.ssl.enabled=true", "would protect nothing"},
+           {"dubbo.ssl.enabled=true", "would protect nothing"},
+           {"dubbo.tls.server-private-key-path=k", "would protect nothing"},
+           {"dubbo.providers.p.filter=audit", "would be unsafe"},
            {"dubbo.protocol.threads=0", "cannot be 0; it must be a whole number from 1 to 100000"},
            {"dubbo.protocol.threads=4 # four", "cannot be \"4 # four\""},
            {"dubbo.consumer.timeout=3s", "a whole number of milliseconds from 1"},
@@ -587,7 +617,7 @@ TEST_CASE_METHOD(Files, "a wrong key or value names the line and what is allowed
     CheckHas(error, message);
   }
   for (const auto& [text, message] : Variables{
-           {"dubbo:\n\tprotocol:\n\t\tport: 1", "2: "},
+           {"dubbo:\n\tprotocol:\n\t\tport: 1", "2: a tab indents this line"},
            {"dubbo:\n  protocol:\n    port:1", "3: dubbo.protocol takes keys, not a value"},
            {"dubbo:\n  protocol:\n    port: 1\n   host: h", "4: "},
            {"a: \"open\ndubbo.protocol.port: 1\n", "4: "},

@@ -163,6 +163,20 @@ TEST_CASE("only false or -token turns a token off") {
   CHECK(code_without_token("token=false") == absl::StatusCode::kOk);
 }
 
+TEST_CASE("a filter that Tandem lacks fails the start, unless it is removed or guards nothing") {
+  const Deployment deployment(
+      "dubbo.provider: {token: sesame, filter: '-exception, echo, -acme.limit, default'}\n"
+      "dubbo.consumer.filter: consumercontext,-validation\n");
+  const Exported exported = Must(deployment.Export());
+  const auto echo =
+      Must(deployment.app->Refer<EchoConsumer>(At(exported, Cat(kPatient, "reconnect=2000"))));
+  CHECK(absl::IsPermissionDenied(echo.Say({}).status()));
+  for (const std::string name : {"auditFilter", "validation", "tps", "auth", "-tokn", "-defualt"}) {
+    deployment.Write(Cat("dubbo.provider.filter: -exception,", name));
+    CHECK_THAT(MessageOf(deployment.app->Refresh()), Has("is not a known extension"));
+  }
+}
+
 TEST_CASE("the registry gets what peers need, and the log no value of an unknown key") {
   const Deployment deployment("dubbo.registry.address: recorded://zk\n");
   const std::string own =
