@@ -17,6 +17,7 @@ namespace {
 using Parts = std::span<const std::string>;
 using Names = std::vector<std::string_view>;
 
+constexpr size_t kMaxParts = 32;  // each ending of a key is looked up
 constexpr Key kJavaOnly = {"", 0, {KeyType::kJava}};
 constexpr Key kForeign = {"foreign", 0, {KeyType::kJava}};
 constexpr Key kUnsafeToIgnore = {"", 0, {KeyType::kSafeguard}};
@@ -215,6 +216,9 @@ absl::StatusOr<std::optional<Binding>> BindEntry(const Entry& entry, Parts parts
     return binding;
   }
   if (parts.empty() || Fold(parts.front()) != "dubbo") return std::nullopt;
+  if (parts.size() > kMaxParts) {
+    return Wrong(entry, Cat("has more parts than the limit of ", kMaxParts));
+  }
   TANDEM_RETURN_IF_ERROR(BindDubboKey(parts.subspan(1), binding));
   return binding;
 }

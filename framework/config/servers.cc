@@ -14,6 +14,8 @@
 namespace tandem::config {
 namespace {
 
+constexpr std::string_view kNoAddress = "has no effect without an address";
+
 struct Role {
   const char* key;
   Section section;
@@ -53,13 +55,12 @@ std::vector<const Binding*> KeysFor(const Bindings& bindings, const Role& role,
                                     const Binding* address, std::string_view id) {
   const bool takes_unnamed = address == nullptr || address->id.empty() ||
                              Strongest(bindings, role, "", "address") == nullptr;
+  const bool takes_any_id = address == nullptr && id.empty();
   std::vector<const Binding*> keys;
   for (const Binding& binding : bindings) {
     if ((binding.goals & role.goal) == 0) continue;
-    const bool named = !binding.id.empty();
-    if (binding.section != role.section || (named ? binding.id == id : takes_unnamed)) {
-      keys.push_back(&binding);
-    }
+    const bool takes = binding.id.empty() ? takes_unnamed : binding.id == id || takes_any_id;
+    if (takes || binding.section != role.section) keys.push_back(&binding);
   }
   return keys;
 }
@@ -171,11 +172,23 @@ void KeepFirst(const Role& role, Bindings& bindings, std::vector<std::string>& w
     if (binding.section != role.section) return false;
     if (!none && (binding.id.empty() || binding.id == kept)) return false;
     Warn(binding.entry,
-         none ? "has no effect without an address"
-              : Cat("has no effect; Tandem uses the first ", role.key),
+         none ? std::string(kNoAddress) : Cat("has no effect; Tandem uses the first ", role.key),
          warnings);
     return true;
   });
+}
+
+// Where no registry has an address, the keys are for those in code.
+absl::Status CheckEachHasAddress(const Role& role, const Bindings& bindings,
+                                 std::vector<std::string>& warnings) {
+  if (Addresses(bindings, role).empty()) return absl::OkStatus();
+  for (const Binding& binding : bindings) {
+    if (binding.section != role.section || binding.id.empty()) continue;
+    if (Strongest(bindings, role, binding.id, "address") != nullptr) continue;
+    if (Protects(binding)) return Wrong(binding.entry, kNoAddress);
+    Warn(binding.entry, kNoAddress, warnings);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -183,6 +196,7 @@ void KeepFirst(const Role& role, Bindings& bindings, std::vector<std::string>& w
 absl::Status CompleteServers(Bindings& bindings, std::vector<std::string>& warnings) {
   for (const Role& role : kRoles) {
     if (role.section != kRegistry) KeepFirst(role, bindings, warnings);
+    TANDEM_RETURN_IF_ERROR(CheckEachHasAddress(role, bindings, warnings));
     for (const Binding* address : Addresses(bindings, role)) {
       TANDEM_ASSIGN_OR_RETURN(bindings[address - bindings.data()].value,
                               WholeAddress(bindings, role, *address));

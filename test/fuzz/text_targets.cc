@@ -389,7 +389,8 @@ bool Configuration(std::string_view input) {
     config->ForApplication({});
   }
 
-  if (hessian::IsValidUtf8(text) && text.find('\r') == std::string::npos) {
+  if (hessian::IsValidUtf8(text) && text.find('\r') == std::string::npos &&
+      !text.starts_with("\xEF\xBB\xBF")) {
     const std::string plain = Describe(config::ReadFile(path));
     folder.Write(name, "\xEF\xBB\xBF" + absl::StrReplaceAll(text, {{"\n", "\r\n"}}));
     Require(Describe(config::ReadFile(path)) == plain, "a file from Windows reads the same");

@@ -365,6 +365,8 @@ dubbo.registries:
             "registry") == "z://me:p@a?id=main|n://me:p@a?id=main|z://b?id=b");
   CHECK(Own(Properties("dubbo.registries.b.timeout=5"), "registry", "z://a?id=a|z://b?id=b") ==
         "z://a?id=a|z://b?id=b&timeout=5");
+  CHECK(Own(Properties("dubbo.registries.b.timeout=5"), "registry", "z://a") == "z://a?timeout=5");
+  CheckHas(Error("app.yaml", named + "  nwe.password: p"), "no effect without an address");
 
   const Config chosen = Properties(
       "dubbo.application.registry-ids=a\ndubbo.application.metadata-type=remote\n"
@@ -671,6 +673,8 @@ TEST_CASE_METHOD(Files, "a file that cannot be read, or is beyond a limit, says 
   CheckHas(Error("app.properties", std::string(513, 'k')), "limit of 512 bytes");
   CheckHas(Error("app.properties", "dubbo.provider.group=" + std::string(65'537, 'g')),
            "limit of 65536 bytes");
+  CheckHas(Error("app.properties", "dubbo." + absl::StrJoin(std::vector(32, 1), ".")),
+           "more parts than the limit of 32");
   std::string doubling = "dubbo.provider.group=${k14}\nk0=" + std::string(1000, 'x');
   for (int i = 0; i < 14; ++i) doubling += Cat("\nk", i + 1, "=${k", i, "}${k", i, "}");
   CheckHas(Error("app.properties", doubling), "expand beyond the limit");
