@@ -5,12 +5,12 @@
 #include <numbers>
 #include <numeric>
 #include <optional>
-#include <random>
 #include <utility>
 #include <vector>
 
 #include "framework/cluster/builtins.h"
 #include "framework/cluster/consistent_hash.h"
+#include "framework/cluster/random.h"
 #include "framework/cluster/upstream.h"
 #include "spi/base/status_macros.h"
 #include "spi/url/keys.h"
@@ -20,11 +20,6 @@ namespace {
 
 using google::protobuf::MethodDescriptor;
 using Members = std::span<const Member* const>;
-
-uint64_t RandomBelow(uint64_t bound) {
-  thread_local uint64_t state = Mix(std::random_device{}());
-  return static_cast<uint64_t>((__uint128_t{Mix(++state)} * bound) >> 64);
-}
 
 // Lays the members along a line, each as long as its weight. Picks by chance.
 class RandomPicker : public Picker {

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "framework/cluster/builtins.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "protocol/call/consumer_rules.h"
@@ -62,6 +63,20 @@ absl::StatusOr<GenericBalance> ReadGenericBalance(const Url& url, std::string_vi
   return GenericBalance{.url = std::move(own), .balance = std::move(balance)};
 }
 
+// The reply of one group would pass for that of all.
+absl::Status RefuseMerger(const Url& url) {
+  constexpr std::string_view kOff[] = {"", "false", "0", "null", "n/a"};
+  for (const auto& [key, value] : url.parameters()) {
+    if (key != "merger" && !key.ends_with(".merger")) continue;
+    if (std::ranges::count(kOff, absl::AsciiStrToLower(value)) > 0) continue;
+    return absl::InvalidArgumentError(
+        Cat(QuoteIfNeeded(key), "=", QuoteIfNeeded(value),
+            " is not supported: Tandem does not merge the replies of several groups; refer to each "
+            "group by itself"));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 std::set<std::string> MethodsWithBalanceKeys(const Url& url) {
@@ -78,7 +93,7 @@ std::set<std::string> MethodsWithBalanceKeys(const Url& url) {
 
 absl::StatusOr<std::shared_ptr<const Policy>> Policy::Read(
     Url url, const google::protobuf::ServiceDescriptor& service,
-    const ExtensionRegistry& extensions, std::vector<std::shared_ptr<const Router>> routers) {
+    const ExtensionRegistry& extensions, Routers routers) {
   auto policy = std::make_shared<Policy>();
   for (int i = 0; i < service.method_count(); ++i) {
     TANDEM_ASSIGN_OR_RETURN(policy->methods.emplace_back(),
@@ -94,7 +109,9 @@ absl::StatusOr<std::shared_ptr<const Policy>> Policy::Read(
       const auto own_routers,
       extensions.Activate<Router>(url, Side::kConsumer, url.Get("router").value_or("")));
   policy->routers = std::move(routers);
-  policy->routers.insert(policy->routers.end(), own_routers.begin(), own_routers.end());
+  for (const auto& router : own_routers) policy->routers.push_back(SubsetRouter::Of(router));
+  policy->several_groups = url.Get("group").value_or("").find_first_of("*,") != std::string::npos;
+  if (policy->several_groups) TANDEM_RETURN_IF_ERROR(RefuseMerger(url));
 
   ParameterReader reader(url);
   policy->retry_percent = reader.Int("retry.budget");

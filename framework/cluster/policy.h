@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "framework/cluster/rules/subset_router.h"
 #include "tandem/cluster.h"
 #include "tandem/extension.h"
 
@@ -45,7 +46,7 @@ struct Policy {
   // `routers` are those of the registry's rules.
   static absl::StatusOr<std::shared_ptr<const Policy>> Read(
       Url url, const google::protobuf::ServiceDescriptor& service,
-      const ExtensionRegistry& extensions, std::vector<std::shared_ptr<const Router>> routers);
+      const ExtensionRegistry& extensions, Routers routers);
 
   // For a consumer of one address that asks for nothing more: each call gets one attempt.
   static absl::StatusOr<std::shared_ptr<const Policy>> SingleAttempt(
@@ -57,7 +58,8 @@ struct Policy {
   Url url;
   std::vector<MethodPolicy> methods;                                    // by index
   std::map<std::string, GenericBalance, std::less<>> generic_balances;  // by Java method
-  std::vector<std::shared_ptr<const Router>> routers;
+  Routers routers;
+  bool several_groups = false;  // `group=` is a list or "*"
   bool single_attempt = false;
   int retry_percent = 0;
   int retry_burst = 0;

@@ -91,10 +91,11 @@ void RoutedCall::Start(Deadline now, bool caller_waits) {
   }
 }
 
-// A later attempt goes by the providers that there are by then.
+// A later attempt goes by the providers that there are by then, and leaves a group that is down.
 void RoutedCall::Route() {
   std::shared_ptr<const Snapshot> newest = context_.snapshot();
-  if (newest == snapshot_ || newest->policy()->single_attempt) return;
+  if (newest->policy()->single_attempt) return;
+  if (newest == snapshot_ && (!HasOtherGroups() || (*group_)->IsUp())) return;
   if (snapshot_ != nullptr) {
     kept_.push_back(snapshot_);
     if (group_.ok()) kept_.push_back(*group_);
@@ -102,6 +103,8 @@ void RoutedCall::Route() {
   snapshot_ = std::move(newest);
   group_ = snapshot_->GroupFor(*call_);
 }
+
+bool RoutedCall::HasOtherGroups() const { return !members().empty() && (*group_)->has_siblings; }
 
 std::span<const Member* const> RoutedCall::members() const {
   if (!group_.ok() || *group_ == nullptr) return {};
@@ -154,7 +157,7 @@ void RoutedCall::BeginAttempt(Attempt& attempt, const Member& member, ConsumerCa
   attempt.provider = provider.get();
   sent.now_ = provider->may_wait() ? std::nullopt : std::optional(now);
   sent.SetNeverRan(false);
-  sent.has_alternative_ = members().size() > 1;
+  sent.has_alternative_ = members().size() > 1 || HasOtherGroups();
   attempts_.store(attempts_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   tried_.push_back(attempt.provider);
   if (method_policy().asks_for_load) AskForLoad(sent);

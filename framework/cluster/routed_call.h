@@ -124,6 +124,7 @@ class RoutedCall : public ConsumerCall, public ClusterCall {
   void RunCluster(absl::FunctionRef<void()> step);
   void EncodeRequest();
   void Route();
+  bool HasOtherGroups() const;
   const Member* ChooseBy(const auto& pick);
   void BeginAttempt(Attempt& attempt, const Member& member, ConsumerCall& sent);
   Deadline EndAttempt(Attempt& attempt, ConsumerCall& sent, const absl::Status& outcome);

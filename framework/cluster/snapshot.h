@@ -15,8 +15,15 @@ namespace tandem {
 
 // The members that the routers leave for some calls, and their balancer.
 struct Group {
+  bool IsUp() const;
+
   std::vector<const Member*> members;
   std::unique_ptr<Picker> picker;
+  // If the same calls have other groups: of those that are up and have the lowest rank, one is
+  // drawn by weight.
+  bool has_siblings = false;
+  size_t rank = 0;
+  double weight = 1;
 };
 
 // A consumer's providers and policy at one moment. It routes each kind of call once, and remembers
@@ -46,15 +53,19 @@ class Snapshot {
   absl::StatusOr<std::shared_ptr<const Group>> GroupFor(const ClientCall& call) const;
 
  private:
+  using Groups = std::vector<Group>;  // at least one, by rank
+
   struct MethodGroups {
     // That of the calls from which no router takes anything, found without the lock.
-    std::atomic<const Group*> usual{nullptr};
-    std::shared_ptr<const Group> usual_owner;
-    absl::flat_hash_map<std::string, std::shared_ptr<const Group>> others;
+    std::atomic<const Groups*> usual{nullptr};
+    std::shared_ptr<const Groups> usual_owner;
+    absl::flat_hash_map<std::string, std::shared_ptr<const Groups>> others;
   };
 
   std::string KeyOf(const ClientCall& call) const;
-  absl::StatusOr<std::shared_ptr<const Group>> Route(const ClientCall& call) const;
+  absl::StatusOr<std::shared_ptr<const Groups>> Remembered(const ClientCall& call,
+                                                           std::string key) const;
+  absl::StatusOr<std::shared_ptr<const Groups>> Route(const ClientCall& call) const;
 
   const std::shared_ptr<const Policy> policy_;
   const std::vector<std::shared_ptr<const Upstream>> members_;

@@ -133,12 +133,12 @@ constexpr struct {
      "no-interface-support optimizer preferred-protocol thread-pool-exhausted-listeners triple.*"},
     {kInterface,
      "application async auth cache callbacks deprecated "
-     "generic layer listener local merger methods* mock module monitor* onconnect ondisconnect "
+     "generic layer listener local methods* mock module monitor* onconnect ondisconnect "
      "oninvoke* onreturn* onthrow* owner proxy registries* registry* reliable retry return "
      "scope sent singleton stat sticky stub validation"},
     {kProvider | kService,
      "delay document dynamic executor export-async export-background export-thread-num interface "
-     "protocol* provider provider-ids ref use-java-package-as-path wait"},
+     "merger protocol* provider provider-ids ref use-java-package-as-path wait"},
     {kRefer,
      "client consumer init injvm interface mesh-enable provider-namespace provider-port "
      "refer-async refer-background refer-thread-num unload-cluster-related url-merge-processor"},

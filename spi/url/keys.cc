@@ -101,6 +101,7 @@ constexpr UrlKey kTable[] = {
     {"hash.arguments", kBoth | kCall | kOfBalancer},
     {"hash.nodes", kBoth | kCall | kOfBalancer, Int(4, 10'000), "160"},
     {"hash.field", kRefer | kCall},
+    {"merger", kRefer | kCall},
     {"router", kRefer | kWholeList},
     {"dubbo.force.tag disabled", kOurs | kPublished, kBool},
     {"enabled", kOurs | kPublished, kBool, "true"},
@@ -142,7 +143,7 @@ constexpr UrlKey kTable[] = {
      "generic layer methods module organization owner pid "
      "release revision",
      kPublished},
-    {"async cache deprecated merger mock sent sticky validation", kCall},
+    {"async cache deprecated mock sent sticky validation", kCall},
     // The labels that routing rules usually go by.
     {"env environment region site zone", kPublished},
 };

@@ -18,6 +18,7 @@
 #include "framework/cluster/rules/matchers.h"
 #include "framework/cluster/rules/regex.h"
 #include "framework/cluster/rules/tag_router.h"
+#include "framework/cluster/rules/url_rules.h"
 #include "framework/config/config.h"
 #include "framework/config/file.h"
 #include "framework/registry/zookeeper/layout.h"
@@ -178,21 +179,47 @@ class Call final : public ClientCall {
   Query query_;
 };
 
-void CheckRouter(const Router& router, const Url& self, const std::deque<Provider>& providers) {
+const Url& Consumer() {
+  static const Url self =
+      Url::Parse("consumer://10.1.0.9?application=web&interface=f.Lab&region=east").value();
+  return self;
+}
+
+const std::deque<Provider>& Providers() {
+  static const std::deque<Provider> providers = {
+      Provider("dubbo://10.0.0.1:20880?application=shop&interface=f.Lab&region=east&n=1&token=t"),
+      Provider("tri://[fd00::2]:50051?application=shop&env=gray&n=50"),
+      Provider("dubbo://host.example:20880?application=mall&dubbo.tag=gray")};
+  return providers;
+}
+
+const Url& PartyOn(Side side) {
+  return side == Side::kConsumer ? Consumer() : Providers().front().url();
+}
+
+void CheckRouter(const SubsetRouter& router) {
   std::vector<const Member*> all;
-  for (const Provider& provider : providers) all.push_back(&provider);
-  std::map<std::string, std::vector<const Member*>> by_key;
+  for (const Provider& provider : Providers()) all.push_back(&provider);
+  std::map<std::string, std::vector<std::vector<const Member*>>> by_key;
   for (const Call& call : {Call("ada", 1, ""), Call("bob", 1, ""), Call("ada", 50, ""),
                            Call("ada", 1, "gray"), Call("", -1, "gray|x"), Call("", 0, "gray")}) {
-    std::vector<const Member*> left = all;
-    router.Route(self, call, left);
-    Require(std::ranges::all_of(left,
-                                [&](const Member* member) {
-                                  return std::ranges::count(left, member) == 1 &&
-                                         std::ranges::count(all, member) == 1;
-                                }),
-            "a router only removes providers");
-    Require(by_key.emplace(router.Key(self, call), left).first->second == left,
+    std::vector<Subset> subsets = {{all}};
+    router.Route(Consumer(), call, subsets);
+    std::vector<std::vector<const Member*>> route;
+    double total = 0;
+    for (const Subset& subset : subsets) {
+      const std::vector<const Member*>& left = route.emplace_back(subset.members);
+      total += subset.weight;
+      Require(!left.empty() && subset.weight >= 0, "a subset has providers and a share");
+      Require(std::ranges::all_of(left,
+                                  [&](const Member* member) {
+                                    return std::ranges::count(left, member) == 1 &&
+                                           std::ranges::count(all, member) == 1;
+                                  }),
+              "a router only removes providers");
+    }
+    Require(total < 1.001, "the shares are parts of a whole");
+    Require(by_key.emplace(router.Key(Consumer(), call), route).first->second == route,
             "calls with one key have one route");
   }
 }
@@ -204,17 +231,22 @@ void RequireSameParty(const Url& before, const Url& after) {
   }
 }
 
+void CheckConfigurator(const std::shared_ptr<const Configurator>& configurator, const Url& party) {
+  if (configurator == nullptr) return;
+  Url configured = party;
+  configurator->ConfigureSelf(configured);
+  RequireSameParty(party, configured);
+  for (const Provider& provider : Providers()) {
+    configured = provider.url();
+    configurator->ConfigureProvider(party, configured);
+    RequireSameParty(provider.url(), configured);
+  }
+}
+
 // The text is read as each kind of rule.
 bool Rules(std::string_view input) {
-  static const Url self =
-      Url::Parse("consumer://10.1.0.9?application=web&interface=f.Lab&region=east").value();
-  static const std::deque<Provider> providers = {
-      Provider("dubbo://10.0.0.1:20880?application=shop&interface=f.Lab&region=east&n=1&token=t"),
-      Provider("tri://[fd00::2]:50051?application=shop&env=gray&n=50"),
-      Provider("dubbo://host.example:20880?application=mall&dubbo.tag=gray")};
-
   const absl::StatusOr<YamlNode> root = YamlNode::Parse(input);
-  if (!Passed(root.status()) || root->kind != YamlNode::Kind::kMap) return false;
+  if (!Passed(root.status()) || root->children.empty()) return false;
   bool valid = false;
   const auto read = [&](const auto& read_rule) {
     RuleReader reader;
@@ -225,28 +257,43 @@ bool Rules(std::string_view input) {
   };
 
   if (const auto rule = read([&](RuleReader& reader) { return ReadTagRule(*root, reader); })) {
-    CheckRouter(*NewTagRouter({{"shop", rule}}), self, providers);
+    CheckRouter(*SubsetRouter::Of(NewTagRouter({{"shop", rule}})));
   }
   for (const char* application : {"", "shop"}) {
     const auto router =
         read([&](RuleReader& reader) { return ReadConditionRouter(*root, application, reader); });
-    if (router != nullptr) CheckRouter(*router, self, providers);
+    if (router != nullptr) CheckRouter(*router);
   }
   for (const Side side : {Side::kConsumer, Side::kProvider}) {
-    const Url& party = side == Side::kConsumer ? self : providers.front().url();
-    const auto configurator =
-        read([&](RuleReader& reader) { return Configurator::Read(*root, party, side, reader); });
-    if (configurator == nullptr) continue;
-    Url configured = party;
-    configurator->ConfigureSelf(configured);
-    RequireSameParty(party, configured);
-    for (const Provider& provider : providers) {
-      configured = provider.url();
-      configurator->ConfigureProvider(party, configured);
-      RequireSameParty(provider.url(), configured);
-    }
+    const auto read_rule =
+        root->kind == YamlNode::Kind::kList ? ReadUrlConfigurator : Configurator::Read;
+    CheckConfigurator(
+        read([&](RuleReader& reader) { return read_rule(*root, PartyOn(side), side, reader); }),
+        PartyOn(side));
   }
   return valid;
+}
+
+bool UrlRuleLists(std::string_view input) {
+  bool valid = false;
+  for (const Side side : {Side::kConsumer, Side::kProvider}) {
+    RuleReader reader;
+    const absl::StatusOr<UrlRules> rules = UrlRules::Read(input, PartyOn(side), side, reader);
+    for (const std::string& warning : reader.warnings()) RequireFitForLog(warning);
+    if (!Passed(rules.status())) return false;
+    for (const auto& [priority, router] : rules->routers) CheckRouter(*router);
+    CheckConfigurator(rules->configurator, PartyOn(side));
+    valid = valid || !rules->routers.empty() || rules->configurator != nullptr;
+  }
+  return valid;
+}
+
+Inputs UrlRuleSeeds() {
+  return {R"(absent://web@10.1.0.9/f.Lab?category=configurators&priority=1&timeout=5&~env=gray
+override://10.0.0.1:20880/f.Lab?category=configurators&enabled=true&side=provider&weight=5
+override://[fd00::2]:50051/*?category=configurators&providerAddresses=10.0.*.*&tokens=x)",
+          R"(condition://0.0.0.0/f.Lab?category=routers&force=true&rule=n+%253D+1+%253D%253E
+route://0.0.0.0/f.Lab?category=routers&priority=2&router=condition&rule=%3D>region%3D$region)"};
 }
 
 Inputs RuleSeeds() {
@@ -256,6 +303,14 @@ conditions:
   - attachments[user] != bob & arguments[1] = ~9 => host = 10.0.*
   - "host != 10.1.0.9 =>"
 )",
+          R"(configVersion: v3.1
+conditions:
+  - from: {match: "arguments[0] = ada"}
+    to: [{match: region = $region, weight: 9}, {match: n = 2~50, weight: 1}, {}]
+  - from: {match: "attachments[user] = bob"}
+  - to: [{match: env != gray}, {match: port = 20880}]
+)",
+          R"(["override://0.0.0.0/f.Lab?weight=5&~n=1", "absent://10.0.0.1:20880/*?timeout=9"])",
           R"(configVersion: v3.0
 tags:
   - {name: gray, match: [{key: env, value: {regex: "gr[ae]y"}}]}
@@ -433,6 +488,7 @@ std::vector<Target> TextTargets() {
       {"traceparent", TraceParents, TraceParentSeeds},
       {"patterns", Patterns, PatternSeeds},
       {"rules", Rules, RuleSeeds},
+      {"url-rules", UrlRuleLists, UrlRuleSeeds},
       {"registry", Registry, RegistrySeeds},
       {"configuration", Configuration, ConfigurationSeeds},
   };

@@ -53,16 +53,8 @@ uint32_t StringHashCode(std::string_view text) {
 
 uint32_t Fold(uint64_t bits) { return static_cast<uint32_t>(bits ^ bits >> 32); }
 
-// Within a bucket Java keeps the order of insertion, which is not known here. They are sorted.
 std::string Join(std::vector<JavaText>& items, JavaText::Order order) {
-  size_t buckets = 16;
-  while (items.size() > buckets / 4 * 3) buckets *= 2;
-  const auto place = [&](const JavaText& item) {
-    const uint32_t hash = order == JavaText::Order::kHashed ? item.hash_code : 0;
-    return std::tuple((hash ^ hash >> 16) % buckets, std::isnan(item.rank) ? HUGE_VALL : item.rank,
-                      std::string_view(item.text).substr(0, item.key_size));
-  };
-  if (order != JavaText::Order::kGiven) std::ranges::sort(items, {}, place);
+  JavaText::Sort(items, order);
   std::string text;
   for (const JavaText& item : items) text.append(&item == items.data() ? "" : ", ") += item.text;
   return text;
@@ -122,6 +114,18 @@ JavaText JavaText::Decimal(std::string_view value) {
 
 JavaText JavaText::String(std::string_view value) {
   return {.text = std::string(value), .hash_code = StringHashCode(value)};
+}
+
+// Within a bucket Java keeps the order of insertion, which is not known here. They are sorted.
+void JavaText::Sort(std::vector<JavaText>& items, Order order) {
+  size_t buckets = 16;
+  while (items.size() > buckets / 4 * 3) buckets *= 2;
+  const auto place = [&](const JavaText& item) {
+    const uint32_t hash = order == Order::kHashed ? item.hash_code : 0;
+    return std::tuple((hash ^ hash >> 16) % buckets, std::isnan(item.rank) ? HUGE_VALL : item.rank,
+                      std::string_view(item.text).substr(0, item.key_size));
+  };
+  if (order != Order::kGiven) std::ranges::sort(items, {}, place);
 }
 
 JavaText JavaText::Collection(std::vector<JavaText> elements, Order order) {

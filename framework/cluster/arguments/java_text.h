@@ -24,7 +24,9 @@ struct JavaText {
   static JavaText Decimal(std::string_view value);
   static JavaText String(std::string_view value);
 
-  // "[a, b]". kHashed is the order of a HashSet that has grown from its default capacity.
+  // kHashed is the order of a HashSet that has grown from its default capacity.
+  static void Sort(std::vector<JavaText>& items, Order order);
+  // "[a, b]".
   static JavaText Collection(std::vector<JavaText> elements, Order order);
   // "{a=1, b=2}", from keys that have been through MapTo().
   static JavaText Map(std::vector<JavaText> entries, Order order);

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <iterator>
-#include <map>
 #include <optional>
 #include <string_view>
 #include <tuple>
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "framework/cluster/rules/matchers.h"
 #include "spi/base/text.h"
 #include "spi/url/keys.h"
@@ -29,6 +27,13 @@ constexpr std::string_view kTrustWords[] = {
     "accesslog", "auth",     "authenticator", "class", "extension", "extensions", "file",
     "filter",    "listener", "local",         "mock",  "password",  "register",   "registry",
     "router",    "ssl",      "stub",          "token", "username",
+};
+
+// In a URL these describe the rule or its entry in the registry, and are not there to be set.
+constexpr std::string_view kRuleKeys[] = {
+    "anyhost",  "application",       "category", "check",     "compatible_config", "configVersion",
+    "dynamic",  "enabled",           "group",    "interface", "interfaces",        "path",
+    "protocol", "providerAddresses", "side",     "version",
 };
 
 // A consumer has one value of each for all its providers.
@@ -52,6 +57,19 @@ bool IsPlainKey(std::string_view key) {
   });
 }
 
+// "group/interface:version", without the parts that are empty.
+std::string ServiceKeyOf(const Url& url) {
+  const std::string_view group = url.Get("group").value_or("");
+  const std::string_view version = url.Get("version").value_or("");
+  return Cat(group, group.empty() ? "" : "/", url.Get("interface").value_or(url.path()),
+             version.empty() ? "" : ":", version);
+}
+
+// In either spelling, if it is a method's.
+bool Has(const Url& url, std::string_view key) {
+  return url.Get(LowerFirst(key)) || url.Get(UpperFirst(key));
+}
+
 // The consumer or the export that a rule is read for.
 struct Party {
   Party(const Url& self, Side its_side)
@@ -60,12 +78,8 @@ struct Party {
         address(side == Side::kProvider ? RuleAddress(self)
                                         : RuleAddress(std::string_view(self.host()))),
         application(self.Get("application").value_or("")),
-        rule_key(RuleKeyOf(self)) {
-    const std::string_view group = self.Get("group").value_or("");
-    const std::string_view version = self.Get("version").value_or("");
-    service_key = Cat(group, group.empty() ? "" : "/", self.Get("interface").value_or(self.path()),
-                      version.empty() ? "" : ":", version);
-  }
+        rule_key(RuleKeyOf(self)),
+        service_key(ServiceKeyOf(self)) {}
 
   bool IsApplication(std::string_view name) const { return name == "*" || name == application; }
   bool IsService(std::string_view name) const {
@@ -132,11 +146,9 @@ struct Configurator::Item {
   bool Read(const YamlNode& root, const YamlNode& node, const Party& party, RuleReader& reader) {
     ReadParameters(root, node, reader);
     const AddressSet addresses = AddressSet::ReadList(node["addresses"], reader);
-    for_every_host = addresses.empty() || addresses.has_everyone();
-    const YamlNode& listed = node["providerAddresses"];
-    if (AddressSet set = AddressSet::ReadList(listed, reader, /*commas=*/true); !set.empty()) {
-      NarrowTo(std::move(set));
-    }
+    const bool for_every_host = addresses.empty() || addresses.has_everyone();
+    if (!for_every_host) host = "listed";
+    ReadProviders(node["providerAddresses"], reader);
     bool concerns = for_every_host || addresses.Contains(party.address);
     concerns &= IsForSide(node, party.side, reader);
     // The rule's key has named the one, and only the other can be narrowed.
@@ -152,19 +164,67 @@ struct Configurator::Item {
     if (reader.HasMatch(root, node) && reader.IsMap(node["match"])) {
       concerns &= ReadMatch(node["match"], party, reader);
     }
-    const bool by_provider =
-        !providers.empty() ||
-        std::ranges::any_of(tests, [&](const auto& test) { return !party.url.Get(test.key); });
-    if (concerns && party.side == Side::kConsumer && by_provider) {
-      WarnOfCallKeys(node["parameters"], reader);
-    }
-    return concerns && !parameters.empty();
+    if (concerns) WarnOfCallKeys(node["parameters"], party, reader);
+    return concerns;
   }
 
-  static void WarnOfCallKeys(const YamlNode& map, RuleReader& reader) {
-    for (const YamlNode& entry : map.children) {
-      if (std::ranges::count(kCallKeys, entry.key.substr(entry.key.rfind('.') + 1)) == 0) continue;
-      reader.Warn(entry, Quote(entry.key), " is ignored, because it cannot differ by provider");
+  // The same for a URL.
+  bool Read(const Url& rule, const Party& party, RuleReader& reader) {
+    const auto is_for = [&](std::string_view key, std::string_view own,
+                            std::string_view otherwise) {
+      const std::string_view named = rule.Get(key).value_or(otherwise);
+      return named.empty() || named == "*" || named == own;
+    };
+    const bool consumer = party.side == Side::kConsumer;
+    if (!is_for("side", consumer ? "consumer" : "provider", "") ||
+        !is_for("application", party.application, rule.username()) ||
+        !ReadAddress(rule, party, reader)) {
+      return false;
+    }
+    ReadProviders(ParameterOf(rule, "providerAddresses"), reader);
+    if (std::string named = ServiceKeyOf(rule); !party.IsService(named)) {
+      if (party.service_key.find_first_of("*,") == std::string::npos) return false;
+      service = std::move(named);
+    }
+    only_if_absent = rule.scheme() == "absent";
+    const bool with_tests = !rule.Get("configVersion").value_or("").starts_with("v3.0");
+    for (const auto& [key, value] : rule.parameters()) {
+      if (std::ranges::count(kRuleKeys, key) > 0 || value.empty()) continue;
+      ReadParameter(TextNode(key, value), with_tests, reader);
+    }
+    WarnOfCallKeys(YamlNode(), party, reader);
+    return true;
+  }
+
+  // With a port it is a provider's, and without one a consumer's. Under a `configVersion` it is
+  // that of the side that the rule names.
+  bool ReadAddress(const Url& rule, const Party& party, RuleReader& reader) {
+    host = rule.host();
+    AddressSet address = AddressSet::ReadList(TextNode("", rule.Address()), reader);
+    if (!ParameterOf(rule, "configVersion").null()) {
+      return rule.Get("side") && address.Contains(party.address);
+    }
+    if (rule.port() != 0) {
+      if (party.side == Side::kProvider) return address.Contains(party.address);
+      NarrowTo(std::move(address));
+      return true;
+    }
+    return party.side == Side::kConsumer ? address.Contains(party.address) : address.has_everyone();
+  }
+
+  void ReadProviders(const YamlNode& list, RuleReader& reader) {
+    AddressSet set = AddressSet::ReadList(list, reader, /*commas=*/true);
+    if (!set.empty()) NarrowTo(std::move(set));
+  }
+
+  void WarnOfCallKeys(const YamlNode& map, const Party& party, RuleReader& reader) const {
+    const bool by_provider =
+        IsForSomeProviders() ||
+        std::ranges::any_of(tests, [&](const auto& test) { return !party.url.Get(test.key); });
+    if (party.side != Side::kConsumer || !by_provider) return;
+    for (const auto& [key, value] : parameters) {
+      if (std::ranges::count(kCallKeys, key.substr(key.rfind('.') + 1)) == 0) continue;
+      reader.Warn(map[key], Quote(key), " is ignored, because it cannot differ by provider");
     }
   }
 
@@ -188,17 +248,21 @@ struct Configurator::Item {
       return reader.Fail(item, "an item needs parameters to set");
     }
     for (const YamlNode& entry : map.children) {
-      const std::optional<std::string> value = reader.Text(entry);
-      if (!value) continue;
-      if (entry.key.starts_with('~') && !RuleReader::IsVersion3(root)) {
-        if (*value != "*") tests.push_back({entry.key.substr(1), TextMatcher::Exact(*value)});
-      } else if (entry.key == "priority") {
-        if (!absl::SimpleAtoi(*value, &priority)) reader.Fail(entry, "priority must be a number");
-      } else if (IsPlainKey(entry.key) && !IsReserved(entry.key)) {
-        parameters[entry.key] = *value;
-      } else {
-        reader.Warn(entry, Quote(entry.key), " is ignored, because a rule may not set it");
-      }
+      ReadParameter(entry, !RuleReader::IsVersion3(root), reader);
+    }
+  }
+
+  void ReadParameter(const YamlNode& entry, bool with_tests, RuleReader& reader) {
+    const std::optional<std::string> value = reader.Text(entry);
+    if (!value) return;
+    if (with_tests && entry.key.starts_with('~')) {
+      if (*value != "*") tests.push_back({entry.key.substr(1), TextMatcher::Exact(*value)});
+    } else if (entry.key == "priority") {
+      priority = reader.Number(entry, 0);
+    } else if (IsPlainKey(entry.key) && !IsReserved(entry.key)) {
+      parameters[entry.key] = *value;
+    } else {
+      reader.Warn(entry, Quote(entry.key), " is ignored, because a rule may not set it");
     }
   }
 
@@ -206,18 +270,25 @@ struct Configurator::Item {
     if (!set.has_everyone()) providers.push_back(std::move(set));
   }
 
+  bool IsForSomeProviders() const { return !providers.empty() || !service.empty(); }
+
   bool Selects(const RuleAddress& provider) const {
     return std::ranges::all_of(providers,
                                [&](const AddressSet& set) { return set.Contains(provider); });
   }
 
-  void ApplyTo(Url& url) const {
-    for (const auto& [key, value] : parameters) Override(url, key, value);
+  void ApplyTo(Url& url, const Url& self) const {
+    for (const auto& [key, value] : parameters) {
+      if (!only_if_absent || !(Has(url, key) || Has(self, key))) Override(url, key, value);
+    }
   }
 
-  bool for_every_host = true;
+  // Items apply in the order of these two.
+  std::string host;
   int priority = 0;
-  size_t position = 0;
+
+  bool only_if_absent = false;
+  std::string service;  // a provider's key, for a consumer of several groups or versions
   std::vector<AddressSet> providers;  // a provider must be in each
   std::vector<ParameterMatcher> tests;
   Url::Parameters parameters;
@@ -228,37 +299,48 @@ std::string RuleKeyOf(const Url& self) {
              ":", self.Get("group").value_or(""));
 }
 
-Configurator::Configurator() = default;
+Configurator::Configurator(Side side) : side_(side) {}
 Configurator::~Configurator() = default;
+
+bool Configurator::empty() const { return items_.empty(); }
+
+void Configurator::Admit(Item item, bool concerns, const YamlNode& at, RuleReader& reader) {
+  size_t bytes = bytes_;
+  for (const auto& [key, value] : item.parameters) {
+    bytes += std::max(longest_[key], key.size() + value.size()) - longest_[key];
+  }
+  if (bytes > kMaxParameterBytes) {
+    reader.Fail(at, "its parameters exceed the limit of ", kMaxParameterBytes, " bytes");
+  }
+  if (!reader.status().ok()) return;
+  bytes_ = bytes;
+  for (const auto& [key, value] : item.parameters) {
+    longest_[key] = std::max(longest_[key], key.size() + value.size());
+  }
+  if (!concerns || item.parameters.empty()) return;
+  const auto strength = [](const Item& each) { return std::tie(each.host, each.priority); };
+  const auto place = std::ranges::upper_bound(items_, strength(item), {}, strength);
+  items_.insert(place, std::move(item));
+}
+
+void Configurator::Add(const Url& rule, const Url& self, RuleReader& reader) {
+  Item item;
+  if (item.Read(rule, Party(self, side_), reader)) Admit(std::move(item), true, YamlNode(), reader);
+}
 
 std::shared_ptr<const Configurator> Configurator::Read(const YamlNode& root, const Url& self,
                                                        Side side, RuleReader& reader) {
   const Party party(self, side);
-  auto rule = std::make_shared<Configurator>();
-  rule->side_ = side;
+  auto rule = std::make_shared<Configurator>(side);
   const bool enabled = reader.Flag(root["enabled"], true);
-  std::map<std::string, size_t> longest;
-  size_t bytes = 0;
   for (const YamlNode* node :
        enabled ? reader.Body(root, "configs") : RuleReader::List(root["configs"])) {
     if (!reader.IsMap(*node) || !IsEnabled(*node, enabled, reader)) continue;
     Item item;
-    item.position = rule->items_.size();
     const bool concerns = item.Read(root, *node, party, reader);
-    for (const auto& [key, value] : item.parameters) {
-      size_t& size = longest[key];
-      const size_t before = std::exchange(size, std::max(size, key.size() + value.size()));
-      bytes += size - before;
-    }
-    if (bytes > kMaxParameterBytes) {
-      reader.Fail(*node, "its parameters exceed the limit of ", kMaxParameterBytes, " bytes");
-    }
-    if (concerns) rule->items_.push_back(std::move(item));
+    rule->Admit(std::move(item), concerns, *node, reader);
   }
-  if (rule->items_.empty()) return nullptr;
-  std::ranges::sort(rule->items_, {}, [](const Item& item) {
-    return std::tuple(!item.for_every_host, item.priority, item.position);
-  });
+  if (rule->empty()) return nullptr;
 
   const std::string key = reader.Text(root["key"]).value_or("*");
   const bool application = IsApplicationRule(root);
@@ -275,13 +357,13 @@ void Configurator::ConfigureSelf(Url& self) const {
   const bool provider = side_ == Side::kProvider;
   const RuleAddress address(self);
   for (const Item& item : items_) {
-    if (provider ? !item.Selects(address) : !item.providers.empty()) continue;
+    if (provider ? !item.Selects(address) : item.IsForSomeProviders()) continue;
     // A parameter that a consumer lacks is looked for in each provider instead.
     if (std::ranges::all_of(item.tests, [&](const ParameterMatcher& test) {
           const std::optional<std::string_view> value = self.Get(test.key);
           return (provider || value) && test.value.Matches(value);
         })) {
-      item.ApplyTo(self);
+      item.ApplyTo(self, self);
     }
   }
 }
@@ -289,11 +371,12 @@ void Configurator::ConfigureSelf(Url& self) const {
 void Configurator::ConfigureProvider(const Url& self, Url& provider) const {
   const RuleAddress address(provider);
   for (const Item& item : items_) {
+    if (!item.service.empty() && item.service != ServiceKeyOf(provider)) continue;
     if (item.Selects(address) && std::ranges::all_of(item.tests, [&](const ParameterMatcher& test) {
           const std::optional<std::string_view> own = self.Get(test.key);
           return test.value.Matches(own ? own : provider.Get(test.key));
         })) {
-      item.ApplyTo(provider);
+      item.ApplyTo(provider, self);
     }
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,8 +15,8 @@ namespace tandem {
 // "interface:version:group", which begins the names of a service's rules.
 std::string RuleKeyOf(const Url& self);
 
-// One `.configurators` rule: parameters to set, and on whom.
-// Owner: shared by the Rules made while it holds. Threads: any.
+// One `.configurators` rule, or a list of override:// and absent:// URLs: parameters to set, and on
+// whom. Owner: shared by the Rules made while it holds. Threads: any.
 class Configurator {
  public:
   // The most that one rule can add to a URL.
@@ -25,8 +26,12 @@ class Configurator {
   static std::shared_ptr<const Configurator> Read(const YamlNode& root, const Url& self, Side side,
                                                   RuleReader& reader);
 
-  Configurator();
+  explicit Configurator(Side side);
   ~Configurator();
+
+  // Adds an override:// or absent:// URL, unless it is for some other party or `reader` fails.
+  void Add(const Url& rule, const Url& self, RuleReader& reader);
+  bool empty() const;
 
   void ConfigureSelf(Url& self) const;
   void ConfigureProvider(const Url& self, Url& provider) const;
@@ -34,8 +39,12 @@ class Configurator {
  private:
   struct Item;
 
-  Side side_ = Side::kConsumer;
-  std::vector<Item> items_;  // those that concern the party, the weakest first
+  void Admit(Item item, bool concerns, const YamlNode& at, RuleReader& reader);
+
+  const Side side_;
+  std::vector<Item> items_;                // those that concern the party, the weakest first
+  std::map<std::string, size_t> longest_;  // the most bytes that any item takes for each key
+  size_t bytes_ = 0;                       // their sum
 };
 
 }  // namespace tandem

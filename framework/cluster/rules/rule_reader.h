@@ -4,15 +4,32 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "framework/cluster/rules/yaml.h"
 #include "spi/base/text.h"
+#include "tandem/url.h"
 
 namespace tandem {
+
+// These let a rule that is a URL be read as YAML is.
+inline YamlNode TextNode(std::string_view key, std::string_view text) {
+  YamlNode node;
+  node.kind = YamlNode::Kind::kText;
+  node.key = key;
+  node.text = text;
+  return node;
+}
+// To Java an empty parameter is an absent one.
+inline YamlNode ParameterOf(const Url& rule, std::string_view key) {
+  const std::string_view value = rule.Get(key).value_or("");
+  return value.empty() ? YamlNode() : TextNode(key, value);
+}
 
 // Takes typed values from one rule's YAML. It keeps the first error and carries on with defaults,
 // so its user checks status() once, at the end. A null value counts as absent.
@@ -24,17 +41,23 @@ class RuleReader {
   static constexpr size_t kMaxWarnings = 10;
   static constexpr int kMaxRegexes = 64;
 
+  RuleReader() = default;
+  // Messages begin with `place` instead of a line.
+  explicit RuleReader(std::string place) : place_(std::move(place)) {}
+
   const absl::Status& status() const { return status_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
   template <class... Pieces>
   void Fail(const YamlNode& at, const Pieces&... pieces) {
-    if (status_.ok()) status_ = absl::InvalidArgumentError(Cat("line ", at.line, ": ", pieces...));
+    if (status_.ok()) status_ = absl::InvalidArgumentError(Cat(PlaceOf(at), ": ", pieces...));
   }
   template <class... Pieces>
   void Warn(const YamlNode& at, const Pieces&... pieces) {
-    if (warnings_.size() < kMaxWarnings)
-      warnings_.push_back(Cat("line ", at.line, ": ", pieces...));
+    AddWarning(Cat(PlaceOf(at), ": ", pieces...));
+  }
+  void AddWarning(std::string warning) {
+    if (warnings_.size() < kMaxWarnings) warnings_.push_back(std::move(warning));
   }
 
   std::optional<std::string> Text(const YamlNode& node) {
@@ -49,6 +72,14 @@ class RuleReader {
     if (word == "true" || word == "yes" || word == "on") return true;
     if (word == "false" || word == "no" || word == "off") return false;
     Fail(node, node.key, " is ", Quote(*text), ", but must be true or false");
+    return otherwise;
+  }
+
+  int Number(const YamlNode& node, int otherwise) {
+    const std::optional<std::string> text = Text(node);
+    if (!text) return otherwise;
+    if (int number = 0; absl::SimpleAtoi(*text, &number)) return number;
+    Fail(node, node.key, " is ", Quote(*text), ", but must be a whole number");
     return otherwise;
   }
 
@@ -92,6 +123,10 @@ class RuleReader {
   }
 
  private:
+  std::string PlaceOf(const YamlNode& at) const {
+    return place_.empty() ? Cat("line ", at.line) : place_;
+  }
+
   bool Is(const YamlNode& node, Kind kind, std::string_view what) {
     if (node.kind != kind && !node.null()) {
       Fail(node, node.key.empty() ? "this" : QuoteIfNeeded(node.key), " must be ", what);
@@ -99,6 +134,7 @@ class RuleReader {
     return node.kind == kind;
   }
 
+  std::string place_;
   absl::Status status_;
   std::vector<std::string> warnings_;
   int regexes_ = 0;

@@ -20,7 +20,9 @@
 #include "framework/cluster/rules/rule_reader.h"
 #include "framework/cluster/rules/rule_watch.h"
 #include "framework/cluster/rules/tag_router.h"
+#include "framework/cluster/rules/url_rules.h"
 #include "framework/cluster/rules/yaml.h"
+#include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
 namespace tandem {
@@ -29,12 +31,18 @@ namespace {
 constexpr size_t kMaxApplications = 256;
 constexpr size_t kMaxApplicationBytes = 255;
 
+// Dubbo 2.7's, among which a route:// URL takes its place by `priority=`.
+constexpr int kTagPriority = 100;
+constexpr int kServicePriority = 140;
+constexpr int kApplicationPriority = 150;
+
 // In the order in which they apply.
 enum class Role : uint8_t {
   kTags,
   kServiceConditions,
   kProviderConditions,
   kConsumerConditions,
+  kUrls,
   kApplicationConfigurator,
   kServiceConfigurator,
 };
@@ -48,6 +56,11 @@ std::string NameOf(const RuleId& id) {
          (id.first < Role::kApplicationConfigurator ? ".condition-router" : ".configurators");
 }
 
+std::string Describe(const RuleId& id) {
+  if (id.first == Role::kUrls) return Cat("the list of URL rules for ", Quote(id.second));
+  return Cat("the rule ", Quote(NameOf(id)));
+}
+
 bool IsOfProviders(const RuleId& id) {
   return id.first == Role::kTags || id.first == Role::kProviderConditions;
 }
@@ -59,18 +72,17 @@ bool CanNameRule(std::string_view application) {
                               [](char c) { return c == '/' || absl::ascii_iscntrl(c); });
 }
 
-// At most one is set.
 struct ParsedRule {
   bool operator==(const ParsedRule&) const = default;
 
   std::shared_ptr<const TagRule> tags;
-  std::shared_ptr<const Router> conditions;
+  RoutersByPriority conditions;
   std::shared_ptr<const Configurator> configurator;
 };
 
 }  // namespace
 
-Rules Rules::Default() { return {{NewTagRouter({})}, {}}; }
+Rules Rules::Default() { return {{SubsetRouter::Of(NewTagRouter({}))}, {}}; }
 
 Url Rules::ConfigureSelf(const Url& self) const {
   Url configured = self;
@@ -111,6 +123,7 @@ class RuleWatch::State : public std::enable_shared_from_this<State> {
 
   void Start() {
     const bool consumer = side_ == Side::kConsumer;
+    Follow({Role::kUrls, RuleKeyOf(self_)});
     Follow({Role::kServiceConfigurator, RuleKeyOf(self_)});
     if (consumer) Follow({Role::kServiceConditions, RuleKeyOf(self_)});
     if (application_.empty()) return;
@@ -155,10 +168,12 @@ class RuleWatch::State : public std::enable_shared_from_this<State> {
       const std::lock_guard lock(mu_);
       if (std::exchange(slots_[id].followed, true)) return;
     }
-    RegistrySession::Lease lease = session_->WatchRule(
-        NameOf(id), [weak = weak_from_this(), id](const std::optional<std::string>& text) {
-          if (const std::shared_ptr<State> state = weak.lock()) state->OnNotice(id, text);
-        });
+    const auto listener = [weak = weak_from_this(), id](const std::optional<std::string>& text) {
+      if (const std::shared_ptr<State> state = weak.lock()) state->OnNotice(id, text);
+    };
+    RegistrySession::Lease lease = id.first == Role::kUrls
+                                       ? session_->WatchUrlRules(self_, listener)
+                                       : session_->WatchRule(NameOf(id), listener);
     const std::lock_guard lock(mu_);
     const auto slot = slots_.find(id);
     if (slot != slots_.end() && slot->second.followed) slot->second.lease.swap(lease);
@@ -194,12 +209,12 @@ class RuleWatch::State : public std::enable_shared_from_this<State> {
     RuleReader reader;
     const absl::StatusOr<ParsedRule> rule = text ? Parse(id, *text, reader) : ParsedRule();
     if (!rule.ok()) {
-      log_->Log(LogLevel::kError, "the rule ", Quote(NameOf(id)),
+      log_->Log(LogLevel::kError, Describe(id),
                 " is refused, and any earlier version stays in force: ", rule.status().message());
       return;
     }
     for (const std::string& warning : reader.warnings()) {
-      log_->Log(LogLevel::kWarning, "the rule ", Quote(NameOf(id)), ", ", warning);
+      log_->Log(LogLevel::kWarning, Describe(id), ", ", warning);
     }
     Rules rules;
     {
@@ -210,27 +225,36 @@ class RuleWatch::State : public std::enable_shared_from_this<State> {
       if (*rule == ParsedRule() && !published_.contains(id)) return;
       rules = Publish();
     }
-    log_->Log(LogLevel::kInfo, "the rule ", Quote(NameOf(id)),
+    log_->Log(LogLevel::kInfo, Describe(id),
               *rule == ParsedRule() ? " no longer applies" : " is in force");
     listener_(rules);
   }
 
   absl::StatusOr<ParsedRule> Parse(const RuleId& id, std::string_view text,
                                    RuleReader& reader) const {
+    if (id.first == Role::kUrls) {
+      TANDEM_ASSIGN_OR_RETURN(UrlRules urls, UrlRules::Read(text, self_, side_, reader));
+      return ParsedRule{nullptr, std::move(urls.routers), std::move(urls.configurator)};
+    }
     const absl::StatusOr<YamlNode> root = YamlNode::Parse(text);
     if (!root.ok()) return root.status();
     ParsedRule rule;
     if (root->null()) return rule;
-    if (root->kind != YamlNode::Kind::kMap) {
-      reader.Fail(*root, "it must be a YAML map; override:// and route:// URLs are not supported");
-    } else if (id.first >= Role::kApplicationConfigurator) {
+    const bool configures = id.first >= Role::kApplicationConfigurator;
+    if (configures && root->kind == YamlNode::Kind::kList) {
+      rule.configurator = ReadUrlConfigurator(*root, self_, side_, reader);
+    } else if (root->kind != YamlNode::Kind::kMap) {
+      reader.Fail(*root, "it must be a YAML map", configures ? ", or a list of URLs" : "");
+    } else if (configures) {
       rule.configurator = Configurator::Read(*root, self_, side_, reader);
     } else if (!reader.Flag((*root)["enabled"], true)) {
       return rule;
     } else if (id.first == Role::kTags) {
       rule.tags = ReadTagRule(*root, reader);
     } else {
-      rule.conditions = ReadConditionRouter(*root, IsOfProviders(id) ? id.second : "", reader);
+      rule.conditions.emplace(
+          id.first == Role::kServiceConditions ? kServicePriority : kApplicationPriority,
+          ReadConditionRouter(*root, IsOfProviders(id) ? id.second : "", reader));
     }
     if (!reader.status().ok()) return reader.status();
     return rule;
@@ -244,16 +268,18 @@ class RuleWatch::State : public std::enable_shared_from_this<State> {
   // Under `mu_`.
   Rules Publish() {
     Rules rules;
-    rules.routers.emplace_back();
+    RoutersByPriority routers;
+    const auto tag_router = routers.emplace(kTagPriority, nullptr);
     TagRules tags;
     published_.clear();
     for (const auto& [id, slot] : slots_) {
       if (slot.rule.tags) tags.emplace(id.second, slot.rule.tags);
-      if (slot.rule.conditions) rules.routers.push_back(slot.rule.conditions);
+      for (const auto& each : slot.rule.conditions) routers.insert(each);
       if (slot.rule.configurator) rules.configurators.push_back(slot.rule.configurator);
       if (slot.rule != ParsedRule()) published_.insert(id);
     }
-    rules.routers.front() = NewTagRouter(std::move(tags));
+    tag_router->second = SubsetRouter::Of(NewTagRouter(std::move(tags)));
+    for (const auto& [priority, router] : routers) rules.routers.push_back(router);
     return rules;
   }
 

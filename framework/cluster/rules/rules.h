@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "tandem/cluster.h"
+#include "framework/cluster/rules/subset_router.h"
 #include "tandem/url.h"
 
 namespace tandem {
@@ -25,7 +25,7 @@ struct Rules {
   // The `actives` and `connections` that those configurators give the consumer for that provider.
   Url::Parameters LimitsFor(const Url& self, Url provider) const;
 
-  std::vector<std::shared_ptr<const Router>> routers;              // in the order that they run
+  Routers routers;                                                 // in the order that they run
   std::vector<std::shared_ptr<const Configurator>> configurators;  // the weakest first
 };
 

@@ -109,6 +109,44 @@ TEST_CASE("an export is listed only while its application is online") {
   CHECK_THAT(MessageOf(a.app.Online()), Has("shut down"));
 }
 
+TEST_CASE("a consumer of several groups calls the one that Java would, while that is up") {
+  Site site;
+  // A HashMap has "p" before "a".
+  const auto a = site.Start("a", AnyPort("group=a"));
+  auto p = site.Start("p", AnyPort("group=p"));
+  auto q = site.Start("q", AnyPort("group=p"));
+  const EchoConsumer echo = Must(site.Refer("group=*&retries=0&merger=false"));
+  CHECK(Reaches(echo, "pq"));
+  site.SetRule(Cat(kInterface, "::*.condition-router"),
+               "{force: true, conditions: ['attachments[to] = a => group = a']}");
+  CallOptions to_a;
+  to_a.Attach("to", "a");
+  CHECK(Reaches(echo, "a", to_a));
+
+  Load load(echo);
+  p.reset();
+  q.reset();
+  CHECK(Reaches(echo, "a"));
+  CHECK(load.Stop() == std::vector<std::string>());
+  CHECK_THAT(MessageOf(site.Refer("group=a,p&say.merger=true")),
+             Has("merger=true is not supported"));
+}
+
+TEST_CASE("calls follow a rule's weights, and the rules that are URLs") {
+  Site site;
+  const auto a = site.Start("a", AnyPort("zone=north"));
+  const auto b = site.Start("b", AnyPort("zone=south"));
+  const auto c = site.Start("c", AnyPort("zone=west"));
+  const EchoConsumer echo = Must(site.Refer("loadbalance=roundrobin"));
+  const std::string rule = Cat(kInterface, "::.condition-router");
+  site.SetRule(rule, R"({configVersion: v3.1, conditions: [{to: [
+      {match: zone=north, weight: 4}, {match: zone=south, weight: 1}, {match: zone=east}]}]})");
+  CHECK(Reaches(echo, "ab"));
+  Tally tally = Spread(echo, 1000);
+  CHECK(std::abs(tally["a"] - 800) < 80);  // six standard deviations
+  CHECK(tally["a"] + tally["b"] == 1000);
+}
+
 TEST_CASE("a consumer takes the providers of its group, version and protocol") {
   Site site;
   const auto a = site.Start("a");
@@ -118,9 +156,9 @@ TEST_CASE("a consumer takes the providers of its group, version and protocol") {
   site.List(Cat("inproc://here/", kInterface, "?side=provider"));
   CHECK(Reaches(Must(site.Refer()), "a"));
   CHECK(Reaches(Must(site.Refer("group=g&version=1")), "b"));
-  CHECK(Reaches(Must(site.Refer("group=g,h&version=*")), "bc"));
-  CHECK(Reaches(Must(site.Refer("group=*&version=*&protocol=dubbo")), "ac"));
-  CHECK(Reaches(Must(site.Refer("group=*&version=*&migration.step=FORCE_APPLICATION")), "abc"));
+  CHECK(Reaches(Must(site.Refer("group=g,h&version=2")), "c"));
+  CHECK(Reaches(Must(site.Refer("group=g,h&version=*&protocol=dubbo")), "c"));
+  CHECK(Reaches(Must(site.Refer("group=*&version=*&migration.step=FORCE_APPLICATION")), "a"));
   CHECK_THAT(MessageOf(site.Refer("group=g")), Has("none with this group="));
   CHECK_THAT(MessageOf(site.Refer("group=x&check=false&threads=ten")), Has("threads=ten"));
 

@@ -51,7 +51,7 @@ TEST_CASE("a consumer's configurator applies to the pairs that it names") {
 TEST_CASE("a provider applies its own side's items, and follows nothing else") {
   Party party(Side::kProvider);
   party.List({"application=mall"});
-  CHECK(party.session->Watched() == Cat(kConfigs, " shop.configurators"));
+  CHECK(party.session->Watched() == Cat(kConfigs, " shop.configurators urls"));
   for (const auto& [item, weight] : Table{
            {"side: provider", "5"},
            {"side: consumer", "none"},
@@ -195,6 +195,87 @@ TEST_CASE("a rule cannot choose code, trust or identity") {
             Cat("configs: [{side: provider, parameters: {", key, ": hunter2, weight: 5}}]"));
   CHECK(party.rules.ConfigureSelf(party.self) == Url(party.self).Set("weight", "5"));
   CHECK_THAT(party.Log(), Has(Quote(key) + " is ignored") && !Has("hunter2"));
+}
+
+std::string UrlRule(std::string_view address, std::string_view query) {
+  return Cat(address, "/demo.Shop?category=configurators&dynamic=false&group=g&version=1.0&", query,
+             "\n");
+}
+
+TEST_CASE("an override:// URL finds its consumers and providers as in Java") {
+  struct Row {
+    std::string address, query;
+    std::string weighted;  // by the consumer
+    bool provider;         // whether provider 1 applies it
+  };
+  Party consumer;
+  consumer.List({"env=gray", ""});
+  Party provider(Side::kProvider);
+  for (const Row& row : std::vector<Row>{
+           {"0.0.0.0", "anyhost=true&interface=demo.Shop&enabled=true", "12", true},
+           {"10.1.0.9", "", "12", false},
+           {"10.0.0.1", "", "", false},
+           {"10.0.0.1:20880", "", "1", true},
+           {"10.0.0.2:20880", "", "2", false},
+           {"0.0.0.0:20880", "", "12", true},
+           {"0.0.0.0:20881", "", "", false},
+           {"0.0.0.0", "application=web", "12", false},
+           {"shop@0.0.0.0", "", "", true},
+           {"0.0.0.0", "application=*&side=provider", "", true},
+           {"0.0.0.0", "~env=gray", "1", true},
+           {"0.0.0.0", "providerAddresses=10.0.0.2:20880", "2", false},
+           {"10.0.0.1", "configVersion=v2.7&side=provider", "", true},
+           {"0.0.0.0", "configVersion=v2.7", "", false},
+           {"0.0.0.0", "enabled=false", "", false},
+           {"0.0.0.0", "compatible_config=true", "", false},
+           {"0.0.0.0", "group=", "", false},
+           {"0.0.0.0", "interface=demo.Other", "", false},
+       }) {
+    const std::string url = UrlRule("override://" + row.address, "weight=5&" + row.query);
+    INFO(url);
+    consumer.Put(kUrls, url);
+    provider.Put(kUrls, url);
+    CHECK(consumer.Weighted() == row.weighted);
+    CHECK(provider.Own("weight") == (row.provider ? "5" : "none"));
+  }
+  CHECK(consumer.Log() + provider.Log() == "");
+}
+
+TEST_CASE(
+    "URLs apply by host and priority, and yield to the application's and the service's rules") {
+  Party party;
+  const std::string urls =
+      UrlRule("absent://10.1.0.9", "priority=9&a=absent&e=absent&region=west") +
+      UrlRule("override://10.1.0.9", "a=host&token=t") +
+      UrlRule("override://0.0.0.0", "priority=2&a=2&b=2&c=2&d=2") +
+      UrlRule("override://0.0.0.0", "priority=1&b=1") +
+      UrlRule("override://0.0.0.0", "priority=x&f=1") +
+      UrlRule("override://0.0.0.0", "f=" + std::string(17'000, 'x'));
+  const auto values = [&] {
+    std::string all;
+    for (const char* key : {"a", "b", "c", "d", "e", "f", "region", "token"})
+      all += party.Own(key) + " ";
+    return all;
+  };
+  party.Put(kUrls, urls);
+  party.Put("web.configurators", R"(["override://0.0.0.0/*?c=app&d=app"])");
+  party.Put(kConfigs, R"(["override://0.0.0.0/demo.Shop?group=g&version=1.0&d=service",
+                          "override://0.0.0.0/demo.Other?d=other"])");
+  CHECK(values() == "host 2 app service absent none east none ");
+  party.Put(kUrls, std::string(300'000, '\n'));
+  CHECK(party.Own("a") == "host");
+  party.Put(kUrls, UrlRule("empty://0.0.0.0", "") + urls);
+  CHECK(values() == "none none app service none none east none ");
+  CHECK_THAT(party.Log(), Has("may not set it") && Has("must be a whole number") &&
+                              Has("limit of 16384") && Has("the limit is 262144"));
+}
+
+TEST_CASE("a consumer of several groups applies a group's URL to that group's providers") {
+  Party party(Side::kConsumer, "group=*");
+  party.List(
+      {"interface=demo.Shop&version=1.0&group=h", "interface=demo.Shop&version=1.0&group=g"});
+  party.Put(kUrls, UrlRule("override://0.0.0.0", "weight=5"));
+  CHECK(party.Weighted() == "2");
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 // A party that follows rules, with a fake registry and fake providers.
 
+#include <cmath>
 #include <deque>
 #include <functional>
 #include <map>
@@ -32,6 +33,7 @@ namespace pb = google::protobuf;
 inline constexpr char kTags[] = "shop.tag-router";
 inline constexpr char kConditions[] = "demo.Shop:1.0:g.condition-router";
 inline constexpr char kConfigs[] = "demo.Shop:1.0:g.configurators";
+inline constexpr char kUrls[] = "urls";
 
 // Holds its notices until Sync(), so they run on the test's thread but inside no other call.
 class FakeSession final : public RegistrySession {
@@ -59,6 +61,9 @@ class FakeSession final : public RegistrySession {
     auto lease = std::make_shared<Listener>(std::move(listener));
     pending_.push_back(watches_.emplace_back(name, lease));
     return lease;
+  }
+  Lease WatchUrlRules(const Url& /*self*/, const Listener& listener) override {
+    return WatchRule(kUrls, listener);
   }
   absl::Status Sync() override {
     for (; !pending_.empty(); pending_.pop_front()) {
@@ -154,11 +159,11 @@ class Call final : public ClientCall {
 // A consumer in the application `web`, or an export of `shop`, that follows its rules.
 class Party {
  public:
-  explicit Party(Side side = Side::kConsumer)
+  explicit Party(Side side = Side::kConsumer, std::string_view more = "")
       : self(Must(Url::Parse(Cat(side == Side::kConsumer
                                      ? "consumer://10.1.0.9?application=web&"
                                      : "dubbo://10.0.0.1:20880?application=shop&env=gray&",
-                                 "interface=demo.Shop&group=g&version=1.0&region=east")))) {
+                                 "interface=demo.Shop&group=g&version=1.0&region=east&", more)))) {
     watch.emplace(session, self, side, logger_, [this](const Rules& now) {
       rules = now;
       ++changes;
@@ -189,14 +194,16 @@ class Party {
     Put(kConfigs, Cat("configVersion: v3.0\nconfigs: [{parameters: {weight: 5}, ", item, "}]"));
   }
 
-  // The numbers of the providers that are left, as "13".
+  // The numbers of the providers that are left, as "13". Several subsets come with their shares, as
+  // "13:90% 2:10%".
   std::string Route(const ClientCall& call = Call()) const {
-    std::vector<const Member*> members;
-    for (const FakeMember& member : members_) members.push_back(&member);
-    for (const auto& router : rules.routers) router->Route(self, call, members);
-    std::string numbers;
-    for (const Member* member : members) numbers += member->url().host().back();
-    return numbers;
+    std::vector<Subset> subsets(1);
+    for (const FakeMember& member : members_) subsets[0].members.push_back(&member);
+    for (const auto& router : rules.routers) router->Route(self, call, subsets);
+    return absl::StrJoin(subsets, " ", [&](std::string* out, const Subset& subset) {
+      for (const Member* member : subset.members) *out += member->url().host().back();
+      if (subsets.size() > 1) *out += Cat(":", std::lround(subset.weight * 100), "%");
+    });
   }
 
   std::string Key(const ClientCall& call = Call()) const {

@@ -198,6 +198,81 @@ TEST_CASE("a slip that Java passes over gets a warning, and the rest of its rule
   }
 }
 
+TEST_CASE("a v3.1 condition divides calls among those of its destinations that have providers") {
+  Party party;
+  party.List({"region=east", "region=west", "region=east&env=gray", "region=north"});
+  const auto route = [&](const std::string& conditions, const std::string& more = "") {
+    party.Put(kConditions, Cat("configVersion: V3.1\n", more, "\nconditions: [", conditions, "]"));
+    return party.Route();
+  };
+  for (const auto& [conditions, left] : Table{
+           {"{from: {match: method=getOrder}, to: [{match: region=north}]}", "4"},
+           {"{from: {match: method=settle}, to: [{match: region=north}]}", "1234"},
+           {"{to: [{match: region=$region, weight: 900}, {match: region!=$region}]}",
+            "13:90% 24:10%"},
+           {"{to: [{match: region=south, weight: 96}, {match: env=gray, weight: 3}, {weight: 1}]}",
+            "3:75% 1234:25%"},
+           {"{from: {match: 'true'}, to: [{match: region=south}]}", "1234"},
+           {"{from: {match: application=web}}", ""},
+           {"{from: {match: application=web}, to: []}", ""},
+           {"{to: [{match: region=east}, {match: region=west}]},"
+            "{to: [{match: env=gray, weight: 1}, {match: host=10.0.0.1, weight: 4}]}",
+            "3:10% 1:40% 2:50%"},
+           {"{to: [{match: region=east}, {}]}, {to: [{match: env=gray}]}", "3"},
+           {"{to: [{match: region=east, weight: 0}, {match: region=west}]}", "13:50% 2:50%"},
+       }) {
+    INFO(conditions);
+    CHECK(route(conditions) == left);
+  }
+  CHECK(route("{to: [{match: region=south}]}", "force: true").empty());
+  CHECK(route("{to: []}", "enabled: false") == "1234");
+
+  CHECK(route("{from: {match: 'attachments[user]=1~9'}, to: [{match: env=gray}]}") == "1234");
+  CHECK(party.Route(Call().With("user", "5")) == "3");
+  CHECK(party.Key(Call().With("user", "5")) != party.Key());
+  CHECK_THAT(party.Log(), Has("a weight of 0 counts as 100") && !Has("refused"));
+}
+
+TEST_CASE("route:// URLs are conditions, and take their place by priority") {
+  Party party;
+  party.List({"", "", "env=gray"});
+  const auto route = [](std::string_view scheme, std::string_view rule,
+                        std::string_view more = "") {
+    Url url = Must(Url::Parse(
+        Cat(scheme, "://0.0.0.0/demo.Shop?category=routers&group=g&version=1.0&", more)));
+    return url.Set("rule", rule).ToString() + "\n";
+  };
+  const std::string gray = "method+%3D+getOrder+%3D%3E+env+%3D+gray";
+  for (const auto& [urls, left] : Table{
+           {route("condition", gray), "3"},
+           {route("route", gray, "router=condition&enabled=true&name=x&runtime=false"), "3"},
+           {route("condition", gray, "enabled=false"), "123"},
+           {route("condition", gray, "compatible_config=true"), "123"},
+           {route("condition", gray, "group=h"), "123"},
+           {route("condition", gray, "version=*"), "123"},
+           {route("condition", "=> env = blue"), "123"},
+           {route("condition", "=> env = blue", "force=true"), ""},
+           {route("empty", "") + route("condition", "consumer.host = 10.1.0.9 => false"), ""},
+           {route("condition", gray, "priority=2") +
+                route("condition", "=> host = 10.0.0.1", "priority=1"),
+            "1"},
+           {route("route", gray) + route("script", "x") + route("condition", "a == b =>") + "?\n" +
+                route("condition", "=> host != 10.0.0.1"),
+            "23"},
+       }) {
+    INFO(urls);
+    party.Put(kUrls, urls);
+    CHECK(party.Route() == left);
+  }
+  party.Put(kConditions, "conditions: ['=> host = 10.0.0.1']");
+  party.Put(kUrls, route("condition", gray));
+  CHECK(party.Route() == "3");
+  party.Put(kUrls, route("condition", gray, "priority=141"));
+  CHECK(party.Route() == "1");
+  CHECK_THAT(party.Log(), Has("the router " + Quote("script")) &&
+                              Has("the router " + Quote("route")) && Has("is neither"));
+}
+
 TEST_CASE("routers run in the order of tags, service, provider and consumer") {
   Party party;
   party.List({"", "", "", "", ""});

@@ -64,7 +64,12 @@ TEST_CASE("a rule that does not parse is reported, and the old one stays until i
         {"conditions: ['& => c = d']", "has no key"},
         {"conditions: ['arguments[x] = 1 =>']", "is not like arguments[0]"},
         {"conditions: ['=> attachments[a] = 1']", "left of =>"},
-        {"configVersion: v3.1\nconditions: [{from: {match: a=b}}]", "v3.1 is not supported"},
+        {"conditions: [{from: {match: a=b}}]", "from and to need configVersion: v3.1"},
+        {"configVersion: v3.1\nconditions: ['a = b =>']", "must be a map with from and to"},
+        {"configVersion: v3.1\nconditions: [{to: [a=b]}]", "must be a map"},
+        {"configVersion: v3.1\nconditions: [{to: [{weight: x}]}]", "must be a whole number"},
+        {"configVersion: v3.1\nconditions: [{to: [" + Repeat("{},", 65) + "]}]", "64 destinations"},
+        {"configVersion: v3.2\nconditions: []", "the latest is v3.1"},
         {"conditions: [" + Repeat("a=b,", 257) + "]", "limit of 256 conditions"},
         {"conditions: []\n---\nconditions: []", "more than one document"},
         {",", "not one YAML document"},
@@ -77,7 +82,7 @@ TEST_CASE("a rule that does not parse is reported, and the old one stays until i
        {{"tags: [{addresses: [a]}]", "a tag needs a name"},
         {"tags: [{name: a, match: [{key: env, value: gray}]}]", "value must be a map"}}},
       {kConfigs,
-       {{"[\"override://0.0.0.0/demo.Shop?timeout=1\"]", "URLs are not supported"},
+       {{R"(["override://0.0.0.0/*?timeout=1", "route://0.0.0.0/*"])", "must be override://"},
         {"configs: [{side: both, parameters: {a: b}}]", "must be consumer or provider"},
         {"configs: [{side: provider}]", "needs parameters"},
         {item("parameters: {a: [b]}"), "line 2: a must be a single value"},
@@ -109,7 +114,7 @@ TEST_CASE("the listener hears only of changes, and leases follow the providers' 
   party.List({"", "application=web", "application=../x"});
   CHECK(party.session->Watched() ==
         own +
-            "shop.condition-router shop.tag-router web.condition-router web.configurators "
+            "shop.condition-router shop.tag-router urls web.condition-router web.configurators "
             "web.tag-router");
   party.Put(kTags, " \n");
   party.PutItem("side: provider");
@@ -119,7 +124,7 @@ TEST_CASE("the listener hears only of changes, and leases follow the providers' 
   party.Put(kTags, rule);
   party.Put(kTags, rule);
   party.List({});
-  CHECK(party.session->Watched() == own + "web.condition-router web.configurators");
+  CHECK(party.session->Watched() == own + "urls web.condition-router web.configurators");
   party.List({"", ""});
   CHECK(party.changes == 1);
   CHECK(party.Route() == "2");

@@ -112,10 +112,9 @@ TEST_CASE_METHOD(Cluster, "we find Java in each register mode, wherever its meta
     }
   }
 
-  // Java's own consumer would use only the instances.
+  // Java's own consumer would use only the instances, and so the group v2.
   const CensusConsumer any = ours.Refer("tri", "PlainCensus", "version=1.2&group=interface,v2");
-  CHECK(Answers(2, [&] { return Visit(any); }) ==
-        std::set<std::string>{"interface on tri", "v2 on tri"});
+  CHECK(Visit(any) == "interface on tri");
 }
 
 TEST_CASE_METHOD(Cluster, "we follow a Java instance that gains services while it runs") {
