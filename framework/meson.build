@@ -1,5 +1,6 @@
 sources += files(
   'application/application.cc',
+  'application/config_center.cc',
   'application/operation.cc',
   'application/runtime.cc',
   'application/setup.cc',
@@ -23,11 +24,14 @@ sources += files(
   'consumer/reference.cc',
   'consumer/references.cc',
   'provider/exports.cc',
+  'provider/metadata_service.cc',
   'provider/servant.cc',
   'provider/servants.cc',
+  'registry/composite_session.cc',
   'registry/own_address.cc',
   'registry/public_url.cc',
   'registry/registrar.cc',
+  'registry/registries.cc',
   'registry/sessions.cc',
 )
 subdir('admin')

@@ -16,16 +16,18 @@ namespace tandem {
 namespace {
 
 // Nobody should be told to restart an application that would then not start.
-absl::Status CheckRestart(Settings wanted, Settings running, const ExtensionRegistry& extensions) {
+absl::Status CheckRestart(Settings wanted, Settings running, const Sessions& sessions) {
   TANDEM_RETURN_IF_ERROR(CheckProtection(wanted));
   const auto changed = [&](const char* key) { return wanted[key].value != running[key].value; };
   const auto fault = [&](const char* key, std::string_view problem) {
     return absl::InvalidArgumentError(Cat(wanted[key].origin, ": ", problem));
   };
-  if (const auto servers = ParseAddressList(wanted["registry"].value);
-      servers.ok() && changed("registry")) {
-    const absl::Status known = extensions.Get<Registry>(servers->front().scheme()).status();
-    if (!known.ok()) return fault("registry", StdView(known.message()));
+  for (const char* key : {"registry", "config-center", "metadata-report"}) {
+    if (!changed(key)) continue;
+    for (const Url& url : ParseRegistries(wanted[key].value).value_or(std::vector<Url>())) {
+      const absl::Status known = sessions.Find(url.scheme()).status();
+      if (!known.ok()) return fault(key, StdView(known.message()));
+    }
   }
   const absl::StatusOr<Url> admin = Url::Parse(Cat("http://", wanted["admin"].value));
   if ((changed("admin") || changed("admin.token")) && admin.ok() && !admin->host().empty() &&
@@ -65,10 +67,11 @@ absl::Status Runtime::Refresh() {
 
 // Whatever may fail for a consumer comes before anything changes for a provider.
 absl::Status Runtime::ApplyConfig(std::vector<std::string>& notes) {
-  TANDEM_ASSIGN_OR_RETURN(Config config, Config::Load(options_.config_file));
+  TANDEM_ASSIGN_OR_RETURN(Config config,
+                          Config::Load(options_.config_file, config_center_.documents()));
   notes = config.warnings();
   const Settings wanted = config.ForApplication(setup_.own);
-  TANDEM_RETURN_IF_ERROR(CheckRestart(wanted, setup_.settings, extensions_));
+  TANDEM_RETURN_IF_ERROR(CheckRestart(wanted, setup_.settings, sessions_));
   KeepFixed(
       wanted, setup_.settings, {}, [](std::string_view /*key*/) { return true; }, "the application",
       notes);

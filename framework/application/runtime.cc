@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
+#include <ranges>
 
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "framework/cluster/builtins.h"
-#include "framework/registry/zookeeper/zookeeper_registry.h"
+#include "framework/discovery/session.h"
+#include "framework/registry/zookeeper/zookeeper_store.h"
 #include "protocol/call/filter_chain.h"
 #include "protocol/call/token.h"
 #include "protocol/dubbo/dubbo_protocol.h"
@@ -46,10 +49,14 @@ Runtime::Runtime(Setup setup)
       scheduler_(std::make_shared<Scheduler>(threads_, pools_->spare())),
       access_logs_(std::make_shared<LogFiles>(log_)),
       span_sink_(options_.span_sink ? std::make_shared<SpanSink>(options_.span_sink) : nullptr),
-      sessions_(extensions_, options_.name, options_.registry, pools_->spare()),
+      local_metadata_(std::make_shared<discovery::LocalMetadata>()),
+      stores_(MakeStoreRegistry(
+          {extensions_, log_, std::bind_front(&Runtime::ReferForStore, this), local_metadata_})),
+      sessions_(extensions_, stores_, pools_->spare()),
       registrar_(sessions_, log_),
-      exports_({transporter_, servants_, registrar_, *access_logs_, span_sink_, setup_.config,
-                options_.shutdown_wait, [this] { BeginApplyingRules(); }}),
+      metadata_service_(transporter_, pools_->NewSerialExecutor(), local_metadata_),
+      exports_({transporter_, servants_, registrar_, metadata_service_, *access_logs_, span_sink_,
+                setup_.config, options_.shutdown_wait, [this] { BeginApplyingRules(); }}),
       references_({extensions_, scheduler_, pools_->spare(), log_, span_sink_}, sessions_,
                   transporter_.meters(), setup_.config),
       config_(setup_.config),
@@ -62,6 +69,7 @@ std::shared_ptr<Runtime> Runtime::Create(ApplicationOptions options) {
   runtime->has_standby_ = runtime->started_.ok();
   runtime->started_.Update(runtime->RegisterExtensions());
   runtime->started_.Update(runtime->setup_.status);
+  if (runtime->started_.ok()) runtime->started_ = runtime->ReadConfigCenter();
   for (const std::string& note : runtime->notes_) runtime->log_->Log(LogLevel::kWarning, note);
   if (!runtime->started_.ok() || runtime->options_.admin_address.empty()) return runtime;
 
@@ -76,6 +84,19 @@ std::shared_ptr<Runtime> Runtime::Create(ApplicationOptions options) {
     runtime->started_ = opened;
   }
   return runtime;
+}
+
+// The centre may name the registries, and anything else but the application.
+absl::Status Runtime::ReadConfigCenter() {
+  sessions_.SetOwn(setup_.registries());
+  TANDEM_RETURN_IF_ERROR(config_center_.Start(sessions_, *log_, [this] { BeginRefresh(); }));
+  const std::vector<Config::Document> documents = config_center_.documents();
+  if (documents.empty()) return absl::OkStatus();
+  setup_.Load(documents);
+  config_ = setup_.config;
+  notes_ = config_.warnings();
+  sessions_.SetOwn(setup_.registries());
+  return setup_.status;
 }
 
 absl::Status Runtime::OpenAdminPort() {
@@ -107,6 +128,12 @@ std::string Runtime::admin_address() {
   return admin_address_;
 }
 
+absl::StatusOr<internal::Stub> Runtime::ReferForStore(
+    const google::protobuf::ServiceDescriptor& service, std::string_view url) {
+  TANDEM_ASSIGN_OR_RETURN(auto reference, references_.Add(service, url, /*config=*/nullptr));
+  return internal::Stub(std::move(reference));
+}
+
 absl::Status Runtime::RegisterExtensions() {
   TANDEM_RETURN_IF_ERROR(pools_->RegisterIn(extensions_));
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinDispatchers(extensions_));
@@ -133,13 +160,8 @@ absl::Status Runtime::RegisterExtensions() {
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinClusters(extensions_));
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinBalancers(extensions_));
 #if TANDEM_HAS_ZOOKEEPER
-  const auto make_stub = [this](const auto& service,
-                                std::string_view url) -> absl::StatusOr<internal::Stub> {
-    TANDEM_ASSIGN_OR_RETURN(auto reference, references_.Add(service, url, /*config=*/nullptr));
-    return internal::Stub(std::move(reference));
-  };
-  TANDEM_RETURN_IF_ERROR(
-      extensions_.Register<Registry>("zookeeper", MakeZooKeeperRegistry(make_stub, log_)));
+  TANDEM_RETURN_IF_ERROR(extensions_.Register<StoreFactory>("zookeeper", MakeZooKeeperStores()));
+  TANDEM_RETURN_IF_ERROR(extensions_.Register<Registry>("zookeeper", stores_));
 #endif
 
   const char* libraries = secure_getenv("TANDEM_EXTENSIONS");
@@ -316,11 +338,18 @@ absl::Status Runtime::Drain(Deadline& deadline) {
 
   phase_ = Phase::kDrained;
   const std::vector<std::shared_ptr<Reference>> references = references_.Close();
-  for (const auto& reference : references) reference->Close();
-  for (const auto& reference : references) {
-    note(reference->AwaitFinished(deadline), "calls of a consumer had not finished");
-  }
+  const auto close = [&](bool of_stores) {
+    auto chosen = references | std::views::filter([&](const auto& reference) {
+                    return (reference->referral() == nullptr) == of_stores;
+                  });
+    for (const auto& reference : chosen) reference->Close();
+    for (const auto& reference : chosen) {
+      note(reference->AwaitFinished(deadline), "calls of a consumer had not finished");
+    }
+  };
+  close(/*of_stores=*/false);
   sessions_.Close();
+  close(/*of_stores=*/true);
   scheduler_->Close();
   note(transporter_.CloseClients(deadline), "connections had not closed");
   return outcome;

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "framework/admin/admin.h"
+#include "framework/application/config_center.h"
 #include "framework/application/settings_lock.h"
 #include "framework/application/setup.h"
 #include "framework/consumer/references.h"
@@ -56,6 +57,7 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   // Empty while there is no admin port.
   std::string admin_address();
   ExtensionRegistry& extensions() { return extensions_; }
+  Sessions& sessions() { return sessions_; }
   Logger& log() const { return *log_; }
   bool inherited() const { return process_.inherited(); }
   // Waits for the threads that consumers which outlived the stop have caused since.
@@ -73,7 +75,10 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
 
   explicit Runtime(Setup setup);
 
+  absl::StatusOr<internal::Stub> ReferForStore(const google::protobuf::ServiceDescriptor& service,
+                                               std::string_view url);
   absl::Status RegisterExtensions();
+  absl::Status ReadConfigCenter();
   absl::Status OpenAdminPort();
   void RetryAdminPort();
   void CloseAdminPort();
@@ -86,7 +91,7 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   void ServeStragglers();
   absl::Status Drain(Deadline& deadline);
 
-  const Setup setup_;
+  Setup setup_;  // changed only by Create()
   const ApplicationOptions& options_ = setup_.options;
   const absl::Time start_time_;
   const ProcessMark process_;
@@ -102,8 +107,12 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   const std::shared_ptr<Scheduler> scheduler_;
   const std::shared_ptr<LogFiles> access_logs_;
   const std::shared_ptr<const SpanSink> span_sink_;  // shared with calls; null without one
+  const std::shared_ptr<discovery::LocalMetadata> local_metadata_;
+  const std::shared_ptr<Registry> stores_;
   Sessions sessions_;
+  ConfigCenter config_center_;
   Registrar registrar_;
+  MetadataService metadata_service_;
   Exports exports_;
   References references_;
 

@@ -20,13 +20,15 @@ absl::Status CheckProtection(const Settings& application) {
       absl::StripAsciiWhitespace(token->second.value).empty()) {
     return absl::InvalidArgumentError("admin_token is blank; give it a value, or leave it empty");
   }
-  const auto registry = application.find("registry");
-  if (registry == application.end()) return absl::OkStatus();
-  // Whoever opens the registry reports an address that does not parse.
-  for (const Url& url : ParseAddressList(registry->second.value).value_or(std::vector<Url>())) {
-    if (const absl::Status checked = CheckProtection(url, nullptr); !checked.ok()) {
-      return {checked.code(), Cat("the registry's ", checked.message(), " (it is from ",
-                                  registry->second.origin, ")")};
+  for (const char* key : {"registry", "config-center", "metadata-report"}) {
+    const auto address = application.find(key);
+    if (address == application.end()) continue;
+    // Whoever opens it reports an address that does not parse.
+    for (const Url& url : ParseRegistries(address->second.value).value_or(std::vector<Url>())) {
+      if (const absl::Status checked = CheckProtection(url, nullptr); !checked.ok()) {
+        return {checked.code(), Cat("the ", key, "'s ", checked.message(), " (it is from ",
+                                    address->second.origin, ")")};
+      }
     }
   }
   return absl::OkStatus();
@@ -49,24 +51,36 @@ Setup Setup::Read(ApplicationOptions given) {
                                            {"admin", options.admin_address},
                                            {"admin.token", options.admin_token}},
                                           "code");
-  absl::StatusOr<Config> config = Config::Load(options.config_file);
-  setup.status = config.status();
-  if (!config.ok()) return setup;
+  setup.Load({});
+  return setup;
+}
 
-  setup.config = *std::move(config);
-  setup.settings = setup.config.ForApplication(setup.own);
-  setup.status = CheckProtection(setup.settings);
-  Settings values = setup.settings;
+void Setup::Load(std::span<const Config::Document> center) {
+  absl::StatusOr<Config> loaded = Config::Load(options.config_file, center);
+  status = loaded.status();
+  if (!loaded.ok()) return;
+
+  config = *std::move(loaded);
+  Settings values = config.ForApplication(own);
+  // The name has chosen what to read from the centre, and the log has it already.
+  if (!center.empty()) values["name"] = settings["name"];
+  settings = values;
+  status = CheckProtection(settings);
   options.name = values["name"].value;
   options.registry = values["registry"].value;
   options.admin_address = values["admin"].value;
   options.admin_token = values["admin.token"].value;
-  if (int64_t ms = 0; values["shutdown.wait"].value != wait &&
+  if (int64_t ms = 0; values["shutdown.wait"].value != own["shutdown.wait"].value &&
                       absl::SimpleAtoi(values["shutdown.wait"].value, &ms)) {
     options.shutdown_wait = absl::Milliseconds(ms);
   }
-  std::erase_if(setup.settings, [](const auto& each) { return each.second.value.empty(); });
-  return setup;
+  std::erase_if(settings, [](const auto& each) { return each.second.value.empty(); });
+}
+
+Registries Setup::registries() const {
+  Settings values = settings;
+  return {options.name,
+          {options.registry, values["config-center"].value, values["metadata-report"].value}};
 }
 
 }  // namespace tandem

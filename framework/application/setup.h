@@ -1,9 +1,11 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "absl/status/status.h"
 #include "framework/config/config.h"
+#include "framework/registry/registries.h"
 #include "tandem/application.h"
 
 namespace tandem {
@@ -11,6 +13,10 @@ namespace tandem {
 // An application's options, after its configuration has had its say.
 struct Setup {
   static Setup Read(ApplicationOptions given);
+
+  // Reads the configuration again, with what its centre has.
+  void Load(std::span<const Config::Document> center);
+  Registries registries() const;
 
   ApplicationOptions options;
   Settings own = {};       // what the code gave, for Config::ForApplication()

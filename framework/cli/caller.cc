@@ -57,12 +57,14 @@ absl::StatusOr<std::string> OwnRegistry() {
   if (text.empty() || absl::EqualsIgnoreCase(text, "N/A")) {
     return absl::InvalidArgumentError("registry:// needs an address in DUBBO_REGISTRY_ADDRESS");
   }
-  absl::StatusOr<std::vector<Url>> servers = ParseAddressList(StdView(text));
+  absl::StatusOr<std::vector<Url>> servers = ParseRegistries(StdView(text));
   if (!servers.ok()) {
     return absl::InvalidArgumentError(Cat("DUBBO_REGISTRY_ADDRESS: ", servers.status().message()));
   }
-  for (Url& server : *servers) server.Erase("application").Set("file-cache", "false");
-  return ToText(*servers);
+  return absl::StrJoin(*servers, "|", [](std::string* out, Url url) {
+    *out +=
+        url.Erase("application").Set("file-cache", "false").Set("config-file", "N/A").ToString();
+  });
 }
 
 bool IsOutage(const absl::Status& error) {
@@ -84,8 +86,9 @@ absl::StatusOr<std::unique_ptr<Caller>> Caller::Open(std::string_view url, bool 
   std::unique_ptr<Caller> caller(new Caller);
   TANDEM_ASSIGN_OR_RETURN(caller->addresses_, ParseAddressList(url));
   const std::string scheme = caller->addresses_.front().scheme();
+  std::string own_registry;
   if (scheme == "registry") {
-    TANDEM_ASSIGN_OR_RETURN(caller->own_registry_, OwnRegistry());
+    TANDEM_ASSIGN_OR_RETURN(own_registry, OwnRegistry());
   }
   ForgetServiceEnvironment();
   caller->runtime_ = Runtime::Create(
@@ -93,11 +96,11 @@ absl::StatusOr<std::unique_ptr<Caller>> Caller::Open(std::string_view url, bool 
        .shutdown_wait = absl::Seconds(2),
        .log_level = verbose ? LogLevel::kInfo : LogLevel::kWarning,
        .log_sink = [](LogLevel /*level*/, std::string_view line) { PrintNote(line); },
-       .registry = caller->own_registry_});
+       .registry = own_registry});
   TANDEM_RETURN_IF_ERROR(ExitWith(ExitCode::kFailed, caller->runtime_->started()));
 
   const ExtensionRegistry& extensions = caller->runtime_->extensions();
-  caller->is_registry_ = scheme == "registry" || extensions.Get<Registry>(scheme).ok();
+  caller->is_registry_ = caller->runtime_->sessions().IsRegistry(caller->addresses_.front());
   if (caller->is_registry_) {
     // Someone who asks wants today's answer, or none.
     caller->SetDefault("file-cache", "false");
@@ -128,24 +131,28 @@ void Caller::SetDefault(std::string_view key, std::string_view value) {
 }
 
 absl::StatusOr<std::vector<Url>> Caller::ListProviders() {
-  std::mutex mu;  // guards `providers`
-  std::vector<Url> providers;
-  Sessions sessions(runtime_->extensions(), kApplication, own_registry_);
-  const auto listen = [&](const RegistrySession::Providers& listed) {
-    const std::lock_guard lock(mu);
-    providers.clear();
-    for (const std::shared_ptr<const Url>& provider : listed) providers.push_back(*provider);
+  struct Heard {
+    std::mutex mu;
+    std::vector<Url> providers;  // guarded by mu
+  };
+  const auto heard = std::make_shared<Heard>();  // a listener may outlast its lease
+  Sessions& sessions = runtime_->sessions();
+  const auto listen = [heard](const RegistrySession::Providers& listed) {
+    const std::lock_guard lock(heard->mu);
+    heard->providers.clear();
+    for (const std::shared_ptr<const Url>& provider : listed) heard->providers.push_back(*provider);
   };
   const auto subscribe = [&]() -> absl::Status {
-    TANDEM_ASSIGN_OR_RETURN(const Sessions::Discovery parts, sessions.Divide(addresses_));
-    TANDEM_ASSIGN_OR_RETURN(const auto session, sessions.Open(parts.registry));
-    TANDEM_ASSIGN_OR_RETURN(const Url self,
-                            ConsumerListing(parts.consumer, *GenericService(), parts.registry));
+    TANDEM_ASSIGN_OR_RETURN(const Registries::Discovery parts, sessions.own().Divide(addresses_));
+    TANDEM_ASSIGN_OR_RETURN(const auto session, sessions.Open(parts.registries));
+    TANDEM_ASSIGN_OR_RETURN(const Url self, ConsumerListing(parts.consumer, *GenericService(),
+                                                            parts.registries.front()));
     const RegistrySession::Lease lease = session->Subscribe(PublicUrl(self).Erase("token"), listen);
     return session->Sync();
   };
   const absl::Status synced = subscribe();
-  sessions.Close();
+  const std::lock_guard lock(heard->mu);
+  const std::vector<Url>& providers = heard->providers;
   if (synced.ok()) return providers;
   if (providers.empty()) return SetupError(synced);
   PrintNote(Cat("there may be more providers: ", synced.message()));

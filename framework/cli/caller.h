@@ -54,7 +54,6 @@ class Caller {
   absl::StatusOr<std::unique_ptr<Schema>> ReflectOne(Url provider, absl::Duration timeout);
 
   std::vector<Url> addresses_;
-  std::string own_registry_;  // what registry:// stands for
   bool is_registry_ = false;
   std::unique_ptr<Schema> schema_;
   std::shared_ptr<Runtime> runtime_;  // shared with its own stop

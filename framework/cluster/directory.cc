@@ -7,7 +7,9 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/time/clock.h"
+#include "framework/discovery/names.h"
 #include "framework/registry/public_url.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/service/method_names.h"
@@ -22,6 +24,8 @@ namespace {
 constexpr absl::Duration kTick = absl::Milliseconds(500);
 // What `check=true` gives all the providers to connect in, so that the first calls are balanced.
 constexpr absl::Duration kHeadStart = absl::Milliseconds(200);
+// What providers get to register again after an outage. Java takes over a minute on ZooKeeper.
+constexpr absl::Duration kOutageGrace = absl::Minutes(5);
 constexpr size_t kMostChecked = 8;
 
 // `disabled` outranks `enabled`, so that a rule can turn a provider on as well as off.
@@ -96,10 +100,11 @@ absl::StatusOr<std::shared_ptr<Directory>> Directory::OfRegistry(
                                    directory->tools_.log, [weak](const Rules& rules) {
                                      if (const auto alive = weak.lock()) alive->OnRules(rules);
                                    });
-    directory->subscription_ =
-        session->Subscribe(PublicUrl(directory->self_).Erase("token"), [weak](const auto& all) {
-          if (const auto alive = weak.lock()) alive->OnProviders(all);
-        });
+    directory->subscription_ = session->WatchProviders(PublicUrl(directory->self_).Erase("token"),
+                                                       [weak](const auto& all, bool after_outage) {
+                                                         if (const auto alive = weak.lock())
+                                                           alive->OnProviders(all, after_outage);
+                                                       });
   }
   const absl::Status synced = CheckMayBlock("Refer", "").ok() ? session->Sync() : absl::OkStatus();
   if (startup != Startup::kCheck) return directory;
@@ -147,7 +152,7 @@ void Directory::TakeOver() {
   context_->Publish(*this, snapshot_, /*takes_over=*/true);
 }
 
-void Directory::OnProviders(const RegistrySession::Providers& all) {
+void Directory::OnProviders(const RegistrySession::Providers& all, bool after_outage) {
   const std::lock_guard lock(update_mu_);
   listed_ = all.size();
   absl::flat_hash_map<const Url*, std::shared_ptr<const Upstream>> known;
@@ -155,29 +160,48 @@ void Directory::OnProviders(const RegistrySession::Providers& all) {
   for (const Entry& entry : state_.entries) known.emplace(entry.listed.get(), entry.upstream);
 
   State next{.rules = state_.rules, .entries = {}, .policy = nullptr};
-  std::set<std::string> applications;
   for (const std::shared_ptr<const Url>& provider : all) {
     const auto found = known.find(provider.get());
     if (found == known.end() && !dialer_.Suits(self_, *provider)) continue;
     next.entries.push_back({provider, found != known.end() ? found->second : nullptr});
-    if (const auto name = provider->Get("application")) applications.insert(std::string(*name));
   }
-
-  if (next.entries.empty() && !state_.entries.empty() && state_.policy->empty_protection) {
-    if (stale_.exchange(true)) return;
-    tools_.log->Log(LogLevel::kWarning, Nobody().message(), "; the ", state_.entries.size(),
-                    " known so far are stale, and stay in use while they answer");
-    for (Entry& entry : state_.entries) entry.last_up = Clock::now();
-    return ScheduleTick();
-  }
+  KeepStale(next.entries, after_outage);
   if (const absl::Status completed = Complete(next, /*strict=*/false); !completed.ok()) {
     return tools_.log->WarnNoisy("the providers of ", service_.full_name(),
                                  " stay as they were: ", completed.message());
   }
-  stale_ = false;
   state_ = std::move(next);
-  rule_watch_->SetProviderApplications(applications);
+  std::set<std::string_view> applications;
+  for (const Entry& entry : state_.entries) {
+    if (const auto name = entry.listed->Get("application")) applications.insert(*name);
+  }
+  rule_watch_->SetProviderApplications({applications.begin(), applications.end()});
   Publish();
+}
+
+// Adds the providers that stay in use though they are not `listed`: those that an outage may have
+// cost their entries, and under `enable-empty-protection` the last ones.
+void Directory::KeepStale(std::vector<Entry>& listed, bool after_outage) const {
+  const bool emptied = listed.empty() && state_.policy->empty_protection;
+  if (!stale_ && !after_outage && !emptied) return;
+  absl::flat_hash_set<std::string> present;
+  for (const Entry& entry : listed) present.insert(IdentityOf(*entry.listed));
+  size_t newly_stale = 0;
+  for (Entry entry : state_.entries) {
+    if (entry.upstream == nullptr || present.contains(IdentityOf(*entry.listed))) continue;
+    if (!entry.stale()) {
+      if (!after_outage && !emptied) continue;
+      entry.last_up = Clock::now();
+      entry.stale_until = after_outage ? After(kOutageGrace) : kNever;
+      ++newly_stale;
+    }
+    if (emptied || entry.stale_until != kNever) listed.push_back(std::move(entry));
+  }
+  if (newly_stale == 0) return;
+  tools_.log->Log(LogLevel::kWarning, "the registry at ", registry_, " no longer lists ",
+                  newly_stale, " providers of ", ServiceKey::Of(self_, service_).ListedName(),
+                  after_outage ? " after its outage" : "",
+                  "; they are stale, and stay in use while they answer");
 }
 
 void Directory::OnRules(const Rules& rules) {
@@ -264,6 +288,7 @@ void Directory::Publish() {
   for (const Entry& entry : state_.entries) {
     if (entry.upstream != nullptr) members.push_back(entry.upstream);
   }
+  stale_ = std::ranges::any_of(state_.entries, &Entry::stale);
   published_warmth_ = Warmth();
   if (stale_ || published_warmth_ < 0) ScheduleTick();
 
@@ -301,13 +326,15 @@ void Directory::Tick() {
 void Directory::DropTheDead() {
   const Deadline now = Clock::now();
   for (Entry& entry : state_.entries) {
-    if (entry.upstream == nullptr || entry.upstream->state()->failing()) continue;
+    if (!entry.stale() || entry.upstream == nullptr || entry.upstream->state()->failing()) continue;
     if (IsUp(entry.upstream)) entry.last_up = now;
   }
+  const bool protects =
+      state_.policy->empty_protection && std::ranges::all_of(state_.entries, &Entry::stale);
   std::erase_if(state_.entries, [&](const Entry& entry) {
-    return now >= After(state_.policy->stale_timeout, entry.last_up);
+    return entry.stale() && (now >= After(state_.policy->stale_timeout, entry.last_up) ||
+                             (now >= *entry.stale_until && !protects));
   });
-  stale_ = !state_.entries.empty();
 }
 
 absl::Status Directory::Nobody() const {

@@ -38,16 +38,20 @@ class Directory final : public std::enable_shared_from_this<Directory> {
 
   std::shared_ptr<const Snapshot> snapshot() const;
 
-  // Whether the providers outlive an empty list.
+  // Whether some providers are in use though the registry no longer lists them.
   bool stale() const { return stale_; }
   // The settings that the registry's rules and providers have given the consumer.
   Url::Parameters Imposed() const;
 
  private:
   struct Entry {
+    bool stale() const { return stale_until.has_value(); }
+
     std::shared_ptr<const Url> listed;
     std::shared_ptr<const Upstream> upstream = nullptr;  // null if it is disabled or unusable
-    Deadline last_up = {};                               // kept only while the list is stale
+    // Set while it is stale: it is no longer listed, but stays in use for as long as it answers.
+    std::optional<Deadline> stale_until = std::nullopt;
+    Deadline last_up = {};
   };
   // What the snapshot is made from.
   struct State {
@@ -59,7 +63,7 @@ class Directory final : public std::enable_shared_from_this<Directory> {
   Directory(Context context, const google::protobuf::ServiceDescriptor& service, Url self,
             Dialer::Source source);
 
-  void OnProviders(const RegistrySession::Providers& all);
+  void OnProviders(const RegistrySession::Providers& all, bool after_outage);
   void OnRules(const Rules& rules);
   void Tick();
   absl::Status Check() const;
@@ -69,6 +73,7 @@ class Directory final : public std::enable_shared_from_this<Directory> {
   absl::Status Complete(State& next, bool strict) const;
   absl::StatusOr<std::shared_ptr<ProviderState>> StateFor(
       const Url& dial, const std::shared_ptr<ProviderState>& former) const;
+  void KeepStale(std::vector<Entry>& listed, bool after_outage) const;
   void DropTheDead();
   void Publish();
   void ScheduleTick();

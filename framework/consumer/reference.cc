@@ -47,12 +47,6 @@ absl::Status CheckInbox() {
 
 }  // namespace
 
-absl::Status InheritedAcrossFork() {
-  return absl::FailedPreconditionError(
-      "this object was made before fork(), and its threads stayed in the parent; make a new "
-      "tandem::Application in the child");
-}
-
 // Adds to a RoutedCall what its caller gave and wants back.
 class Reference::Call final : public RoutedCall {
  public:

@@ -75,7 +75,4 @@ class Reference : public std::enable_shared_from_this<Reference> {
   std::condition_variable fewer_unfinished_;
 };
 
-// What a forked child is told when it uses its parent's application or consumers.
-absl::Status InheritedAcrossFork();
-
 }  // namespace tandem

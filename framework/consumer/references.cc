@@ -108,11 +108,14 @@ absl::StatusOr<std::shared_ptr<Directory>> References::NewDirectory(
   for (const Url& url : addresses) TANDEM_RETURN_IF_ERROR(CheckProtection(url, &service));
   const Url first = WithRpcKeys(addresses.front(), service);
   if (sessions_.IsRegistry(first)) {
-    TANDEM_ASSIGN_OR_RETURN(const Sessions::Discovery parts, sessions_.Divide(addresses));
-    TANDEM_ASSIGN_OR_RETURN(Url self, ConsumerListing(parts.consumer, service, parts.registry));
-    TANDEM_ASSIGN_OR_RETURN(const auto session, sessions_.Open(parts.registry));
-    return Directory::OfRegistry(context, service, std::move(self), session,
-                                 parts.registry.Address());
+    TANDEM_ASSIGN_OR_RETURN(const Registries::Discovery parts, sessions_.own().Divide(addresses));
+    TANDEM_ASSIGN_OR_RETURN(Url self,
+                            ConsumerListing(parts.consumer, service, parts.registries.front()));
+    TANDEM_ASSIGN_OR_RETURN(const auto session, sessions_.Open(parts.registries));
+    return Directory::OfRegistry(
+        context, service, std::move(self), session,
+        absl::StrJoin(parts.registries, " and ",
+                      [](std::string* out, const Url& url) { *out += url.Address(); }));
   }
   if (addresses.size() == 1 && !Policy::IsAskedFor(first, service)) {
     return Directory::OfAddress(context, service, first);

@@ -104,6 +104,7 @@ struct Exports::Entry {
   const std::shared_ptr<Servant> servant;
   const std::unique_ptr<Exporter> exporter;
   const std::shared_ptr<TableExporter> host;
+  const std::shared_ptr<void> metadata_service;  // on its port
   std::shared_ptr<Registrar::Listing> listing;
   const Settings added;  // to its URL while it was exported, such as a random token
   Layers layers;
@@ -165,11 +166,18 @@ absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Prov
     if (auto pools = PoolPlan::Of(bound, descriptor, servant->blocks(), extensions()); pools.ok()) {
       layers.pools = *std::move(pools);
     }
-    TANDEM_ASSIGN_OR_RETURN(auto listing,
-                            tools_.registrar.Prepare(layers.unruled, descriptor, tools_.on_rules));
+    std::shared_ptr<void> metadata_service;
+    const auto serve_metadata = [&](std::string_view application) {
+      metadata_service = tools_.metadata_service.ServeBeside(bound, application);
+      return metadata_service != nullptr;
+    };
+    TANDEM_ASSIGN_OR_RETURN(
+        auto listing,
+        tools_.registrar.Prepare(layers.unruled, descriptor, tools_.on_rules, serve_metadata));
     return std::make_shared<Entry>(descriptor, ServiceKey::Of(bound, descriptor).ListedName(), code,
                                    servant, std::move(exporter), service->host(),
-                                   std::move(listing), std::move(added), std::move(layers), bound);
+                                   std::move(metadata_service), std::move(listing),
+                                   std::move(added), std::move(layers), bound);
   };
   absl::StatusOr<std::shared_ptr<Entry>> made = make();
   if (!made.ok() && RemoveWithdrawn(*provider, WithAddress(code, configured).value_or(code).port()))

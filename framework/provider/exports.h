@@ -13,6 +13,7 @@
 
 #include "framework/admin/report.h"
 #include "framework/config/config.h"
+#include "framework/provider/metadata_service.h"
 #include "framework/provider/servants.h"
 #include "framework/registry/registrar.h"
 #include "framework/trace/access_log.h"
@@ -29,6 +30,7 @@ class Exports {
     Transporter& transporter;
     Servants& servants;
     Registrar& registrar;
+    MetadataService& metadata_service;
     LogFiles& access_logs;
     std::shared_ptr<const SpanSink> span_sink;
     const Config& first_config;

@@ -106,29 +106,48 @@ class Registrar::Listing : public std::enable_shared_from_this<Listing> {
 
 absl::StatusOr<std::shared_ptr<Registrar::Listing>> Registrar::Prepare(
     const Url& bound, const google::protobuf::ServiceDescriptor& service,
-    std::function<void()> on_rules) {
+    std::function<void()> on_rules, ServeMetadata serve_metadata) {
   ParameterReader reader(bound);
   const bool wanted = reader.Bool("register") && bound.scheme() != "inproc";
   reader.Int("weight");
   reader.Millis("warmup");
+  const bool local_metadata = reader.Choice("metadata-type") == "local";
   TANDEM_RETURN_IF_ERROR(reader.status());
   if (!wanted) return nullptr;
-  TANDEM_ASSIGN_OR_RETURN(const std::optional<Url> registry, sessions_.own());
-  if (!registry) return nullptr;
+  TANDEM_ASSIGN_OR_RETURN(const std::vector<Url> registries,
+                          sessions_.own().For(bound, Side::kProvider));
+  if (registries.empty()) return nullptr;
 
-  // Java applies a change of addresses up to ten seconds late: it pauses five before it reads the
-  // next list, and five before it applies that.
-  ParameterReader registry_reader(*registry);
-  const absl::Duration lag = registry_reader.Millis("shutdown.lag");
-  TANDEM_RETURN_IF_ERROR(registry_reader.status());
-  TANDEM_ASSIGN_OR_RETURN(Url url, ProviderListing(bound, service, *registry));
-  TANDEM_ASSIGN_OR_RETURN(const auto session, sessions_.Open(*registry));
+  absl::Duration lag;
+  bool as_instance = false;
+  for (const Url& registry : registries) {
+    // Java applies a change of addresses up to ten seconds late: it pauses five before it reads the
+    // next list, and five before it applies that.
+    ParameterReader registry_reader(registry);
+    lag = std::max(lag, registry_reader.Millis("shutdown.lag"));
+    as_instance = as_instance || registry_reader.Choice("register-mode") != "interface";
+    TANDEM_RETURN_IF_ERROR(registry_reader.status());
+  }
+  TANDEM_ASSIGN_OR_RETURN(Url url, ProviderListing(bound, service, registries.front()));
+  TANDEM_ASSIGN_OR_RETURN(const auto session, sessions_.Open(registries));
+  if (local_metadata && as_instance && serve_metadata(*url.Get("application"))) {
+    url.Set("metadata-type", "local");
+  } else if (local_metadata) {
+    url.Erase("metadata-type");
+  }
   LogUnpublished(url, *log_);
   auto listing = std::make_shared<Listing>(session, service, std::move(url), log_);
   listing->WatchRules(std::move(on_rules));
   const std::lock_guard lock(mu_);
-  session_ = session;
-  lag_ = lag;
+  lag_ = std::max(lag_, lag);
+  const size_t known = registries_.size();
+  for (const Url& registry : registries) {
+    if (std::ranges::count(registries_, registry) == 0) registries_.push_back(registry);
+  }
+  // All of them are open by now, so no extension's code runs under the lock.
+  if (registries_.size() > known) {
+    TANDEM_ASSIGN_OR_RETURN(session_, sessions_.Open(registries_));
+  }
   return listing;
 }
 

@@ -6,7 +6,10 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string_view>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "framework/registry/sessions.h"
 #include "google/protobuf/descriptor.h"
@@ -15,7 +18,7 @@
 
 namespace tandem {
 
-// Keeps an application's exports listed in its registry while it is online.
+// Keeps an application's exports listed in its registries while it is online.
 // Owner: the application. Threads: any.
 class Registrar {
  public:
@@ -24,11 +27,14 @@ class Registrar {
   Registrar(Sessions& sessions, std::shared_ptr<Logger> log)
       : sessions_(sessions), log_(std::move(log)) {}
 
+  // Makes the export's port serve MetadataService for an application, and says whether it does.
+  using ServeMetadata = absl::FunctionRef<bool(std::string_view application)>;
+
   // Null for an export that is not to be listed. It is listed from Add() until Remove(). `on_rules`
   // runs on the registry's thread whenever RuledParameters() may have changed.
   absl::StatusOr<std::shared_ptr<Listing>> Prepare(
       const Url& bound, const google::protobuf::ServiceDescriptor& service,
-      std::function<void()> on_rules);
+      std::function<void()> on_rules, ServeMetadata serve_metadata);
   void Add(uint64_t id, std::shared_ptr<Listing> listing);
   // Returns what Retire() does, for this export.
   std::optional<Deadline> Remove(uint64_t id);
@@ -54,8 +60,9 @@ class Registrar {
   Sessions& sessions_;
   const std::shared_ptr<Logger> log_;
 
-  std::mutex mu_;  // guards the rest
-  std::shared_ptr<RegistrySession> session_;
+  std::mutex mu_;                             // guards the rest
+  std::vector<Url> registries_;               // that any export has used
+  std::shared_ptr<RegistrySession> session_;  // of all those
   absl::Duration lag_;
   std::map<uint64_t, std::shared_ptr<Listing>> listings_;
   bool wants_online_ = false;        // ahead of `online_` while Online() waits for the rules

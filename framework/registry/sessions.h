@@ -2,40 +2,40 @@
 
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "framework/registry/composite_session.h"
+#include "framework/registry/registries.h"
 #include "tandem/executor.h"
 #include "tandem/extension.h"
 #include "tandem/registry.h"
 
 namespace tandem {
 
-// The registries that one application uses, each through one session. That of its own registry
-// stays until Close(), and any other until its last user has gone.
-// Owner: the application. Threads: any.
+// The registries that one application uses, each through one session. Those of its own stay until
+// Close(), and any other until its last user has gone.
+// Owner: the application. Threads: any, but SetOwn() before the others.
 class Sessions {
  public:
-  // `address` is that of the application's own registry, if it has one. `closer` closes the
-  // sessions that fall out of use, which can block. Without one they stay.
-  Sessions(const ExtensionRegistry& extensions, std::string application, const std::string& address,
-           std::shared_ptr<Executor> closer = nullptr);
+  // `stores` is the Registry of the schemes that have only a StoreFactory. `closer` closes the
+  // sessions that fall out of use, which can block.
+  Sessions(const ExtensionRegistry& extensions, std::shared_ptr<Registry> stores,
+           std::shared_ptr<Executor> closer);
 
-  const absl::StatusOr<std::optional<Url>>& own() const { return own_; }
+  const Registries& own() const { return own_; }
+  void SetOwn(Registries own) { own_ = std::move(own); }
 
+  // The error for an unknown scheme lists the known ones.
+  absl::StatusOr<std::shared_ptr<Registry>> Find(std::string_view scheme) const;
   // Whether a consumer's URL names a registry rather than a provider.
   bool IsRegistry(const Url& url) const;
 
-  struct Discovery {
-    Url registry;
-    Url consumer;  // its path and parameters
-  };
-  // Divides a consumer's URL, given as one for each server, between the registry and the consumer.
-  absl::StatusOr<Discovery> Divide(const std::vector<Url>& servers) const;
-
-  absl::StatusOr<std::shared_ptr<RegistrySession>> Open(const Url& registry);
+  // One session for all of `registries`, with the rules of their configuration centres.
+  absl::StatusOr<std::shared_ptr<RegistrySession>> Open(const std::vector<Url>& registries);
   // Whether each address is connected.
   std::map<std::string, bool> States();
   void Close();
@@ -43,12 +43,12 @@ class Sessions {
  private:
   struct Table;
 
-  absl::StatusOr<std::optional<Url>> ReadOwn(const std::string& address) const;
-  Url Join(const std::vector<Url>& servers) const;
+  absl::StatusOr<SessionList> OpenEach(const std::vector<Url>& urls);
+  absl::StatusOr<std::shared_ptr<RegistrySession>> OpenOne(const Url& registry);
 
   const ExtensionRegistry& extensions_;
-  const std::string application_;
-  const absl::StatusOr<std::optional<Url>> own_;
+  const std::shared_ptr<Registry> stores_;
+  Registries own_{"", {}};
   const std::shared_ptr<Table> table_;  // shared with the sessions' users, who may outlive this
 };
 

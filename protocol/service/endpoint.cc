@@ -37,8 +37,11 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
   const bool blocks = filtered == nullptr || filtered->parts().blocks;
   TANDEM_ASSIGN_OR_RETURN(const PoolPlan pools,
                           PoolPlan::Of(url, descriptor, blocks, transporter.extensions()));
-  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<ManagedExecutor> pool,
-                          transporter.executors().Acquire(pools.service));
+  Meters* const own_meters = filtered != nullptr ? filtered->parts().own_meters.get() : nullptr;
+  std::shared_ptr<ManagedExecutor> pool;
+  if (own_meters == nullptr) {
+    TANDEM_ASSIGN_OR_RETURN(pool, transporter.executors().Acquire(pools.service));
+  }
   const bool pooled = plan.request == RunOn::kPool || plan.mailbox;
   self->port_pool_ = pool;
   self->invoker_ = filtered != nullptr ? filtered->parts().chain.get() : service.get();
@@ -50,9 +53,9 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
     }
     TANDEM_ASSIGN_OR_RETURN(const auto limits, Admission::Settings::Read(url, method));
     MethodName name = self->key_.NameOf(method, Side::kProvider);
-    if (pooled) name.pool = (own != nullptr ? own : pool)->name();
+    if (pooled && pool != nullptr) name.pool = (own != nullptr ? own : pool)->name();
     CallObserver observer = filtered != nullptr ? filtered->parts().observers[i] : CallObserver();
-    observer.meter = transporter.meters().For(name);
+    observer.meter = (own_meters != nullptr ? *own_meters : transporter.meters()).For(name);
     self->routes_.push_back({&method, &self->codecs_[i], std::move(own), std::move(observer),
                              std::make_unique<Admission>(method, limits, transporter.log())});
   }

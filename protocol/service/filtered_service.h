@@ -21,6 +21,9 @@ class FilteredService : public Service, public std::enable_shared_from_this<Filt
     std::shared_ptr<Invoker> chain;
     std::vector<CallObserver> observers;  // by method index, and without meters
     bool blocks = true;                   // whether a handler keeps its thread until its call ends
+    // Set for a service of the framework's own, which is kept out of the application's figures.
+    // It gets no pool, so its Start() must bring an executor.
+    std::shared_ptr<Meters> own_meters = nullptr;
   };
 
   explicit FilteredService(Parts parts) : parts_(std::move(parts)) {}

@@ -23,4 +23,10 @@ bool ProcessMark::inherited() const {
   return forks_ != forks_above.load(std::memory_order_relaxed);
 }
 
+absl::Status InheritedAcrossFork() {
+  return absl::FailedPreconditionError(
+      "this object was made before fork(), and its threads stayed in the parent; make a new "
+      "tandem::Application in the child");
+}
+
 }  // namespace tandem

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "absl/status/status.h"
+
 namespace tandem {
 
 // Remembers the process that made it. A forked child has the objects of its parent but none of
@@ -16,5 +18,8 @@ class ProcessMark {
  private:
   uint32_t forks_;
 };
+
+// What a forked child is told when it uses its parent's application or consumers.
+absl::Status InheritedAcrossFork();
 
 }  // namespace tandem

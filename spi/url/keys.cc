@@ -105,7 +105,7 @@ constexpr UrlKey kTable[] = {
     {"router", kRefer | kWholeList},
     {"dubbo.force.tag disabled", kOurs | kPublished, kBool},
     {"enabled", kOurs | kPublished, kBool, "true"},
-    {"enable-empty-protection", kOurs, kBool, "true"},
+    {"enable-empty-protection", kOurs, kBool, "false"},
     {"stale.timeout", kRefer, Millis(1), "10000"},
 
     {"register", kOurs | kFixed, kBool, "true"},

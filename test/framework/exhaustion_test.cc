@@ -23,7 +23,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "framework/registry/zookeeper/cache.h"
+#include "framework/discovery/cache.h"
 #include "framework/registry/zookeeper/client.h"
 #include "test/support/descriptor_limit.h"
 #include "test/support/raw_socket.h"
@@ -282,7 +282,7 @@ TEST_CASE("a registry's cache on a full disk is written when there is room", "[.
 
   Log log;
   Logger logger("", LogLevel::kInfo, log.Sink());
-  zookeeper::Cache cache(folder + "/cache.json", logger);
+  discovery::Cache cache(folder + "/cache.json", logger);
   cache.KeepRule("rule", "text");
   CHECK(log.Await("No space left on device"));
   std::filesystem::remove(folder + "/hog");

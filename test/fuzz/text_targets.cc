@@ -21,6 +21,8 @@
 #include "framework/cluster/rules/url_rules.h"
 #include "framework/config/config.h"
 #include "framework/config/file.h"
+#include "framework/discovery/metadata.h"
+#include "framework/discovery/names.h"
 #include "framework/registry/zookeeper/layout.h"
 #include "protocol/call/trace_parent.h"
 #include "protocol/hessian/unicode.h"
@@ -333,6 +335,11 @@ configs:
 }
 
 // Requires that consumers find `url` where we would register it, in either way.
+absl::StatusOr<discovery::InstanceInfo> ReadInstance(std::string_view node) {
+  const absl::StatusOr<ServiceInstance> instance = zookeeper::FromNodeData(node);
+  return instance.ok() ? discovery::InstanceInfo::Read(*instance) : instance.status();
+}
+
 void CheckRegistration(Url url) {
   // Names that Java's form cannot carry are left out or not restored.
   const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-'; };
@@ -341,19 +348,20 @@ void CheckRegistration(Url url) {
   }
   url.Erase("tandem.escaped");
   if (url.path().empty() || url.path().find('?') != std::string::npos) url.SetPath("f.Lab");
-  url.Set("interface", std::string(zookeeper::InterfaceOf(url)));
+  url.Set("interface", std::string(InterfaceOf(url)));
   const std::string name = zookeeper::ToNodeName(url);
   if (name.size() > Url::kMaxLength) return;
   Require(zookeeper::FromNodeName(name) == absl::StatusOr<Url>(url),
           "a provider survives a trip as a node's name");
 
-  const auto nodes = zookeeper::Advertisement::Of("shop", {&url}, url.port());
-  const absl::StatusOr<zookeeper::Instance> instance = zookeeper::ParseInstance(nodes.instance);
-  const absl::StatusOr<zookeeper::Metadata> metadata = zookeeper::ParseMetadata(nodes.metadata);
+  const auto nodes = discovery::Advertisement::Of("shop", {&url}, url.port());
+  const absl::StatusOr<discovery::InstanceInfo> instance =
+      ReadInstance(zookeeper::ToNodeData(nodes.instance));
+  const absl::StatusOr<discovery::Metadata> metadata = discovery::ParseMetadata(nodes.document);
   Require(instance.ok() && instance->revision == nodes.revision && metadata.ok() &&
               metadata->size() == 1,
           "an instance and its metadata can be read");
-  const Url found = instance->UrlOf(metadata->front(), "shop");
+  const Url found = instance->UrlOf(metadata->begin()->second, "shop");
   Require(found.scheme() == url.scheme() && found.Address() == url.Address(),
           "a provider's address survives a trip as an instance");
 }
@@ -363,20 +371,21 @@ bool Registry(std::string_view input) {
   RequireFitForLog(zookeeper::QuotePath(input));
   const absl::StatusOr<Url> url = zookeeper::FromNodeName(input);
   if (Passed(url.status())) CheckRegistration(*url);
+  Passed(zookeeper::FromNodeName(input, /*is_rule=*/true).status());
 
-  const absl::StatusOr<zookeeper::Instance> instance = zookeeper::ParseInstance(input);
+  const absl::StatusOr<discovery::InstanceInfo> instance = ReadInstance(input);
   if (Passed(instance.status())) {
-    zookeeper::ServiceInfo service;
+    discovery::ServiceInfo service;
     service.protocol = "tri";
     const Url provider = instance->UrlOf(service, "shop");
     Require(!provider.host().empty() && provider.port() > 0, "an instance has an address");
     CheckRegistration(provider);
   }
-  const absl::StatusOr<zookeeper::Metadata> metadata = zookeeper::ParseMetadata(input);
+  const absl::StatusOr<discovery::Metadata> metadata = discovery::ParseMetadata(input);
   if (Passed(metadata.status())) {
-    zookeeper::Instance host;
+    discovery::InstanceInfo host;
     host.port = 20880;
-    for (const zookeeper::ServiceInfo& service : *metadata) {
+    for (const auto& [key, service] : *metadata) {
       Require(host.UrlOf(service, "shop").port() > 0, "a service has a port");
     }
   }
@@ -385,8 +394,8 @@ bool Registry(std::string_view input) {
 
 Inputs RegistrySeeds() {
   const Url url = Url::Parse("tri://10.0.0.1:50051/f.Lab?group=g&timestamp=7&a=b%26c").value();
-  const auto nodes = zookeeper::Advertisement::Of("shop", {&url}, url.port());
-  return {zookeeper::ToNodeName(url), nodes.instance, nodes.metadata,
+  const auto nodes = discovery::Advertisement::Of("shop", {&url}, url.port());
+  return {zookeeper::ToNodeName(url), zookeeper::ToNodeData(nodes.instance), nodes.document,
           "dubbo://fe80:0:0:0:0:0:0:1%252:20880/f.Lab?methods=a,b",
           R"({"address": "[::1]", "port": 1, "payload": {"metadata": {"meta-v": "2.0.0",
               "dubbo.metadata-service.url-params": "{\"port\": \"2\", \"protocol\": \"tri\"}"}}})"};

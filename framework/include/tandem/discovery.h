@@ -176,6 +176,9 @@ class StoreFactory {
 
   virtual ~StoreFactory() = default;
 
+  // For an address that has none.
+  virtual uint16_t default_port() const { return 0; }
+
   // Fails only for a bad `url`, and leaves connecting to Poll(). `backup=` lists further servers.
   virtual absl::StatusOr<std::unique_ptr<Store>> Open(const Url& url, StoreContext context) = 0;
 };

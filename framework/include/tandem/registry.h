@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -28,6 +28,7 @@ class RegistrySession {
   using Lease = std::shared_ptr<void>;
   // An entry that has not changed should stay the same object, which spares the consumer its work.
   using Providers = std::vector<std::shared_ptr<const Url>>;
+  using ProvidersListener = std::function<void(const Providers&, bool after_outage)>;
   using TextListener = std::function<void(const std::optional<std::string>&)>;
 
   virtual ~RegistrySession() = default;
@@ -37,6 +38,15 @@ class RegistrySession {
 
   // Follows all providers of the consumer's `interface=`, whatever their group and version.
   virtual Lease Subscribe(const Url& consumer, std::function<void(const Providers&)> listener) = 0;
+
+  // The same for a session that can tell when the registry may have lost entries. The first list
+  // from then on is told even if it has not changed, with `after_outage`. A consumer keeps the
+  // providers that are missing from it, while they answer.
+  virtual Lease WatchProviders(const Url& consumer, ProvidersListener listener) {
+    return Subscribe(consumer, [listener = std::move(listener)](const Providers& providers) {
+      listener(providers, /*after_outage=*/false);
+    });
+  }
 
   // Follows a rule, such as "shop.tag-router". Its text is null while there is none.
   virtual Lease WatchRule(std::string_view name,
@@ -59,10 +69,6 @@ class RegistrySession {
   virtual absl::Status Sync() = 0;
 
   virtual bool connected() const = 0;
-
-  // Rises whenever the registry may have lost entries, after which each list is told again. A
-  // consumer then keeps the providers that are missing from it, while they answer.
-  virtual uint64_t epoch() const { return 0; }
 
   // Withdraws what is still registered. No listener runs after this returns, and later calls do
   // nothing.

@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <sys/socket.h>
 #include <zookeeper/zookeeper.h>
@@ -220,12 +222,10 @@ Client::State Client::state() const {
 
 int64_t Client::session() const { return zoo_client_id(handle_->zk)->client_id; }
 
-absl::Duration Client::session_timeout() const {
-  return absl::Milliseconds(zoo_recv_timeout(handle_->zk));
-}
-
-// The C client neither sets the flag nor gives out its socket, so this finds it by its peer.
-void Client::SetCloseOnExec() const {
+// Sets close-on-exec, and has the kernel probe an idle connection: the C client's own pings would
+// take a third of the session to find that the server's host has restarted. It does not give out
+// its socket, so this finds it by its peer.
+void Client::ConfigureSocket() const {
   sockaddr_storage server{};
   socklen_t server_size = sizeof(server);
   auto* address = reinterpret_cast<sockaddr*>(&server);
@@ -240,6 +240,11 @@ void Client::SetCloseOnExec() const {
         getpeername(fd, reinterpret_cast<sockaddr*>(&peer), &size) == 0 && size == server_size &&
         std::memcmp(&peer, address, size) == 0) {
       fcntl(fd, F_SETFD, FD_CLOEXEC);
+      constexpr int kOn = 1;
+      constexpr int kSeconds = 3;
+      setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &kOn, sizeof(kOn));
+      setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &kSeconds, sizeof(kSeconds));
+      setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &kSeconds, sizeof(kSeconds));
     }
   }
   closedir(files);

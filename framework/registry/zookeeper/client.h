@@ -21,7 +21,7 @@ namespace tandem::zookeeper {
 //   kAlreadyExists   the node is there
 //   kAborted         it has another version
 //
-// Any other is a refusal. Owner: the Link. Threads: the session's.
+// Any other is a refusal. Owner: the Link. Threads: the store's.
 class Client {
  public:
   struct Query {
@@ -64,10 +64,9 @@ class Client {
   ~Client();
 
   State state() const;
-  // These three need a connection.
+  // These two need a connection.
   int64_t session() const;
-  absl::Duration session_timeout() const;
-  void SetCloseOnExec() const;
+  void ConfigureSocket() const;
 
   // The paths whose watches have fired since the last call.
   std::vector<std::string> TakeChanges();

@@ -21,30 +21,33 @@ namespace {
 // connection on it, yet keeps the session alive. A new session sets them one by one.
 constexpr int kMostHastyConnections = 5;
 constexpr absl::Duration kHasty = absl::Seconds(5);
+// A server that has lost its data turns the old session away without saying that it has expired. A
+// new session costs little: it takes over the old one's nodes, which stay until then.
+constexpr absl::Duration kReconnectWait = absl::Seconds(4);
 // Each dial shuffles the servers, so a few refusals do not show that all are away.
 constexpr int kMostQuietRefusals = 8;
 
 // The addresses as the C client takes them, and the error of the first server that has none.
 using Addresses = std::pair<std::string, absl::Status>;
 
-Addresses LookUp(const std::vector<Settings::Server>& servers, int flags) {
+Addresses LookUp(const std::vector<Url>& servers, int flags) {
   std::set<std::string> all;
   absl::Status error;
-  for (const Settings::Server& server : servers) {
+  for (const Url& server : servers) {
     addrinfo hints{};
     hints.ai_flags = flags;
     hints.ai_socktype = SOCK_STREAM;
     addrinfo* found = nullptr;
-    if (const int code = getaddrinfo(server.host.c_str(), nullptr, &hints, &found); code != 0) {
+    if (const int code = getaddrinfo(server.host().c_str(), nullptr, &hints, &found); code != 0) {
       error.Update(absl::UnavailableError(
-          Cat("cannot resolve ", Quote(server.host), ": ", gai_strerror(code))));
+          Cat("cannot resolve ", Quote(server.host()), ": ", gai_strerror(code))));
       continue;
     }
     for (const addrinfo* one = found; one != nullptr; one = one->ai_next) {
       std::array<char, NI_MAXHOST> host{};
       if (getnameinfo(one->ai_addr, one->ai_addrlen, host.data(), host.size(), nullptr, 0,
                       NI_NUMERICHOST) == 0) {
-        all.insert(Cat(host.data(), ":", server.port));
+        all.insert(Cat(host.data(), ":", server.port()));
       }
     }
     freeaddrinfo(found);
@@ -65,8 +68,11 @@ struct Link::Lookup {
   Addresses addresses;
 };
 
-Link::Link(const Settings& settings, std::shared_ptr<Wakeup> wakeup, Logger& log)
-    : settings_(settings), wakeup_(std::move(wakeup)), log_(log), why_away_(NoConnection()) {
+Link::Link(const Settings& settings, std::shared_ptr<Wakeup> wakeup, LogSink log)
+    : settings_(settings),
+      wakeup_(std::move(wakeup)),
+      log_(std::move(log)),
+      why_away_(NoConnection()) {
   if (auto [list, error] = LookUp(settings_.servers, AI_NUMERICHOST); error.ok()) {
     addresses_ = std::move(list);
     next_lookup_ = kNever;
@@ -94,26 +100,25 @@ void Link::NoteState() {
   const bool was_connected = std::exchange(connected_, state.connected && !state.ended);
   CountConnections(state.connections);
   if (state.ended) {
-    log_.Log(LogLevel::kWarning, settings_.name, " has ended the session; starting a new one");
+    log_(LogLevel::kWarning, Cat(settings_.name, " has ended the session; starting a new one"));
     complained_ = true;
     client_.reset();
   } else if (!connected_ && hasty_connections_ >= kMostHastyConnections) {
     // Without a connection the old session is not ended, so its nodes stay until they are replaced.
-    log_.Log(LogLevel::kWarning, settings_.name,
-             " keeps closing the connection; starting a new session");
+    log_(LogLevel::kWarning,
+         Cat(settings_.name, " keeps closing the connection; starting a new session"));
     complained_ = true;
     client_.reset();
   } else if (connected_ && std::exchange(greeted_, connections_) != connections_) {
-    client_->SetCloseOnExec();
-    session_timeout_ = client_->session_timeout();
+    client_->ConfigureSocket();
     fruitless_dials_ = 0;
     refused_dials_ = 0;
     lookups_.Reset();
     why_away_ = NoConnection();
-    log_.Log(std::exchange(complained_, false) ? LogLevel::kInfo : LogLevel::kDebug,
-             "connected to ", settings_.name);
+    log_(std::exchange(complained_, false) ? LogLevel::kInfo : LogLevel::kDebug,
+         Cat("connected to ", settings_.name));
   } else if (was_connected && !connected_) {
-    give_up_ = After(session_timeout_);
+    give_up_ = After(std::min(settings_.session, kReconnectWait));
     Complain(absl::UnavailableError("the connection was lost"));
   }
 }
@@ -147,7 +152,7 @@ void Link::Resolve() {
   if (list.empty()) {
     Complain(error);
   } else if (list != addresses_) {
-    if (!error.ok()) log_.Log(LogLevel::kWarning, settings_.name, ": ", error.message());
+    if (!error.ok()) log_(LogLevel::kWarning, Cat(settings_.name, ": ", error.message()));
     addresses_ = list;
     why_away_ = NoConnection();
     client_.reset();
@@ -164,13 +169,13 @@ void Link::Dial() {
   greeted_ = 0;
   hasty_connections_ = 0;
   // Each client shuffles the servers, and would wait most of a session for one that is silent.
-  give_up_ = After(absl::Seconds(2 + std::min(fruitless_dials_++, 8)));
+  give_up_ = After(absl::Seconds(2 + std::min(fruitless_dials_++, 3)));
 }
 
 void Link::Complain(absl::Status why) {
   why_away_ = std::move(why);
   if (std::exchange(complained_, true)) return;
-  log_.Log(LogLevel::kWarning, settings_.name, " is away: ", why_away_.message());
+  log_(LogLevel::kWarning, Cat(settings_.name, " is away: ", why_away_.message()));
 }
 
 }  // namespace tandem::zookeeper

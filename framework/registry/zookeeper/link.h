@@ -5,20 +5,21 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "framework/discovery/backoff.h"
 #include "framework/registry/zookeeper/client.h"
 #include "framework/registry/zookeeper/settings.h"
 #include "framework/registry/zookeeper/wakeup.h"
 #include "spi/base/clock.h"
-#include "spi/log/logger.h"
+#include "tandem/logging.h"
 
 namespace tandem::zookeeper {
 
 // Keeps a Client connected. It resolves the servers' names while there is no connection, and starts
-// a new session when the old one has expired, must have, or cannot keep a connection.
-// Owner: the Reconciler. Threads: the session's.
+// a new session when the old one has expired, or cannot get or keep a connection.
+// Owner: the store. Threads: the store's.
 class Link {
  public:
-  Link(const Settings& settings, std::shared_ptr<Wakeup> wakeup, Logger& log);
+  Link(const Settings& settings, std::shared_ptr<Wakeup> wakeup, LogSink log);
 
   // Does what is due without waiting for the network, and returns when more will be.
   Deadline Tend();
@@ -38,7 +39,7 @@ class Link {
 
   const Settings& settings_;
   const std::shared_ptr<Wakeup> wakeup_;
-  Logger& log_;
+  const LogSink log_;
 
   std::string addresses_;
   std::shared_ptr<Lookup> lookup_;  // shared with its thread, which nothing waits for
@@ -53,7 +54,6 @@ class Link {
   Deadline hasty_until_;
   int fruitless_dials_ = 0;
   int refused_dials_ = 0;
-  absl::Duration session_timeout_;
   Deadline give_up_;  // on `client_`, while it is not connected
   Deadline next_dial_;
 

@@ -116,6 +116,7 @@ void Mirror::Prune() {
 }
 
 void Mirror::Take(const Held& node, Client::Reply reply) {
+  ++reads_;
   if (reply.status.ok() || absl::IsNotFound(reply.status)) {
     ++node->generation;
     node->exists = reply.status.ok();
@@ -128,7 +129,7 @@ void Mirror::Take(const Held& node, Client::Reply reply) {
   node->refusal = {reply.status.code(),
                    Cat("cannot read ", QuotePath(node->query.path), ": ", reply.status.message())};
   if (node->retry_.failures() == 0) {
-    log_.WarnNoisy("ZooKeeper: ", node->refusal.message());
+    Warn(Cat(node->refusal.message()));
     refused_.push_back(node);
   }
   node->retry_.Fail();

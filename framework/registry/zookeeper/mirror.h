@@ -1,27 +1,25 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "framework/discovery/backoff.h"
 #include "framework/registry/zookeeper/client.h"
-#include "framework/registry/zookeeper/wakeup.h"
 #include "spi/base/clock.h"
-#include "spi/log/logger.h"
 
 namespace tandem::zookeeper {
 
 // Local copies of the nodes that somebody holds, kept current by watches. A failed read leaves a
-// copy as it was. Owner: the Reconciler, which drops every node first. Threads: the session's.
+// copy as it was. Owner: the store, which drops every node first. Threads: the store's.
 class Mirror {
  public:
   struct Node {
-    // Whether a first read has succeeded or been refused.
-    bool tried() const { return generation > 0 || !refusal.ok(); }
-
     Client::Query query;
     uint64_t generation = 0;  // counts the successful reads
     bool exists = false;
@@ -39,7 +37,12 @@ class Mirror {
   // Shared by those who follow the same path.
   using Held = std::shared_ptr<Node>;
 
-  explicit Mirror(Logger& log) : log_(log) {}
+  explicit Mirror(std::function<void(const std::string&)> warn) : warn_(std::move(warn)) {}
+
+  // Reports a node that cannot be used.
+  void Warn(const std::string& line) const { warn_(line); }
+  // Changes whenever a node has been read or refused.
+  uint64_t reads() const { return reads_; }
 
   Held Children(const std::string& path);
   Held Data(const std::string& path);
@@ -69,7 +72,8 @@ class Mirror {
   Held Hold(Nodes& nodes, Client::Query query);
   void Take(const Held& node, Client::Reply reply);
 
-  Logger& log_;
+  const std::function<void(const std::string&)> warn_;
+  uint64_t reads_ = 0;
   Nodes data_;
   Nodes children_;
   std::vector<std::weak_ptr<Node>> stale_;

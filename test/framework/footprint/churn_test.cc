@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "framework/registry/zookeeper/cache.h"
+#include "framework/discovery/cache.h"
 #include "spi/base/cpu.h"
 #include "spi/base/weak_map.h"
 #include "test/fault/usage.h"
@@ -158,12 +158,12 @@ TEST_CASE("a weak map lets go of a crowd that has left, with the next entry", "[
 }
 
 TEST_CASE("the registry's cache keeps what is in use, and only the latest of the rest", "[churn]") {
-  constexpr int kRoom = zookeeper::LruMap<int>::kLeastCapacity;
+  constexpr int kRoom = discovery::LruMap<int>::kLeastCapacity;
   const ScratchFolder folder;
   Logger log("", LogLevel::kOff);
   const int at_once = GENERATE(1, 2 * kRoom);
   {
-    zookeeper::Cache cache(folder / "cache", log);
+    discovery::Cache cache(folder / "cache", log);
     cache.UseRule("staying");
     cache.KeepRule("staying", "text");
     for (int i = 0; i < 2 * kRoom; ++i) {
@@ -174,7 +174,7 @@ TEST_CASE("the registry's cache keeps what is in use, and only the latest of the
     for (int i = 0; at_once > 1 && i < at_once; ++i) cache.ReleaseRule(Cat(i));
     cache.KeepRule("staying", "changed");
   }
-  zookeeper::Cache cache(folder / "cache", log);
+  discovery::Cache cache(folder / "cache", log);
   CHECK(cache.FindRule("staying").has_value());
   CHECK(cache.FindRule(Cat(2 * kRoom - 1)).has_value());
   CHECK(cache.FindRule("0").has_value() == (at_once > 1));

@@ -431,7 +431,7 @@ TEST_CASE("a rule is followed as it is written, changed and deleted") {
   using Rule = std::optional<std::string>;
   const ZooKeeperClient zk(SharedServer());
   const std::string path = "/ruled/config/dubbo/demo.Ruled:1.0:g.condition-router";
-  const Member member("ruled", "group=ruled");
+  const Member member("ruled", "group=elsewhere&namespace=ruled");
   const Heard<Rule> rules;
   Lease lease = member->WatchRule("demo.Ruled:1.0:g.condition-router", rules);
   REQUIRE_OK(member->Sync());

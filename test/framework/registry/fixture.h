@@ -1,8 +1,9 @@
 #pragma once
 
-// What the tests of zookeeper:// share.
+// What the tests of discovery share.
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -13,7 +14,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "framework/registry/zookeeper/zookeeper_registry.h"
+#include "framework/discovery/session.h"
 #include "spi/base/text.h"
 #include "test/support/catch.h"
 #include "test/support/echo.h"
@@ -76,12 +77,11 @@ class Member {
  public:
   explicit Member(const std::string& application, std::string_view query = {},
                   const std::string& registry = SharedServer().url())
-      : session_(
-            Must(MakeZooKeeperRegistry([this](const auto& service,
-                                              std::string_view url) { return Refer(service, url); },
-                                       log_)
-                     ->Connect(ToUrl(Cat(registry, "?timeout=60000&file-cache=false&application=",
-                                         application, "&", query))))) {}
+      : session_(Must(
+            MakeStoreRegistry({app_.extensions(), log_, std::bind_front(&Member::Refer, this)})
+                ->Connect(ToUrl(Cat(registry, registry.find('?') == std::string::npos ? "?" : "&",
+                                    "timeout=60000&file-cache=false&application=", application, "&",
+                                    query))))) {}
   Member(const Member&) = delete;
   Member& operator=(const Member&) = delete;
   ~Member() {

@@ -34,8 +34,8 @@ std::string RevisionOf(const ZooKeeperClient& zk, const std::string& instance) {
 }
 
 TEST_CASE("a bad registry URL names the key, the value and what is allowed") {
-  const auto registry =
-      MakeZooKeeperRegistry(nullptr, std::make_shared<Logger>("test", LogLevel::kOff));
+  Application app(Quiet());
+  const auto registry = Must(app.extensions().Get<Registry>("zookeeper"));
   const RawListener nobody(/*listening=*/false);
   const auto [query, message] = GENERATE(table<std::string, std::string>({
       {"session=soon", "session=soon is not allowed"},
@@ -557,8 +557,9 @@ TEST_CASE("a listener may throw, drop its lease or close the session") {
 
 TEST_CASE("a forked child cannot unregister its parent, and exec closes the socket") {
   ZooKeeperServer& server = SharedServer();
+  Application app(Quiet());
   auto session = Must(
-      MakeZooKeeperRegistry(nullptr, std::make_shared<Logger>("test", LogLevel::kOff))
+      Must(app.extensions().Get<Registry>("zookeeper"))
           ->Connect(ToUrl(server.url() + "?application=parent&timeout=60000&file-cache=false")));
   Lease lease = session->Register(ToUrl("dubbo://127.0.0.1:1/demo.Parent"));
   REQUIRE_OK(session->Sync());

@@ -1,6 +1,7 @@
-#include "framework/registry/zookeeper/cache.h"
+#include "framework/discovery/cache.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,14 +10,17 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <string_view>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/time/clock.h"
 #include "spi/base/clock.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
-namespace tandem::zookeeper {
+namespace tandem::discovery {
 namespace {
 
 using Json = nlohmann::json;
@@ -50,13 +54,24 @@ bool WriteAll(int fd, std::string_view text) {
   return fsync(fd) == 0;
 }
 
+// Makes the folder of `path`, and returns a descriptor that locks it against other writers.
+int LockFolderOf(const std::string& path) {
+  for (size_t end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
+    mkdir(path.substr(0, end).c_str(), 0700);
+  }
+  const int fd = open(std::filesystem::path(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+  // One that is frozen with the lock must not stop the others, which then merely race.
+  for (int tries = 0; tries < 100 && fd >= 0; ++tries) {
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) break;
+    absl::SleepFor(absl::Milliseconds(10));
+  }
+  return fd;
+}
+
 // A reader sees the old file or the new one, even after a crash. Tokens make it private.
 absl::Status ReplaceFile(const std::string& path, std::string_view text) {
   struct stat about{};
   if (stat(path.c_str(), &about) == 0 && !S_ISREG(about.st_mode)) return NotAFile();
-  for (size_t end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
-    mkdir(path.substr(0, end).c_str(), 0700);
-  }
   std::string temporary = path + ".XXXXXX";
   const int fd = mkostemp(temporary.data(), O_CLOEXEC);
   if (fd < 0) return absl::ErrnoToStatus(errno, "cannot create it");
@@ -126,18 +141,43 @@ absl::Status Cache::Write(const Content& content) const {
   return ReplaceFile(path_, file.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
+absl::Status Cache::Restore() {
+  TANDEM_ASSIGN_OR_RETURN(Content stored, Read());
+  const std::lock_guard lock(mu_);
+  providers_.Restore(std::move(stored.providers));
+  rules_.Restore(std::move(stored.rules));
+  return absl::OkStatus();
+}
+
 void Cache::Load() {
   std::call_once(loaded_, [&] {
-    absl::StatusOr<Content> stored = Read();
-    if (!stored.ok()) {
-      return log_.Log(LogLevel::kWarning, "ignoring the registry's cache ", Quote(path_), ": ",
-                      stored.status().message());
+    if (const absl::Status restored = Restore(); !restored.ok()) {
+      log_.Log(LogLevel::kWarning, "ignoring the registry's cache ", Quote(path_), ": ",
+               restored.message());
     }
-    // What has come from the registry meanwhile stays.
-    const std::lock_guard lock(mu_);
-    providers_.Restore(std::move(stored->providers));
-    rules_.Restore(std::move(stored->rules));
   });
+}
+
+// `written` is the file as this process last left it, which need not be read again.
+absl::Status Cache::MergeAndWrite(std::optional<FileVersion>& written) {
+  const auto version = [&]() -> std::optional<FileVersion> {
+    struct stat about{};
+    if (stat(path_.c_str(), &about) != 0) return std::nullopt;
+    return FileVersion(about.st_ino, about.st_mtim.tv_sec * 1'000'000'000 + about.st_mtim.tv_nsec);
+  };
+  const int folder = LockFolderOf(path_);
+  const absl::Cleanup unlock = [folder] {
+    if (folder < 0) return;
+    flock(folder, LOCK_UN);  // a forked child may share the descriptor
+    close(folder);
+  };
+  if (version() != written) Restore().IgnoreError();
+  std::unique_lock lock(mu_);
+  const Content content = {.providers = providers_.values(), .rules = rules_.values()};
+  lock.unlock();
+  TANDEM_RETURN_IF_ERROR(Write(content));
+  written = version();
+  return absl::OkStatus();
 }
 
 std::optional<RegistrySession::Providers> Cache::FindProviders(const std::string& key) {
@@ -200,20 +240,20 @@ void Cache::MarkChanged() {
 }
 
 void Cache::WriteChanges() {
-  NameThisThread("zk-cache", 1);
+  NameThisThread("reg-cache", 1);
   sigset_t too_large;  // `ulimit -f` must fail the write, and not the process
   sigemptyset(&too_large);
   sigaddset(&too_large, SIGXFSZ);
   pthread_sigmask(SIG_BLOCK, &too_large, nullptr);
   Load();
+  std::optional<FileVersion> version;
   bool failing = false;
   std::unique_lock lock(mu_);
   while (true) {
     wake_.wait(lock, [&] { return changed_ || stopping_; });
     if (!std::exchange(changed_, false)) return;
-    const Content content = {.providers = providers_.values(), .rules = rules_.values()};
     lock.unlock();
-    const absl::Status written = Write(content);
+    const absl::Status written = MergeAndWrite(version);
     if (!std::exchange(failing, !written.ok()) && failing) {
       log_.Log(LogLevel::kWarning, "cannot keep the registry's cache ", Quote(path_), ": ",
                written.message(), "; set file= or file-cache=false");
@@ -224,4 +264,4 @@ void Cache::WriteChanges() {
   }
 }
 
-}  // namespace tandem::zookeeper
+}  // namespace tandem::discovery

@@ -7,18 +7,17 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "framework/registry/zookeeper/layout.h"
-#include "framework/registry/zookeeper/wakeup.h"
-#include "framework/registry/zookeeper/zookeeper_registry.h"
+#include "framework/discovery/metadata.h"
+#include "tandem/discovery.h"
 
-namespace tandem::zookeeper {
+namespace tandem::discovery {
 
-// Asks one instance for its metadata, through Dubbo's MetadataService, and raises the Wakeup when
+// Asks one instance for its metadata, through Dubbo's MetadataService, and wakes the session when
 // the outcome is there. Destroying it cancels the call. Threads: the session's.
 class MetadataCall {
  public:
-  MetadataCall(const MakeStub& make_stub, const std::string& application, const Instance& instance,
-               absl::Duration timeout, std::shared_ptr<Wakeup> wakeup);
+  MetadataCall(const StoreContext& context, const std::string& application,
+               const InstanceInfo& instance, absl::Duration timeout);
   MetadataCall(const MetadataCall&) = delete;
   MetadataCall& operator=(const MetadataCall&) = delete;
   ~MetadataCall() { stop_.request_stop(); }
@@ -33,4 +32,4 @@ class MetadataCall {
   const std::shared_ptr<Shared> shared_;  // with the callback
 };
 
-}  // namespace tandem::zookeeper
+}  // namespace tandem::discovery

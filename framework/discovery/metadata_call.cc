@@ -1,12 +1,13 @@
-#include "framework/registry/zookeeper/metadata_call.h"
+#include "framework/discovery/metadata_call.h"
 
+#include <functional>
 #include <mutex>
 #include <utility>
 
-#include "framework/registry/zookeeper/metadata.pb.h"
+#include "framework/discovery/metadata.pb.h"
 #include "spi/base/text.h"
 
-namespace tandem::zookeeper {
+namespace tandem::discovery {
 namespace {
 
 const google::protobuf::ServiceDescriptor& ServiceNamed(const char* name) {
@@ -19,18 +20,18 @@ absl::StatusOr<Metadata> ToMetadata(const absl::StatusOr<wire::Document>& docume
   if (document->services().empty()) return absl::NotFoundError("the answer has no services");
   Metadata metadata;
   for (const auto& [key, service] : document->services()) {
-    metadata.push_back({.name = service.name(),
-                        .group = service.group(),
-                        .version = service.version(),
-                        .protocol = service.protocol(),
-                        .path = service.path(),
-                        .port = service.port(),
-                        .parameters = {service.params().begin(), service.params().end()}});
+    metadata[key] = {.name = service.name(),
+                     .group = service.group(),
+                     .version = service.version(),
+                     .protocol = service.protocol(),
+                     .path = service.path(),
+                     .port = service.port(),
+                     .parameters = {service.params().begin(), service.params().end()}};
   }
   return metadata;
 }
 
-Url ServiceUrl(const std::string& application, const Instance& instance) {
+Url ServiceUrl(const std::string& application, const InstanceInfo& instance) {
   Url url;
   url.SetScheme(instance.metadata_protocol)
       .SetHost(instance.host)
@@ -52,23 +53,27 @@ struct MetadataCall::Shared {
       result = absl::UnavailableError(
           Cat("MetadataService at ", address, ": ", result.status().message()));
     }
-    wakeup->Raise([&] { outcome = std::move(result); });
+    {
+      const std::lock_guard lock(mu);
+      outcome = std::move(result);
+    }
+    wake();
   }
 
-  std::shared_ptr<Wakeup> wakeup;
+  std::function<void()> wake;
   std::string address;
-  std::optional<absl::StatusOr<Metadata>> outcome;  // guarded by wakeup->mu
+  std::mutex mu;
+  std::optional<absl::StatusOr<Metadata>> outcome;  // guarded by mu
 };
 
-MetadataCall::MetadataCall(const MakeStub& make_stub, const std::string& application,
-                           const Instance& instance, absl::Duration timeout,
-                           std::shared_ptr<Wakeup> wakeup)
+MetadataCall::MetadataCall(const StoreContext& context, const std::string& application,
+                           const InstanceInfo& instance, absl::Duration timeout)
     : shared_(std::make_shared<Shared>()) {
   const Url url = ServiceUrl(application, instance);
-  shared_->wakeup = std::move(wakeup);
+  shared_->wake = context.wake;
   shared_->address = url.Address();
-  const absl::StatusOr<internal::Stub> stub =
-      make_stub(ServiceNamed(instance.metadata_v2 ? "MetadataV2" : "MetadataV1"), url.ToString());
+  const absl::StatusOr<internal::Stub> stub = context.refer(
+      ServiceNamed(instance.metadata_v2 ? "MetadataV2" : "MetadataV1"), url.ToString());
   if (!stub.ok()) {
     shared_->Finish(stub.status());
     return;
@@ -84,8 +89,8 @@ MetadataCall::MetadataCall(const MakeStub& make_stub, const std::string& applica
 }
 
 std::optional<absl::StatusOr<Metadata>> MetadataCall::TakeOutcome() {
-  const std::lock_guard lock(shared_->wakeup->mu);
+  const std::lock_guard lock(shared_->mu);
   return std::exchange(shared_->outcome, std::nullopt);
 }
 
-}  // namespace tandem::zookeeper
+}  // namespace tandem::discovery

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -10,15 +11,16 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "framework/registry/zookeeper/lru_map.h"
+#include "framework/discovery/lru_map.h"
 #include "spi/base/thread_set.h"
 #include "spi/log/logger.h"
 #include "tandem/registry.h"
 
-namespace tandem::zookeeper {
+namespace tandem::discovery {
 
 // The last provider lists and rules, in a file, for a start while the registry is away. A thread of
-// its own writes it, at most once a second. The file is first read when it is first needed.
+// its own writes it, at most once a second. Programs may share the file: each write keeps what the
+// others have written.
 // Owner: the Reconciler. Threads: the session's.
 class Cache {
  public:
@@ -49,9 +51,13 @@ class Cache {
     std::map<std::string, Rule> rules;
   };
 
+  using FileVersion = std::pair<uint64_t, int64_t>;  // the inode, and when it was written
+
   void Load();
+  absl::Status Restore();
   absl::StatusOr<Content> Read() const;
   absl::Status Write(const Content& content) const;
+  absl::Status MergeAndWrite(std::optional<FileVersion>& written);
   void MarkChanged();
   void WriteChanges();
 
@@ -69,4 +75,4 @@ class Cache {
   bool stopping_ = false;
 };
 
-}  // namespace tandem::zookeeper
+}  // namespace tandem::discovery

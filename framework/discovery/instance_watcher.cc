@@ -1,0 +1,216 @@
+#include "framework/discovery/instance_watcher.h"
+
+#include <algorithm>
+#include <iterator>
+#include <string_view>
+#include <utility>
+
+#include "framework/discovery/names.h"
+#include "spi/base/text.h"
+
+namespace tandem::discovery {
+namespace {
+
+// Providers on random ports have a revision each.
+constexpr int kMostCalls = 32;
+
+bool IsScheme(std::string_view name) {
+  const absl::StatusOr<Url> url = Url::Parse(Cat(name, "://host"));
+  return url.ok() && url->scheme().size() == name.size();
+}
+
+}  // namespace
+
+Entry::Entry(std::shared_ptr<const Url> provider)
+    : url(std::move(provider)),
+      variant(VariantOf(*url)),
+      identity(IdentityOf(*url)),
+      timestamp(TimestampOf(*url)) {}
+
+InstanceWatcher::InstanceWatcher(const Context& context, std::string application)
+    : context_(context),
+      application_(std::move(application)),
+      list_(context.service_discovery()->WatchInstances(application_)) {}
+
+void InstanceWatcher::Follow() {
+  const uint64_t before = generation_;
+  FollowList();
+  FetchRevisions();
+  if (generation_ == before) return;
+  for (auto& [instance, member] : members_) {
+    if (member.info == member.resolved.info) continue;
+    if (const auto& metadata = revisions_.at(member.info->revision).metadata) {
+      member.resolved.info = member.info;
+      member.resolved.metadata = metadata;
+      for (auto& [interface, providers] : member.resolved.providers) providers.current = false;
+    }
+  }
+}
+
+void InstanceWatcher::FollowList() {
+  const bool refused = !list_->refusal.ok();
+  if (std::exchange(list_refused_, refused) != refused) ++generation_;
+  if (std::exchange(list_read_, list_->generation) == list_->generation) return;
+  ++generation_;
+
+  std::map<std::pair<std::string_view, int>, Member*> added;
+  for (const std::shared_ptr<const ServiceInstance>& instance : list_->value) {
+    const auto [place, is_new] = members_.try_emplace(instance);
+    Member& member = place->second;
+    member.listed_in = list_read_;
+    if (is_new) Admit(*instance, member);
+    if (is_new && member.info != nullptr) added[{instance->host, instance->port}] = &member;
+  }
+  for (auto each = members_.begin(); each != members_.end();) {
+    const auto here = each++;
+    Member& member = here->second;
+    if (member.listed_in == list_read_) continue;
+    if (member.info != nullptr) {
+      const auto successor = added.find({member.info->host, member.info->port});
+      if (successor != added.end()) successor->second->resolved = std::move(member.resolved);
+      if (--revisions_.at(member.info->revision).members == 0) {
+        revisions_.erase(member.info->revision);
+      }
+    }
+    members_.erase(here);
+  }
+}
+
+void InstanceWatcher::Admit(const ServiceInstance& instance, Member& member) {
+  absl::StatusOr<InstanceInfo> info = InstanceInfo::Read(instance);
+  if (!info.ok()) {
+    context_.Warn("skipping the instance ", Quote(Cat(instance.host, ":", instance.port)), " of ",
+                  Quote(application_), ": ", info.status().message());
+  } else if (!info->revision.empty()) {
+    member.info = std::make_shared<const InstanceInfo>(*std::move(info));
+    Revision& revision = revisions_[member.info->revision];
+    ++revision.members;
+    revision.retry.Hurry();
+  }
+}
+
+void InstanceWatcher::FetchRevisions() {
+  int calls = 0;
+  for (auto& [name, revision] : revisions_) {
+    if (revision.call == nullptr) continue;
+    if (auto outcome = revision.call->TakeOutcome()) {
+      revision.call.reset();
+      Take(name, *std::move(outcome));
+    } else {
+      ++calls;
+    }
+  }
+
+  std::vector<std::string> wanted;
+  for (const auto& [name, revision] : revisions_) {
+    if (revision.metadata != nullptr || revision.call != nullptr || !revision.retry.due()) continue;
+    if (revision.queued && calls + std::ssize(wanted) >= kMostCalls && calls > 0) continue;
+    wanted.push_back(name);
+  }
+  if (wanted.empty()) return;
+
+  // The report is asked first even about an instance that keeps its own, which may also report it.
+  MetadataReport* const report = context_.metadata_report();
+  absl::Status unreadable = context_.report().state.status;
+  if (report == nullptr) unreadable = absl::NotFoundError("there is no metadata report");
+  const std::vector<absl::StatusOr<std::string>> stored =
+      unreadable.ok() ? report->GetMetadata(application_, wanted)
+                      : std::vector<absl::StatusOr<std::string>>(wanted.size(), unreadable);
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    Fetch(wanted[i], stored.at(i), calls < kMostCalls);
+    if (revisions_.at(wanted[i]).call != nullptr) ++calls;
+  }
+}
+
+void InstanceWatcher::Fetch(const std::string& name, const absl::StatusOr<std::string>& stored,
+                            bool may_call) {
+  absl::StatusOr<Metadata> metadata = stored.ok() ? ParseMetadata(*stored) : stored.status();
+  if (metadata.ok()) return Take(name, std::move(metadata));
+
+  Revision& revision = revisions_.at(name);
+  revision.queued = !may_call;
+  if (!may_call) return;
+  std::vector<const InstanceInfo*> askable;
+  for (const auto& [instance, member] : members_) {
+    const InstanceInfo* info = member.info.get();
+    if (info != nullptr && info->revision == name && !info->metadata_protocol.empty()) {
+      askable.push_back(info);
+    }
+  }
+  if (askable.empty()) return Take(name, metadata.status());
+
+  // Consumers begin at different instances.
+  if (revision.turn == 0) revision.turn = Clock::now().time_since_epoch().count() / 1000;
+  // A first attempt ends before the Sync() that waits for it.
+  const absl::Duration timeout = std::max(context_.settings.timeout * 0.6, absl::Seconds(1));
+  revision.call = std::make_unique<MetadataCall>(
+      context_.lent, application_, *askable[revision.turn++ % askable.size()], timeout);
+}
+
+void InstanceWatcher::Take(const std::string& name, absl::StatusOr<Metadata> outcome) {
+  ++generation_;
+  Revision& revision = revisions_.at(name);
+  revision.queued = false;
+  if (outcome.ok()) {
+    std::erase_if(*outcome, [&](const auto& entry) {
+      const ServiceInfo& service = entry.second;
+      if (IsScheme(service.protocol)) return false;
+      if (!service.protocol.empty()) {
+        context_.Warn("skipping the service ", Quote(service.name), " of ", Quote(application_),
+                      ": its protocol is ", Quote(service.protocol));
+      }
+      return true;
+    });
+    revision.metadata = std::make_shared<const Metadata>(*std::move(outcome));
+    return;
+  }
+  revision.failure =
+      absl::UnavailableError(Cat("no metadata yet for revision ", Quote(name), " of ",
+                                 Quote(application_), ": ", outcome.status().message()));
+  if (revision.retry.failures() == 0) context_.Warn(revision.failure.message());
+  revision.retry.Fail();
+}
+
+Deadline InstanceWatcher::due() const {
+  Deadline first = kNever;
+  for (const auto& [name, revision] : revisions_) {
+    if (revision.metadata == nullptr && revision.call == nullptr && !revision.queued) {
+      first = std::min(first, revision.retry.at());
+    }
+  }
+  return first;
+}
+
+const std::vector<Entry>& InstanceWatcher::EntriesOf(Resolved& resolved,
+                                                     const std::string& interface) const {
+  Resolved::Providers& providers = resolved.providers[interface];
+  if (std::exchange(providers.current, true)) return providers.entries;
+  const std::vector<Entry> before = std::exchange(providers.entries, {});
+  for (const auto& [key, service] : *resolved.metadata) {
+    if (service.name != interface) continue;
+    Url url = resolved.info->UrlOf(service, application_);
+    const auto same =
+        std::ranges::find_if(before, [&](const Entry& old) { return *old.url == url; });
+    providers.entries.push_back(
+        same != before.end() ? *same : Entry(std::make_shared<const Url>(std::move(url))));
+  }
+  return providers.entries;
+}
+
+void InstanceWatcher::Forget(const std::string& interface) {
+  for (auto& [instance, member] : members_) member.resolved.providers.erase(interface);
+}
+
+void InstanceWatcher::Collect(const std::string& interface, std::vector<const Entry*>& entries,
+                              std::vector<Gap>& gaps) {
+  if (list_read_ == 0 || list_refused_) gaps.push_back({.failure = list_->refusal});
+  for (auto& [instance, member] : members_) {
+    if (member.resolved.info != nullptr) {
+      for (const Entry& entry : EntriesOf(member.resolved, interface)) entries.push_back(&entry);
+    } else if (const InstanceInfo* info = member.info.get()) {
+      gaps.push_back({info->host, info->port, revisions_.at(info->revision).failure});
+    }
+  }
+}
+
+}  // namespace tandem::discovery

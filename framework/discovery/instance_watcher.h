@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/node_hash_map.h"
+#include "absl/status/statusor.h"
+#include "framework/discovery/backoff.h"
+#include "framework/discovery/context.h"
+#include "framework/discovery/metadata.h"
+#include "framework/discovery/metadata_call.h"
+#include "spi/base/clock.h"
+#include "tandem/url.h"
+
+namespace tandem::discovery {
+
+// One provider, from either level.
+struct Entry {
+  explicit Entry(std::shared_ptr<const Url> provider);
+
+  std::shared_ptr<const Url> url;
+  std::string variant;   // as VariantOf()
+  std::string identity;  // as IdentityOf()
+  int64_t timestamp;     // as it was registered
+  Deadline seen = Clock::now();
+};
+
+// An instance, or a list, about which nothing is known yet.
+struct Gap {
+  std::string host = {};  // empty if unknown
+  int port = 0;
+  absl::Status failure;  // OK during the first attempt
+};
+
+// Follows the instances of one application, and gets the metadata of each of their revisions.
+// Owner: shared by the subscriptions whose interface it provides. Threads: the session's.
+class InstanceWatcher {
+ public:
+  InstanceWatcher(const Context& context, std::string application);
+
+  // Takes in what the store and the calls have brought, and starts what is due.
+  void Follow();
+  Deadline due() const;
+
+  // Changes whenever Collect() might give something else.
+  uint64_t generation() const { return generation_; }
+  // An instance with a new revision counts as it was until the metadata of that is there.
+  void Collect(const std::string& interface, std::vector<const Entry*>& entries,
+               std::vector<Gap>& gaps);
+  // Drops what Collect() has kept for an interface.
+  void Forget(const std::string& interface);
+
+ private:
+  struct Revision {
+    std::shared_ptr<const Metadata> metadata;
+    std::unique_ptr<MetadataCall> call;
+    Backoff retry;
+    absl::Status failure;
+    bool queued = false;  // until another call ends
+    size_t turn = 0;      // picks the instance to ask
+    int members = 0;
+  };
+
+  // The last version of an instance whose metadata was there.
+  struct Resolved {
+    struct Providers {
+      bool current = false;
+      std::vector<Entry> entries;
+    };
+
+    std::shared_ptr<const InstanceInfo> info;
+    std::shared_ptr<const Metadata> metadata;
+    std::map<std::string, Providers> providers;  // by interface
+  };
+
+  struct Member {
+    uint64_t listed_in = 0;                    // the generation of the list that last had it
+    std::shared_ptr<const InstanceInfo> info;  // null if it is malformed, or exports nothing
+    Resolved resolved;
+  };
+
+  void FollowList();
+  void Admit(const ServiceInstance& instance, Member& member);
+  void FetchRevisions();
+  void Fetch(const std::string& name, const absl::StatusOr<std::string>& stored, bool may_call);
+  void Take(const std::string& name, absl::StatusOr<Metadata> outcome);
+  const std::vector<Entry>& EntriesOf(Resolved& resolved, const std::string& interface) const;
+
+  const Context& context_;
+  const std::string application_;
+  const std::shared_ptr<const WatchedInstances> list_;
+  uint64_t list_read_ = 0;
+  bool list_refused_ = false;
+  absl::node_hash_map<std::shared_ptr<const ServiceInstance>, Member> members_;
+  std::map<std::string, Revision> revisions_;
+  uint64_t generation_ = 1;
+};
+
+}  // namespace tandem::discovery

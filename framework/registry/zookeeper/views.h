@@ -1,0 +1,81 @@
+#pragma once
+
+// The watches that a store gives out, each worked out from nodes of the Mirror.
+// Owner: shared by those who watch. Threads: the store's.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "framework/registry/zookeeper/mirror.h"
+#include "tandem/discovery.h"
+
+namespace tandem::zookeeper {
+
+// The data of one node.
+class TextView : public WatchedText {
+ public:
+  TextView(Mirror& mirror, const std::string& path) : node_(mirror.Data(path)) {}
+
+  void Update();
+  const Mirror::Held& node() const { return node_; }
+  // Of the node when it had `value`.
+  int32_t version() const { return version_; }
+
+ private:
+  const Mirror::Held node_;
+  uint64_t read_ = 0;
+  int32_t version_ = 0;
+};
+
+// The names in a folder, each of which is a URL.
+class UrlsView : public WatchedUrls {
+ public:
+  UrlsView(Mirror& mirror, const std::string& path)
+      : mirror_(mirror), folder_(mirror.Children(path)) {}
+
+  void Update();
+
+ private:
+  struct Child {
+    std::shared_ptr<const Url> url;  // null if it is malformed
+    uint64_t listed_in = 0;          // the generation of the folder that last had it
+  };
+
+  Mirror& mirror_;
+  const Mirror::Held folder_;
+  uint64_t read_ = 0;
+  absl::flat_hash_map<std::string, Child> children_;
+};
+
+// The data of the nodes in a folder, each of which is an instance.
+class InstancesView : public WatchedInstances {
+ public:
+  InstancesView(Mirror& mirror, const std::string& path)
+      : mirror_(mirror), folder_(mirror.Children(path)) {}
+
+  // The Mirror must be refreshed between the two.
+  void FollowFolder();
+  void Update();
+
+ private:
+  struct Child {
+    Mirror::Held node;
+    uint64_t listed_in = 0;
+    uint64_t read = 0;
+    std::optional<std::string> data;                  // that was last parsed
+    std::shared_ptr<const ServiceInstance> instance;  // null if it is gone or malformed
+  };
+
+  bool Update(Child& child);
+
+  Mirror& mirror_;
+  const Mirror::Held folder_;
+  uint64_t read_ = 0;
+  bool changed_ = false;
+  absl::flat_hash_map<std::string, Child> children_;
+};
+
+}  // namespace tandem::zookeeper
