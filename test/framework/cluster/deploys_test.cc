@@ -34,8 +34,8 @@ struct Site {
           static int made = 0;
           return Cat("site", ++made);
         }()),
-        registry(Cat(SharedServer().url(), "?file-cache=false&timeout=60000&group=", root, "&",
-                     query)) {}
+        registry(Cat(SharedServer().url(), "?file-cache=false&timeout=60000&group=", root,
+                     "&namespace=", root, "&", query)) {}
 
   std::unique_ptr<Node> Start(const std::string& name, const std::string& url = AnyPort()) const {
     auto node = std::make_unique<Node>(name, url, registry);
@@ -315,8 +315,9 @@ TEST_CASE("providers that vanish from the registry are kept while they answer") 
     client->AwaitStop().IgnoreError();
   };
   const EchoConsumer kept(internal::Stub(Must(client->Refer(
-      EchoConsumer::TandemService(), Cat("registry://?", kPatient, "stale.timeout=500")))));
-  const EchoConsumer trusting = Must(site.Refer("enable-empty-protection=false"));
+      EchoConsumer::TandemService(),
+      Cat("registry://?", kPatient, "enable-empty-protection=true&stale.timeout=500")))));
+  const EchoConsumer trusting = Must(site.Refer());
   CHECK_FALSE(client->Describe().consumers.at(0).stale);
 
   site.zookeeper.Delete(site.folder());

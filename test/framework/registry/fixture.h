@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -75,10 +76,13 @@ inline std::string AddressesOf(const Providers& providers) {
 // A session with a log of its own. It has no cache, and waits long, unless `query` says otherwise.
 class Member {
  public:
+  // Further extensions, by scheme.
+  using Stores = std::map<std::string, std::shared_ptr<StoreFactory>>;
+
   explicit Member(const std::string& application, std::string_view query = {},
-                  const std::string& registry = SharedServer().url())
+                  const std::string& registry = SharedServer().url(), const Stores& stores = {})
       : session_(Must(
-            MakeStoreRegistry({app_.extensions(), log_, std::bind_front(&Member::Refer, this)})
+            MakeStoreRegistry({Extensions(stores), log_, std::bind_front(&Member::Refer, this)})
                 ->Connect(ToUrl(Cat(registry, registry.find('?') == std::string::npos ? "?" : "&",
                                     "timeout=60000&file-cache=false&application=", application, "&",
                                     query))))) {}
@@ -121,6 +125,13 @@ class Member {
     static inline thread_local const google::protobuf::ServiceDescriptor* service = nullptr;
     internal::Stub stub;
   };
+
+  const ExtensionRegistry& Extensions(const Stores& stores) {
+    for (const auto& [scheme, store] : stores) {
+      if (store != nullptr) REQUIRE_OK(app_.extensions().Register<StoreFactory>(scheme, store));
+    }
+    return app_.extensions();
+  }
 
   absl::StatusOr<internal::Stub> Refer(const google::protobuf::ServiceDescriptor& service,
                                        std::string_view url) {
