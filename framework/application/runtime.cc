@@ -9,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "framework/cluster/builtins.h"
 #include "framework/discovery/session.h"
+#include "framework/registry/dns/dns_store.h"
 #include "framework/registry/zookeeper/zookeeper_store.h"
 #include "protocol/call/filter_chain.h"
 #include "protocol/call/token.h"
@@ -159,6 +160,7 @@ absl::Status Runtime::RegisterExtensions() {
 
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinClusters(extensions_));
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinBalancers(extensions_));
+  TANDEM_RETURN_IF_ERROR(extensions_.Register<StoreFactory>("dns", MakeDnsStores()));
 #if TANDEM_HAS_ZOOKEEPER
   TANDEM_RETURN_IF_ERROR(extensions_.Register<StoreFactory>("zookeeper", MakeZooKeeperStores()));
   TANDEM_RETURN_IF_ERROR(extensions_.Register<Registry>("zookeeper", stores_));

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "framework/config/layers.h"
 #include "framework/config/url_keys.h"
+#include "framework/registry/dns/dns_store.h"
 #include "framework/registry/public_url.h"
 #include "protocol/service/method_names.h"
 #include "protocol/service/service_key.h"
@@ -111,6 +112,9 @@ absl::StatusOr<std::shared_ptr<Directory>> References::NewDirectory(
     TANDEM_ASSIGN_OR_RETURN(const Registries::Discovery parts, sessions_.own().Divide(addresses));
     TANDEM_ASSIGN_OR_RETURN(Url self,
                             ConsumerListing(parts.consumer, service, parts.registries.front()));
+    if (const Url& name = parts.registries.front(); name.scheme() == "dns") {
+      TANDEM_ASSIGN_OR_RETURN(self, WithDnsDefaults(self, parts.consumer, name, service));
+    }
     TANDEM_ASSIGN_OR_RETURN(const auto session, sessions_.Open(parts.registries));
     return Directory::OfRegistry(
         context, service, std::move(self), session,

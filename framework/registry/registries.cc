@@ -53,6 +53,7 @@ absl::Status Registries::Read(const Addresses& addresses) {
   const auto keeper = std::ranges::find_if(registries, keeps_metadata);
   for (const Url& given : registries) {
     Url& url = all_.emplace_back(Named(given));
+    if (url.scheme() == "dns" && !url.Get("register")) url.Set("register", "false");
     if (url.Get("metadata-report")) continue;
     if (!reports.empty()) {
       url.Set("metadata-report", reports.front().ToString());

@@ -28,6 +28,11 @@ size_t FindNextUrl(std::string_view text, std::string_view separators) {
 }
 
 absl::Status AddEachHost(std::string_view text, std::vector<Url>& urls) {
+  // gRPC's spelling, which leaves room for a DNS server.
+  if (constexpr std::string_view kDns = "dns:///";
+      text.starts_with(kDns) && !text.starts_with("dns:////")) {
+    return AddEachHost(Cat("dns://", text.substr(kDns.size())), urls);
+  }
   const size_t scheme_end = text.find("://");
   const size_t user_end = text.substr(0, text.find('=', text.find('?'))).rfind('@');
   // Most likely it is what a template has left of "${USER}:${PASSWORD}@".

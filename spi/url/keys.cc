@@ -125,6 +125,7 @@ constexpr UrlKey kTable[] = {
 
     {"backup file namespace", kSession},
     {"username password", kSession | kProtects},
+    {"dns.refresh", kSession, Millis(10), "5000"},
     {"file-cache", kSession, kBool, "true"},
     // ZooKeeper's C client doubles it in an int.
     {"session", kSession, Millis(500, 86'400'000), "60000"},

@@ -17,8 +17,8 @@ ORDER = {
     "protocol": ["message", "hessian", "java", "serialization", "call", "codec", "service",
                  "inproc", "dubbo", "triple"],
     "framework": ["cluster/arguments", "cluster/rules", "config", "discovery", "registry",
-                  "cluster", "trace", "admin", "provider", "consumer", "registry/zookeeper",
-                  "application", "cli",
+                  "registry/dns", "cluster", "trace", "admin", "provider", "consumer",
+                  "registry/zookeeper", "application", "cli",
                   "codegen"],
 }
 FOLDERS = {*LAYERS, "samples", "test", "docs"}

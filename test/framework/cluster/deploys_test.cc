@@ -12,6 +12,8 @@
 #include <set>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "framework/application/runtime.h"
 #include "test/framework/cluster/fleet.h"
@@ -48,10 +50,10 @@ struct Site {
 
   std::string folder() const { return Cat("/", root, "/", kInterface, "/providers"); }
   std::vector<std::string> Listed() const { return zookeeper.Children(folder()); }
-  // Lists a provider as Java would, at interface level only.
-  void List(const std::string& url) const {
+  // Lists a provider or a rule as Java would, at interface level only.
+  void List(const std::string& url, std::string_view category = "providers") const {
     zookeeper.SetEphemeral(
-        Cat(folder(), "/",
+        Cat("/", root, "/", kInterface, "/", category, "/",
             absl::StrReplaceAll(
                 url, {{":", "%3A"}, {"/", "%2F"}, {"?", "%3F"}, {"=", "%3D"}, {"&", "%26"}})));
   }
@@ -145,6 +147,17 @@ TEST_CASE("calls follow a rule's weights, and the rules that are URLs") {
   Tally tally = Spread(echo, 1000);
   CHECK(std::abs(tally["a"] - 800) < 80);  // six standard deviations
   CHECK(tally["a"] + tally["b"] == 1000);
+  site.SetRule(rule, "");
+
+  const std::string tail = Cat("/", kInterface, "?dynamic=false&category=");
+  site.List(
+      Cat("route://0.0.0.0", tail, "routers&router=condition&rule=%253D%253E+zone+!%253D+north"),
+      "routers");
+  CHECK(Reaches(echo, "bc"));
+  site.List(Cat("override://", b->address(), tail, "configurators&disabled=true"), "configurators");
+  CHECK(Reaches(echo, "c"));
+  CHECK(Eventually(
+      [&] { return absl::StrContains(absl::StrJoin(site.Listed(), " "), "disabled%3Dtrue"); }));
 }
 
 TEST_CASE("a consumer takes the providers of its group, version and protocol") {

@@ -1,0 +1,1 @@
+sources += files('dns_store.cc')
