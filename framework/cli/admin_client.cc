@@ -1,81 +1,27 @@
-// The only file of the tool that knows Boost.Beast and nlohmann/json, which are slow to compile.
+// The only file of the tool that knows nlohmann/json, which is slow to compile.
 
 #include "framework/cli/admin_client.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstdlib>
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "boost/asio/connect.hpp"
-#include "boost/asio/io_context.hpp"
-#include "boost/asio/ip/tcp.hpp"
-#include "boost/beast/core/flat_buffer.hpp"
-#include "boost/beast/http/read.hpp"
-#include "boost/beast/http/string_body.hpp"
-#include "boost/beast/http/write.hpp"
 #include "framework/cli/console.h"
 #include "framework/cli/files.h"
 #include "nlohmann/json.hpp"
-#include "spi/base/clock.h"
+#include "protocol/triple/http_client.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
 namespace tandem::cli {
 namespace {
 
-namespace asio = boost::asio;
-namespace http = boost::beast::http;
-using boost::system::error_code;
 using Json = nlohmann::json;
 
 constexpr uint64_t kMaxBodyBytes = uint64_t{64} << 20;
 constexpr size_t kMaxTokenBytes = 4096;
 constexpr int kMaxJsonDepth = 32;
-
-struct Response {
-  unsigned code = 0;
-  std::string body;
-};
-
-// One request on a connection of its own. It gives up at the timeout, and at Ctrl-C.
-absl::StatusOr<Response> Exchange(const Url& url, const http::request<http::string_body>& request,
-                                  absl::Duration timeout) {
-  const Deadline deadline = After(timeout);
-  boost::beast::flat_buffer buffer;
-  http::response_parser<http::string_body> parser;
-  parser.body_limit(kMaxBodyBytes);
-  error_code error;
-  asio::io_context io;
-  asio::ip::tcp::socket socket(io);
-
-  const auto done = [&error](const error_code& outcome, const auto& /*result*/) {
-    error = outcome;
-  };
-  const auto await = [&] {
-    io.restart();
-    while (!io.stopped() && !Interrupted() && Clock::now() < deadline) {
-      io.run_for(std::chrono::milliseconds(50));
-    }
-    if (!io.stopped()) error = asio::error::timed_out;
-    return !error;
-  };
-  const auto endpoints = asio::ip::tcp::resolver(io).resolve(url.host(), Cat(url.port()), error);
-  if (!error) asio::async_connect(socket, endpoints, done);
-  if (!await()) {
-    return absl::UnavailableError(Cat("cannot connect to ", url.Address(), ": ", error.message()));
-  }
-  http::async_write(socket, request, done);
-  if (await()) http::async_read(socket, buffer, parser, done);
-  if (await()) return Response{parser.get().result_int(), std::move(parser.get().body())};
-  if (error == asio::error::timed_out) {
-    return absl::DeadlineExceededError(
-        Cat(url.Address(), " did not answer in --timeout ", absl::FormatDuration(timeout)));
-  }
-  return absl::UnavailableError(
-      Cat(url.Address(), " gave no answer in HTTP (is it the admin port?): ", error.message()));
-}
 
 absl::StatusCode CodeOf(unsigned http_status) {
   switch (http_status) {
@@ -233,13 +179,19 @@ absl::Status AdminClient::NotAnAdminPort(std::string_view why) const {
 
 absl::StatusOr<AdminClient::Reply> AdminClient::Ask(std::string_view path,
                                                     const std::string& body) const {
-  http::request<http::string_body> request(body.empty() ? http::verb::get : http::verb::post,
-                                           std::string(path), 11, body);
-  request.set(http::field::host, url_.Address());
-  if (!body.empty()) request.set(http::field::content_type, "application/json");
-  if (!token_.empty()) request.set(http::field::authorization, Cat("Bearer ", token_));
-  request.prepare_payload();
-  const absl::StatusOr<Response> response = Exchange(url_, request, *timeout());
+  HttpClientRequest request{.path = std::string(path),
+                            .body = body,
+                            .timeout = *timeout(),
+                            .max_reply_bytes = kMaxBodyBytes};
+  if (!body.empty()) request.headers["Content-Type"] = "application/json";
+  if (!token_.empty()) request.headers["Authorization"] = Cat("Bearer ", token_);
+  absl::StatusOr<HttpClientReply> response = SendHttpRequest(url_, request, Interrupted);
+  if (const absl::Status failure = response.status(); absl::IsDeadlineExceeded(failure)) {
+    response = absl::DeadlineExceededError(
+        Cat(failure.message(), " in --timeout ", absl::FormatDuration(request.timeout)));
+  } else if (absl::IsInvalidArgument(failure)) {
+    response = absl::UnavailableError(Cat(failure.message(), " (is it the admin port?)"));
+  }
   if (!response.ok()) return ExitWith(ExitCode::kUnreachable, response.status());
 
   const auto is_shallow = [](int depth, Json::parse_event_t, Json&) {

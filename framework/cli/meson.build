@@ -45,7 +45,7 @@ importer_source = custom_target(
 
 cli_sources = files('console.cc', 'files.cc', 'import_java.cc', 'jdk.cc', 'main.cc')
 
-# The commands that talk to a service need reflection and Boost.Beast.
+# The commands that talk to a service need reflection and the HTTP client.
 cli_connects = nghttp2_dep.found()
 if cli_connects
   cli_sources += files(
@@ -61,7 +61,7 @@ if cli_connects
   )
 endif
 
-# Optimizing CLI11 and Beast takes long and gains nothing. Calls are made by the library.
+# Optimizing CLI11 takes long and gains nothing. Calls are made by the library.
 tandem_cli = executable('tandem', cli_sources, importer_source,
   cpp_args: feature_args + ['-DTANDEM_VERSION="@0@"'.format(meson.project_version()),
     '-DTANDEM_CLI_CONNECTS=@0@'.format(cli_connects.to_int())],

@@ -12,6 +12,7 @@ sources += files(
   'http1_session.cc',
   'http2_session.cc',
   'http2_stream.cc',
+  'http_client.cc',
   'inbound_call.cc',
   'metadata.cc',
   'reflection.cc',
