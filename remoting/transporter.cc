@@ -149,9 +149,10 @@ absl::StatusOr<std::shared_ptr<Client>> Transporter::Connect(const Url& url, int
   const std::shared_ptr<LoopGroup> loops = GroupFor(settings.channel);
 
   const std::lock_guard lock(mu_);
-  const std::string key = own_links > 0 ? Cat(++private_clients_)
-                                        : Cat(url.scheme(), " ", url.host(), " ", port, " ",
-                                              shared_links, " ", settings.Fingerprint());
+  const std::string key =
+      own_links > 0 ? Cat(++private_clients_)
+                    : Cat(url.scheme(), " ", url.host(), " ", port, " ", shared_links, " ",
+                          settings.Fingerprint(), " ", reader.Text("connection.group"));
   if (std::shared_ptr<Client> client = clients_.Find(key)) return client;
   std::vector<std::shared_ptr<Link>> links(own_links > 0 ? own_links : shared_links);
   for (std::shared_ptr<Link>& link : links) {

@@ -10,6 +10,7 @@
 #include "framework/cluster/builtins.h"
 #include "framework/discovery/session.h"
 #include "framework/registry/dns/dns_store.h"
+#include "framework/registry/nacos/nacos_store.h"
 #include "framework/registry/zookeeper/zookeeper_store.h"
 #include "protocol/call/filter_chain.h"
 #include "protocol/call/token.h"
@@ -156,6 +157,7 @@ absl::Status Runtime::RegisterExtensions() {
   const std::shared_ptr<Protocol> triple = MakeTripleProtocol(transporter_, ports_, options_.name);
   TANDEM_RETURN_IF_ERROR(extensions_.Register<Protocol>("tri", triple));
   TANDEM_RETURN_IF_ERROR(extensions_.Register<Protocol>("grpc", triple));
+  TANDEM_RETURN_IF_ERROR(extensions_.Register<StoreFactory>("nacos", MakeNacosStoreFactory()));
 #endif
 
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinClusters(extensions_));

@@ -32,8 +32,9 @@ inline std::string Text(const Json& json) {
   return json.is_number() || json.is_boolean() ? json.dump() : "";
 }
 
-inline int Number(const Json& json) {
-  int number = 0;
+template <class Integer = int>
+Integer Number(const Json& json) {
+  Integer number = 0;
   return absl::SimpleAtoi(Text(json), &number) ? number : 0;
 }
 

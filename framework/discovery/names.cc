@@ -23,6 +23,22 @@ std::set<std::string> SplitNames(std::string_view list) {
   return names;
 }
 
+std::string FormEncode(std::string_view text) {
+  constexpr std::string_view kHex = "0123456789ABCDEF";
+  std::string out;
+  for (const char c : text) {
+    if (absl::ascii_isalnum(c) || std::string_view(".-*_").find(c) != std::string_view::npos) {
+      out += c;
+    } else if (c == ' ') {
+      out += '+';
+    } else {
+      const auto byte = static_cast<uint8_t>(c);
+      out += {'%', kHex[byte / 16], kHex[byte % 16]};
+    }
+  }
+  return out;
+}
+
 std::string_view InterfaceOf(const Url& url) {
   const std::string_view interface = url.Get("interface").value_or("");
   return interface.empty() ? url.path() : interface;

@@ -16,6 +16,8 @@ namespace tandem {
 bool IsEntryName(std::string_view name);
 // The names in "a, b,c".
 std::set<std::string> SplitNames(std::string_view list);
+// As java.net.URLEncoder does.
+std::string FormEncode(std::string_view text);
 
 // A URL's `interface=`, or else its path.
 std::string_view InterfaceOf(const Url& url);

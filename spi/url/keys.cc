@@ -73,6 +73,7 @@ constexpr UrlKey kTable[] = {
     {"heartbeat.timeout", kBoth | kFixed, Millis(0)},
     {"connections", kBoth | kPublished, Int(0, 1024), "0"},
     {"shareconnections", kRefer | kPublished, Int(1, 1024), "1"},
+    {"connection.group", kRefer},
     {"connect.timeout", kRefer | kPublished, Millis(1), "3000"},
     {"silence.timeout", kRefer, Millis(0)},
     {"check", kRefer | kPublished, kBool, "true"},
@@ -129,6 +130,11 @@ constexpr UrlKey kTable[] = {
     {"file-cache", kSession, kBool, "true"},
     // ZooKeeper's C client doubles it in an int.
     {"session", kSession, Millis(500, 86'400'000), "60000"},
+    {"nacos.group contextPath", kSession},
+    {"nacos.server.grpc.port.offset", kSession, Int(-UINT16_MAX, UINT16_MAX), "1000"},
+    {"register-consumer-url", kSession, kBool, "false"},
+    // Nacos's, which it refuses.
+    {"accessKey secretKey ramRoleName endpoint nacos.remote.client.rpc.tls.enable", kOfSession},
     {"register-mode", kKnown, OneOf("all, interface, instance"), "all"},
     {"default subscribe use-as-config-center use-as-metadata-center", kOnRegistry, kBool, "true"},
     {"id metadata-report config-center config-file", kKnown},

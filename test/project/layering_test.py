@@ -18,8 +18,7 @@ ORDER = {
                  "inproc", "dubbo", "triple"],
     "framework": ["cluster/arguments", "cluster/rules", "config", "discovery", "registry",
                   "registry/dns", "cluster", "trace", "admin", "provider", "consumer",
-                  "registry/zookeeper", "application", "cli",
-                  "codegen"],
+                  "registry/nacos", "registry/zookeeper", "application", "cli", "codegen"],
 }
 FOLDERS = {*LAYERS, "samples", "test", "docs"}
 # Beside the standard library, these are all that tandem.pc gives a user's program.

@@ -30,23 +30,6 @@ std::pair<std::string_view, std::string_view> Cut(std::string_view text, char se
   return {text.substr(0, at), text.substr(at + 1)};
 }
 
-// As java.net.URLEncoder does.
-std::string FormEncode(std::string_view text) {
-  constexpr std::string_view kHex = "0123456789ABCDEF";
-  std::string out;
-  for (const char c : text) {
-    if (absl::ascii_isalnum(c) || std::string_view(".-*_").find(c) != kNone) {
-      out += c;
-    } else if (c == ' ') {
-      out += '+';
-    } else {
-      const auto byte = static_cast<uint8_t>(c);
-      out += {'%', kHex[byte / 16], kHex[byte % 16]};
-    }
-  }
-  return out;
-}
-
 std::string FormDecode(std::string_view text) {
   const auto digit = [](char c) { return c <= '9' ? c - '0' : absl::ascii_toupper(c) - 'A' + 10; };
   std::string out;

@@ -1,0 +1,128 @@
+#include "framework/registry/nacos/client.h"
+
+#include <algorithm>
+#include <random>
+#include <utility>
+
+#include "spi/base/status_macros.h"
+#include "spi/base/text.h"
+
+namespace tandem::nacos {
+namespace {
+
+constexpr absl::Duration kSetupTimeout = absl::Seconds(5);
+constexpr absl::Duration kHealthCheckPeriod = absl::Seconds(5);
+constexpr absl::Duration kOverlap = absl::Seconds(3);
+
+// A restarted server has no instances, and a Java consumer that asks it before we are back drops
+// its providers. So attempts hardly back off for as long as a restart may take.
+constexpr absl::Duration kRestartTime = absl::Minutes(2);
+constexpr absl::Duration kBriskPause = absl::Milliseconds(250);
+constexpr absl::Duration kLongPause = absl::Seconds(1);
+
+// From `least` to `most`.
+size_t Random(size_t least, size_t most) {
+  std::minstd_rand random(std::random_device{}());
+  return std::uniform_int_distribution(least, most)(random);
+}
+
+}  // namespace
+
+// Processes begin with different servers, to spread over them.
+NacosClient::NacosClient(const NacosSettings& settings, const StoreContext& context)
+    : settings_(settings),
+      context_(context),
+      login_(settings, context),
+      server_(Random(0, settings.servers.size() - 1)) {}
+
+Deadline NacosClient::Poll() {
+  if (connection_ != nullptr) {
+    const NacosConnection::State state = connection_->state();
+    if (!state.failure.ok()) {
+      NoteFailure(state);
+    } else if (state.set_up && !status_.ok()) {
+      NoteSetUp();
+    }
+  }
+  if (close_predecessor_ <= Clock::now()) {
+    predecessor_.reset();
+    close_predecessor_ = kNever;
+  }
+  if (context_.closing.stop_requested()) return kNever;
+
+  if (due_ <= Clock::now()) {
+    if (connection_ == nullptr) {
+      Connect();
+    } else if (status_.ok()) {
+      connection_->CheckHealth();
+      due_ = After(kHealthCheckPeriod);
+    } else {
+      NoteFailure({.failure = absl::UnavailableError(
+                       Cat(server().Address(), " has not acknowledged the connection"))});
+    }
+  }
+  return std::min(due_, close_predecessor_);
+}
+
+void NacosClient::Connect() {
+  if (!stubs_.contains(server_)) {
+    const absl::StatusOr<Stubs> stubs =
+        Stubs::Refer(context_, Url(server()).SetPort(server().port() + settings_.grpc_port_offset));
+    if (!stubs.ok()) {
+      return NoteFailure({.failure = absl::UnavailableError(stubs.status().message())});
+    }
+    stubs_.emplace(server_, *stubs);
+  }
+  connection_ = std::make_unique<NacosConnection>(stubs_.at(server_), settings_, context_);
+  due_ = After(kSetupTimeout);
+}
+
+void NacosClient::NoteSetUp() {
+  stubs_.clear();
+  status_ = absl::OkStatus();
+  ++epoch_;
+  due_ = After(kHealthCheckPeriod);
+  if (predecessor_ != nullptr) close_predecessor_ = After(kOverlap);
+}
+
+void NacosClient::NoteFailure(const NacosConnection::State& state) {
+  const Deadline now = Clock::now();
+  // One that ends as soon as it is set up is no reason to hurry.
+  const bool had_served = status_.ok() && now > After(kLongPause, away_since_);
+  if (status_.ok()) {
+    predecessor_ = std::move(connection_);
+    close_predecessor_ = kNever;
+    away_since_ = now;
+  }
+  connection_.reset();
+  if (!state.unreachable) stubs_.erase(server_);
+  status_ = state.failure;
+  server_ = NextServer(state.reset);
+
+  const absl::Duration pause = now < After(kRestartTime, away_since_) ? kBriskPause : kLongPause;
+  due_ = had_served ? now : After(pause * Random(50, 100) / 100, now);
+}
+
+// As in Java, a server can send us only to one that the address names.
+size_t NacosClient::NextServer(const std::optional<Url>& reset) const {
+  for (size_t i = 0; reset && i < settings_.servers.size(); ++i) {
+    const Url& each = settings_.servers[i];
+    if (each.host() == reset->host() && (each.port() == reset->port() || reset->port() == 0)) {
+      return i;
+    }
+  }
+  return (server_ + 1) % settings_.servers.size();
+}
+
+absl::StatusOr<ServerMessage> NacosClient::Call(const ClientMessage& request) {
+  TANDEM_RETURN_IF_ERROR(status_);
+  TANDEM_RETURN_IF_ERROR(connection_->state().failure);
+  const auto send = [&] { return connection_->Call(request, login_.Token(server())); };
+  absl::StatusOr<ServerMessage> reply = send();
+  if (absl::IsPermissionDenied(reply.status()) && login_.Renew(server())) reply = send();
+  if (absl::IsPermissionDenied(reply.status())) return login_.Explain(reply.status());
+  if (reply.ok()) login_.NoteAccepted();
+  return reply;
+}
+
+}  // namespace tandem::nacos

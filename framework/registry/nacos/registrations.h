@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "framework/registry/nacos/client.h"
+#include "framework/registry/nacos/messages.h"
+
+namespace tandem::nacos {
+
+// What the present connection has listed. It holds one registration for each service, which every
+// request replaces, so each change sends all our hosts of that service.
+// Owner: the store. Threads: the store's.
+class Registrations {
+ public:
+  Registrations(NacosClient& client, const std::string& space) : client_(client), space_(space) {}
+
+  // `id` names the entry, and replaces one of that name. Of several entries with one address and
+  // protocol, only the latest is listed.
+  absl::Status Add(const ServiceName& service, const std::string& id, Host host);
+  absl::Status Remove(const ServiceName& service, const std::string& id);
+
+  void OnNewConnection() { entries_.clear(); }
+
+ private:
+  struct Entry {
+    std::string id;
+    Host host;
+  };
+  using Entries = std::vector<Entry>;  // oldest first
+
+  static std::vector<Host> Listed(const Entries& entries);
+
+  Entries Without(const ServiceName& service, const std::string& id) const;
+  absl::Status Replace(const ServiceName& service, Entries entries);
+
+  NacosClient& client_;
+  const std::string& space_;
+  std::map<ServiceName, Entries> entries_;
+};
+
+}  // namespace tandem::nacos
