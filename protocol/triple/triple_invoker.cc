@@ -69,9 +69,12 @@ class Probe final : public PendingProbe<OutboundCall> {
   // gRPC's stock health service knows no name unless it is told, so only ours is believed when it
   // says that there is no such service.
   absl::Status Judge() override {
-    if (!reply) return *std::move(outcome);
+    if (!reply || !reply->has_grpc_status) {
+      // dubbo-go says with a bare 404 that it has no health service.
+      const absl::Status& fault = reply ? reply->status : *outcome;
+      return absl::IsUnimplemented(fault) ? absl::OkStatus() : fault;
+    }
     const Reply& answer = *reply;
-    if (!answer.has_grpc_status) return answer.status;
     if (absl::IsNotFound(answer.status) && answer.trailers.Get(kKnowsAllServicesKey)) {
       return absl::UnimplementedError(answer.status.message());
     }
