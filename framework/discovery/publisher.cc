@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <iterator>
 #include <string_view>
 
@@ -115,6 +116,7 @@ void Publisher::PlanInstances(std::vector<Record>& records) {
   MetadataReport* const report = context_.metadata_report();
   unlistable_ = absl::OkStatus();
   std::map<std::pair<std::string, std::string>, std::vector<const Url*>> instances;
+  std::deque<Url> aliases;
   for (const auto& [lease, url] : providers_) {
     const std::string application(url.Get("application").value_or(""));
     if (!IsEntryName(application) || application.find(',') != std::string::npos) {
@@ -123,8 +125,16 @@ void Publisher::PlanInstances(std::vector<Record>& records) {
               "instance; it must be a name without '/' or ','"));
       continue;
     }
-    instances[{application, url.host()}].push_back(&url);
-    if (report != nullptr) records.push_back(MappingRecord(Cat(InterfaceOf(url)), application));
+    const auto list = [&](const Url& service) {
+      instances[{application, service.host()}].push_back(&service);
+      if (report != nullptr)
+        records.push_back(MappingRecord(Cat(InterfaceOf(service)), application));
+    };
+    list(url);
+    // dubbo-go knows a service only by its proto name, which on tri:// is the path.
+    if (url.scheme() == "tri" && url.path() != InterfaceOf(url) && IsEntryName(url.path())) {
+      list(aliases.emplace_back(url).Set("interface", url.path()));
+    }
   }
 
   auto earlier_ports = std::exchange(instance_ports_, {});

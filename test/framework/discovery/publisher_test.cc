@@ -177,7 +177,8 @@ TEST_CASE_METHOD(TwoStores, "a provider gives out its metadata itself, unless it
   const Content content = one->content();
   const ServiceInstance& instance = *content.instances.begin()->second;
   CHECK(instance.metadata.at("dubbo.metadata.storage-type") == (local ? "local" : "remote"));
-  CHECK(content.texts.size() == (local ? 1 : 2));
+  const size_t mappings = scheme == "tri" ? 2 : 1;  // the proto name has one too
+  CHECK(content.texts.size() == mappings + (local ? 0 : 1));
   const auto web = Start("web", "one?");
   CHECK(Answerers(Refer(*web)) == "a");
 
