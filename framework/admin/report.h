@@ -36,7 +36,7 @@ struct Report {
   struct Consumer {
     std::string service;
     std::string address;  // of its providers or its registry, with the scheme
-    bool stale = false;   // whether its providers outlive an empty list
+    bool stale = false;   // whether it keeps providers that are no longer listed
     std::vector<Provider> providers;
     Settings settings;
   };

@@ -8,7 +8,7 @@
 
 namespace tandem {
 
-absl::Status ConfigCenter::Start(Sessions& sessions, Logger& log, std::function<void()> on_change) {
+absl::Status ConfigCenter::Start(Sessions& sessions, Logger& log) {
   const Registries& own = sessions.own();
   const bool named = own.config_center().has_value();
   const std::vector<Url> centers = own.ConfigCentersOf(own.all());
@@ -39,7 +39,7 @@ absl::Status ConfigCenter::Start(Sessions& sessions, Logger& log, std::function<
   const absl::Status synced = (*session)->Sync();
 
   const std::lock_guard lock(mu_);
-  on_change_ = std::move(on_change);
+  changed_ = false;
   if (std::ranges::all_of(entries_, &Entry::told)) return absl::OkStatus();
   if (required) return failure(synced, "; check=false starts without it");
   log.Log(LogLevel::kWarning, "starting without ", key, ": ", synced.message());
@@ -47,11 +47,17 @@ absl::Status ConfigCenter::Start(Sessions& sessions, Logger& log, std::function<
 }
 
 void ConfigCenter::OnText(size_t index, const std::optional<std::string>& text) {
-  std::unique_lock lock(mu_);
+  const std::lock_guard lock(mu_);
   entries_[index].told = true;
-  if (std::exchange(entries_[index].text, text) == text || on_change_ == nullptr) return;
-  lock.unlock();
-  on_change_();
+  if (std::exchange(entries_[index].text, text) == text) return;
+  changed_ = true;
+  if (on_change_ != nullptr) on_change_();
+}
+
+void ConfigCenter::Follow(std::function<void()> on_change) {
+  const std::lock_guard lock(mu_);
+  on_change_ = std::move(on_change);
+  if (changed_) on_change_();
 }
 
 std::vector<Config::Document> ConfigCenter::documents() const {

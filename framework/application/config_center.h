@@ -18,8 +18,10 @@ namespace tandem {
 class ConfigCenter {
  public:
   // Waits for the first values. It fails only if a centre that was named for this cannot be read,
-  // and has no `check=false`. `on_change` runs on a session's thread for each later change.
-  absl::Status Start(Sessions& sessions, Logger& log, std::function<void()> on_change);
+  // and has no `check=false`.
+  absl::Status Start(Sessions& sessions, Logger& log);
+  // `on_change` must not block. It runs for each change since Start(), perhaps inside this call.
+  void Follow(std::function<void()> on_change);
 
   // The weakest first.
   std::vector<Config::Document> documents() const;
@@ -37,6 +39,7 @@ class ConfigCenter {
 
   mutable std::mutex mu_;  // guards the rest
   std::vector<Entry> entries_;
+  bool changed_ = false;
   std::function<void()> on_change_;
 };
 

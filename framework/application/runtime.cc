@@ -73,25 +73,32 @@ std::shared_ptr<Runtime> Runtime::Create(ApplicationOptions options) {
   runtime->started_.Update(runtime->setup_.status);
   if (runtime->started_.ok()) runtime->started_ = runtime->ReadConfigCenter();
   for (const std::string& note : runtime->notes_) runtime->log_->Log(LogLevel::kWarning, note);
-  if (!runtime->started_.ok() || runtime->options_.admin_address.empty()) return runtime;
-
-  // As in Dubbo, a port that is taken does not keep the service from running. In a restart, the
-  // predecessor may still have it.
-  const absl::Status opened = runtime->OpenAdminPort();
-  if (absl::IsAlreadyExists(opened) || absl::IsUnavailable(opened)) {
-    runtime->log_->Log(LogLevel::kError, "there is no admin port: ", opened.message(),
-                       absl::IsAlreadyExists(opened) ? "; it will be opened once it is free" : "");
-    if (absl::IsAlreadyExists(opened)) runtime->RetryAdminPort();
-  } else {
-    runtime->started_ = opened;
+  // Once the port is open, other threads read `started_`.
+  if (runtime->started_.ok()) {
+    if (absl::Status admin = runtime->StartAdminPort(); !admin.ok()) runtime->started_ = admin;
+  }
+  if (runtime->started_.ok()) {
+    runtime->config_center_.Follow([self = runtime.get()] { self->BeginRefresh(); });
   }
   return runtime;
+}
+
+// As in Dubbo, a port that is taken does not keep the service from running. In a restart, the
+// predecessor may still have it.
+absl::Status Runtime::StartAdminPort() {
+  if (options_.admin_address.empty()) return absl::OkStatus();
+  absl::Status opened = OpenAdminPort();
+  if (!absl::IsAlreadyExists(opened) && !absl::IsUnavailable(opened)) return opened;
+  log_->Log(LogLevel::kError, "there is no admin port: ", opened.message(),
+            absl::IsAlreadyExists(opened) ? "; it will be opened once it is free" : "");
+  if (absl::IsAlreadyExists(opened)) RetryAdminPort();
+  return absl::OkStatus();
 }
 
 // The centre may name the registries, and anything else but the application.
 absl::Status Runtime::ReadConfigCenter() {
   sessions_.SetOwn(setup_.registries());
-  TANDEM_RETURN_IF_ERROR(config_center_.Start(sessions_, *log_, [this] { BeginRefresh(); }));
+  TANDEM_RETURN_IF_ERROR(config_center_.Start(sessions_, *log_));
   const std::vector<Config::Document> documents = config_center_.documents();
   if (documents.empty()) return absl::OkStatus();
   setup_.Load(documents);

@@ -79,6 +79,7 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
                                                std::string_view url);
   absl::Status RegisterExtensions();
   absl::Status ReadConfigCenter();
+  absl::Status StartAdminPort();
   absl::Status OpenAdminPort();
   void RetryAdminPort();
   void CloseAdminPort();

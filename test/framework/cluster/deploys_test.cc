@@ -413,8 +413,8 @@ TEST_CASE("calls go on while the registry is away, and a new consumer starts fro
 
 TEST_CASE("rules in the registry steer calls at once, and leave connections alone") {
   Site site;
-  const auto a = site.Start("a", AnyPort("zone=east"));
-  const auto b = site.Start("b", AnyPort("zone=west"));
+  const auto a = site.Start("a", AnyPort("zone=east&metadata-type=remote"));
+  const auto b = site.Start("b", AnyPort("zone=west&metadata-type=remote"));
   const EchoConsumer echo = Must(site.Refer("loadbalance=roundrobin"));
   REQUIRE(Reaches(echo, "ab"));
   const std::string key = Cat(kInterface, "::");
