@@ -211,6 +211,8 @@ absl::StatusOr<Url> WithDnsDefaults(Url self, const Url& settings, const Url& na
     self.Set("ssl.server-name", host);
   }
   TANDEM_RETURN_IF_ERROR(reader.status());
+  // A DNS server that is starting may deny names that exist.
+  if (!settings.Get("enable-empty-protection")) self.Set("enable-empty-protection", "true");
   // Java's objects go to the interface's name, which is the path already.
   if (SendsObjects(service) && settings.Get("serialization") != "protobuf") return self;
   return self.SetPath(ServiceKey::Of(Url(settings).SetScheme(ProtocolOf(settings)), service).path);
