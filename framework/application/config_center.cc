@@ -10,21 +10,21 @@ namespace tandem {
 
 absl::Status ConfigCenter::Start(Sessions& sessions, Logger& log) {
   const Registries& own = sessions.own();
-  const bool named = own.config_center().has_value();
+  named_ = own.config_center().has_value();
   const std::vector<Url> centers = own.ConfigCentersOf(own.all());
   if (centers.empty()) return absl::OkStatus();
   ParameterReader reader(centers.front());
   const std::string key = reader.Text("config-file", "dubbo.properties");
   const std::string application = reader.Text("application");
-  std::vector<std::string> groups = {named ? reader.Text("group", "dubbo") : "dubbo"};
+  std::vector<std::string> groups = {named_ ? reader.Text("group", "dubbo") : "dubbo"};
   if (application != groups.front()) groups.push_back(application);
-  const bool required = named && reader.Bool("check");
+  const bool required = named_ && reader.Bool("check");
   if (key == "N/A") return absl::OkStatus();
 
   // What is wrong with a registry is for the first export or consumer to report: the program may
   // yet register its extension.
   const absl::StatusOr<std::shared_ptr<RegistrySession>> session = sessions.Open(centers);
-  if (!session.ok() && !named) return absl::OkStatus();
+  if (!session.ok() && !named_) return absl::OkStatus();
   const auto failure = [](const absl::Status& why, std::string_view advice = {}) {
     return absl::Status(why.code(), Cat("the configuration centre: ", why.message(), advice));
   };
@@ -64,7 +64,7 @@ std::vector<Config::Document> ConfigCenter::documents() const {
   std::vector<Config::Document> documents;
   const std::lock_guard lock(mu_);
   for (const Entry& entry : entries_) {
-    if (entry.text) documents.push_back({entry.name, *entry.text});
+    if (entry.text) documents.push_back({entry.name, *entry.text, /*trusted=*/named_});
   }
   return documents;
 }

@@ -35,6 +35,7 @@ class ConfigCenter {
 
   void OnText(size_t index, const std::optional<std::string>& text);
 
+  bool named_ = false;  // as a configuration centre, and not just a registry
   std::vector<RegistrySession::Lease> leases_;
 
   mutable std::mutex mu_;  // guards the rest

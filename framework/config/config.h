@@ -33,6 +33,8 @@ class Config {
   struct Document {
     std::string name;  // for messages; the text is YAML if it ends in .yaml or .yml
     std::string text;
+    // Otherwise it is from a registry, which is trusted only with how calls are made and served.
+    bool trusted = true;
   };
 
   // Says nothing.

@@ -178,6 +178,19 @@ void KeepFirst(const Role& role, Bindings& bindings, std::vector<std::string>& w
   });
 }
 
+// DUBBO_REGISTRY_ADDRESS replaces the file's first registry, even one with an id. Were it added, a
+// process that is pointed at a test cluster would join the file's as well.
+void ReplaceFirstRegistry(Bindings& bindings) {
+  const auto is_address = [](const Binding& binding) {
+    return binding.section == kRegistry && binding.parameter == "address";
+  };
+  const auto first = std::ranges::find_if(bindings, is_address);
+  if (first == bindings.end() || first->from_environment) return;
+  for (Binding& binding : bindings) {
+    if (is_address(binding) && binding.id.empty()) binding.id = first->id;
+  }
+}
+
 // Where no registry has an address, the keys are for those in code.
 absl::Status CheckEachHasAddress(const Role& role, const Bindings& bindings,
                                  std::vector<std::string>& warnings) {
@@ -194,6 +207,7 @@ absl::Status CheckEachHasAddress(const Role& role, const Bindings& bindings,
 }  // namespace
 
 absl::Status CompleteServers(Bindings& bindings, std::vector<std::string>& warnings) {
+  ReplaceFirstRegistry(bindings);
   for (const Role& role : kRoles) {
     if (role.section != kRegistry) KeepFirst(role, bindings, warnings);
     TANDEM_RETURN_IF_ERROR(CheckEachHasAddress(role, bindings, warnings));

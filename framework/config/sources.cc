@@ -172,6 +172,32 @@ Entries Variables() {
   return variables;
 }
 
+// Keeps what a rule could set too, with no placeholder, which could publish the environment. To go
+// on without a protection that is asked for would be unsafe, so that is an error.
+absl::StatusOr<Entries> KeepHarmless(const Entries& entries, std::vector<std::string>& warnings) {
+  constexpr std::string_view kWhy =
+      "counts only in a dubbo.config-center, and not in a registry; name the registry as that too";
+  Entries kept;
+  for (const Entry& written : entries) {
+    if (Fold(written.key).starts_with("springconfigactivate")) kept.push_back(written);
+    for (const Entry& entry : SplitParameters(written)) {
+      TANDEM_ASSIGN_OR_RETURN(const auto binding, BindEntry(entry, SplitKey(entry.key)));
+      if (!binding) continue;
+      const std::string& key = binding->parameter;
+      const bool of_calls = (binding->goals & ~(kExports | kRefers)) == 0;
+      if (of_calls && (Protects(*binding) || key.ends_with("filter"))) {
+        return Wrong(entry, Cat(kWhy, ", or give it config-file=N/A"));
+      }
+      if (of_calls && key != "host" && !NeedsTrust(key) && !absl::StrContains(entry.value, "${")) {
+        kept.push_back(entry);
+      } else {
+        Warn(entry, kWhy, warnings);
+      }
+    }
+  }
+  return kept;
+}
+
 // The centre's documents come after the file's, so that a key replaces the same key, while a
 // service's own setting still beats a default for all.
 absl::StatusOr<Entries> ReadEntries(const std::string& path,
@@ -188,6 +214,9 @@ absl::StatusOr<Entries> ReadEntries(const std::string& path,
   }
   for (const Config::Document& document : center) {
     TANDEM_ASSIGN_OR_RETURN(Entries more, ParseText(document.name, document.text));
+    if (!document.trusted) {
+      TANDEM_ASSIGN_OR_RETURN(more, KeepHarmless(more, warnings));
+    }
     std::erase_if(more, [&](const Entry& entry) {
       if (!Fold(entry.key).starts_with("dubboconfigcenter")) return false;
       Warn(entry, "has no effect in the configuration centre itself", warnings);

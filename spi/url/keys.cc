@@ -155,6 +155,14 @@ constexpr UrlKey kTable[] = {
     {"env environment region site zone", kPublished},
 };
 
+// These choose code, files or credentials, wherever they stand among a key's parts. Some mean
+// something only to Java, whose consumers would find them in what a provider registers.
+constexpr std::string_view kTrustWords[] = {
+    "accesslog", "auth",     "authenticator", "class", "extension", "extensions", "file",
+    "filter",    "listener", "local",         "mock",  "password",  "register",   "registry",
+    "router",    "ssl",      "stub",          "token", "username",
+};
+
 struct Index {
   Index() {
     for (UrlKey row : kTable) {
@@ -225,6 +233,14 @@ void Override(Url& url, std::string_view key, std::string_view value) {
 bool IsSecret(std::string_view key, std::string_view value) {
   const auto has = [&](char c) { return absl::StrContains(AbslView(value), c); };
   return MentionsSecret(key) || (has('=') && MentionsSecret(value)) || (has(':') && has('@'));
+}
+
+bool NeedsTrust(std::string_view key) {
+  const std::string lower = absl::AsciiStrToLower(AbslView(key));
+  for (const absl::string_view part : absl::StrSplit(lower, absl::ByAnyChar(".-_"))) {
+    if (std::ranges::count(kTrustWords, StdView(part)) > 0) return true;
+  }
+  return false;
 }
 
 bool MayShow(std::string_view key, std::string_view value) {

@@ -75,6 +75,9 @@ void Override(Url& url, std::string_view key, std::string_view value);
 // Whether a parameter is plainly a secret, by its key or by a password in its value.
 bool IsSecret(std::string_view key, std::string_view value);
 
+// Whether `key` chooses code, files or credentials, which whoever writes to a registry may not.
+bool NeedsTrust(std::string_view key);
+
 // Whether Url::ToRedactedString() shows its value: only if it is known to be none.
 bool MayShow(std::string_view key, std::string_view value);
 

@@ -21,14 +21,6 @@ constexpr std::string_view kIdentityKeys[] = {
     "host",        "interface", "path",    "port",      "protocol", "side",    "version",
 };
 
-// These choose code, files or credentials, wherever they stand among a key's parts. Some mean
-// something only to Java, whose consumers would find them in what a provider registers.
-constexpr std::string_view kTrustWords[] = {
-    "accesslog", "auth",     "authenticator", "class", "extension", "extensions", "file",
-    "filter",    "listener", "local",         "mock",  "password",  "register",   "registry",
-    "router",    "ssl",      "stub",          "token", "username",
-};
-
 // In a URL these describe the rule or its entry in the registry, and are not there to be set.
 constexpr std::string_view kRuleKeys[] = {
     "anyhost",  "application",       "category", "check",     "compatible_config", "configVersion",
@@ -40,14 +32,8 @@ constexpr std::string_view kRuleKeys[] = {
 constexpr std::string_view kCallKeys[] = {"cluster", "loadbalance", "retries", "timeout"};
 
 bool IsReserved(std::string_view key) {
-  const std::string lower = absl::AsciiStrToLower(AbslView(key));
-  if (std::ranges::count(kIdentityKeys, lower) > 0) return true;
-  for (std::string_view rest = lower; !rest.empty();) {
-    const std::string_view part = rest.substr(0, rest.find_first_of(".-_"));
-    if (std::ranges::count(kTrustWords, part) > 0) return true;
-    rest.remove_prefix(std::min(rest.size(), part.size() + 1));
-  }
-  return false;
+  return std::ranges::count(kIdentityKeys, absl::AsciiStrToLower(AbslView(key))) > 0 ||
+         NeedsTrust(key);
 }
 
 // Java registers and reads URLs whose keys are not escaped.

@@ -346,6 +346,12 @@ dubbo:
   CHECK(Own(Properties("dubbo.registry.group=g"), "registry").empty());
 }
 
+TEST_CASE_METHOD(Files, "the environment's address replaces a registry, and adds none") {
+  CHECK(Own(Yaml("dubbo.registries.prod: {address: 'z://prod', timeout: 9}",
+                 {{"DUBBO_REGISTRY_ADDRESS", "z://test"}}),
+            "registry") == "z://test?id=prod&timeout=9");
+}
+
 TEST_CASE_METHOD(Files, "every registry counts, and has only its own keys") {
   const std::string named = R"(
 dubbo.application.register-mode: all

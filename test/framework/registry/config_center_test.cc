@@ -67,6 +67,31 @@ TEST_CASE("settings in the registry lie over the file, and resize a pool while i
   CHECK(Eventually([&] { return shop.threads() == "3"; }));
 }
 
+TEST_CASE("only a named configuration centre may choose files, ports, filters and credentials") {
+  const ZooKeeperClient zk(SharedServer());
+  const std::string entry = "/wary/config/dubbo/dubbo.properties";
+  const std::string address = Cat("=", SharedServer().url(), "?namespace=wary&timeout=60000");
+  const ScratchFolder folder;
+  zk.Set(entry, Cat("dubbo.provider.accesslog=", folder / "log", "\ndubbo.application.qos-port=0\n",
+                    "dubbo.protocol.host=0.0.0.0\ndubbo.provider.parameters.env=${HOME}\n",
+                    "dubbo.provider.weight=7"));
+  const Shop shop("dubbo.registry.address" + address);
+  shop.Export();
+  const Report report = shop->Describe();
+  CHECK(report.notes.size() == 4);
+  CHECK(shop->admin_address().empty());
+  CHECK_THAT(report.exports.at(0).address, Has("127.0.0.1"));
+  CHECK(report.exports.at(0).settings.at("weight").value == "7");
+  for (const char* key : {"accesslog", "env"}) CHECK(!report.exports.at(0).settings.contains(key));
+
+  for (const char* line : {"dubbo.provider.token=abc", "dubbo.provider.filter=-token"}) {
+    zk.Set(entry, line);
+    CHECK_THAT(MessageOf(Shop("dubbo.registry.address" + address)->started()),
+               Has("only in a dubbo.config-center"));
+    CHECK_OK(Shop("dubbo.config-center.address" + address)->started());
+  }
+}
+
 TEST_CASE("a configuration centre may name the registry, and is cached for its own outage") {
   const ZooKeeperClient zk(SharedServer());
   zk.Set("/center/config/dubbo/dubbo.properties",
