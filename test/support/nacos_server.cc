@@ -91,7 +91,9 @@ void NacosServer::Start() {
   auto jvm = Subprocess::Start(
       {"java", Cat("@", TANDEM_NACOS_ARGUMENTS), "-Xms256m", "-Xmx1g", "-Dnacos.standalone=true",
        "-Dnacos.home=" + home, "-Duser.home=" + home, "-Djava.io.tmpdir=" + home,
-       "-Dnacos.server.ip=127.0.0.1", "-Dnacos.remote.grpc.listen.ip=127.0.0.1", "NacosLauncher",
+       "-Dnacos.server.ip=127.0.0.1", "-Dnacos.remote.grpc.listen.ip=127.0.0.1",
+       "-Dderby.stream.error.file=" + home + "/derby.log",
+       "-Dderby.language.sequence.preallocator=1000000", "NacosLauncher",
        "--spring.config.additional-location=file:" + home + "/conf/"});
   Require(jvm.ok(), jvm.status().ToString());
   jvm_ = *std::move(jvm);
@@ -100,6 +102,11 @@ void NacosServer::Start() {
 
   // Refused if the administrator exists already.
   if (options_.login) Http("POST", "/v3/auth/user/admin", {{"password", std::string(kPassword)}});
+
+  // If two writes meet while its database reserves row numbers, one is left half done, and can be
+  // neither read nor replaced. So that happens here, for more rows than a test writes.
+  PublishConfig("first", "first", "write");
+  RemoveConfig("first", "first");
 }
 
 void NacosServer::Restart(NacosOptions options) {

@@ -25,7 +25,7 @@ struct NacosOptions {
   bool login = false;
   std::chrono::seconds token_lifetime = std::chrono::hours(5);
   // More lines for its application.properties, such as "nacos.core.param.check.enabled=false".
-  std::vector<std::string> properties;
+  std::vector<std::string> properties = {};
 };
 
 // Runs from construction on. A start takes about ten seconds of a core, so let cases share one and
