@@ -66,8 +66,10 @@ if zookeeper_dep.found()
     dependencies: bench_zookeeper_deps)
   bench_programs += executable('zookeeper', 'zookeeper.cc', link_with: bench_zookeeper,
     dependencies: bench_zookeeper_deps)
-  cluster_bench = executable('cluster', 'cluster.cc', echo_proto[2], link_with: bench_zookeeper,
-    dependencies: bench_zookeeper_deps)
+  cluster_bench = executable('cluster',
+    'cluster.cc', '../support/raw_socket.cc', '../support/tcp_proxy.cc', echo_proto[2],
+    link_with: bench_zookeeper, dependencies: [bench_zookeeper_deps, nacos_server_dep],
+    build_by_default: get_option('tests'))
   alias_target('bench-cluster', cluster_bench)
 endif
 alias_target('bench-programs', bench_programs)
@@ -76,8 +78,8 @@ alias_target('bench-programs', bench_programs)
 configure_file(input: 'outside_example.json', output: 'outside_example.json', copy: true)
 
 if get_option('tests')
-  test('bench-cluster', cluster_bench, args: '20', suite: ['project', 'jvm'], priority: 1,
-    timeout: 180)
+  test('bench-cluster', isolated, args: [cluster_bench, '20', '1'], suite: ['project', 'jvm'],
+    priority: 1, timeout: 300)
 
   # Every part runs, and every form of every peer replies correctly. Speed is not judged.
   test('bench', python,

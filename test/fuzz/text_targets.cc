@@ -23,6 +23,8 @@
 #include "framework/config/file.h"
 #include "framework/discovery/metadata.h"
 #include "framework/discovery/names.h"
+#include "framework/registry/nacos/host_list.h"
+#include "framework/registry/nacos/layout.h"
 #include "framework/registry/zookeeper/layout.h"
 #include "protocol/call/trace_parent.h"
 #include "protocol/hessian/unicode.h"
@@ -401,6 +403,45 @@ Inputs RegistrySeeds() {
               "dubbo.metadata-service.url-params": "{\"port\": \"2\", \"protocol\": \"tri\"}"}}})"};
 }
 
+// The text is read as the body of a reply or a push, and as that of a login.
+bool Nacos(std::string_view input) {
+  const bool is_token = Passed(nacos::ParseAccessToken(input).status());
+  const auto message = nacos::ParseServerMessage("NotifySubscriberRequest", std::string(input));
+  if (!Passed(message.status())) return is_token;
+  Passed(message->status());
+  const nacos::ClientMessage answer = nacos::AnswerTo(*message);
+  Require(
+      nacos::ParseServerMessage(answer.type, answer.json).value().request_id == message->request_id,
+      "an answer names its push");
+  if (!message->service_info) return true;
+
+  const nacos::ServiceInfo& info = *message->service_info;
+  nacos::HostList<Url> list(nacos::ProviderOf);
+  Passed(list.Set(info));
+  const auto providers = list.watched().value;
+  Require(list.Set(info).ok() && list.watched().value == providers,
+          "a host that has not changed stays the same object");
+  for (const std::shared_ptr<const Url>& provider : providers) {
+    Require(!provider->host().empty() && provider->port() > 0, "a provider has an address");
+    RequirePrintable(*provider);
+  }
+  for (const std::string_view text : info.hosts) {
+    const absl::StatusOr<nacos::Host> host = nacos::ParseHost(text);
+    if (Passed(host.status())) Passed(nacos::InstanceOf("shop", *host).status());
+  }
+  return true;
+}
+
+Inputs NacosSeeds() {
+  return {R"({"requestId":"7","serviceInfo":{"name":"providers:f.Lab::","groupName":"G","hosts":[
+             {"ip":"10.0.0.1","port":1,"enabled":true,"metadata":{"protocol":"tri","a":"\"}]\\"}},
+             {"ip":"::1","port":2,"metadata":{"protocol":"dubbo","path":"f.Lab","n":1}},
+             {"ip":"h","port":3,"enabled":false,"metadata":null}],"lastRefTime":1700000000000}})",
+          R"({"resultCode":200,"changedConfigs":[{"dataId":"a","group":"b","tenant":null}]})",
+          R"({"resultCode":500,"errorCode":403,"message":"no","serviceNames":["a"],"content":"b"})",
+          R"({"accessToken":"a.b.c","tokenTtl":18000})"};
+}
+
 // A temporary folder, since configuration is read only from files. Threads: one.
 class Folder {
  public:
@@ -499,6 +540,7 @@ std::vector<Target> TextTargets() {
       {"rules", Rules, RuleSeeds},
       {"url-rules", UrlRuleLists, UrlRuleSeeds},
       {"registry", Registry, RegistrySeeds},
+      {"nacos", Nacos, NacosSeeds},
       {"configuration", Configuration, ConfigurationSeeds},
   };
 }

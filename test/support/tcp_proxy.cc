@@ -52,8 +52,9 @@ void TcpProxy::Carry(const RawSocket& from, const RawSocket& to, const Lag& lag)
   // Reading goes on while earlier bytes wait, so that their lags do not add up.
   std::future<void> latest;
   for (std::string bytes = from.ReadSome(); !bytes.empty(); bytes = from.ReadSome()) {
-    if (lag) {
-      const auto due = std::chrono::steady_clock::now() + lag(bytes);
+    const std::chrono::milliseconds delay = lag ? lag(bytes) : std::chrono::milliseconds(0);
+    if (delay.count() > 0 || latest.valid()) {
+      const auto due = std::chrono::steady_clock::now() + delay;
       latest =
           std::async(std::launch::async, [&, bytes, due, earlier = std::move(latest)]() mutable {
             if (earlier.valid()) earlier.get();

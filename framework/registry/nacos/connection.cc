@@ -7,7 +7,6 @@
 
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "framework/registry/nacos/payload.pb.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "tandem/streams.h"
@@ -66,12 +65,10 @@ absl::StatusOr<Stubs> Stubs::Refer(const StoreContext& context, const Url& grpc_
       .Set("reconnect", "false")
       .Set("silence.timeout", "0")
       .Set("payload", Cat(kMaxMessageBytes));
-  const auto refer = [&](const char* service) {
-    return context.refer(*Payload::descriptor()->file()->FindServiceByName(service),
-                         url.SetPath(service).ToString());
-  };
-  TANDEM_ASSIGN_OR_RETURN(const internal::Stub unary, refer("Request"));
-  TANDEM_ASSIGN_OR_RETURN(const internal::Stub stream, refer("BiRequestStream"));
+  TANDEM_ASSIGN_OR_RETURN(const auto unary,
+                          context.Refer<wire::RequestConsumer>(url.SetPath("Request").ToString()));
+  TANDEM_ASSIGN_OR_RETURN(const auto stream, context.Refer<wire::BiRequestStreamConsumer>(
+                                                 url.SetPath("BiRequestStream").ToString()));
   return Stubs{.unary = unary, .stream = stream};
 }
 
@@ -185,9 +182,8 @@ absl::Status NacosConnection::SetUpAndListen() {
   }
   client_ip_ = AddressIn(check->connection_id);
 
-  const DuplexStream<Payload, Payload> stream(stubs_.stream.Open(
-      0, Payload::default_instance(), Payload::default_instance(),
-      CallOptions().SetTimeout(absl::InfiniteDuration()).SetCancellation(stop_.get_token())));
+  const DuplexStream<Payload, Payload> stream = stubs_.stream.requestBiStream(
+      CallOptions().SetTimeout(absl::InfiniteDuration()).SetCancellation(stop_.get_token()));
   stream.Write(Pack(SetupRequest(settings_.application), client_ip_));
   if (!check->acknowledges_setup) {
     absl::SleepFor(kUnacknowledgedSetup);
@@ -214,8 +210,7 @@ absl::StatusOr<ServerMessage> NacosConnection::Send(const ClientMessage& request
   auto& headers = *payload.mutable_metadata()->mutable_headers();
   headers["app"] = settings_.application;
   if (!token.empty()) headers["accessToken"] = token;
-  return UnpackReply(
-      stubs_.unary.Call<Payload>(0, payload, options.SetCancellation(stop_.get_token())));
+  return UnpackReply(stubs_.unary.request(payload, options.SetCancellation(stop_.get_token())));
 }
 
 // A request that timed out may yet take effect after a later one, so it too ends the connection.
@@ -228,8 +223,8 @@ absl::StatusOr<ServerMessage> NacosConnection::Call(const ClientMessage& request
 }
 
 void NacosConnection::CheckHealth() {
-  stubs_.unary.Call<Payload>(
-      0, Pack({.type = "HealthCheckRequest"}, client_ip_),
+  stubs_.unary.request(
+      Pack({.type = "HealthCheckRequest"}, client_ip_),
       CallOptions().SetTimeout(kCheckTimeout).SetCancellation(stop_.get_token()),
       [inbox = inbox_](absl::StatusOr<Payload> payload) {
         const absl::Status health = UnpackReply(std::move(payload)).status();

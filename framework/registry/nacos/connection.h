@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "framework/registry/nacos/messages.h"
+#include "framework/registry/nacos/payload.tandem.h"
 #include "framework/registry/nacos/settings.h"
 #include "spi/base/thread_set.h"
 #include "tandem/discovery.h"
@@ -21,8 +22,8 @@ namespace tandem::nacos {
 struct Stubs {
   static absl::StatusOr<Stubs> Refer(const StoreContext& context, const Url& grpc_server);
 
-  internal::Stub unary;
-  internal::Stub stream;
+  wire::RequestConsumer unary;
+  wire::BiRequestStreamConsumer stream;
 };
 
 // What the server has pushed since it was last asked.

@@ -1,8 +1,9 @@
 if nghttp2_dep.found()
-  nacos_proto = custom_target(input: 'payload.proto', output: ['payload.pb.h', 'payload.pb.cc'],
-    command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@/../../..', '--cpp_out=@OUTDIR@/../../..',
+  nacos_proto = custom_target(input: 'payload.proto',
+    output: ['payload.pb.h', 'payload.pb.cc', 'payload.tandem.h', 'payload.tandem.cc'],
+    command: [protoc, '--plugin', protoc_gen_tandem, '--proto_path=@CURRENT_SOURCE_DIR@/../../..',
+      '--cpp_out=@OUTDIR@/../../..', '--tandem_out=@OUTDIR@/../../..',
       'framework/registry/nacos/@PLAINNAME@'])
-  nacos_proto_folder = include_directories('.')
 
   sources += nacos_proto
   sources += files(
