@@ -102,6 +102,7 @@ absl::Status Runtime::ReadConfigCenter() {
   const std::vector<Config::Document> documents = config_center_.documents();
   if (documents.empty()) return absl::OkStatus();
   setup_.Load(documents);
+  ports_.set_drain_time(options_.shutdown_wait);
   config_ = setup_.config;
   notes_ = config_.warnings();
   sessions_.SetOwn(setup_.registries());

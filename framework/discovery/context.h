@@ -22,12 +22,17 @@ struct PolledStore {
   void Poll() {
     state = store->Poll();
     due = After(state.next);
+    if (state.status.ok()) first_attempt_ends = {};
+    if (connecting()) due = std::min(due, first_attempt_ends);
   }
+  // Whether it is too early to say that it is away.
+  bool connecting() const { return Clock::now() < first_attempt_ends; }
 
   const std::unique_ptr<Store> store;
   const std::string name;
   Store::State state = {.status = absl::UnavailableError("no connection")};
   Deadline due;
+  Deadline first_attempt_ends = After(absl::Seconds(2));
 };
 
 // What the parts of a session share. It outlives them. Threads: the session's.
@@ -40,6 +45,10 @@ struct Context {
   ServiceDiscovery* service_discovery() const { return registry->store->service_discovery(); }
   MetadataReport* metadata_report() const { return report().store->metadata_report(); }
   DynamicConfiguration* configuration() const { return registry->store->configuration(); }
+
+  bool hides_disabled() const {
+    return service_discovery() != nullptr && service_discovery()->hides_disabled();
+  }
 
   void Poll() const {
     registry->Poll();

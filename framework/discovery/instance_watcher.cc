@@ -13,6 +13,7 @@ namespace {
 
 // Providers on random ports have a revision each.
 constexpr int kMostCalls = 32;
+constexpr size_t kMostReadsInAPass = 256;
 
 bool IsScheme(std::string_view name) {
   const absl::StatusOr<Url> url = Url::Parse(Cat(name, "://host"));
@@ -68,9 +69,9 @@ void InstanceWatcher::FollowList() {
     if (member.info != nullptr) {
       const auto successor = added.find({member.info->host, member.info->port});
       if (successor != added.end()) successor->second->resolved = std::move(member.resolved);
-      if (--revisions_.at(member.info->revision).members == 0) {
-        revisions_.erase(member.info->revision);
-      }
+      const auto revision = revisions_.find(member.info->revision);
+      revision->second.instances.erase(member.info.get());
+      if (revision->second.instances.empty()) revisions_.erase(revision);
     }
     members_.erase(here);
   }
@@ -84,7 +85,8 @@ void InstanceWatcher::Admit(const ServiceInstance& instance, Member& member) {
   } else if (!info->revision.empty()) {
     member.info = std::make_shared<const InstanceInfo>(*std::move(info));
     Revision& revision = revisions_[member.info->revision];
-    ++revision.members;
+    revision.instances.insert(member.info.get());
+    had_instances_ = true;
     revision.retry.Hurry();
   }
 }
@@ -103,54 +105,57 @@ void InstanceWatcher::FetchRevisions() {
 
   std::vector<std::string> wanted;
   for (const auto& [name, revision] : revisions_) {
-    if (revision.metadata != nullptr || revision.call != nullptr || !revision.retry.due()) continue;
-    if (revision.queued && calls + std::ssize(wanted) >= kMostCalls && calls > 0) continue;
-    wanted.push_back(name);
+    if (wanted.size() < kMostReadsInAPass && revision.idle() && revision.retry.due()) {
+      wanted.push_back(name);
+    }
   }
-  if (wanted.empty()) return;
+  if (!wanted.empty()) ReadReport(wanted);
+  for (auto& [name, revision] : revisions_) {
+    if (calls < kMostCalls && revision.queued && Call(name, revision)) ++calls;
+  }
+}
 
-  // The report is asked first even about an instance that keeps its own, which may also report it.
+// The report is asked first even about an instance that keeps its own, which may also report it.
+void InstanceWatcher::ReadReport(const std::vector<std::string>& names) {
   MetadataReport* const report = context_.metadata_report();
   absl::Status unreadable = context_.report().state.status;
   if (report == nullptr) unreadable = absl::NotFoundError("there is no metadata report");
   const std::vector<absl::StatusOr<std::string>> stored =
-      unreadable.ok() ? report->GetMetadata(application_, wanted)
-                      : std::vector<absl::StatusOr<std::string>>(wanted.size(), unreadable);
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    Fetch(wanted[i], stored.at(i), calls < kMostCalls);
-    if (revisions_.at(wanted[i]).call != nullptr) ++calls;
+      unreadable.ok() ? report->GetMetadata(application_, names)
+                      : std::vector<absl::StatusOr<std::string>>(names.size(), unreadable);
+  for (size_t i = 0; i < names.size(); ++i) {
+    absl::StatusOr<Metadata> metadata =
+        stored.at(i).ok() ? ParseMetadata(*stored[i]) : stored[i].status();
+    if (metadata.ok()) {
+      Take(names[i], std::move(metadata));
+    } else {
+      revisions_.at(names[i]).queued = metadata.status();
+    }
   }
 }
 
-void InstanceWatcher::Fetch(const std::string& name, const absl::StatusOr<std::string>& stored,
-                            bool may_call) {
-  absl::StatusOr<Metadata> metadata = stored.ok() ? ParseMetadata(*stored) : stored.status();
-  if (metadata.ok()) return Take(name, std::move(metadata));
-
-  Revision& revision = revisions_.at(name);
-  revision.queued = !may_call;
-  if (!may_call) return;
+// Returns whether any instance can be asked.
+bool InstanceWatcher::Call(const std::string& name, Revision& revision) {
+  const absl::Status unreported = *std::exchange(revision.queued, std::nullopt);
   std::vector<const InstanceInfo*> askable;
-  for (const auto& [instance, member] : members_) {
-    const InstanceInfo* info = member.info.get();
-    if (info != nullptr && info->revision == name && !info->metadata_protocol.empty()) {
-      askable.push_back(info);
-    }
+  std::ranges::copy_if(revision.instances, std::back_inserter(askable),
+                       [](const InstanceInfo* info) { return !info->metadata_protocol.empty(); });
+  if (askable.empty()) {
+    Take(name, unreported);
+    return false;
   }
-  if (askable.empty()) return Take(name, metadata.status());
-
   // Consumers begin at different instances.
   if (revision.turn == 0) revision.turn = Clock::now().time_since_epoch().count() / 1000;
   // A first attempt ends before the Sync() that waits for it.
   const absl::Duration timeout = std::max(context_.settings.timeout * 0.6, absl::Seconds(1));
   revision.call = std::make_unique<MetadataCall>(
       context_.lent, application_, *askable[revision.turn++ % askable.size()], timeout);
+  return true;
 }
 
 void InstanceWatcher::Take(const std::string& name, absl::StatusOr<Metadata> outcome) {
   ++generation_;
   Revision& revision = revisions_.at(name);
-  revision.queued = false;
   if (outcome.ok()) {
     std::erase_if(*outcome, [&](const auto& entry) {
       const ServiceInfo& service = entry.second;
@@ -174,9 +179,7 @@ void InstanceWatcher::Take(const std::string& name, absl::StatusOr<Metadata> out
 Deadline InstanceWatcher::due() const {
   Deadline first = kNever;
   for (const auto& [name, revision] : revisions_) {
-    if (revision.metadata == nullptr && revision.call == nullptr && !revision.queued) {
-      first = std::min(first, revision.retry.at());
-    }
+    if (revision.idle()) first = std::min(first, revision.retry.at());
   }
   return first;
 }
@@ -199,6 +202,17 @@ const std::vector<Entry>& InstanceWatcher::EntriesOf(Resolved& resolved,
 
 void InstanceWatcher::Forget(const std::string& interface) {
   for (auto& [instance, member] : members_) member.resolved.providers.erase(interface);
+}
+
+std::optional<InstanceWatcher::Addresses> InstanceWatcher::addresses() const {
+  if (!had_instances_) return std::nullopt;
+  Addresses all;
+  for (const auto& [instance, member] : members_) {
+    all.emplace(instance->host, instance->port);
+    if (member.info == nullptr) continue;
+    for (const auto& [protocol, port] : member.info->endpoints) all.emplace(instance->host, port);
+  }
+  return all;
 }
 
 void InstanceWatcher::Collect(const std::string& interface, std::vector<const Entry*>& entries,

@@ -3,9 +3,12 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
 #include "framework/discovery/backoff.h"
@@ -45,6 +48,8 @@ class InstanceWatcher {
   void Follow();
   Deadline due() const;
 
+  // Whether the list could not be read again.
+  bool outdated() const { return list_refused_ && list_read_ > 0; }
   // Changes whenever Collect() might give something else.
   uint64_t generation() const { return generation_; }
   // An instance with a new revision counts as it was until the metadata of that is there.
@@ -53,15 +58,23 @@ class InstanceWatcher {
   // Drops what Collect() has kept for an interface.
   void Forget(const std::string& interface);
 
+  using Addresses = absl::flat_hash_set<std::pair<absl::string_view, int>>;
+  // Where its instances listen, until the next Follow(). Null if it has never had one.
+  std::optional<Addresses> addresses() const;
+
  private:
   struct Revision {
+    // Whether its metadata is missing, and nothing is under way.
+    bool idle() const { return metadata == nullptr && call == nullptr && !queued; }
+
     std::shared_ptr<const Metadata> metadata;
     std::unique_ptr<MetadataCall> call;
     Backoff retry;
     absl::Status failure;
-    bool queued = false;  // until another call ends
-    size_t turn = 0;      // picks the instance to ask
-    int members = 0;
+    // While it waits for another call to end: why the report did not have it.
+    std::optional<absl::Status> queued;
+    size_t turn = 0;  // picks the instance to ask
+    absl::flat_hash_set<const InstanceInfo*> instances;
   };
 
   // The last version of an instance whose metadata was there.
@@ -85,7 +98,8 @@ class InstanceWatcher {
   void FollowList();
   void Admit(const ServiceInstance& instance, Member& member);
   void FetchRevisions();
-  void Fetch(const std::string& name, const absl::StatusOr<std::string>& stored, bool may_call);
+  void ReadReport(const std::vector<std::string>& names);
+  bool Call(const std::string& name, Revision& revision);
   void Take(const std::string& name, absl::StatusOr<Metadata> outcome);
   const std::vector<Entry>& EntriesOf(Resolved& resolved, const std::string& interface) const;
 
@@ -94,6 +108,7 @@ class InstanceWatcher {
   const std::shared_ptr<const WatchedInstances> list_;
   uint64_t list_read_ = 0;
   bool list_refused_ = false;
+  bool had_instances_ = false;
   absl::node_hash_map<std::shared_ptr<const ServiceInstance>, Member> members_;
   std::map<std::string, Revision> revisions_;
   uint64_t generation_ = 1;

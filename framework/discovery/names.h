@@ -19,6 +19,9 @@ std::set<std::string> SplitNames(std::string_view list);
 // As java.net.URLEncoder does.
 std::string FormEncode(std::string_view text);
 
+// Dubbo's mark on the URL of a provider that also registers an instance.
+inline constexpr std::string_view kHasInstanceKey = "service-name-mapping";
+
 // A URL's `interface=`, or else its path.
 std::string_view InterfaceOf(const Url& url);
 // Its `timestamp=`, or 0.

@@ -32,16 +32,19 @@ Url ConsumerUrl(const Url& given, const std::string& application) {
   return url.Set("pid", Cat(getpid()));
 }
 
+bool Lists(const WatchedText& mapping, const std::string& application) {
+  return SplitNames(mapping.value.value_or(""))
+      .contains(std::string(absl::StripAsciiWhitespace(application)));
+}
+
 absl::Status JoinMapping(MetadataReport& report, const WatchedText& mapping,
                          const std::string& interface, const std::string& application) {
   TANDEM_RETURN_IF_ERROR(mapping.refusal);
   if (mapping.generation == 0) return absl::AbortedError("the mapping has not been read yet");
-  const std::set<std::string> listed = SplitNames(mapping.value.value_or(""));
-  if (listed.contains(std::string(absl::StripAsciiWhitespace(application)))) {
-    return absl::OkStatus();
-  }
+  if (Lists(mapping, application)) return absl::OkStatus();
+  const std::string names = mapping.value.value_or("");
   return report.SetMapping(interface,
-                           listed.empty() ? application : Cat(*mapping.value, ",", application));
+                           SplitNames(names).empty() ? application : Cat(names, ",", application));
 }
 
 // The server has not answered, or another writer came first.
@@ -74,7 +77,12 @@ Publisher::Record Publisher::UrlRecord(Record::Kind kind, const Url& url) const 
   UrlRegistry* const registry = context_.url_registry();
   const auto listed = std::make_shared<Url>(url);
   if (url.Get("metadata-type") == "local") listed->Erase("metadata-type");  // Dubbo's default
+  const bool of_provider = kind == Record::Kind::kProvider;
+  if (of_provider && context_.settings.register_instance && context_.hides_disabled()) {
+    listed->Set(kHasInstanceKey, "true");
+  }
   return {.place = {kind, listed->ToString()},
+          .provider = of_provider ? Cat(InterfaceOf(url), " ", IdentityOf(url)) : "",
           .store = context_.registry.get(),
           .write = [registry, listed] { return registry->Register(*listed); },
           .withdraw = [registry, listed] { return registry->Unregister(*listed); }};
@@ -85,6 +93,7 @@ Publisher::Record Publisher::MappingRecord(const std::string& interface,
   MetadataReport* const report = context_.metadata_report();
   const std::shared_ptr<const WatchedText> mapping = report->WatchMapping(interface);
   return {.place = {Record::Kind::kMapping, Cat(interface, "/", application)},
+          .content = application,
           .store = &context_.report(),
           .write = [=] { return JoinMapping(*report, *mapping, interface, application); },
           .watch = mapping};
@@ -127,8 +136,8 @@ void Publisher::PlanInstances(std::vector<Record>& records) {
     }
     const auto list = [&](const Url& service) {
       instances[{application, service.host()}].push_back(&service);
-      if (report != nullptr)
-        records.push_back(MappingRecord(Cat(InterfaceOf(service)), application));
+      if (report == nullptr) return;
+      records.push_back(MappingRecord(Cat(InterfaceOf(service)), application));
     };
     list(url);
     // dubbo-go knows a service only by its proto name, which on tri:// is the path.
@@ -175,7 +184,7 @@ void Publisher::PlanInstances(std::vector<Record>& records) {
 void Publisher::Replace(std::vector<Record> records) {
   std::map<Record::Place, Record> earlier;
   for (Record& record : std::exchange(obsolete_, {})) {
-    record.written = false;
+    record.written_in.reset();
     earlier.emplace(record.place, std::move(record));
   }
   for (Record& record : std::exchange(wanted_, {}))
@@ -184,10 +193,11 @@ void Publisher::Replace(std::vector<Record> records) {
   std::set<Record::Place> places;
   for (Record& record : records) {
     if (!places.insert(record.place).second) continue;
-    if (auto same = earlier.extract(record.place)) {
+    const auto same = earlier.extract(record.place);
+    if (same && same.mapped().content == record.content) {
+      record = std::move(same.mapped());
+    } else if (same) {
       record.tried = same.mapped().tried;
-      record.written = same.mapped().written && same.mapped().content == record.content;
-      record.failure = same.mapped().failure;
     }
     wanted_.push_back(std::move(record));
   }
@@ -227,24 +237,31 @@ bool Publisher::Attempt(Record& record, const std::function<absl::Status()>& act
 }
 
 void Publisher::Apply() {
-  const bool lost = std::exchange(epoch_, context_.epoch()) != context_.epoch();
-  if (lost) retry_.Hurry();
+  if (std::exchange(epoch_, context_.epoch()) != context_.epoch()) retry_.Hurry();
   status_ = unlistable_;
   Stores silent;
-  bool lacks_metadata = false;  // an instance then stays as it was, and so does its old document
+  // What could not be replaced stays as it was: a provider's URL, or an instance and its metadata.
+  std::set<std::string_view> unlisted;
+  bool lacks_metadata = false;
   for (Record& record : wanted_) {
-    if (lost) record.written = false;
     if (record.watch != nullptr &&
         std::exchange(record.watch_read, record.watch->generation) != record.watch->generation) {
-      record.written = false;
+      if (!Lists(*record.watch, record.content)) record.written_in.reset();
       if (IsPassing(record.failure)) record.failure = absl::OkStatus();
     }
-    if (record.written || (record.kind() == Record::Kind::kInstance && lacks_metadata)) continue;
-    record.written = Attempt(record, record.write, silent);
-    if (record.kind() == Record::Kind::kMetadata && !record.written) lacks_metadata = true;
+    if (record.written() || (record.kind() == Record::Kind::kInstance && lacks_metadata)) continue;
+    if (Attempt(record, record.write, silent)) {
+      record.written_in = record.store->state.epoch;
+    } else if (record.kind() == Record::Kind::kProvider) {
+      unlisted.insert(record.provider);
+    } else if (record.kind() == Record::Kind::kMetadata) {
+      lacks_metadata = true;
+    }
   }
   for (Record& record : std::exchange(obsolete_, {})) {
-    const bool needed = record.kind() == Record::Kind::kMetadata && lacks_metadata;
+    const bool needed = record.kind() == Record::Kind::kMetadata
+                            ? lacks_metadata
+                            : unlisted.contains(record.provider);
     if (needed || !Attempt(record, record.withdraw, silent)) obsolete_.push_back(std::move(record));
   }
 

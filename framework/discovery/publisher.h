@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -45,17 +46,19 @@ class Publisher {
     using Place = std::pair<Kind, std::string>;
 
     Kind kind() const { return place.first; }
+    bool written() const { return written_in == store->state.epoch; }
 
-    Place place;               // a record replaces the one at its place
-    std::string content = {};  // what else tells the two apart
+    Place place;                // a record replaces the one at its place
+    std::string content = {};   // what else tells the two apart
+    std::string provider = {};  // the same for all URLs of one provider
     const PolledStore* store = nullptr;
     std::function<absl::Status()> write;
     std::function<absl::Status()> withdraw = nullptr;    // null for what stays for good
-    std::shared_ptr<const WatchedText> watch = nullptr;  // it is written again when this changes
+    std::shared_ptr<const WatchedText> watch = nullptr;  // a mapping that must list `content`
 
     uint64_t watch_read = 0;
-    bool tried = false;  // so the store may have it
-    bool written = false;
+    bool tried = false;                                 // so the store may have it
+    std::optional<uint64_t> written_in = std::nullopt;  // the epoch of its store
     absl::Status failure = {};
   };
   using Stores = std::set<const PolledStore*>;

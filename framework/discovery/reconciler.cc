@@ -116,7 +116,7 @@ void Reconciler::Tell(Progress& progress) {
     const bool after_outage = consumer.epoch && *consumer.epoch != context_.epoch();
     if (auto providers = consumer.subscription->TakeUpdate(after_outage)) {
       consumer.told = true;
-      consumer.epoch = context_.epoch();
+      if (!consumer.epoch || !consumer.subscription->outdated()) consumer.epoch = context_.epoch();
       consumer.listener(*providers, after_outage);
       cache_.KeepProviders(consumer.subscription->cache_key(), *std::move(providers));
     }

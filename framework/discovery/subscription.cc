@@ -111,6 +111,7 @@ bool Subscription::Changed() {
   }
   if (mapping_ != nullptr) add(mapping_->refusal);
   add(context_.report().state.status);
+  generations.push_back(context_.report().connecting() ? 1 : 0);
   for (const auto& [application, watcher] : watchers_) generations.push_back(watcher->generation());
   return std::exchange(generations_, generations) != generations;
 }
@@ -140,12 +141,15 @@ RegistrySession::Providers Subscription::Merge(std::vector<const Entry*> instanc
   KeepLatest(instances);
 
   RegistrySession::Providers providers;
+  InstanceAddresses addresses;
   auto instance = instances.begin();
   for (Entry* listed : urls) {
     const Entry* chosen = listed;
+    bool has_instance = false;
     for (; instance != instances.end() && (*instance)->identity <= listed->identity; ++instance) {
       const int64_t started = (*instance)->timestamp;
-      if ((*instance)->identity != listed->identity) {
+      has_instance = (*instance)->identity == listed->identity;
+      if (!has_instance) {
         providers.push_back((*instance)->url);
       } else if (listed->timestamp != 0 && started > listed->timestamp) {
         chosen = *instance;  // the URL may be that of an earlier process
@@ -153,10 +157,30 @@ RegistrySession::Providers Subscription::Merge(std::vector<const Entry*> instanc
         listed->url = std::make_shared<const Url>(Url(*listed->url).Set("timestamp", Cat(started)));
       }
     }
-    providers.push_back(chosen->url);
+    if (has_instance || !IsDisabled(*listed->url, addresses)) providers.push_back(chosen->url);
   }
   for (; instance != instances.end(); ++instance) providers.push_back((*instance)->url);
   return providers;
+}
+
+// Whether the provider should have an instance, and the list of its application has left that out.
+bool Subscription::IsDisabled(const Url& provider, InstanceAddresses& known) const {
+  if (!context_.hides_disabled() || provider.Get(kHasInstanceKey) != "true") return false;
+  const auto watcher = watchers_.find(std::string(provider.Get("application").value_or("")));
+  if (watcher == watchers_.end()) return false;
+  const auto [place, is_new] = known.try_emplace(watcher->first);
+  std::optional<InstanceWatcher::Addresses>& addresses = place->second;
+  if (is_new) addresses = watcher->second->addresses();
+  return addresses && !addresses->contains({provider.host(), provider.port()});
+}
+
+bool Subscription::outdated() const {
+  const auto outdated = [](const auto& watch) {
+    return watch != nullptr && watch->generation > 0 && !watch->refusal.ok();
+  };
+  return outdated(urls_) || outdated(mapping_) ||
+         (mapping_ != nullptr && !context_.report().state.status.ok()) ||
+         std::ranges::any_of(watchers_, [](const auto& each) { return each.second->outdated(); });
 }
 
 // A provider that registers both ways is known without its metadata.
@@ -174,7 +198,7 @@ std::optional<RegistrySession::Providers> Subscription::TakeUpdate(bool again) {
   if (urls_ != nullptr && urls_read_ == 0) gaps.push_back({.failure = urls_->refusal});
   if (mapping_ != nullptr && mapping_read_ == 0) {
     gaps.push_back({.failure = mapping_->refusal});
-    gaps.back().failure.Update(context_.report().state.status);
+    if (!context_.report().connecting()) gaps.back().failure.Update(context_.report().state.status);
   }
   std::vector<const Entry*> instances;
   for (const auto& [application, watcher] : watchers_) {

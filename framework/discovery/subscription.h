@@ -36,6 +36,8 @@ class Subscription {
   // one attempt at everything, and is not empty while something is unknown. A later empty one waits
   // only for first attempts.
   std::optional<RegistrySession::Providers> TakeUpdate(bool again);
+  // Whether the list rests on something that could not be read again.
+  bool outdated() const;
   // Why there has been no list yet.
   const absl::Status& obstacle() const { return obstacle_; }
 
@@ -45,9 +47,12 @@ class Subscription {
     uint64_t listed_in = 0;  // the generation of the list that last had it
   };
 
+  using InstanceAddresses = std::map<std::string, std::optional<InstanceWatcher::Addresses>>;
+
   bool Changed();
   void FollowUrls();
   RegistrySession::Providers Merge(std::vector<const Entry*> instances);
+  bool IsDisabled(const Url& provider, InstanceAddresses& known) const;
   void DropCovered(std::vector<Gap>& gaps) const;
 
   const Context& context_;

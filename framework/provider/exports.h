@@ -34,7 +34,7 @@ class Exports {
     LogFiles& access_logs;
     std::shared_ptr<const SpanSink> span_sink;
     const Config& first_config;
-    absl::Duration shutdown_wait;
+    const absl::Duration& shutdown_wait;
     std::function<void()> on_rules;  // asks for ApplyRules(), from a thread that must not wait
   };
 

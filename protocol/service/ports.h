@@ -27,6 +27,9 @@ class Ports {
   Ports(Transporter& transporter, absl::Duration drain_time)
       : transporter_(transporter), drain_time_(drain_time) {}
 
+  // Before the first export.
+  void set_drain_time(absl::Duration drain_time) { drain_time_ = drain_time; }
+
   absl::StatusOr<std::unique_ptr<Exporter>> Export(const Url& url, int default_port,
                                                    std::shared_ptr<Service> service, Family family,
                                                    const CodecFactory& make_codec);
@@ -52,7 +55,7 @@ class Ports {
   void Release(Port& port);
 
   Transporter& transporter_;
-  const absl::Duration drain_time_;
+  absl::Duration drain_time_;
 
   std::mutex mu_;
   std::map<std::string, Port> ports_;  // by address; guarded by mu_

@@ -85,6 +85,9 @@ class ServiceDiscovery {
 
   virtual std::shared_ptr<const WatchedInstances> WatchInstances(
       const std::string& application) = 0;
+  // Whether an operator can disable an instance, which is then left out of its list. A provider
+  // that registers at both levels then gets no calls through its URL either.
+  virtual bool hides_disabled() const { return false; }
 };
 
 // What leads from an interface to its applications, and from a revision to its services.

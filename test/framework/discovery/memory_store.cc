@@ -48,6 +48,8 @@ class MemoryRegistry::Connection final : public Store,
       const std::shared_ptr<Watched<Value>> held = weak.lock();
       if (held == nullptr) return false;
       Value value = read(content);
+      held->refusal = content.read_refusal;
+      if (!held->refusal.ok()) return true;
       if (held->generation == 0 || held->value != value) held->Set(std::move(value));
       return true;
     });
@@ -112,6 +114,7 @@ class MemoryRegistry::Connection final : public Store,
   absl::Status Unregister(const ServiceInstance& instance) override {
     return Put("instance", &Content::instances, InstanceKey(instance), std::nullopt);
   }
+  bool hides_disabled() const override { return server_->hides_disabled; }
   std::shared_ptr<const WatchedInstances> WatchInstances(const std::string& application) override {
     return Watch([application](const Content& content) {
       std::vector<std::shared_ptr<const ServiceInstance>> instances;

@@ -25,6 +25,7 @@ class MemoryRegistry final : public StoreFactory,
 
     bool away = false;
     uint64_t epoch = 1;
+    absl::Status read_refusal;
     // Each write that has succeeded, as "+url", "-instance", "+mapping" and so on.
     std::vector<std::string> journal;
     // Runs before each write, with its name in the journal, and may refuse it.
@@ -37,6 +38,8 @@ class MemoryRegistry final : public StoreFactory,
 
   void Change(const std::function<void(Content&)>& change);
   Content content() const;
+
+  bool hides_disabled = false;  // set before the first Open()
 
   void SetAway(bool away);
   // Comes back from an outage with nothing.

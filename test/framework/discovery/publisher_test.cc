@@ -112,6 +112,31 @@ TEST_CASE_METHOD(TwoStores, "everything is written again when a store comes back
   }
 }
 
+TEST_CASE_METHOD(TwoStores, "a report that is away holds up nothing that it already has") {
+  const MemoryMember member(one, "shop", "metadata-report=report://", two);
+  const Lease lease = member.Register("tri://127.0.0.1:1/demo.Order");
+  two->SetAway(true);
+  one->Wipe();
+  const Lease subscription = member.Subscribe("demo.Order", {});
+  CHECK(one->content().instances.size() == 1);
+}
+
+TEST_CASE_METHOD(TwoStores, "a provider's URL stays while its replacement is refused") {
+  const MemoryMember member(one, "shop", "register-mode=interface");
+  Lease lease = member.Register("tri://127.0.0.1:1/demo.Order?weight=1");
+  one->Change([](Content& content) {
+    content.before_write = [](const std::string& write, Content& /*now*/) {
+      return write == "+url" ? absl::InternalError("busy") : absl::OkStatus();
+    };
+  });
+  lease = member->Register(ToUrl("tri://127.0.0.1:1/demo.Order?weight=2"));
+  CHECK_THAT(MessageOf(member->Sync()), Has("busy"));
+  CHECK(one->content().urls.size() == 1);
+  lease.reset();
+  CHECK_OK(member->Sync());
+  CHECK(one->content().urls.empty());
+}
+
 TEST_CASE_METHOD(TwoStores, "a lost race for the mapping loses neither application") {
   one->Change([](Content& content) {
     content.before_write = [](const std::string& write, Content& now) {

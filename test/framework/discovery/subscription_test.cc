@@ -380,6 +380,54 @@ TEST_CASE("the first list after an outage says so, even if it has not changed") 
   java.registry->Wipe();
   REQUIRE_OK(member->Sync());
   CHECK(heard.all() == Names{"1", "1 after an outage", "2", "0 after an outage"});
+
+  // So does the first that is really read, if the server refuses for a while.
+  java.List("tri://127.0.0.1:1/demo.Back");
+  REQUIRE_OK(member->Sync());
+  java.registry->Change([](Content& content) {
+    ++content.epoch;
+    content.urls.clear();
+    content.read_refusal = absl::InternalError("starting");
+  });
+  REQUIRE_OK(member->Sync());
+  java.registry->Change([](Content& content) { content.read_refusal = absl::OkStatus(); });
+  REQUIRE_OK(member->Sync());
+  CHECK(heard.last() == "0 after an outage");
+}
+
+TEST_CASE("where instances can be disabled, a provider of both levels needs its instance") {
+  const JavaApplication java("Off");
+  const bool hides = java.registry->hides_disabled = GENERATE(true, false);
+  java.Map();
+  java.Document("r1");
+  for (const int port : {1, 2}) {
+    java.List(Cat("tri://127.0.0.1:", port, "/demo.Off?application=Off&service-name-mapping=true"));
+  }
+  java.List("tri://127.0.0.1:3/demo.Off?application=Off");
+  const MemoryMember member(java.registry, "obeys");
+  const Heard<Providers> lists;
+  const Lease lease = member.Subscribe("demo.Off", lists);
+  const std::string all = "127.0.0.1:1 127.0.0.1:2 127.0.0.1:3";
+  CHECK(AddressesOf(lists.last()) == all);  // Its instances may be where we do not look.
+  java.Instance(1, "r1");
+  REQUIRE_OK(member->Sync());
+  CHECK(AddressesOf(lists.last()) == (hides ? "127.0.0.1:1 127.0.0.1:3" : all));
+  java.Remove(1);
+  REQUIRE_OK(member->Sync());
+  CHECK(AddressesOf(lists.last()) == (hides ? "127.0.0.1:3" : all));
+}
+
+TEST_CASE("a first list waits for more revisions than one pass reads") {
+  const JavaApplication java("Many");
+  java.Map();
+  for (uint16_t port = 1; port <= 600; ++port) {
+    java.Document(Cat("r", port));
+    java.Instance(port, Cat("r", port));
+  }
+  const MemoryMember member(java.registry, "patient");
+  const Heard<Providers> lists;
+  const Lease lease = member.Subscribe("demo.Many", lists);
+  CHECK(lists.all().at(0).size() == 600);
 }
 
 TEST_CASE("the rules that are URLs come as one text") {
