@@ -125,6 +125,7 @@ void SessionThread::Run(Context context) {
 
     if (closing_) break;
     connected_ = progress.connected;
+    obstacle_ = absl::OkStatus();
     (progress.settled ? outcome_ : obstacle_) = progress.status;
     if (commands_.empty()) {
       passed_ = ticket;
