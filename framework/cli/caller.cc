@@ -147,7 +147,12 @@ absl::StatusOr<std::vector<Url>> Caller::ListProviders() {
     TANDEM_ASSIGN_OR_RETURN(const auto session, sessions.Open(parts.registries));
     TANDEM_ASSIGN_OR_RETURN(const Url self, ConsumerListing(parts.consumer, *GenericService(),
                                                             parts.registries.front()));
-    const RegistrySession::Lease lease = session->Subscribe(PublicUrl(self).Erase("token"), listen);
+    Url wanted = PublicUrl(self).Erase("token");
+    // Nacos keeps each group and version apart, and gives only those that are asked for.
+    for (const char* key : {"group", "version"}) {
+      if (!wanted.Get(key)) wanted.Set(key, "*");
+    }
+    const RegistrySession::Lease lease = session->Subscribe(wanted, listen);
     return session->Sync();
   };
   const absl::Status synced = subscribe();
