@@ -78,6 +78,9 @@ void NacosClient::Connect() {
 }
 
 void NacosClient::NoteSetUp() {
+  if (std::exchange(told_of_failure_, false)) {
+    context_.log(LogLevel::kInfo, Cat("connected to Nacos at ", server().Address()));
+  }
   stubs_.clear();
   status_ = absl::OkStatus();
   ++epoch_;
@@ -87,6 +90,11 @@ void NacosClient::NoteSetUp() {
 
 void NacosClient::NoteFailure(const NacosConnection::State& state) {
   const Deadline now = Clock::now();
+  if (!context_.closing.stop_requested() && !std::exchange(told_of_failure_, true)) {
+    context_.log(
+        state.reset ? LogLevel::kInfo : LogLevel::kWarning,
+        Cat("Nacos at ", server().Address(), ": ", state.failure.message(), "; trying again"));
+  }
   // One that ends as soon as it is set up is no reason to hurry.
   const bool had_served = status_.ok() && now > After(kLongPause, away_since_);
   if (status_.ok()) {

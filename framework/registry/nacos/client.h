@@ -57,6 +57,7 @@ class NacosClient {
   uint64_t epoch_ = 0;
   Deadline due_;  // to connect, to give up the set-up, or to check the health
   Deadline away_since_ = Clock::now();
+  bool told_of_failure_ = false;  // since the last connection was set up
 
   std::unique_ptr<NacosConnection> predecessor_;
   Deadline close_predecessor_ = kNever;

@@ -176,10 +176,11 @@ absl::Status NacosConnection::SetUpAndListen() {
   const absl::StatusOr<ServerMessage> check =
       Send({.type = "ServerCheckRequest"}, /*token=*/"",
            CallOptions().SetTimeout(kCheckTimeout).KeepNeverRan(unreachable));
-  if (!check.ok()) {
-    inbox_->Fail(check.status(), unreachable);
-    return check.status();
+  if (!check.ok() && unreachable) {
+    inbox_->Fail(absl::UnavailableError(Cat("its gRPC port: ", check.status().message())),
+                 unreachable);
   }
+  TANDEM_RETURN_IF_ERROR(check.status());
   client_ip_ = AddressIn(check->connection_id);
 
   const DuplexStream<Payload, Payload> stream = stubs_.stream.requestBiStream(

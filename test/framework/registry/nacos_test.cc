@@ -267,7 +267,10 @@ TEST_CASE("whatever ends a connection, a new one registers and subscribes again"
     nacos.PushList(std::vector<json>(nacos::kMaxHosts + 1, json::object()), 1001);
   }
   SECTION("a health check") {
-    nacos.On("HealthCheckRequest", [](const Received&) { return Failure(301); });
+    nacos.On("HealthCheckRequest",
+             [first = nacos.All("InstanceRequest")[0].peer](const Received& check) {
+               return check.peer == first ? Failure(301) : json::object();
+             });
     AdvanceClock(absl::Seconds(5));
     member->Sync().IgnoreError();
   }
@@ -278,6 +281,9 @@ TEST_CASE("whatever ends a connection, a new one registers and subscribes again"
   // Its clock may be behind the last server's.
   nacos.PushList({HostAt(2)}, 2);
   CHECK(Becomes(lists, "10.0.0.1:2"));
+  member.Finish();
+  CHECK(member.Logged("; trying again") == 1);
+  CHECK(member.Logged("connected to Nacos") == 1);
 }
 
 TEST_CASE("a reset moves to the server that it names, before the old connection closes") {
