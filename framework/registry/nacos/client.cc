@@ -35,7 +35,8 @@ NacosClient::NacosClient(const NacosSettings& settings, const StoreContext& cont
       login_(settings, context),
       server_(Random(0, settings.servers.size() - 1)) {}
 
-Deadline NacosClient::Poll() {
+Deadline NacosClient::Poll(bool handing_over) {
+  handing_over_ = handing_over;
   if (connection_ != nullptr) {
     const NacosConnection::State state = connection_->state();
     if (!state.failure.ok()) {
@@ -44,7 +45,11 @@ Deadline NacosClient::Poll() {
       NoteSetUp();
     }
   }
-  if (close_predecessor_ <= Clock::now()) {
+  if (predecessor_ == nullptr || !status_.ok() || handing_over_) {
+    close_predecessor_ = kNever;
+  } else if (close_predecessor_ == kNever) {
+    close_predecessor_ = After(kOverlap);
+  } else if (close_predecessor_ <= Clock::now()) {
     predecessor_.reset();
     close_predecessor_ = kNever;
   }
@@ -85,7 +90,6 @@ void NacosClient::NoteSetUp() {
   status_ = absl::OkStatus();
   ++epoch_;
   due_ = After(kHealthCheckPeriod);
-  if (predecessor_ != nullptr) close_predecessor_ = After(kOverlap);
 }
 
 void NacosClient::NoteFailure(const NacosConnection::State& state) {
@@ -98,8 +102,7 @@ void NacosClient::NoteFailure(const NacosConnection::State& state) {
   // One that ends as soon as it is set up is no reason to hurry.
   const bool had_served = status_.ok() && now > After(kLongPause, away_since_);
   if (status_.ok()) {
-    predecessor_ = std::move(connection_);
-    close_predecessor_ = kNever;
+    if (predecessor_ == nullptr || !handing_over_) predecessor_ = std::move(connection_);
     away_since_ = now;
   }
   connection_.reset();

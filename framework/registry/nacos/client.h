@@ -17,16 +17,17 @@ namespace tandem::nacos {
 
 // Keeps a connection to one of the servers, and makes requests on it with a login's token.
 //
-// A connection that has failed stays open until its successor has had time to register, so that
-// a reset or a slow server does not unlist our providers.
+// A connection that has failed stays open until its successor has registered the same, so that a
+// reset or a slow server does not unlist our providers.
 //
 // Owner: the store. Threads: the store's.
 class NacosClient {
  public:
   NacosClient(const NacosSettings& settings, const StoreContext& context);
 
-  // Does what is due without waiting for the network, and returns when more will be.
-  Deadline Poll();
+  // Does what is due without waiting for the network, and returns when more will be. While
+  // `handing_over`, some entry is listed only by an earlier connection.
+  Deadline Poll(bool handing_over);
 
   // OK while there is a connection.
   const absl::Status& status() const { return status_; }
@@ -60,6 +61,7 @@ class NacosClient {
   bool told_of_failure_ = false;  // since the last connection was set up
 
   std::unique_ptr<NacosConnection> predecessor_;
+  bool handing_over_ = false;
   Deadline close_predecessor_ = kNever;
 };
 

@@ -35,7 +35,7 @@ class NacosStore final : public Store,
 
   State Poll() override {
     const uint64_t former_epoch = client_.epoch();
-    const Deadline client_due = client_.Poll();
+    const Deadline client_due = client_.Poll(registrations_.handing_over());
     if (client_.epoch() != former_epoch) {
       registrations_.OnNewConnection();
       subscriptions_.OnNewConnection();
@@ -86,6 +86,8 @@ class NacosStore final : public Store,
   std::shared_ptr<const WatchedInstances> WatchInstances(const std::string& application) override {
     return subscriptions_.WatchInstances(application);
   }
+
+  bool hides_disabled() const override { return true; }
 
   std::shared_ptr<const WatchedText> WatchMapping(const std::string& interface) override {
     return configs_.Watch(MappingOf(interface));

@@ -24,6 +24,7 @@ absl::Status Registrations::Add(const ServiceName& service, const std::string& i
   Entries entries = Without(service, id);
   entries.push_back({.id = id, .host = std::move(host)});
   absl::Status status = Replace(service, std::move(entries));
+  if (status.ok()) inherited_.erase({service, id});
   if (absl::IsInvalidArgument(status) && length > kMaxMetadataLength) {
     return absl::InvalidArgumentError(
         Cat("the parameters that consumers need take ", length, " bytes, and Nacos allows ",
@@ -39,7 +40,14 @@ absl::Status Registrations::Add(const ServiceName& service, const std::string& i
 }
 
 absl::Status Registrations::Remove(const ServiceName& service, const std::string& id) {
+  inherited_.erase({service, id});
   return Replace(service, Without(service, id));
+}
+
+void Registrations::OnNewConnection() {
+  for (const auto& [service, entries] : std::exchange(entries_, {})) {
+    for (const Entry& entry : entries) inherited_.emplace(service, entry.id);
+  }
 }
 
 std::vector<Host> Registrations::Listed(const Entries& entries) {

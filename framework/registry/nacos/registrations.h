@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -22,7 +24,9 @@ class Registrations {
   absl::Status Add(const ServiceName& service, const std::string& id, Host host);
   absl::Status Remove(const ServiceName& service, const std::string& id);
 
-  void OnNewConnection() { entries_.clear(); }
+  void OnNewConnection();
+  // Whether an earlier connection had an entry that has been neither added nor removed since.
+  bool handing_over() const { return !inherited_.empty(); }
 
  private:
   struct Entry {
@@ -39,6 +43,7 @@ class Registrations {
   NacosClient& client_;
   const std::string& space_;
   std::map<ServiceName, Entries> entries_;
+  std::set<std::pair<ServiceName, std::string>> inherited_;
 };
 
 }  // namespace tandem::nacos

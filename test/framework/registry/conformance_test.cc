@@ -292,7 +292,7 @@ TEST_CASE("a list or a * selects several of Nacos's services, also those that co
 
 TEST_CASE("an instance that is disabled in Nacos gets no calls") {
   const NacosServer& nacos = SharedNacos();
-  const Level level = GENERATE(from_range(kLevels));
+  const Level level = GENERATE(from_range(kLevels), Level{"Both", "migration.step=UNION"});
   const std::string name = "Switch" + level.name;
   const auto options = [&] {
     ApplicationOptions made = Quiet(name);

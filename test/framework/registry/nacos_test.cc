@@ -290,10 +290,11 @@ TEST_CASE("a reset moves to the server that it names, before the old connection 
   ScriptedNacos servers[2];
   const RawListener dead(/*listening=*/false);
   std::atomic<int> streams_at_registration = 0;
+  std::atomic<bool> busy = false;
   for (ScriptedNacos& server : servers) {
     server.On("InstanceRequest", [&](const Received&) {
       streams_at_registration = servers[0].open_streams() + servers[1].open_streams();
-      return json::object();
+      return busy ? Failure(503) : json::object();
     });
   }
   const Member member("shop",
@@ -304,9 +305,16 @@ TEST_CASE("a reset moves to the server that it names, before the old connection 
   ScriptedNacos& from = servers[servers[0].open_streams() == 1 ? 0 : 1];
   ScriptedNacos& to = servers[servers[0].open_streams() == 1 ? 1 : 0];
 
+  busy = true;
   from.Push("ConnectResetRequest",
             json{{"serverIp", "127.0.0.1"}, {"serverPort", Cat(to.port())}}.dump());
   REQUIRE(to.Gets("InstanceRequest"));
+  for (int i = 0; i < 2; ++i) {
+    CHECK_FALSE(member->Sync().ok());
+    AdvanceClock(absl::Seconds(3));
+  }
+  busy = false;
+  REQUIRE(Eventually([&] { return member->Sync().ok(); }));
   REQUIRE_OK(member->Sync());
   CHECK(streams_at_registration == 2);
   AdvanceClock(absl::Seconds(3));
