@@ -61,6 +61,7 @@ absl::StatusOr<Stubs> Stubs::Refer(const StoreContext& context, const Url& grpc_
   Url url = grpc_server;
   url.SetScheme("tri")
       .Set("connection.group", Cat("nacos-", ++groups))
+      .Set("iothreads", "1")  // or each new connection would start another, up to one for each core
       .Set("lazy", "true")
       .Set("reconnect", "false")
       .Set("silence.timeout", "0")
