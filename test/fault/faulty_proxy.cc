@@ -80,6 +80,14 @@ void FaultyProxy::Set(Weather weather) {
   Wake();
 }
 
+void FaultyProxy::CutAll() {
+  const std::lock_guard lock(mu_);
+  for (const Tunnel& tunnel : tunnels_) {
+    tunnel.client.Shutdown();
+    tunnel.server.Shutdown();
+  }
+}
+
 int FaultyProxy::strikes() {
   const std::lock_guard lock(mu_);
   return strikes_;

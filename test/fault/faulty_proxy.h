@@ -45,6 +45,8 @@ class FaultyProxy {
   // ends, since anybody may get its port next.
   void Route(int server_port);
   void Set(Weather weather);
+  // Ends the present connections, even silent ones.
+  void CutAll();
 
   // How often the present weather has struck.
   int strikes();

@@ -1,10 +1,10 @@
-// The fault test. Usage: fault_test PROVIDER_PROGRAM [--seed N] [--calls N]
+// The fault test. Usage: fault_test PROVIDER_PROGRAM [--registry NAME] [--seed N] [--calls N]
 //
-// One consumer calls four provider processes, each behind a proxy, directly and through ZooKeeper.
-// A round has an episode for each fault and each kind of caller, and then bouts of honest heavy
-// traffic to a fifth provider. The test goes on until it has played a round and made the calls. A
-// seed fixes the episodes, their victims and what each caller draws, but not how the threads
-// interleave.
+// One consumer calls four provider processes, each behind a proxy, directly and through a registry.
+// A round has an episode for each fault and each kind of caller that it bears on, and then bouts
+// of honest heavy traffic to a fifth provider. The test goes on until it has played a round and
+// made the calls. A seed fixes the episodes, their victims and what each caller draws, but not how
+// the threads interleave.
 //
 // Nothing here depends on speed: a fault lasts until it has shown its effect, and the next one
 // waits until calls succeed again.
@@ -26,24 +26,24 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "spi/base/text.h"
 #include "test/fault/dice.h"
 #include "test/fault/faulty_proxy.h"
+#include "test/fault/faulty_registry.h"
 #include "test/fault/heavy_traffic.h"
 #include "test/fault/ledger.h"
 #include "test/fault/traffic.h"
 #include "test/fault/usage.h"
 #include "test/fault/verdict.h"
 #include "test/support/subprocess.h"
-#include "test/support/zookeeper_server.h"
 
 namespace tandem::test {
 namespace {
 
 using Callers = Traffic::Callers;
 using Harm = FaultyProxy::Harm;
+using Side = FaultyRegistry::Side;
 
 // The survivors have pools whose threads retire, and the last pool is small enough to refuse calls.
 constexpr std::array<std::string_view, kProviders> kPools = {
@@ -60,6 +60,7 @@ constexpr int64_t kHeapSlackPerThread = 512 << 10;
 
 struct Flags {
   std::string provider_program;
+  std::string registry = "zookeeper";
   uint64_t seed = std::random_device()();
   int64_t calls = 30'000;
 };
@@ -75,7 +76,7 @@ class Station {
   }
 
   FaultyProxy& proxy() { return proxy_; }
-  // Tells this process's nodes in the registry from all others.
+  // Tells this process's entries in the registry from all others.
   std::string mark() const { return Cat("provider-", index_, "-", lives_, "-"); }
 
   void Start() {
@@ -133,15 +134,19 @@ class Station {
 class FaultTest {
  public:
   explicit FaultTest(const Flags& flags)
-      : flags_(flags), dice_(flags.seed), ledger_(Ledger::Create(flags.calls + kSpareEntries)) {
+      : flags_(flags),
+        dice_(flags.seed),
+        registry_(FaultyRegistry::Start(flags.registry, dice_.Seed())),
+        ledger_(Ledger::Create(flags.calls + kSpareEntries)) {
     for (int i = 0; i < kProviders; ++i) {
-      providers_[i] = std::make_unique<Station>(i, flags, ledger_, registry(), dice_.Seed());
+      providers_[i] =
+          std::make_unique<Station>(i, flags, ledger_, RegistryUrl(Side::kProviders), dice_.Seed());
     }
   }
 
   void Run() {
     // A first consumer sets up what libraries set up once, here and in the providers.
-    SessionOf("providers", providers_[0]->mark());
+    registry_->AwaitEntry(Side::kProviders, providers_[0]->mark());
     OpenConsumer("rehearsal");
     CloseConsumer();
     const Usages unconnected = MeasureAtRest();
@@ -171,17 +176,18 @@ class FaultTest {
     std::string_view name;
     void (FaultTest::*strike)(int victim);
     int first_victim = 0;
+    bool of_registry = false;  // which a lone caller does not use
   };
 
-  std::string registry() const {
-    return zookeeper_.url() + "?timeout=60000&file-cache=false&shutdown.lag=0";
+  std::string RegistryUrl(Side side) const {
+    return registry_->url(side) + "?timeout=60000&file-cache=false&shutdown.lag=0";
   }
 
   void OpenConsumer(std::string_view mark) {
     std::array<int, kProviders> ports{};
     for (int i = 0; i < kProviders; ++i) ports[i] = proxy(i).port();
-    traffic_ = std::make_unique<Traffic>(ledger_, watchdog_, calls_, dice_.Seed(), registry(),
-                                         ports, mark);
+    traffic_ = std::make_unique<Traffic>(ledger_, watchdog_, calls_, dice_.Seed(),
+                                         RegistryUrl(Side::kConsumer), ports, mark);
     traffic_->ReachEveryProvider();
   }
 
@@ -194,7 +200,7 @@ class FaultTest {
   }
 
   void PlayRounds() {
-    static constexpr std::array<Fault, 9> kFaults = {{
+    static constexpr std::array<Fault, 10> kFaults = {{
         {"cut", &FaultTest::Cut},
         {"stall", &FaultTest::Stall},
         {"split", &FaultTest::Split},
@@ -202,15 +208,17 @@ class FaultTest {
         {"freeze", &FaultTest::Freeze},
         {"kill", &FaultTest::Kill, kSurvivors},
         {"restart", &FaultTest::Restart, kSurvivors},
-        {"expire the provider's session", &FaultTest::ExpireProvider},
-        {"expire the consumer's session", &FaultTest::ExpireConsumer},
+        {"the registry drops the provider", &FaultTest::DropProvider, 0, true},
+        {"the registry drops the consumer", &FaultTest::DropConsumer, 0, true},
+        {"the registry restarts", &FaultTest::RestartRegistry, 0, true},
     }};
     static constexpr std::array kCallers = {"a crowd", "a lone caller on dubbo://",
                                             "a lone caller on tri://"};
     std::vector<std::pair<const Fault*, Callers>> episodes;
     for (const Fault& fault : kFaults) {
       for (const Callers callers : {Callers::kCrowd, Callers::kLoneDubbo, Callers::kLoneTri}) {
-        episodes.emplace_back(&fault, callers);
+        if (!fault.of_registry || callers == Callers::kCrowd)
+          episodes.emplace_back(&fault, callers);
       }
     }
     // A long run has some forty rounds, and most of its calls come from the crowd.
@@ -231,7 +239,7 @@ class FaultTest {
 
   // A slow network is no excuse for a failure. One that has stopped is: the provider may close it.
   void PlayHeavyTraffic(int round) {
-    Station heavy(kProviders, flags_, ledger_, registry(), dice_.Seed());
+    Station heavy(kProviders, flags_, ledger_, RegistryUrl(Side::kProviders), dice_.Seed());
     FaultyProxy& network = heavy.proxy();
     for (const Harm harm : {dice_.OneIn(2) ? Harm::kNone : Harm::kDelay,
                             dice_.OneIn(2) ? Harm::kStall : Harm::kCut}) {
@@ -323,26 +331,17 @@ class FaultTest {
     providers_[victim]->Start();
   }
 
-  void ExpireProvider(int victim) { Expire("providers", providers_[victim]->mark()); }
-  void ExpireConsumer(int /*victim*/) { Expire("consumers", kConsumerMark); }
+  void DropProvider(int victim) { registry_->Drop(Side::kProviders, providers_[victim]->mark()); }
+  void DropConsumer(int /*victim*/) { registry_->Drop(Side::kConsumer, kConsumerMark); }
 
-  void Expire(std::string_view side, std::string_view mark) {
-    const int64_t session = SessionOf(side, mark);
-    zookeeper_.Expire(session);
-    SessionOf(side, mark, /*other_than=*/session);
-  }
-
-  int64_t SessionOf(std::string_view side, std::string_view mark, int64_t other_than = 0) {
-    const std::string folder = Cat("/dubbo/org.tandem.test.Echo/", side);
-    int64_t session = 0;
-    Await(Cat(mark, " to register"), [&] {
-      return std::ranges::any_of(observer_.Children(folder), [&](const std::string& node) {
-        if (!absl::StrContains(node, AbslView(mark))) return false;
-        session = observer_.Owner(Cat(folder, "/", node));
-        return session != 0 && session != other_than;
-      });
-    });
-    return session;
+  void RestartRegistry(int victim) {
+    traffic_->Choose(Callers::kLoneTri, victim);  // The crowd would starve a JVM that starts.
+    registry_->Restart();
+    traffic_->Choose(Callers::kCrowd, victim);
+    for (const auto& provider : providers_) {
+      registry_->AwaitEntry(Side::kProviders, provider->mark());
+    }
+    registry_->AwaitEntry(Side::kConsumer, kConsumerMark);
   }
 
   Usage Measure(int process) {
@@ -401,8 +400,7 @@ class FaultTest {
 
   const Flags flags_;
   Dice dice_;
-  ZooKeeperServer zookeeper_;
-  const ZooKeeperClient observer_{zookeeper_};
+  const std::unique_ptr<FaultyRegistry> registry_;
   const Ledger ledger_;
   const Watchdog watchdog_;
   std::array<std::unique_ptr<Station>, kProviders> providers_;
@@ -411,10 +409,15 @@ class FaultTest {
 };
 
 Flags ReadFlags(const std::vector<std::string>& words) {
-  constexpr std::string_view kUsage = "usage: fault_test PROVIDER_PROGRAM [--seed N] [--calls N]";
+  constexpr std::string_view kUsage =
+      "usage: fault_test PROVIDER_PROGRAM [--registry NAME] [--seed N] [--calls N]";
   Require(words.size() % 2 == 1, kUsage);
   Flags flags{.provider_program = words[0]};
   for (size_t i = 1; i < words.size(); i += 2) {
+    if (words[i] == "--registry") {
+      flags.registry = words[i + 1];
+      continue;
+    }
     Require((words[i] == "--seed" && absl::SimpleAtoi(words[i + 1], &flags.seed)) ||
                 (words[i] == "--calls" && absl::SimpleAtoi(words[i + 1], &flags.calls)),
             kUsage);
@@ -428,7 +431,8 @@ Flags ReadFlags(const std::vector<std::string>& words) {
 
 int main(int argc, char** argv) {
   const tandem::test::Flags flags = tandem::test::ReadFlags({argv + 1, argv + argc});
-  std::cout << "--seed " << flags.seed << " --calls " << flags.calls << std::endl;
+  std::cout << "--registry " << flags.registry << " --seed " << flags.seed << " --calls "
+            << flags.calls << std::endl;
   tandem::test::FaultTest(flags).Run();
   std::cout << "passed with --seed " << flags.seed << std::endl;
   return 0;

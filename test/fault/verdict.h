@@ -20,7 +20,7 @@ namespace tandem::test {
 inline constexpr std::chrono::seconds kPatience{150};
 
 // Runs no destructor, since one might wait for the very call that hangs. The providers and
-// ZooKeeper end with this process.
+// the registry end with this process.
 template <class... Parts>
 [[noreturn]] void Fail(const Parts&... parts) {
   std::cerr << Cat("FAILED: ", parts..., "\n");
