@@ -7,10 +7,7 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "shard.tandem.h"
 #include "tandem/generic.tandem.h"
 #include "test/interop/discovery/cluster.h"
@@ -178,9 +175,41 @@ TEST_CASE_METHOD(Cluster, "consistenthash sends each key to the provider that Ja
   }
 }
 
-TEST_CASE_METHOD(Cluster, "our provider and Java's apply the same items of a configurator") {
+TEST_CASE_METHOD(Cluster, "a rule steers our calls as it steers Java's, until it is removed",
+                 "[finding]") {
+  // In a group of its own, since a JVM hears of a rule in ZooKeeper only through its first watcher.
+  const JavaProvider java("java-provider", "tri=0&label=java&group=ruled&note=java");
+  OurProvider provider("cpp-provider");
+  provider.Export("PlainCensus", "cpp", "group=ruled&extra-keys=note&note=cpp");
+  REQUIRE_OK(provider.app.Online());
+  const std::string service = kPackage + "PlainCensus::ruled";
+  const auto steer_to = [&](const std::string& note) {
+    registry.PublishRule(service + ".condition-router",
+                         "{configVersion: v3.0, scope: service, key: '" + service +
+                             "', force: true, enabled: true, conditions: ['=> note = " + note +
+                             "']}");
+  };
+
+  steer_to("java");
+  const JavaReference theirs =
+      JavaConsumer("java-consumer").Refer("tri", "PlainCensus", "group=ruled");
+  OurConsumer consumer;
+  const CensusConsumer ours = consumer.Refer("tri", "PlainCensus", "group=ruled");
+  const auto both_settle_on = [&](const std::set<std::string>& expected) {
+    CHECK(Settled(expected, [&] { return Visit(ours); }) == expected);
+    CHECK(Settled(expected, [&] { return theirs.Visit(); }) == expected);
+  };
+  both_settle_on({"java on tri"});
+  steer_to("cpp");
+  both_settle_on({"cpp on tri"});
+  registry.RemoveRule(service + ".condition-router");
+  both_settle_on({"cpp on tri", "java on tri"});
+}
+
+TEST_CASE_METHOD(Cluster, "our provider and Java's apply the same items of a configurator",
+                 "[changes]") {
   // Each item sets a parameter of its own. The first is as Dubbo Admin writes a weight.
-  nodes.Set("/dubbo/config/dubbo/ruled.configurators", R"(
+  registry.PublishRule("ruled.configurators", R"(
 configs:
 - addresses: ['2130706433']
   enabled: true
@@ -214,12 +243,11 @@ scope: application
   std::vector<std::string> applied;
   const auto read = [&] {
     applied.clear();
-    for (const std::string& node : nodes.Children("/dubbo/" + kPackage + "PlainCensus/providers")) {
-      std::set<std::string> found;
-      for (const absl::string_view each : absl::StrSplit(node, "%26")) {
-        if (absl::StartsWith(each, "r-") || absl::StartsWith(each, "weight")) found.emplace(each);
-      }
-      applied.push_back(absl::StrReplaceAll(absl::StrJoin(found, " "), {{"%3D", "="}}));
+    for (TestRegistry::Entry& provider : registry.Providers(kPackage + "PlainCensus")) {
+      std::erase_if(provider, [](const auto& each) {
+        return !each.first.starts_with("r-") && each.first != "weight";
+      });
+      applied.push_back(absl::StrJoin(provider, " ", absl::PairFormatter("=")));
     }
     return applied;
   };

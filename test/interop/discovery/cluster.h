@@ -1,6 +1,6 @@
 #pragma once
 
-// Providers and consumers of Census, ours and Java's, around a real ZooKeeper.
+// Providers and consumers of Census, ours and Java's, around a real registry.
 
 #include <array>
 #include <chrono>
@@ -15,9 +15,9 @@
 #include "absl/strings/str_replace.h"
 #include "census.tandem.h"
 #include "tandem/application.h"
+#include "test/interop/discovery/registries.h"
 #include "test/interop/java_peer.h"
 #include "test/support/catch.h"
-#include "test/support/zookeeper_server.h"
 
 namespace tandem::test::census {
 
@@ -42,11 +42,6 @@ inline std::string Encode(const std::string& text) {
   return absl::StrReplaceAll(text, {{"%", "%25"}, {"&", "%26"}, {"+", "%2B"}, {" ", "%20"}});
 }
 
-inline ZooKeeperServer& ZooKeeper() {
-  static ZooKeeperServer server;
-  return server;
-}
-
 // Two, since a Java provider that stops closes every tri:// port of its process.
 inline JavaPeer& Jvm(int index) {
   static std::array<JavaPeer, 2> jvms = {JavaPeer("discovery.PeerProgram"),
@@ -54,12 +49,16 @@ inline JavaPeer& Jvm(int index) {
   return jvms.at(index);
 }
 
+// A `registry` in `query` replaces this one.
 inline std::string JavaSettings(const std::string& query) {
-  return "zookeeper=" + std::to_string(ZooKeeper().port()) + "&" + query;
+  return "registry=" + Encode(TheRegistry().url()) + "&" + query;
 }
 
-inline std::string RegistryUrl(const std::string& query = "", const std::string& user = "") {
-  return "zookeeper://" + user + ZooKeeper().address() + "?file-cache=false&" + query;
+// For our side.
+inline std::string RegistryUrl(const std::string& query = "",
+                               const TestRegistry& registry = TheRegistry()) {
+  return registry.url() + (registry.url().find('?') == std::string::npos ? "?" : "&") +
+         "file-cache=false&" + query;
 }
 
 // Provider.java and PeerProgram.java list what `query` may hold.
@@ -129,9 +128,9 @@ struct OurProvider {
       : app(ApplicationOptions{
             .name = name, .log_level = LogLevel::kWarning, .registry = registry}) {}
 
-  // On both protocols. Exports of one type share their ports.
+  // Exports of one type share their ports.
   void Export(const std::string& type, const std::string& label, const std::string& query = "") {
-    for (const std::string& protocol : kProtocols) {
+    for (const std::string& protocol : protocols) {
       int& port = ports[protocol + type];
       const std::string url = protocol + "://127.0.0.1:" + std::to_string(port) + "?" + As(type) +
                               "advertise.host=" + kLoopback + "&" + query;
@@ -139,20 +138,29 @@ struct OurProvider {
     }
   }
 
+  std::vector<std::string> protocols = {kProtocols.begin(), kProtocols.end()};
   std::map<std::string, int> ports;
   Application app;
 };
 
 struct OurConsumer {
+  explicit OurConsumer(const std::string& registry = RegistryUrl())
+      : app(ApplicationOptions{
+            .name = "cpp-consumer", .log_level = LogLevel::kWarning, .registry = registry}) {}
+
   CensusConsumer Refer(const std::string& protocol, const std::string& type,
                        const std::string& query = "") {
-    return Must(app.Refer<CensusConsumer>("registry://?retries=0&timeout=30000&" + As(type) +
-                                          "protocol=" + protocol + "&" + query));
+    const std::string url =
+        "registry://?retries=0&timeout=30000&" + As(type) + "protocol=" + protocol + "&" + query;
+    absl::StatusOr<CensusConsumer> census;
+    Eventually([&] {
+      census = app.Refer<CensusConsumer>(url);
+      return census.ok() || !TheRegistry().reads_late();
+    });
+    return Must(std::move(census));
   }
 
-  std::string registry = RegistryUrl();
-  Application app{ApplicationOptions{
-      .name = "cpp-consumer", .log_level = LogLevel::kWarning, .registry = registry}};
+  Application app;
 };
 
 // In the form of JavaReference::Visit().
@@ -172,25 +180,34 @@ std::set<std::string> Answers(size_t count, const Call& call) {
   return answers;
 }
 
-// Gives each test an empty ZooKeeper, and JVMs without applications.
+// Calls until the answers to 30 calls in a row are the `expected` ones, and returns the last such
+// set.
+template <class Call>
+std::set<std::string> Settled(const std::set<std::string>& expected, const Call& call) {
+  std::set<std::string> answers;
+  Eventually([&] {
+    answers.clear();
+    for (int i = 0; i < 30; ++i) answers.insert(call());
+    return answers == expected;
+  });
+  return answers;
+}
+
+// Gives each test an empty registry, and JVMs without applications.
 struct Cluster {
   Cluster() {
     Jvm(0).Do("reset");
     Jvm(1).Do("reset");
-    for (const std::string root : {"/dubbo", "/services"}) nodes.Delete(root);
+    registry.Clear();
   }
 
-  // The one instance of an application.
-  std::string InstancePath(const std::string& app) const {
-    const std::vector<std::string> instances = nodes.Children("/services/" + app);
-    REQUIRE(instances.size() == 1);
-    return "/services/" + app + "/" + instances[0];
-  }
-  std::string Instance(const std::string& app) const {
-    return nodes.Get(InstancePath(app)).value_or("");
+  // The metadata of an application's one instance.
+  TestRegistry::Entry Instance(const std::string& app) const {
+    REQUIRE(Eventually([&] { return registry.Instances(app).size() == 1; }));
+    return registry.Instances(app).at(0);
   }
 
-  ZooKeeperClient nodes{ZooKeeper()};
+  TestRegistry& registry = TheRegistry();
 };
 
 }  // namespace tandem::test::census

@@ -1,6 +1,7 @@
-// Tandem and Java Dubbo find each other through a real ZooKeeper.
+// Tandem and Java Dubbo find each other through a real registry.
 
 #include <array>
+#include <list>
 #include <mutex>
 #include <set>
 #include <string>
@@ -16,7 +17,8 @@
 namespace tandem::test::census {
 namespace {
 
-TEST_CASE_METHOD(Cluster, "Java finds us in each migration step, alone and beside its own kind") {
+TEST_CASE_METHOD(Cluster, "Java finds us in each migration step, alone and beside its own kind",
+                 "[finding]") {
   const JavaProvider java("java-provider", "dubbo=0&tri=0&label=java&group=green&version=2.0");
   OurProvider ours("cpp-provider");
   for (const std::string& type : kTypes) {
@@ -52,13 +54,41 @@ TEST_CASE_METHOD(Cluster, "Java finds us in each migration step, alone and besid
   }
 }
 
-TEST_CASE_METHOD(Cluster, "a default Java consumer finds us with register-mode=instance") {
+TEST_CASE_METHOD(Cluster, "a default Java consumer finds us with register-mode=instance",
+                 "[finding]") {
   OurProvider ours("cpp-provider", RegistryUrl("shutdown.lag=0&register-mode=instance"));
   ours.Export("Census", "cpp");
   REQUIRE_OK(ours.app.Online());
   const JavaConsumer consumer("java-consumer");
   for (const std::string& protocol : kProtocols) {
     CHECK(consumer.Refer(protocol, "Census").Visit() == "cpp on " + protocol);
+  }
+}
+
+TEST_CASE_METHOD(Cluster, "Java reads our metadata from our ports, or from the registry",
+                 "[finding]") {
+  struct Kind {
+    std::string name;
+    std::string protocol;
+    std::string storage;
+  };
+  // On tri:// Java asks in version 2, and on dubbo:// in version 1.
+  const std::vector<Kind> kinds = {
+      {"v1", "dubbo", "local"}, {"v2", "tri", "local"}, {"stored", "tri", "remote"}};
+  const JavaConsumer consumer("java-consumer");
+  std::list<OurProvider> providers;
+  for (const Kind& kind : kinds) {
+    CAPTURE(kind.name);
+    const std::string group = "group=" + kind.name;
+    OurProvider& ours = providers.emplace_back(kind.name);
+    ours.protocols = {kind.protocol};
+    ours.Export("Census", kind.name,
+                group + (kind.storage == "remote" ? "&metadata-type=remote" : ""));
+    REQUIRE_OK(ours.app.Online());
+    CHECK(Instance(kind.name)["dubbo.metadata.storage-type"] == kind.storage);
+
+    CHECK(consumer.Refer(kind.protocol, "Census", group + "&migration.step=FORCE_APPLICATION")
+              .Visit() == kind.name + " on " + kind.protocol);
   }
 }
 
@@ -75,7 +105,8 @@ TEST_CASE_METHOD(Cluster, "register-mode=interface leaves Java's generated provi
   }
 }
 
-TEST_CASE_METHOD(Cluster, "we find Java in each register mode, wherever its metadata is") {
+TEST_CASE_METHOD(Cluster, "we find Java in each register mode, wherever its metadata is",
+                 "[finding]") {
   struct Kind {
     std::string name;
     std::string settings;
@@ -95,11 +126,11 @@ TEST_CASE_METHOD(Cluster, "we find Java in each register mode, wherever its meta
     const JavaProvider java(kind.name, query + kind.settings);
   }
   // Java has to leave each way as the only one.
-  CHECK(nodes.Children("/dubbo/" + kPackage + "Census/providers").size() == 4);
-  CHECK(nodes.Children("/services/interface").empty());
-  CHECK_THAT(Instance("v1"), !Has(R"("meta-v":"2.0.0")"));
-  CHECK_THAT(Instance("v2"), Has(R"("meta-v":"2.0.0")"));
-  CHECK_THAT(Instance("remote"), Has(R"("dubbo.metadata.storage-type":"remote")"));
+  CHECK(Instance("v1")["meta-v"] != "2.0.0");
+  CHECK(Instance("v2")["meta-v"] == "2.0.0");
+  CHECK(Instance("remote")["dubbo.metadata.storage-type"] == "remote");
+  CHECK(registry.Instances("interface").empty());
+  CHECK(registry.Providers(kPackage + "Census").size() == 4);
 
   OurConsumer ours;
   for (const Kind& kind : kinds) {
@@ -117,7 +148,8 @@ TEST_CASE_METHOD(Cluster, "we find Java in each register mode, wherever its meta
   CHECK(Visit(any) == "interface on tri");
 }
 
-TEST_CASE_METHOD(Cluster, "we follow a Java instance that gains services while it runs") {
+TEST_CASE_METHOD(Cluster, "we follow a Java instance that gains services while it runs",
+                 "[changes]") {
   const JavaProvider java("java-provider", "dubbo=0&tri=0&label=bare&register-mode=instance");
   OurConsumer ours;
   const CensusConsumer bare = ours.Refer("tri", "Census");
@@ -143,10 +175,13 @@ TEST_CASE_METHOD(Cluster, "we ask Java for its metadata again when the first try
   TcpProxy proxy(std::stoi(port));
   proxy.Discard(true);
   const auto quoted = [](const std::string& number) { return R"(\"port\":\")" + number; };
-  std::string instance = Instance(java.app);
+  const ZooKeeperClient& nodes = TheZooKeeper().nodes;
+  const std::string folder = "/services/" + java.app;
+  const std::string path = folder + "/" + nodes.Children(folder).at(0);
+  std::string instance = nodes.Get(path).value_or("");
   REQUIRE(absl::StrReplaceAll({{quoted(port), quoted(std::to_string(proxy.port()))}}, &instance) ==
           1);
-  nodes.Set(InstancePath(java.app), instance);
+  nodes.Set(path, instance);
 
   const std::jthread network([&] {
     Eventually([&] { return proxy.connections() > 0; });
@@ -159,7 +194,8 @@ TEST_CASE_METHOD(Cluster, "we ask Java for its metadata again when the first try
   CHECK(proxy.connections() >= 2);
 }
 
-TEST_CASE_METHOD(Cluster, "reserved characters and Chinese in a parameter reach the other side") {
+TEST_CASE_METHOD(Cluster, "reserved characters and Chinese in a parameter reach the other side",
+                 "[changes]") {
   const std::string note = "a#b=c?d%e%41+f@g h/汉字";
   const JavaProvider java("java-provider", "tri=0&label=java&group=java&note=" + Encode(note));
   OurProvider ours("cpp-provider");
@@ -177,12 +213,13 @@ TEST_CASE_METHOD(Cluster, "reserved characters and Chinese in a parameter reach 
     const JavaReference plain = consumer.Refer("tri", "PlainCensus", "migration.step=" + step);
     CHECK(plain.Visit() == "cpp on tri");
     CHECK(plain.Ask("parameter", "weight") != "7");
-    // In a node's name, Java ends a value at '&' or ';' and knows no escape.
-    CHECK(plain.Ask("parameter", "note") ==
-          (step == "FORCE_INTERFACE" ? "a%26weight%3D7%3Bb" : "a&weight=7;b"));
+    // In the name of ZooKeeper's node, Java ends a value at '&' or ';' and knows no escape.
+    const Url address = Must(Url::Parse(RegistryUrl("application=a")));
+    const bool escaped = step == "FORCE_INTERFACE" && address.scheme() == "zookeeper";
+    CHECK(plain.Ask("parameter", "note") == (escaped ? "a%26weight%3D7%3Bb" : "a&weight=7;b"));
 
-    const auto registry = Must(ours.app.extensions().Get<Registry>("zookeeper"));
-    const auto session = Must(registry->Connect(Must(Url::Parse(RegistryUrl("application=a")))));
+    const auto any_store = Must(ours.app.extensions().Get<Registry>("zookeeper"));
+    const auto session = Must(any_store->Connect(address));
     std::mutex mu;
     std::string seen;  // guarded by mu
     const RegistrySession::Lease lease =
@@ -223,13 +260,14 @@ TEST_CASE_METHOD(Cluster, "Java's adaptive balancer hears of our load") {
 
 TEST_CASE_METHOD(Cluster, "both sides read what the other guards with a password, in a group") {
   const std::string java_login = "root=guarded&username=ops&password=" + Encode("p#ss@1");
-  const std::string registry = RegistryUrl("group=guarded&shutdown.lag=0", "ops:p%23ss%401@");
+  const std::string guarded = "zookeeper://ops:p%23ss%401@" + TheZooKeeper().server.address() +
+                              "?file-cache=false&group=guarded&shutdown.lag=0";
   const JavaProvider java("java-provider", "tri=0&label=java&" + java_login);
-  OurProvider provider("cpp-provider", registry);
+  OurProvider provider("cpp-provider", guarded);
   provider.Export("PlainCensus", "cpp");
   REQUIRE_OK(provider.app.Online());
-  CHECK_FALSE(nodes.CanRead("/guarded/java-provider"));
-  CHECK_FALSE(nodes.CanRead("/guarded/cpp-provider"));
+  CHECK_FALSE(TheZooKeeper().nodes.CanRead("/guarded/java-provider"));
+  CHECK_FALSE(TheZooKeeper().nodes.CanRead("/guarded/cpp-provider"));
 
   const std::set<std::string> both = {"cpp on tri", "java on tri"};
   for (const std::string step : {"FORCE_INTERFACE", "FORCE_APPLICATION"}) {
@@ -238,7 +276,7 @@ TEST_CASE_METHOD(Cluster, "both sides read what the other guards with a password
                                      .Refer("tri", "PlainCensus", "migration.step=" + step);
     CHECK(Answers(2, [&] { return theirs.Visit(); }) == both);
 
-    OurConsumer consumer{.registry = registry};
+    OurConsumer consumer(guarded);
     const CensusConsumer ours = consumer.Refer("tri", "PlainCensus", "migration.step=" + step);
     CHECK(Answers(2, [&] { return Visit(ours); }) == both);
   }

@@ -1,5 +1,5 @@
-// Tandem and Java Dubbo restart under each other's load. INTEROP_RESTARTS in the environment sets
-// the number of restarts.
+// Tandem, Java Dubbo and their registry restart under load. INTEROP_RESTARTS in the environment
+// sets the number of the providers' restarts.
 
 #include <array>
 #include <atomic>
@@ -8,6 +8,7 @@
 #include <future>
 #include <list>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -37,16 +38,14 @@ std::string Generation(int number) { return "generation-" + std::to_string(numbe
 
 // Two providers take turns, each as soon as the other is listed. One comes back on its ports, and
 // the other on new ones.
-TEST_CASE_METHOD(Cluster, "Java loses no call while our providers restart, and it hears 2 s late") {
+TEST_CASE_METHOD(Cluster, "Java loses no call while our providers restart, and it hears 2 s late",
+                 "[changes]") {
   std::atomic<int> notices = 0;
-  const TcpProxy slow_zookeeper(ZooKeeper().port(), [&](std::string_view bytes) {
-    // A notice has -1 for both the number of its request and that of its transaction.
-    if (bytes.find(std::string(12, '\xFF')) == std::string_view::npos)
-      return std::chrono::seconds(0);
-    ++notices;
-    return std::chrono::seconds(2);
+  const TcpProxy slow_registry(registry.port(), [&](std::string_view bytes) {
+    const std::chrono::milliseconds lag = registry.LagOfNotice(bytes, std::chrono::seconds(2));
+    if (lag.count() > 0) ++notices;
+    return lag;
   });
-  const std::string registry = RegistryUrl();
   std::array<std::optional<OurProvider>, 2> providers;
   const auto start = [&](int generation) {
     std::optional<OurProvider>& ours = providers.at(generation % 2);
@@ -55,7 +54,7 @@ TEST_CASE_METHOD(Cluster, "Java loses no call while our providers restart, and i
       CHECK_OK(ours->app.Shutdown());
       if (generation % 2 == 0) ports = ours->ports;
     }
-    ours.emplace("cpp-provider", registry);
+    ours.emplace("cpp-provider", RegistryUrl());
     ours->ports = ports;
     ours->Export("Census", Generation(generation));
     REQUIRE_OK(ours->app.Online());
@@ -68,7 +67,7 @@ TEST_CASE_METHOD(Cluster, "Java loses no call while our providers restart, and i
     for (const std::string& protocol : kProtocols) {
       // An application each, or their references would keep each other's connections open.
       const JavaConsumer consumer("java-" + protocol + "-" + step,
-                                  "zookeeper=" + std::to_string(slow_zookeeper.port()));
+                                  "registry=" + Encode(registry.UrlAt(slow_registry.port())));
       loads.push_back(consumer.Refer(protocol, "Census", "migration.step=" + step));
     }
   }
@@ -80,7 +79,7 @@ TEST_CASE_METHOD(Cluster, "Java loses no call while our providers restart, and i
       }
     }
   };
-  for (const JavaReference& load : loads) REQUIRE(load.Ask("load") == "ok");
+  for (const JavaReference& load : loads) REQUIRE(load.Ask("load", "10") == "ok");
   await_traffic(0);
   await_traffic(1);
 
@@ -100,10 +99,11 @@ TEST_CASE_METHOD(Cluster, "Java loses no call while our providers restart, and i
 // Keeps calling from two threads. Threads: the test's.
 class Load {
  public:
-  Load(std::string description, CensusConsumer consumer)
+  Load(std::string description, CensusConsumer consumer, int work_ms = 10)
       : name(std::move(description)), census(std::move(consumer)) {
     for (std::jthread& caller : callers_) {
-      caller = std::jthread([this](const std::stop_token& stop) { KeepCalling(stop); });
+      caller = std::jthread(
+          [this, work_ms](const std::stop_token& stop) { KeepCalling(stop, work_ms); });
     }
   }
 
@@ -122,9 +122,9 @@ class Load {
   const CensusConsumer census;
 
  private:
-  void KeepCalling(const std::stop_token& stop) {
+  void KeepCalling(const std::stop_token& stop, int work_ms) {
     Question question;
-    question.set_work_ms(10);
+    question.set_work_ms(work_ms);
     while (!stop.stop_requested()) {
       const absl::StatusOr<Answer> answer = census.Visit(question);
       const std::scoped_lock lock(mu_);
@@ -164,7 +164,8 @@ std::future<absl::StatusOr<Answer>> StartLongCall(const Load& load, const JavaPr
   return call;
 }
 
-TEST_CASE_METHOD(Cluster, "we lose no call, not even a long one, while Java's providers restart") {
+TEST_CASE_METHOD(Cluster, "we lose no call, not even a long one, while Java's providers restart",
+                 "[changes]") {
   std::array<std::optional<JavaProvider>, 2> providers;
   const auto start = [&](int generation) {
     std::optional<JavaProvider>& java = providers.at(generation % 2);
@@ -210,6 +211,153 @@ TEST_CASE_METHOD(Cluster, "we lose no call, not even a long one, while Java's pr
     CAPTURE(load.name);
     CHECK(load.Rest() == std::vector<std::string>());
   }
+}
+
+// Consumers of both kinds, each calling the other kind's providers on both protocols. Java's
+// providers are in the group "java" and ours in "cpp".
+class MutualLoad {
+ public:
+  // Each side's settings are for its application, and `query` for the references.
+  void AddJava(const std::string& app, const std::string& settings, const std::string& query = "") {
+    const JavaConsumer consumer(app, settings);
+    for (const std::string& protocol : kProtocols) {
+      theirs_.push_back(consumer.Refer(protocol, "PlainCensus", "group=cpp&" + query));
+      REQUIRE(theirs_.back().Ask("load", std::to_string(kWorkMs)) == "ok");
+    }
+  }
+
+  void AddOurs(const std::string& registry, const std::string& query = "") {
+    OurConsumer& consumer = consumers_.emplace_back(registry);
+    for (const std::string& protocol : kProtocols) {
+      ours_.emplace_back(protocol + " " + query,
+                         consumer.Refer(protocol, "PlainCensus", "group=java&" + query), kWorkMs);
+    }
+  }
+
+  void AwaitOurProvider(const std::string& label) const {
+    for (const JavaReference& load : theirs_) {
+      CAPTURE(label, load.query);
+      CHECK(Eventually([&] { return load.ServedBy(label); }));
+    }
+  }
+
+  void AwaitJavaProvider(const std::string& label) {
+    for (Load& load : ours_) {
+      CAPTURE(label, load.name);
+      CHECK(Eventually([&] { return load.ServedBy(label); }));
+    }
+  }
+
+  // These end one side's consumers, of which no call may have failed.
+  void EndJava() {
+    for (const JavaReference& load : std::exchange(theirs_, {})) {
+      CAPTURE(load.query);
+      CHECK(load.Ask("rest") == "none");
+    }
+  }
+
+  void EndOurs() {
+    for (Load& load : ours_) {
+      CAPTURE(load.name);
+      CHECK(load.Rest() == std::vector<std::string>());
+    }
+    ours_.clear();
+    consumers_.clear();
+  }
+
+ private:
+  // Quicker calls would take the CPU from the servers that start meanwhile.
+  static constexpr int kWorkMs = 50;
+
+  std::vector<JavaReference> theirs_;
+  std::list<OurConsumer> consumers_;
+  std::list<Load> ours_;
+};
+
+std::unique_ptr<OurProvider> StartOurs(const std::string& label, const std::string& registry) {
+  auto ours = std::make_unique<OurProvider>("cpp-provider", registry);
+  ours->Export("PlainCensus", label, "group=cpp");
+  REQUIRE_OK(ours->app.Online());
+  return ours;
+}
+
+JavaProvider StartJava(const std::string& label, int jvm, const std::string& settings = "") {
+  return {"java-provider", "dubbo=0&tri=0&group=java&label=" + label + "&" + settings, jvm};
+}
+
+TEST_CASE_METHOD(Cluster, "neither side loses a call while Nacos restarts", "[nacos]") {
+  const auto ours = StartOurs("before", RegistryUrl("shutdown.lag=0"));
+  StartJava("before", 0);
+  MutualLoad load;
+  for (const std::string step : {"FORCE_INTERFACE", "APPLICATION_FIRST", "FORCE_APPLICATION"}) {
+    load.AddJava("java-" + step, "", "migration.step=" + step);
+    load.AddOurs(RegistryUrl(), "migration.step=" + step);
+  }
+  load.AddOurs(RegistryUrl());
+  load.AwaitOurProvider("before");
+  load.AwaitJavaProvider("before");
+
+  TheNacos().server.Stop();
+  TheNacos().server.Start();
+  CHECK(Eventually([&] { return registry.Providers(kPackage + "PlainCensus").size() == 4; }));
+  Instance("cpp-provider");
+  Instance("java-provider");
+
+  // Every consumer listens again.
+  const auto newcomer = StartOurs("after", RegistryUrl("shutdown.lag=0"));
+  StartJava("after", 1);
+  load.AwaitOurProvider("after");
+  load.AwaitJavaProvider("after");
+  load.EndJava();
+  load.EndOurs();
+  Jvm(1).Do("reset");
+}
+
+TEST_CASE_METHOD(Cluster, "no call is lost in a move from ZooKeeper to Nacos, a process at a time",
+                 "[nacos]") {
+  struct Stage {
+    std::string name;
+    std::string ours;
+    std::string java;
+  };
+  const TestRegistry& old = TheZooKeeper();
+  const std::vector<Stage> stages = {
+      {"both", RegistryUrl("", old) + "|" + RegistryUrl(), old.url() + "|" + registry.url()},
+      {"nacos", RegistryUrl(), registry.url()},
+  };
+
+  const std::string java_on_zookeeper = "registry=" + Encode(old.url());
+  std::unique_ptr<OurProvider> ours = StartOurs("zookeeper", RegistryUrl("", old));
+  std::optional<JavaProvider> java = StartJava("zookeeper", 0, java_on_zookeeper);
+  MutualLoad load;
+  load.AddOurs(RegistryUrl("", old));
+  load.AddJava("java-consumer", java_on_zookeeper);
+
+  // A provider's successor is started before it stops. Java's consumer moves ahead of its provider,
+  // since it may choose a registry whose list is just becoming empty. Ours has the harder order.
+  for (int jvm = 1; const Stage& stage : stages) {
+    CAPTURE(stage.name);
+    const std::string java_settings = "registry=" + Encode(stage.java);
+
+    const JavaProvider successor = StartJava(stage.name, jvm--, java_settings);
+    java->java.Do("stop " + java->app + " spring");
+    java->java.Do("stopped " + java->app);
+    java.emplace(successor);
+    load.AwaitJavaProvider(stage.name);
+
+    load.EndOurs();
+    load.AddOurs(stage.ours);
+    load.AwaitJavaProvider(stage.name);
+
+    load.EndJava();
+    load.AddJava("java-consumer-" + stage.name, java_settings);
+
+    CHECK_OK(std::exchange(ours, StartOurs(stage.name, stage.ours))->app.Shutdown());
+    load.AwaitOurProvider(stage.name);
+  }
+  load.EndJava();
+  load.EndOurs();
+  Jvm(1).Do("reset");
 }
 
 }  // namespace

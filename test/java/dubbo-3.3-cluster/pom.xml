@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Dubbo 3.3 with protobuf stubs and ZooKeeper. -->
+<!-- Dubbo 3.3 with protobuf stubs, and the clients of ZooKeeper and Nacos. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <parent>
@@ -29,6 +29,11 @@
       <groupId>org.apache.curator</groupId>
       <artifactId>curator-x-discovery</artifactId>
       <version>5.8.0</version>
+    </dependency>
+    <dependency>
+      <groupId>com.alibaba.nacos</groupId>
+      <artifactId>nacos-client</artifactId>
+      <version>2.5.1</version>
     </dependency>
   </dependencies>
 </project>

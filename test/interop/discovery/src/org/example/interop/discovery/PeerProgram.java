@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.apache.dubbo.common.config.ConfigurationUtils;
 import org.apache.dubbo.config.ApplicationConfig;
 import org.apache.dubbo.config.RegistryConfig;
@@ -16,7 +17,7 @@ import org.apache.dubbo.config.bootstrap.DubboBootstrap;
 import org.apache.dubbo.rpc.model.FrameworkModel;
 
 /**
- * Holds Dubbo applications that use ZooKeeper. A test drives it with one command a line, and it
+ * Holds Dubbo applications that use registries. A test drives it with one command a line, and it
  * exits when its input closes. A QUERY is percent-encoded. Its commands:
  *
  * <pre>
@@ -36,7 +37,7 @@ import org.apache.dubbo.rpc.model.FrameworkModel;
  * level ID            answers which list the reference uses: "interface" or "instance"
  * parameter ID KEY    answers with a parameter of the first provider in it
  * reports ID          answers with the number of providers whose load the balancer has heard of
- * load ID             keeps calling
+ * load ID MS          keeps making calls that take so long
  * served ID LABEL     answers with the number of those calls that a provider has answered
  * rest ID             ends the load, and answers with its failures or "none"
  * reset               ends every application at once
@@ -119,8 +120,8 @@ public final class PeerProgram {
 
   /**
    * An application that shares nothing with others, and has no admin port and no cache files. It
-   * reads `zookeeper` (a port), `root`, `username`, `password`, `register-mode` and
-   * `metadata-type`.
+   * reads `registry` (addresses with "|" between), `root`, `username`, `password`, `register-mode`
+   * and `metadata-type`.
    */
   private static DubboBootstrap newApplication(String name, Map<String, String> settings) {
     ApplicationConfig application = new ApplicationConfig(name);
@@ -130,16 +131,19 @@ public final class PeerProgram {
     application.setRegisterMode(settings.get("register-mode"));
     application.setMetadataType(settings.get("metadata-type"));
 
-    RegistryConfig registry =
-        new RegistryConfig("zookeeper://loopback:" + settings.get("zookeeper"));
-    registry.setGroup(settings.get("root"));
-    registry.setUsername(settings.get("username"));
-    registry.setPassword(settings.get("password"));
-
     // Dubbo makes the default application in any case, and closes no port while one is left.
-    return DubboBootstrap.getInstance(new FrameworkModel().defaultApplication())
-        .application(application)
-        .registry(registry);
+    DubboBootstrap bootstrap =
+        DubboBootstrap.getInstance(new FrameworkModel().defaultApplication())
+            .application(application);
+    for (String address : settings.get("registry").split("\\|")) {
+      RegistryConfig registry = new RegistryConfig(address.replace("127.0.0.1", "loopback"));
+      registry.setId(registry.getProtocol());
+      Optional.ofNullable(settings.get("root")).ifPresent(registry::setGroup);
+      Optional.ofNullable(settings.get("username")).ifPresent(registry::setUsername);
+      Optional.ofNullable(settings.get("password")).ifPresent(registry::setPassword);
+      bootstrap.registry(registry);
+    }
+    return bootstrap;
   }
 
   private static Map<String, String> parse(String query) {

@@ -24,7 +24,9 @@ import org.apache.dubbo.rpc.cluster.ClusterInvoker;
  */
 final class Reference {
   private static final int CALLERS = 2;
-  private static final int WORK_MS = 10;
+  // Dubbo drops a provider that has left the list without waiting for a thread that has just chosen
+  // it. Such a call is never sent, and nothing that the provider does can save it.
+  private static final String OWN_RACE = "This invoker has been destroyed!";
   private static final Map<String, Class<?>> TYPES =
       Map.of("Census", Census.class, "PlainCensus", PlainCensus.class, "Shard", Shard.class);
 
@@ -83,7 +85,7 @@ final class Reference {
         return String.valueOf(countLoadReports());
       case "load":
         for (int i = 0; i < CALLERS; ++i) {
-          callers.add(new Thread(this::keepCalling));
+          callers.add(new Thread(() -> keepCalling(Integer.parseInt(words[2]))));
         }
         callers.forEach(Thread::start);
         return "ok";
@@ -114,15 +116,16 @@ final class Reference {
     return cluster.getDirectory().getAllInvokers().get(0).getUrl();
   }
 
-  private void keepCalling() {
-    Question question = Question.newBuilder().setWorkMs(WORK_MS).build();
+  private void keepCalling(int workMs) {
+    Question question = Question.newBuilder().setWorkMs(workMs).build();
     long end = System.nanoTime() + TimeUnit.MINUTES.toNanos(15);
     while (!resting && failures.get() < 100 && System.nanoTime() < end) {
       try {
         served.merge(visit(question).getLabel(), 1, Integer::sum);
       } catch (RuntimeException e) {
-        if (failures.getAndIncrement() == 0) {
-          firstFailure = PeerProgram.describe(e);
+        String failure = PeerProgram.describe(e);
+        if (!failure.endsWith(OWN_RACE) && failures.getAndIncrement() == 0) {
+          firstFailure = failure;
         }
       }
     }
