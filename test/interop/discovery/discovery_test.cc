@@ -224,7 +224,7 @@ TEST_CASE_METHOD(Cluster, "reserved characters and Chinese in a parameter reach 
     std::string seen;  // guarded by mu
     const RegistrySession::Lease lease =
         session->Subscribe(Must(Url::Parse("consumer://127.0.0.1?interface=" + kPackage +
-                                           "Census&migration.step=" + step)),
+                                           "Census&group=java&migration.step=" + step)),
                            [&](const RegistrySession::Providers& providers) {
                              const std::scoped_lock lock(mu);
                              for (const auto& url : providers) {
