@@ -36,7 +36,7 @@ struct PolledStore {
 };
 
 // What the parts of a session share. It outlives them. Threads: the session's.
-struct Context {
+struct DiscoveryContext {
   // The store of mappings and metadata.
   PolledStore& report() const { return separate_report != nullptr ? *separate_report : *registry; }
 

@@ -28,7 +28,7 @@ Entry::Entry(std::shared_ptr<const Url> provider)
       identity(IdentityOf(*url)),
       timestamp(TimestampOf(*url)) {}
 
-InstanceWatcher::InstanceWatcher(const Context& context, std::string application)
+InstanceWatcher::InstanceWatcher(const DiscoveryContext& context, std::string application)
     : context_(context),
       application_(std::move(application)),
       list_(context.service_discovery()->WatchInstances(application_)) {}

@@ -42,7 +42,7 @@ struct Gap {
 // Owner: shared by the subscriptions whose interface it provides. Threads: the session's.
 class InstanceWatcher {
  public:
-  InstanceWatcher(const Context& context, std::string application);
+  InstanceWatcher(const DiscoveryContext& context, std::string application);
 
   // Takes in what the store and the calls have brought, and starts what is due.
   void Follow();
@@ -103,7 +103,7 @@ class InstanceWatcher {
   void Take(const std::string& name, absl::StatusOr<Metadata> outcome);
   const std::vector<Entry>& EntriesOf(Resolved& resolved, const std::string& interface) const;
 
-  const Context& context_;
+  const DiscoveryContext& context_;
   const std::string application_;
   const std::shared_ptr<const WatchedInstances> list_;
   uint64_t list_read_ = 0;

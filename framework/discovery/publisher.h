@@ -23,7 +23,7 @@ namespace tandem::discovery {
 // Owner: the Reconciler. Threads: the session's.
 class Publisher {
  public:
-  explicit Publisher(const Context& context) : context_(context) {}
+  explicit Publisher(const DiscoveryContext& context) : context_(context) {}
 
   // Later leases have higher numbers.
   void AddProvider(uint64_t lease, Url url);
@@ -69,7 +69,7 @@ class Publisher {
   void Replace(std::vector<Record> records);
   bool Attempt(Record& record, const std::function<absl::Status()>& action, Stores& silent);
 
-  const Context& context_;
+  const DiscoveryContext& context_;
   std::map<uint64_t, Url> providers_;
   std::map<uint64_t, Url> consumers_;
   bool planned_ = true;

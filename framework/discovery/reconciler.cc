@@ -7,7 +7,7 @@
 
 namespace tandem::discovery {
 
-Reconciler::Reconciler(Context context)
+Reconciler::Reconciler(DiscoveryContext context)
     : cache_(context.settings.cache_file, *context.log),
       context_(std::move(context)),
       publisher_(context_) {}

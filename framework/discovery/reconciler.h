@@ -30,9 +30,9 @@ class Reconciler {
     Deadline next = kNever;  // the next pass, unless the thread is woken before
   };
 
-  explicit Reconciler(Context context);
+  explicit Reconciler(DiscoveryContext context);
 
-  const Context& context() const { return context_; }
+  const DiscoveryContext& context() const { return context_; }
 
   void Register(uint64_t lease, Url provider);
   void Subscribe(uint64_t lease, const Url& consumer, Migration migration,
@@ -65,7 +65,7 @@ class Reconciler {
   void TellFromCache(const PolledStore& away);
 
   Cache cache_;
-  const Context context_;  // the stores close before the cache waits for the disk
+  const DiscoveryContext context_;  // the stores close before the cache waits for the disk
   Publisher publisher_;
   Subscription::Watchers watchers_;
   std::map<uint64_t, ProvidersDelivery> consumers_;

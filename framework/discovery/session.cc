@@ -26,7 +26,7 @@ class Session final : public RegistrySession {
       : thread_(std::move(thread)), migration_(std::move(migration)) {}
   ~Session() override { Close(); }
 
-  absl::Status Start(Context context) {
+  absl::Status Start(DiscoveryContext context) {
     return threads_.Start([thread = thread_, context = std::move(context)]() mutable {
       thread->Run(std::move(context));
     });
@@ -74,15 +74,16 @@ class Session final : public RegistrySession {
 
   Lease WatchConfig(std::string_view group, std::string_view key,
                     const TextListener& listener) override {
-    return Watch(listener, [group = Cat(group), key = Cat(key)](const Context& context) {
+    return Watch(listener, [group = Cat(group), key = Cat(key)](const DiscoveryContext& context) {
       return TextWatch::OfConfig(context, group, key);
     });
   }
 
   Lease WatchUrlRules(const Url& self, const TextListener& listener) override {
     if (!IsEntryName(InterfaceOf(self))) return nullptr;
-    return Watch(listener,
-                 [self](const Context& context) { return TextWatch::OfUrlRules(context, self); });
+    return Watch(listener, [self](const DiscoveryContext& context) {
+      return TextWatch::OfUrlRules(context, self);
+    });
   }
 
   absl::Status Sync() override {
@@ -96,7 +97,8 @@ class Session final : public RegistrySession {
   }
 
  private:
-  Lease Watch(const TextListener& listener, std::function<TextWatch(const Context&)> make) {
+  Lease Watch(const TextListener& listener,
+              std::function<TextWatch(const DiscoveryContext&)> make) {
     if (process_.inherited()) return nullptr;
     return thread_->Submit([thread = thread_.get(), listener, make = std::move(make)](
                                Reconciler& reconciler, uint64_t lease) {
@@ -116,7 +118,7 @@ class StoreRegistry final : public Registry {
 
   absl::StatusOr<std::shared_ptr<RegistrySession>> Connect(const Url& url) override {
     TANDEM_ASSIGN_OR_RETURN(const auto factory, tools_.extensions.Get<StoreFactory>(url.scheme()));
-    Context context;
+    DiscoveryContext context;
     TANDEM_ASSIGN_OR_RETURN(context.settings, Settings::Read(url, factory->default_port()));
     const auto thread = std::make_shared<SessionThread>(context.settings.timeout, tools_.log);
     context.log = tools_.log;
@@ -134,7 +136,7 @@ class StoreRegistry final : public Registry {
   }
 
  private:
-  absl::Status OpenReport(const Url& registry, Context& context) const {
+  absl::Status OpenReport(const Url& registry, DiscoveryContext& context) const {
     const std::string_view address = registry.Get("metadata-report").value_or("");
     if (address.empty()) return absl::OkStatus();
     TANDEM_ASSIGN_OR_RETURN(const std::vector<Url> servers, ParseAddressList(address));

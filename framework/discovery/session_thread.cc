@@ -109,7 +109,7 @@ Reconciler::Progress SessionThread::Pass(Reconciler& reconciler, Commands comman
   }
 }
 
-void SessionThread::Run(Context context) {
+void SessionThread::Run(DiscoveryContext context) {
   NameThisThread("registry", 1);
   Reconciler reconciler(std::move(context));
   std::unique_lock lock(mu_);

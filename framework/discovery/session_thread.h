@@ -35,7 +35,7 @@ class SessionThread : public std::enable_shared_from_this<SessionThread> {
   void SetName(std::string name) { name_ = std::move(name); }
 
   // The body of the thread.
-  void Run(Context context);
+  void Run(DiscoveryContext context);
 
   RegistrySession::Lease Submit(Command command);
   // Turns a lease down. The next Sync() says why.

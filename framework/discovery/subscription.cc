@@ -59,7 +59,8 @@ std::string CacheKeyOf(const Url& consumer, const Migration& migration, const Ur
 
 }  // namespace
 
-Subscription::Subscription(const Context& context, const Url& consumer, Migration migration)
+Subscription::Subscription(const DiscoveryContext& context, const Url& consumer,
+                           Migration migration)
     : context_(context),
       interface_(InterfaceOf(consumer)),
       migration_(std::move(migration)),

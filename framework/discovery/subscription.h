@@ -23,7 +23,7 @@ class Subscription {
   // Of the session, by application.
   using Watchers = WeakMap<std::string, InstanceWatcher>;
 
-  Subscription(const Context& context, const Url& consumer, Migration migration);
+  Subscription(const DiscoveryContext& context, const Url& consumer, Migration migration);
 
   const std::string& interface() const { return interface_; }
   // Tells it apart, in the cache, from those that would give another list.
@@ -55,7 +55,7 @@ class Subscription {
   bool IsDisabled(const Url& provider, InstanceAddresses& known) const;
   void DropCovered(std::vector<Gap>& gaps) const;
 
-  const Context& context_;
+  const DiscoveryContext& context_;
   const std::string interface_;
   const Migration migration_;
   const std::string cache_key_;

@@ -15,7 +15,7 @@ constexpr std::string_view kCategories[] = {"configurators", "routers"};
 
 }  // namespace
 
-TextWatch TextWatch::OfConfig(const Context& context, const std::string& group,
+TextWatch TextWatch::OfConfig(const DiscoveryContext& context, const std::string& group,
                               const std::string& key) {
   TextWatch watch;
   watch.cache_key_ = group == "dubbo" ? key : Cat(group, "/", key);
@@ -25,7 +25,7 @@ TextWatch TextWatch::OfConfig(const Context& context, const std::string& group,
   return watch;
 }
 
-TextWatch TextWatch::OfUrlRules(const Context& context, const Url& self) {
+TextWatch TextWatch::OfUrlRules(const DiscoveryContext& context, const Url& self) {
   TextWatch watch;
   watch.cache_key_ = Cat(InterfaceOf(self), " URLs");
   if (UrlRegistry* const registry = context.url_registry()) {

@@ -18,9 +18,9 @@ class TextWatch {
  public:
   using Text = std::optional<std::string>;
 
-  static TextWatch OfConfig(const Context& context, const std::string& group,
+  static TextWatch OfConfig(const DiscoveryContext& context, const std::string& group,
                             const std::string& key);
-  static TextWatch OfUrlRules(const Context& context, const Url& self);
+  static TextWatch OfUrlRules(const DiscoveryContext& context, const Url& self);
 
   const std::string& cache_key() const { return cache_key_; }
 

@@ -21,7 +21,7 @@ namespace tandem::zookeeper {
 //   kAlreadyExists   the node is there
 //   kAborted         it has another version
 //
-// Any other is a refusal. Owner: the Link. Threads: the store's.
+// Any other is a refusal. Owner: the Reconnector. Threads: the store's.
 class Client {
  public:
   struct Query {

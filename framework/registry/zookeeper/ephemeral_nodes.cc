@@ -38,15 +38,15 @@ absl::Status EphemeralNodes::Hold(Client& client, const std::string& path, const
   sessions_.insert(client.session());
   Claim& claim = claims_[path];
   claim.data = data;
-  if (claim.node == nullptr) claim.node = mirror_.Data(path);
-  TANDEM_RETURN_IF_ERROR(mirror_.Refresh(client));
+  if (claim.node == nullptr) claim.node = cache_.Data(path);
+  TANDEM_RETURN_IF_ERROR(cache_.Refresh(client));
   TANDEM_RETURN_IF_ERROR(claim.node->refusal);
   absl::Status written;
   if (!claim.InPlace(client.session())) {
     written = WriteStatus("write", path, Write(client, claim, container));
     // The copy is read again at once, so that no later step acts on what was there before.
-    mirror_.MarkStale(claim.node);
-    if (!absl::IsUnavailable(written)) written.Update(mirror_.Refresh(client));
+    cache_.MarkStale(claim.node);
+    if (!absl::IsUnavailable(written)) written.Update(cache_.Refresh(client));
   }
   if (written.ok()) claim.held_by = client.session();
   claim.checked = claim.node->generation;

@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "framework/registry/zookeeper/client.h"
-#include "framework/registry/zookeeper/mirror.h"
+#include "framework/registry/zookeeper/node_cache.h"
 #include "tandem/url.h"
 
 namespace tandem::zookeeper {
@@ -24,7 +24,7 @@ absl::Status WriteStatus(std::string_view verb, const std::string& path, const a
 // Owner: the store. Threads: the store's.
 class EphemeralNodes {
  public:
-  explicit EphemeralNodes(Mirror& mirror) : mirror_(mirror) {}
+  explicit EphemeralNodes(NodeCache& cache) : cache_(cache) {}
 
   // Makes the node ours, in place of one that another session has left. With `container`, its
   // parent has that as data, and goes some time after its last child.
@@ -36,7 +36,7 @@ class EphemeralNodes {
   // only once, so an older process that is alive after all writes its node again and keeps it.
   absl::Status DeleteLeftovers(Client& client, const std::string& path, const Url& provider);
 
-  // Whether somebody has deleted or changed a node since the last call, as the Mirror has them.
+  // Whether somebody has deleted or changed a node since the last call, as the NodeCache has them.
   bool TakeLoss(const Client& client);
 
  private:
@@ -44,7 +44,7 @@ class EphemeralNodes {
     bool InPlace(int64_t session) const;
 
     std::string data;
-    Mirror::Held node;
+    NodeCache::Held node;
     uint64_t checked = 0;  // the generation of the node that was last looked at
     int64_t held_by = 0;   // the last of our sessions to have had it
     bool swept = false;
@@ -52,7 +52,7 @@ class EphemeralNodes {
 
   absl::Status Write(Client& client, Claim& claim, const std::string* container);
 
-  Mirror& mirror_;
+  NodeCache& cache_;
   std::map<std::string, Claim> claims_;  // by path
   std::set<int64_t> sessions_;           // ours
 };

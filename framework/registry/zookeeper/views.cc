@@ -29,8 +29,8 @@ void UrlsView::Update() {
         if (absl::StatusOr<Url> url = FromNodeName(name, is_rule); url.ok()) {
           child.url = std::make_shared<const Url>(*std::move(url));
         } else {
-          mirror_.Warn(Cat("skipping the ", is_rule ? "rule " : "provider ",
-                           QuotePath(Cat(path, "/", name)), ": ", url.status().message()));
+          cache_.Warn(Cat("skipping the ", is_rule ? "rule " : "provider ",
+                          QuotePath(Cat(path, "/", name)), ": ", url.status().message()));
         }
       }
       if (child.url != nullptr) urls.push_back(child.url);
@@ -47,16 +47,15 @@ void InstancesView::FollowFolder() {
   for (const std::string& name : folder_->content.children) {
     Child& child = children_[name];
     child.listed_in = read_;
-    if (child.node == nullptr)
-      child.node = mirror_.DataOfChild(Cat(folder_->query.path, "/", name));
-    if (!child.node->exists) mirror_.MarkStale(child.node);
+    if (child.node == nullptr) child.node = cache_.DataOfChild(Cat(folder_->query.path, "/", name));
+    if (!child.node->exists) cache_.MarkStale(child.node);
   }
   absl::erase_if(children_, [&](const auto& each) { return each.second.listed_in != read_; });
 }
 
 // Returns whether its instance is another.
 bool InstancesView::Update(Child& child) {
-  const Mirror::Node& node = *child.node;
+  const NodeCache::Node& node = *child.node;
   if (std::exchange(child.read, node.generation) == node.generation) return false;
   if (node.exists && child.data == node.content.data) return false;
   child.instance = nullptr;
@@ -66,8 +65,8 @@ bool InstancesView::Update(Child& child) {
   if (absl::StatusOr<ServiceInstance> instance = FromNodeData(*child.data); instance.ok()) {
     child.instance = std::make_shared<const ServiceInstance>(*std::move(instance));
   } else {
-    mirror_.Warn(Cat("skipping the instance ", QuotePath(node.query.path), ": ",
-                     instance.status().message()));
+    cache_.Warn(Cat("skipping the instance ", QuotePath(node.query.path), ": ",
+                    instance.status().message()));
   }
   return true;
 }

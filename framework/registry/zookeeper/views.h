@@ -1,6 +1,6 @@
 #pragma once
 
-// The watches that a store gives out, each worked out from nodes of the Mirror.
+// The watches that a store gives out, each worked out from nodes of the NodeCache.
 // Owner: shared by those who watch. Threads: the store's.
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
-#include "framework/registry/zookeeper/mirror.h"
+#include "framework/registry/zookeeper/node_cache.h"
 #include "tandem/discovery.h"
 
 namespace tandem::zookeeper {
@@ -17,15 +17,15 @@ namespace tandem::zookeeper {
 // The data of one node.
 class TextView : public WatchedText {
  public:
-  TextView(Mirror& mirror, const std::string& path) : node_(mirror.Data(path)) {}
+  TextView(NodeCache& cache, const std::string& path) : node_(cache.Data(path)) {}
 
   void Update();
-  const Mirror::Held& node() const { return node_; }
+  const NodeCache::Held& node() const { return node_; }
   // Of the node when it had `value`.
   int32_t version() const { return version_; }
 
  private:
-  const Mirror::Held node_;
+  const NodeCache::Held node_;
   uint64_t read_ = 0;
   int32_t version_ = 0;
 };
@@ -33,8 +33,8 @@ class TextView : public WatchedText {
 // The names in a folder, each of which is a URL.
 class UrlsView : public WatchedUrls {
  public:
-  UrlsView(Mirror& mirror, const std::string& path)
-      : mirror_(mirror), folder_(mirror.Children(path)) {}
+  UrlsView(NodeCache& cache, const std::string& path)
+      : cache_(cache), folder_(cache.Children(path)) {}
 
   void Update();
 
@@ -44,8 +44,8 @@ class UrlsView : public WatchedUrls {
     uint64_t listed_in = 0;          // the generation of the folder that last had it
   };
 
-  Mirror& mirror_;
-  const Mirror::Held folder_;
+  NodeCache& cache_;
+  const NodeCache::Held folder_;
   uint64_t read_ = 0;
   absl::flat_hash_map<std::string, Child> children_;
 };
@@ -53,16 +53,16 @@ class UrlsView : public WatchedUrls {
 // The data of the nodes in a folder, each of which is an instance.
 class InstancesView : public WatchedInstances {
  public:
-  InstancesView(Mirror& mirror, const std::string& path)
-      : mirror_(mirror), folder_(mirror.Children(path)) {}
+  InstancesView(NodeCache& cache, const std::string& path)
+      : cache_(cache), folder_(cache.Children(path)) {}
 
-  // The Mirror must be refreshed between the two.
+  // The NodeCache must be refreshed between the two.
   void FollowFolder();
   void Update();
 
  private:
   struct Child {
-    Mirror::Held node;
+    NodeCache::Held node;
     uint64_t listed_in = 0;
     uint64_t read = 0;
     std::optional<std::string> data;                  // that was last parsed
@@ -71,8 +71,8 @@ class InstancesView : public WatchedInstances {
 
   bool Update(Child& child);
 
-  Mirror& mirror_;
-  const Mirror::Held folder_;
+  NodeCache& cache_;
+  const NodeCache::Held folder_;
   uint64_t read_ = 0;
   bool changed_ = false;
   absl::flat_hash_map<std::string, Child> children_;

@@ -11,7 +11,7 @@
 #include "framework/discovery/names.h"
 #include "framework/registry/zookeeper/ephemeral_nodes.h"
 #include "framework/registry/zookeeper/layout.h"
-#include "framework/registry/zookeeper/link.h"
+#include "framework/registry/zookeeper/reconnector.h"
 #include "framework/registry/zookeeper/views.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -31,11 +31,11 @@ class ZooKeeperStore final : public Store,
         wakeup_(std::make_shared<Wakeup>(context.wake)),
         on_closing_(context.closing,
                     [wakeup = wakeup_] { wakeup->Raise([&] { wakeup->closing = true; }); }),
-        link_(settings_, wakeup_, context.log),
-        mirror_([this, log = context.log](const std::string& line) {
+        reconnector_(settings_, wakeup_, context.log),
+        cache_([this, log = context.log](const std::string& line) {
           log(LogLevel::kWarning, Cat(settings_.name, ": ", line));
         }),
-        nodes_(mirror_) {}
+        nodes_(cache_) {}
 
   std::string name() const override { return settings_.name; }
   UrlRegistry* url_registry() override { return this; }
@@ -44,11 +44,12 @@ class ZooKeeperStore final : public Store,
   DynamicConfiguration* configuration() override { return this; }
 
   State Poll() override {
-    mirror_.Prune();
-    const Deadline link_due = link_.Tend();
-    if (link_.client() == nullptr) {
+    cache_.Prune();
+    const Deadline connection_due = reconnector_.Tend();
+    if (reconnector_.client() == nullptr) {
       retry_.Reset();
-      return {.status = link_.why_away(), .epoch = epoch_, .next = TimeUntil(link_due)};
+      return {
+          .status = reconnector_.why_away(), .epoch = epoch_, .next = TimeUntil(connection_due)};
     }
     if (retry_.due()) {
       silence_ = Read();
@@ -57,41 +58,41 @@ class ZooKeeperStore final : public Store,
     return {.status = silence_,
             .connected = true,
             .epoch = epoch_,
-            .next = TimeUntil(silence_.ok() ? mirror_.due() : retry_.at())};
+            .next = TimeUntil(silence_.ok() ? cache_.due() : retry_.at())};
   }
 
  private:
-  Client& client() const { return *link_.client(); }
+  Client& client() const { return *reconnector_.client(); }
 
   absl::Status Read() {
     // Watches end with their session.
     if (std::exchange(session_, client().session()) != client().session()) {
-      mirror_.MarkAllStale();
+      cache_.MarkAllStale();
       ++epoch_;
     }
-    mirror_.RetryRefused();
-    for (const std::string& path : client().TakeChanges()) mirror_.MarkStale(path);
-    TANDEM_RETURN_IF_ERROR(mirror_.Refresh(client()));
-    if (viewed_ != mirror_.reads()) {
+    cache_.RetryRefused();
+    for (const std::string& path : client().TakeChanges()) cache_.MarkStale(path);
+    TANDEM_RETURN_IF_ERROR(cache_.Refresh(client()));
+    if (viewed_ != cache_.reads()) {
       const std::vector<std::shared_ptr<InstancesView>> applications = instances_.Living();
       for (const auto& view : applications) view->FollowFolder();
-      TANDEM_RETURN_IF_ERROR(mirror_.Refresh(client()));
+      TANDEM_RETURN_IF_ERROR(cache_.Refresh(client()));
       for (const auto& view : applications) view->Update();
       for (const auto& view : urls_.Living()) view->Update();
       for (const auto& view : texts_.Living()) view->Update();
       if (nodes_.TakeLoss(client())) ++epoch_;
-      viewed_ = mirror_.reads();
+      viewed_ = cache_.reads();
     }
-    return mirror_.Unwatch(client());
+    return cache_.Unwatch(client());
   }
 
   template <class View>
   std::shared_ptr<View> Watch(WeakMap<std::string, View>& views, const std::string& path) {
     std::shared_ptr<View> view = views.Find(path);
     if (view != nullptr) return view;
-    view = std::make_shared<View>(mirror_, path);
+    view = std::make_shared<View>(cache_, path);
     views.Set(path, view);
-    viewed_.reset();  // The Mirror may have its node already.
+    viewed_.reset();  // The NodeCache may have its node already.
     return view;
   }
 
@@ -143,7 +144,7 @@ class ZooKeeperStore final : public Store,
   absl::Status SetMapping(const std::string& interface, const std::string& names) override {
     const std::string path = MappingPath(settings_, interface);
     const std::shared_ptr<TextView> view = Watch(texts_, path);
-    mirror_.MarkStale(view->node());
+    cache_.MarkStale(view->node());
     return WriteStatus("write", path,
                        view->value
                            ? client().Set(path, names, view->version())
@@ -194,13 +195,13 @@ class ZooKeeperStore final : public Store,
   const Settings settings_;
   const std::shared_ptr<Wakeup> wakeup_;
   const std::stop_callback<std::function<void()>> on_closing_;
-  Link link_;
-  Mirror mirror_;
+  Reconnector reconnector_;
+  NodeCache cache_;
   EphemeralNodes nodes_;
   WeakMap<std::string, UrlsView> urls_;  // each by its path
   WeakMap<std::string, InstancesView> instances_;
   WeakMap<std::string, TextView> texts_;
-  std::optional<uint64_t> viewed_;  // the Mirror's reads that the views have taken in
+  std::optional<uint64_t> viewed_;  // the NodeCache's reads that the views have taken in
 
   int64_t session_ = 0;
   uint64_t epoch_ = 0;

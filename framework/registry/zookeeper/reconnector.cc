@@ -1,4 +1,4 @@
-#include "framework/registry/zookeeper/link.h"
+#include "framework/registry/zookeeper/reconnector.h"
 
 #include <netdb.h>
 #include <sys/socket.h>
@@ -63,12 +63,12 @@ absl::Status NoConnection() { return absl::UnavailableError("no connection"); }
 
 }  // namespace
 
-struct Link::Lookup {
+struct Reconnector::Lookup {
   bool done = false;  // guarded by Wakeup::mu, and final once set
   Addresses addresses;
 };
 
-Link::Link(const Settings& settings, std::shared_ptr<Wakeup> wakeup, LogSink log)
+Reconnector::Reconnector(const Settings& settings, std::shared_ptr<Wakeup> wakeup, LogSink log)
     : settings_(settings),
       wakeup_(std::move(wakeup)),
       log_(std::move(log)),
@@ -79,7 +79,7 @@ Link::Link(const Settings& settings, std::shared_ptr<Wakeup> wakeup, LogSink log
   }
 }
 
-Deadline Link::Tend() {
+Deadline Reconnector::Tend() {
   if (client_ != nullptr) NoteState();
   if (connected_) return kNever;
   Resolve();
@@ -95,7 +95,7 @@ Deadline Link::Tend() {
   return addresses_.empty() ? lookup : std::min(lookup, next_dial_);
 }
 
-void Link::NoteState() {
+void Reconnector::NoteState() {
   const Client::State state = client_->state();
   const bool was_connected = std::exchange(connected_, state.connected && !state.ended);
   CountConnections(state.connections);
@@ -123,7 +123,7 @@ void Link::NoteState() {
   }
 }
 
-void Link::CountConnections(int connections) {
+void Reconnector::CountConnections(int connections) {
   const int added = connections - std::exchange(connections_, connections);
   if (Clock::now() >= hasty_until_) hasty_connections_ = 0;
   if (added == 0) return;
@@ -131,7 +131,7 @@ void Link::CountConnections(int connections) {
   hasty_until_ = After(kHasty);
 }
 
-void Link::Resolve() {
+void Reconnector::Resolve() {
   if (lookup_ == nullptr) {
     if (Clock::now() < next_lookup_) return;
     lookup_ = std::make_shared<Lookup>();
@@ -159,7 +159,7 @@ void Link::Resolve() {
   }
 }
 
-void Link::Dial() {
+void Reconnector::Dial() {
   next_dial_ = After(absl::Milliseconds(250));
   auto client = Client::Open(addresses_, settings_.digest, settings_.session, wakeup_);
   if (absl::IsUnavailable(client.status()) && ++refused_dials_ <= kMostQuietRefusals) return;
@@ -172,7 +172,7 @@ void Link::Dial() {
   give_up_ = After(absl::Seconds(2 + std::min(fruitless_dials_++, 3)));
 }
 
-void Link::Complain(absl::Status why) {
+void Reconnector::Complain(absl::Status why) {
   why_away_ = std::move(why);
   if (std::exchange(complained_, true)) return;
   log_(LogLevel::kWarning, Cat(settings_.name, " is away: ", why_away_.message()));

@@ -17,9 +17,9 @@ namespace tandem::zookeeper {
 // Keeps a Client connected. It resolves the servers' names while there is no connection, and starts
 // a new session when the old one has expired, or cannot get or keep a connection.
 // Owner: the store. Threads: the store's.
-class Link {
+class Reconnector {
  public:
-  Link(const Settings& settings, std::shared_ptr<Wakeup> wakeup, LogSink log);
+  Reconnector(const Settings& settings, std::shared_ptr<Wakeup> wakeup, LogSink log);
 
   // Does what is due without waiting for the network, and returns when more will be.
   Deadline Tend();

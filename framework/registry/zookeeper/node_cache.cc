@@ -1,4 +1,4 @@
-#include "framework/registry/zookeeper/mirror.h"
+#include "framework/registry/zookeeper/node_cache.h"
 
 #include <algorithm>
 #include <utility>
@@ -11,12 +11,12 @@ namespace tandem::zookeeper {
 
 using Kind = Client::Query::Kind;
 
-Mirror::Held Mirror::Find(const Nodes& nodes, const std::string& path) {
+NodeCache::Held NodeCache::Find(const Nodes& nodes, const std::string& path) {
   const auto found = nodes.find(path);
   return found == nodes.end() ? nullptr : found->second.lock();
 }
 
-Mirror::Held Mirror::Hold(Nodes& nodes, Client::Query query) {
+NodeCache::Held NodeCache::Hold(Nodes& nodes, Client::Query query) {
   if (Held held = Find(nodes, query.path)) return held;
   Held node(new Node, [this, &nodes](Node* last) {
     const std::unique_ptr<Node> owned(last);
@@ -31,37 +31,37 @@ Mirror::Held Mirror::Hold(Nodes& nodes, Client::Query query) {
   return node;
 }
 
-Mirror::Held Mirror::Children(const std::string& path) {
+NodeCache::Held NodeCache::Children(const std::string& path) {
   Held node = Hold(children_, {.kind = Kind::kChildren, .path = path, .watch = true});
   node->await_creation_ = true;
   return node;
 }
 
-Mirror::Held Mirror::Data(const std::string& path) {
+NodeCache::Held NodeCache::Data(const std::string& path) {
   Held node = DataOfChild(path);
   if (!std::exchange(node->await_creation_, true)) MarkStale(node);
   return node;
 }
 
-Mirror::Held Mirror::DataOfChild(const std::string& path) {
+NodeCache::Held NodeCache::DataOfChild(const std::string& path) {
   return Hold(data_, {.kind = Kind::kData, .path = path, .watch = true});
 }
 
-void Mirror::MarkStale(const Held& node) {
+void NodeCache::MarkStale(const Held& node) {
   if (node != nullptr && !std::exchange(node->queued_, true)) stale_.push_back(node);
 }
 
-void Mirror::MarkStale(const std::string& path) {
+void NodeCache::MarkStale(const std::string& path) {
   MarkStale(Find(data_, path));
   MarkStale(Find(children_, path));
 }
 
-void Mirror::MarkAllStale() {
+void NodeCache::MarkAllStale() {
   for (const auto& [path, node] : data_) MarkStale(node.lock());
   for (const auto& [path, node] : children_) MarkStale(node.lock());
 }
 
-absl::Status Mirror::Refresh(Client& client) {
+absl::Status NodeCache::Refresh(Client& client) {
   std::vector<Held> nodes;
   std::vector<Client::Query> queries;
   for (const std::weak_ptr<Node>& weak : std::exchange(stale_, {})) {
@@ -99,7 +99,7 @@ absl::Status Mirror::Refresh(Client& client) {
   return outcome;
 }
 
-absl::Status Mirror::Unwatch(Client& client) {
+absl::Status NodeCache::Unwatch(Client& client) {
   std::erase_if(released_, [&](const Client::Query& query) {
     Held again = Find(query.kind == Kind::kChildren ? children_ : data_, query.path);
     if (again == nullptr && query.kind == Kind::kData) again = Find(children_, query.path);
@@ -111,11 +111,11 @@ absl::Status Mirror::Unwatch(Client& client) {
   return absl::OkStatus();
 }
 
-void Mirror::Prune() {
+void NodeCache::Prune() {
   std::erase_if(stale_, [](const std::weak_ptr<Node>& node) { return node.expired(); });
 }
 
-void Mirror::Take(const Held& node, Client::Reply reply) {
+void NodeCache::Take(const Held& node, Client::Reply reply) {
   ++reads_;
   if (reply.status.ok() || absl::IsNotFound(reply.status)) {
     ++node->generation;
@@ -135,7 +135,7 @@ void Mirror::Take(const Held& node, Client::Reply reply) {
   node->retry_.Fail();
 }
 
-void Mirror::RetryRefused() {
+void NodeCache::RetryRefused() {
   for (const std::weak_ptr<Node>& weak : std::exchange(refused_, {})) {
     const Held node = weak.lock();
     if (node == nullptr || node->refusal.ok()) continue;
@@ -144,7 +144,7 @@ void Mirror::RetryRefused() {
   }
 }
 
-Deadline Mirror::due() const {
+Deadline NodeCache::due() const {
   Deadline first = kNever;
   for (const std::weak_ptr<Node>& weak : refused_) {
     const Held node = weak.lock();

@@ -17,7 +17,7 @@ namespace tandem::zookeeper {
 
 // Local copies of the nodes that somebody holds, kept current by watches. A failed read leaves a
 // copy as it was. Owner: the store, which drops every node first. Threads: the store's.
-class Mirror {
+class NodeCache {
  public:
   struct Node {
     Client::Query query;
@@ -27,7 +27,7 @@ class Mirror {
     absl::Status refusal;  // of the last read
 
    private:
-    friend class Mirror;
+    friend class NodeCache;
 
     bool await_creation_ = false;
     bool queued_ = false;
@@ -37,7 +37,7 @@ class Mirror {
   // Shared by those who follow the same path.
   using Held = std::shared_ptr<Node>;
 
-  explicit Mirror(std::function<void(const std::string&)> warn) : warn_(std::move(warn)) {}
+  explicit NodeCache(std::function<void(const std::string&)> warn) : warn_(std::move(warn)) {}
 
   // Reports a node that cannot be used.
   void Warn(const std::string& line) const { warn_(line); }
