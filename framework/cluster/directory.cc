@@ -13,6 +13,7 @@
 #include "framework/registry/public_url.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/service/method_names.h"
+#include "protocol/service/serialization_choice.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
 #include "spi/url/parameter_reader.h"
@@ -32,6 +33,16 @@ constexpr size_t kMostChecked = 8;
 bool IsEnabled(const Url& provider) {
   ParameterReader reader(provider);
   return !reader.Bool("disabled", !reader.Bool("enabled"));
+}
+
+Url SubscriptionOf(const Url& self, const google::protobuf::ServiceDescriptor& service) {
+  Url url = PublicUrl(self).Erase("token");
+  const std::string java_name = ServiceKey::Of(Url(), service).interface;
+  if (!SendsObjects(service) && InterfaceOf(self) == java_name &&
+      java_name != service.full_name()) {
+    url.Set(kProtoNameKey, service.full_name());
+  }
+  return url;
 }
 
 bool IsUp(const std::shared_ptr<const Upstream>& member) {
@@ -100,11 +111,11 @@ absl::StatusOr<std::shared_ptr<Directory>> Directory::OfRegistry(
                                    directory->tools_.log, [weak](const Rules& rules) {
                                      if (const auto alive = weak.lock()) alive->OnRules(rules);
                                    });
-    directory->subscription_ = session->WatchProviders(PublicUrl(directory->self_).Erase("token"),
-                                                       [weak](const auto& all, bool after_outage) {
-                                                         if (const auto alive = weak.lock())
-                                                           alive->OnProviders(all, after_outage);
-                                                       });
+    const auto listener = [weak](const RegistrySession::Providers& all, bool after_outage) {
+      if (const auto alive = weak.lock()) alive->OnProviders(all, after_outage);
+    };
+    directory->subscription_ =
+        session->WatchProviders(SubscriptionOf(directory->self_, service), listener);
   }
   const absl::Status synced = CheckMayBlock("Refer", "").ok() ? session->Sync() : absl::OkStatus();
   if (startup != Startup::kCheck) return directory;

@@ -20,6 +20,14 @@ bool IsScheme(std::string_view name) {
   return url.ok() && url->scheme().size() == name.size();
 }
 
+// Any provider but dubbo-go's has the Java name too, which tells apart two that share a proto name.
+bool Provides(const ServiceInfo& service, const ServiceNames& names) {
+  if (service.name == names.interface) return true;
+  if (names.proto_name.empty() || service.name != names.proto_name) return false;
+  const auto release = service.parameters.find("release");
+  return release != service.parameters.end() && release->second.starts_with("dubbo-golang");
+}
+
 }  // namespace
 
 Entry::Entry(std::shared_ptr<const Url> provider)
@@ -43,7 +51,7 @@ void InstanceWatcher::Follow() {
     if (const auto& metadata = revisions_.at(member.info->revision).metadata) {
       member.resolved.info = member.info;
       member.resolved.metadata = metadata;
-      for (auto& [interface, providers] : member.resolved.providers) providers.current = false;
+      for (auto& [names, providers] : member.resolved.providers) providers.current = false;
     }
   }
 }
@@ -185,13 +193,14 @@ Deadline InstanceWatcher::due() const {
 }
 
 const std::vector<Entry>& InstanceWatcher::EntriesOf(Resolved& resolved,
-                                                     const std::string& interface) const {
-  Resolved::Providers& providers = resolved.providers[interface];
+                                                     const ServiceNames& names) const {
+  Resolved::Providers& providers = resolved.providers[names];
   if (std::exchange(providers.current, true)) return providers.entries;
   const std::vector<Entry> before = std::exchange(providers.entries, {});
   for (const auto& [key, service] : *resolved.metadata) {
-    if (service.name != interface) continue;
+    if (!Provides(service, names)) continue;
     Url url = resolved.info->UrlOf(service, application_);
+    url.Set("interface", names.interface);
     const auto same =
         std::ranges::find_if(before, [&](const Entry& old) { return *old.url == url; });
     providers.entries.push_back(
@@ -200,8 +209,8 @@ const std::vector<Entry>& InstanceWatcher::EntriesOf(Resolved& resolved,
   return providers.entries;
 }
 
-void InstanceWatcher::Forget(const std::string& interface) {
-  for (auto& [instance, member] : members_) member.resolved.providers.erase(interface);
+void InstanceWatcher::Forget(const ServiceNames& names) {
+  for (auto& [instance, member] : members_) member.resolved.providers.erase(names);
 }
 
 std::optional<InstanceWatcher::Addresses> InstanceWatcher::addresses() const {
@@ -215,12 +224,12 @@ std::optional<InstanceWatcher::Addresses> InstanceWatcher::addresses() const {
   return all;
 }
 
-void InstanceWatcher::Collect(const std::string& interface, std::vector<const Entry*>& entries,
+void InstanceWatcher::Collect(const ServiceNames& names, std::vector<const Entry*>& entries,
                               std::vector<Gap>& gaps) {
   if (list_read_ == 0 || list_refused_) gaps.push_back({.failure = list_->refusal});
   for (auto& [instance, member] : members_) {
     if (member.resolved.info != nullptr) {
-      for (const Entry& entry : EntriesOf(member.resolved, interface)) entries.push_back(&entry);
+      for (const Entry& entry : EntriesOf(member.resolved, names)) entries.push_back(&entry);
     } else if (const InstanceInfo* info = member.info.get()) {
       gaps.push_back({info->host, info->port, revisions_.at(info->revision).failure});
     }

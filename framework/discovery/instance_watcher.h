@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -31,6 +32,14 @@ struct Entry {
   Deadline seen = Clock::now();
 };
 
+// What a consumer looks for.
+struct ServiceNames {
+  auto operator<=>(const ServiceNames&) const = default;
+
+  std::string interface;
+  std::string proto_name;  // as kProtoNameKey; it may be empty
+};
+
 // An instance, or a list, about which nothing is known yet.
 struct Gap {
   std::string host = {};  // empty if unknown
@@ -53,10 +62,10 @@ class InstanceWatcher {
   // Changes whenever Collect() might give something else.
   uint64_t generation() const { return generation_; }
   // An instance with a new revision counts as it was until the metadata of that is there.
-  void Collect(const std::string& interface, std::vector<const Entry*>& entries,
+  void Collect(const ServiceNames& names, std::vector<const Entry*>& entries,
                std::vector<Gap>& gaps);
-  // Drops what Collect() has kept for an interface.
-  void Forget(const std::string& interface);
+  // Drops what Collect() has kept for a service.
+  void Forget(const ServiceNames& names);
 
   using Addresses = absl::flat_hash_set<std::pair<absl::string_view, int>>;
   // Where its instances listen, until the next Follow(). Null if it has never had one.
@@ -86,7 +95,7 @@ class InstanceWatcher {
 
     std::shared_ptr<const InstanceInfo> info;
     std::shared_ptr<const Metadata> metadata;
-    std::map<std::string, Providers> providers;  // by interface
+    std::map<ServiceNames, Providers> providers;
   };
 
   struct Member {
@@ -101,7 +110,7 @@ class InstanceWatcher {
   void ReadReport(const std::vector<std::string>& names);
   bool Call(const std::string& name, Revision& revision);
   void Take(const std::string& name, absl::StatusOr<Metadata> outcome);
-  const std::vector<Entry>& EntriesOf(Resolved& resolved, const std::string& interface) const;
+  const std::vector<Entry>& EntriesOf(Resolved& resolved, const ServiceNames& names) const;
 
   const DiscoveryContext& context_;
   const std::string application_;

@@ -22,6 +22,10 @@ std::string FormEncode(std::string_view text);
 // Dubbo's mark on the URL of a provider that also registers an instance.
 inline constexpr std::string_view kHasInstanceKey = "service-name-mapping";
 
+// In a subscription: the service's proto name, if that is not its interface. dubbo-go knows no
+// other.
+inline constexpr std::string_view kProtoNameKey = "tandem.proto-name";
+
 // A URL's `interface=`, or else its path.
 std::string_view InterfaceOf(const Url& url);
 // Its `timestamp=`, or 0.

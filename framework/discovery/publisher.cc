@@ -26,7 +26,7 @@ Url ConsumerUrl(const Url& given, const std::string& application) {
   }
   if (!application.empty()) url.Set("application", application);
   for (const auto& [key, value] : given.parameters()) {
-    if (!IsSecret(key, value)) url.Set(key, value);
+    if (!IsSecret(key, value) && key != kProtoNameKey) url.Set(key, value);
   }
   url.Set("category", "consumers").Set("check", "false").Set("side", "consumer");
   return url.Set("pid", Cat(getpid()));

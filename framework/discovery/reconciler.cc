@@ -42,11 +42,11 @@ void Reconciler::Drop(uint64_t lease) {
   if (!consumer) return;
   const Subscription& dropped = *consumer.mapped().subscription;
   cache_.ReleaseProviders(dropped.cache_key());
-  const auto same_interface = [&](const auto& other) {
-    return other.second.subscription->interface() == dropped.interface();
+  const auto same_service = [&](const auto& other) {
+    return other.second.subscription->names() == dropped.names();
   };
-  if (std::ranges::any_of(consumers_, same_interface)) return;
-  for (const auto& watcher : watchers_.Living()) watcher->Forget(dropped.interface());
+  if (std::ranges::any_of(consumers_, same_service)) return;
+  for (const auto& watcher : watchers_.Living()) watcher->Forget(dropped.names());
 }
 
 Reconciler::Progress Reconciler::Pass(bool impatient) {

@@ -1,6 +1,7 @@
 #include "framework/discovery/subscription.h"
 
 #include <algorithm>
+#include <set>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -62,7 +63,7 @@ std::string CacheKeyOf(const Url& consumer, const Migration& migration, const Ur
 Subscription::Subscription(const DiscoveryContext& context, const Url& consumer,
                            Migration migration)
     : context_(context),
-      interface_(InterfaceOf(consumer)),
+      names_{Cat(InterfaceOf(consumer)), Cat(consumer.Get(kProtoNameKey).value_or(""))},
       migration_(std::move(migration)),
       cache_key_(CacheKeyOf(consumer, migration_, context.url_registry())),
       follows_instances_(context.service_discovery() != nullptr &&
@@ -73,25 +74,29 @@ Subscription::Subscription(const DiscoveryContext& context, const Url& consumer,
   }
   if (follows_instances_ && migration_.provided_by.empty() &&
       context.metadata_report() != nullptr) {
-    mapping_ = context.metadata_report()->WatchMapping(interface_);
+    for (const std::string& name : {names_.interface, names_.proto_name}) {
+      if (IsEntryName(name)) mappings_.push_back(context.metadata_report()->WatchMapping(name));
+    }
   }
 }
 
 void Subscription::FollowMapping(Watchers& watchers) {
   if (!follows_instances_) return;
-  const uint64_t generation = mapping_ != nullptr ? mapping_->generation : 1;
-  if (std::exchange(mapping_read_, generation) == generation) return;
+  uint64_t generations = 1;
+  for (const auto& mapping : mappings_) generations += mapping->generation;
+  if (std::exchange(mappings_read_, generations) == generations) return;
+  std::set<std::string> applications = migration_.provided_by;
+  for (const auto& mapping : mappings_) applications.merge(SplitNames(mapping->value.value_or("")));
   const auto before = std::exchange(watchers_, {});
-  for (const std::string& application :
-       mapping_ != nullptr ? SplitNames(mapping_->value.value_or("")) : migration_.provided_by) {
-    if (mapping_ != nullptr && watchers_.size() == kMostApplications) {
+  for (const std::string& application : applications) {
+    if (!mappings_.empty() && watchers_.size() == kMostApplications) {
       context_.Warn("following only ", kMostApplications, " of the applications in the mapping of ",
-                    Quote(interface_), "; set provided-by=");
+                    Quote(names_.interface), "; set provided-by=");
       break;
     }
     if (!IsEntryName(application)) {
       context_.Warn("skipping the application ", Quote(application), " in the mapping of ",
-                    Quote(interface_));
+                    Quote(names_.interface));
       continue;
     }
     std::shared_ptr<InstanceWatcher> watcher = watchers.Find(application);
@@ -104,13 +109,13 @@ void Subscription::FollowMapping(Watchers& watchers) {
 }
 
 bool Subscription::Changed() {
-  std::vector<uint64_t> generations = {mapping_read_};
+  std::vector<uint64_t> generations = {mappings_read_};
   const auto add = [&](const absl::Status& status) { generations.push_back(status.ok() ? 1 : 0); };
   if (urls_ != nullptr) {
     generations.push_back(urls_->generation);
     add(urls_->refusal);
   }
-  if (mapping_ != nullptr) add(mapping_->refusal);
+  for (const auto& mapping : mappings_) add(mapping->refusal);
   add(context_.report().state.status);
   generations.push_back(context_.report().connecting() ? 1 : 0);
   for (const auto& [application, watcher] : watchers_) generations.push_back(watcher->generation());
@@ -122,7 +127,7 @@ void Subscription::FollowUrls() {
   for (const std::shared_ptr<const Url>& url : urls_->value) {
     auto place = listed_.find(url);
     if (place == listed_.end()) {
-      place = listed_.emplace(url, Listed{Entry(Complete(url, interface_))}).first;
+      place = listed_.emplace(url, Listed{Entry(Complete(url, names_.interface))}).first;
     }
     place->second.listed_in = urls_read_;
   }
@@ -179,8 +184,8 @@ bool Subscription::outdated() const {
   const auto outdated = [](const auto& watch) {
     return watch != nullptr && watch->generation > 0 && !watch->refusal.ok();
   };
-  return outdated(urls_) || outdated(mapping_) ||
-         (mapping_ != nullptr && !context_.report().state.status.ok()) ||
+  return outdated(urls_) || std::ranges::any_of(mappings_, outdated) ||
+         (!mappings_.empty() && !context_.report().state.status.ok()) ||
          std::ranges::any_of(watchers_, [](const auto& each) { return each.second->outdated(); });
 }
 
@@ -197,20 +202,22 @@ std::optional<RegistrySession::Providers> Subscription::TakeUpdate(bool again) {
   if (urls_ != nullptr) FollowUrls();
   std::vector<Gap> gaps;
   if (urls_ != nullptr && urls_read_ == 0) gaps.push_back({.failure = urls_->refusal});
-  if (mapping_ != nullptr && mapping_read_ == 0) {
-    gaps.push_back({.failure = mapping_->refusal});
+  for (const auto& mapping : mappings_) {
+    if (mapping->generation > 0) continue;
+    gaps.push_back({.failure = mapping->refusal});
     if (!context_.report().connecting()) gaps.back().failure.Update(context_.report().state.status);
   }
   std::vector<const Entry*> instances;
   for (const auto& [application, watcher] : watchers_) {
-    watcher->Collect(interface_, instances, gaps);
+    watcher->Collect(names_, instances, gaps);
   }
   DropCovered(gaps);
 
   const bool first_attempt = std::ranges::any_of(gaps, &absl::Status::ok, &Gap::failure);
-  obstacle_ = first_attempt ? absl::UnavailableError(Cat("the metadata of some providers of ",
-                                                         Quote(interface_), " has not come yet"))
-                            : absl::OkStatus();
+  obstacle_ = first_attempt
+                  ? absl::UnavailableError(Cat("the metadata of some providers of ",
+                                               Quote(names_.interface), " has not come yet"))
+                  : absl::OkStatus();
   if (first_attempt && !last_) return std::nullopt;
   RegistrySession::Providers providers = Merge(std::move(instances));
   if (providers.empty() && (last_ ? first_attempt : !gaps.empty())) {

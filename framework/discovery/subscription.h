@@ -25,7 +25,7 @@ class Subscription {
 
   Subscription(const DiscoveryContext& context, const Url& consumer, Migration migration);
 
-  const std::string& interface() const { return interface_; }
+  const ServiceNames& names() const { return names_; }
   // Tells it apart, in the cache, from those that would give another list.
   const std::string& cache_key() const { return cache_key_; }
 
@@ -56,7 +56,7 @@ class Subscription {
   void DropCovered(std::vector<Gap>& gaps) const;
 
   const DiscoveryContext& context_;
-  const std::string interface_;
+  const ServiceNames names_;
   const Migration migration_;
   const std::string cache_key_;
   const bool follows_instances_;
@@ -65,8 +65,8 @@ class Subscription {
   uint64_t urls_read_ = 0;
   absl::flat_hash_map<std::shared_ptr<const Url>, Listed> listed_;
 
-  std::shared_ptr<const WatchedText> mapping_;  // null if it is not needed
-  uint64_t mapping_read_ = 0;
+  std::vector<std::shared_ptr<const WatchedText>> mappings_;  // none if they are not needed
+  uint64_t mappings_read_ = 0;
   std::map<std::string, std::shared_ptr<InstanceWatcher>> watchers_;
 
   std::vector<uint64_t> generations_;  // of all that went into the last list

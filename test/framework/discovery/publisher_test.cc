@@ -222,7 +222,7 @@ TEST_CASE_METHOD(TwoStores, "a provider gives out its metadata itself, unless it
 TEST_CASE_METHOD(TwoStores, "a consumer of two registries calls each provider once") {
   const auto a = Provide("a", "one?");
   const auto b = Provide("b", "one? | two?");
-  const auto c = Provide("c", "one?register=false;two?");
+  const auto c = Provide("c", "one?register=false&use-as-config-center=false;two?");
   const auto d = Provide("d", "one?id=old|two?id=new", AnyPort("registry-ids=new"));
   const auto web = Start("web", "one?id=old|two?id=new");
   const EchoConsumer both = Refer(*web);

@@ -417,6 +417,21 @@ TEST_CASE("where instances can be disabled, a provider of both levels needs its 
   CHECK(AddressesOf(lists.last()) == (hides ? "127.0.0.1:3" : all));
 }
 
+TEST_CASE("only dubbo-go's providers are found by a service's proto name") {
+  const JavaApplication other("Proto");
+  other.Map();
+  other.Document("ours");
+  other.Instance(1, "ours");
+  other.Set("metadata/Proto/go", R"({"services":{"it":{"name":"demo.Proto","protocol":"tri",)"
+                                 R"("params":{"release":"dubbo-golang-3.3.0"}}}})");
+  other.Instance(2, "go");
+  const MemoryMember member(other.registry, "bilingual");
+  const Heard<Providers> lists;
+  const Lease lease = member.Subscribe("com.shop.Proto?tandem.proto-name=demo.Proto", lists);
+  REQUIRE(AddressesOf(lists.last()) == "127.0.0.1:2");
+  CHECK(lists.last()[0]->path() == "demo.Proto");
+}
+
 TEST_CASE("a first list waits for more revisions than one pass reads") {
   const JavaApplication java("Many");
   java.Map();

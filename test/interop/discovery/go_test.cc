@@ -46,7 +46,7 @@ TEST_CASE("dubbo-go finds us", "[go]") {
 }
 
 TEST_CASE("we find dubbo-go", "[go]") {
-  const auto go = StartGo("provider", kJavaName);
+  const auto go = StartGo("provider", kProtoName);
   REQUIRE(Eventually([] { return TheRegistry().Instances("go-provider").size() == 1; }));
 
   OurConsumer ours;
