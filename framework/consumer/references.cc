@@ -83,7 +83,9 @@ absl::StatusOr<std::shared_ptr<Reference>> References::Add(
   TANDEM_RETURN_IF_ERROR(WithOrigin(addresses.status(), configured));
   TANDEM_ASSIGN_OR_RETURN(const Url common, CommonSettings(*addresses));
   WarnOfMisspelledKeys(common, service, *tools_.log);
-  const auto context = std::make_shared<ClusterContext>(tools_);
+  ConsumerTools tools = tools_;
+  if (config == nullptr) tools.span_sink = nullptr;
+  const auto context = std::make_shared<ClusterContext>(std::move(tools));
   auto directory = NewDirectory(context, service, *addresses);
   TANDEM_RETURN_IF_ERROR(WithOrigin(directory.status(), configured));
 

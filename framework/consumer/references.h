@@ -28,7 +28,8 @@ class References {
         meters_(meters),
         first_config_(first_config) {}
 
-  // Without a `config` the reference is for the framework itself, and is not counted or shown.
+  // Without a `config` the reference is for the framework itself, and is not counted, traced or
+  // shown.
   absl::StatusOr<std::shared_ptr<Reference>> Add(const google::protobuf::ServiceDescriptor& service,
                                                  std::string_view url, const Config* config);
 

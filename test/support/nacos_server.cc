@@ -130,6 +130,8 @@ void NacosServer::WriteProperties() const {
        << absl::Base64Escape("what signs the tokens of a test's own server") << "\n"
        << "nacos.core.auth.plugin.nacos.token.expire.seconds=" << options_.token_lifetime.count()
        << "\n"
+       // Milliseconds. Its database can take more than the usual 3 s to recover on a busy machine.
+       << "db.pool.config.connectionTimeout=120000\n"
        << "management.elastic.metrics.export.enabled=false\n"
        << "management.influx.metrics.export.enabled=false\n"
        << "nacos.istio.mcp.server.enabled=false\n";

@@ -62,6 +62,7 @@ absl::StatusOr<Stubs> Stubs::Refer(const StoreContext& context, const Url& grpc_
   url.SetScheme("tri")
       .Set("connection.group", Cat("nacos-", ++groups))
       .Set("iothreads", "1")  // or each new connection would start another, up to one for each core
+      .Set("reference.filter", "-default")  // the application's are not meant for its registry
       .Set("lazy", "true")
       .Set("reconnect", "false")
       .Set("silence.timeout", "0")

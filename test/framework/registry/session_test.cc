@@ -79,6 +79,8 @@ TEST_CASE("a provider is listed at both levels in Dubbo's layout, until its leas
   const std::string revision = RevisionOf(zk, "/services/shop/127.0.0.1:50051");
   Json document = Json::parse(zk.Get("/dubbo/metadata/shop/" + revision).value());
   CHECK(document["revision"] == revision);
+  CHECK(document["services"]["g/demo.Proto:1.0:tri"]["name"] == "demo.Proto");  // for dubbo-go
+  document["services"].erase("g/demo.Proto:1.0:tri");
   CHECK(document["services"] == Json::parse(R"({"g/demo.Both:1.0:tri": {
       "name": "demo.Both", "path": "demo.Both", "group": "g", "version": "1.0", "protocol": "tri",
       "port": 50051, "params": {"application": "shop", "group": "g", "interface": "demo.Both",
