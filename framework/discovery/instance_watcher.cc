@@ -203,8 +203,11 @@ const std::vector<Entry>& InstanceWatcher::EntriesOf(Resolved& resolved,
     url.Set("interface", names.interface);
     const auto same =
         std::ranges::find_if(before, [&](const Entry& old) { return *old.url == url; });
-    providers.entries.push_back(
-        same != before.end() ? *same : Entry(std::make_shared<const Url>(std::move(url))));
+    if (same != before.end()) {
+      providers.entries.push_back(*same);
+    } else {
+      providers.entries.emplace_back(std::make_shared<Url>(std::move(url)));
+    }
   }
   return providers.entries;
 }

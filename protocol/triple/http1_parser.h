@@ -21,9 +21,9 @@ struct Http1Request {
   bool expects_continue = false;
 };
 
-// Reads one HTTP/1.0 or HTTP/1.1 request, and keeps Boost.Beast out of the server's other files. A limit is
-// applied to the size that a request claims, before those bytes are kept.
-// Owner: the session, for one request. Threads: one at a time.
+// Reads one HTTP/1.0 or HTTP/1.1 request, and keeps Boost.Beast out of the server's other files. A
+// limit is applied to the size that a request claims, before those bytes are kept. Owner: the
+// session, for one request. Threads: one at a time.
 class Http1Parser {
  public:
   enum class Step : uint8_t {

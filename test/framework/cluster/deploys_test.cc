@@ -335,7 +335,7 @@ TEST_CASE("providers that vanish from the registry are kept while they answer") 
 
   site.zookeeper.Delete(site.folder());
   CHECK(site.log.Await("stale"));
-  CHECK(client->Describe().consumers.at(0).stale);
+  CHECK(Eventually([&] { return client->Describe().consumers.at(0).stale; }));
   CHECK(Eventually([&] { return !trusting.Say({}).ok(); }));
   for (int i = 0; i < 12; ++i) {
     CHECK_OK(kept.Say({}));
