@@ -37,6 +37,7 @@ Url ServiceUrl(const std::string& application, const InstanceInfo& instance) {
       .SetHost(instance.host)
       .SetPort(static_cast<uint16_t>(instance.metadata_port))
       .Set("group", application)
+      .Set("alive", "100")  // there is only one reply
       .Set("lazy", "true")
       .Set("reconnect", "false");
   if (instance.metadata_v2) {

@@ -63,6 +63,7 @@ absl::StatusOr<Stubs> Stubs::Refer(const StoreContext& context, const Url& grpc_
       .Set("connection.group", Cat("nacos-", ++groups))
       .Set("iothreads", "1")  // or each new connection would start another, up to one for each core
       .Set("reference.filter", "-default")  // the application's are not meant for its registry
+      .Set("alive", "100")                  // or health checks would keep a pool's thread for good
       .Set("lazy", "true")
       .Set("reconnect", "false")
       .Set("silence.timeout", "0")

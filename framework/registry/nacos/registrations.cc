@@ -46,7 +46,10 @@ absl::Status Registrations::Remove(const ServiceName& service, const std::string
 
 void Registrations::OnNewConnection() {
   for (const auto& [service, entries] : std::exchange(entries_, {})) {
-    for (const Entry& entry : entries) inherited_.emplace(service, entry.id);
+    const bool listed = Replace(service, entries).ok();
+    for (const Entry& entry : entries) {
+      if (!listed) inherited_.emplace(service, entry.id);
+    }
   }
 }
 

@@ -24,8 +24,10 @@ class Registrations {
   absl::Status Add(const ServiceName& service, const std::string& id, Host host);
   absl::Status Remove(const ServiceName& service, const std::string& id);
 
+  // Lists what the last connection had, ahead of any other request: a restarted server knows no
+  // instances, and a Java consumer that asks it first drops them.
   void OnNewConnection();
-  // Whether an earlier connection had an entry that has been neither added nor removed since.
+  // Whether an earlier connection had an entry that has been neither listed nor removed since.
   bool handing_over() const { return !inherited_.empty(); }
 
  private:

@@ -289,8 +289,12 @@ TEST_CASE_METHOD(Cluster, "neither side loses a call while Nacos restarts", "[na
   const auto ours = StartOurs("before", RegistryUrl("shutdown.lag=0"));
   StartJava("before", 0);
   MutualLoad load;
+  // Now and then a Java consumer subscribes again before any provider has had the time to register.
+  const char* const next = registry.url().find('?') == std::string::npos ? "?" : "&";
+  const std::string careful =
+      "registry=" + Encode(registry.url() + next + "enable-empty-protection=true");
   for (const std::string step : {"FORCE_INTERFACE", "APPLICATION_FIRST", "FORCE_APPLICATION"}) {
-    load.AddJava("java-" + step, "", "migration.step=" + step);
+    load.AddJava("java-" + step, careful, "migration.step=" + step);
     load.AddOurs(RegistryUrl(), "migration.step=" + step);
   }
   load.AddOurs(RegistryUrl());
