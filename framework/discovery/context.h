@@ -14,6 +14,11 @@
 
 namespace tandem::discovery {
 
+// Whether waiting may mend a store's error.
+inline bool IsPassing(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsAborted(status);
+}
+
 // A store, and what its last Poll() said.
 struct PolledStore {
   explicit PolledStore(std::unique_ptr<Store> opened)

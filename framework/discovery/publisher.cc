@@ -47,11 +47,6 @@ absl::Status JoinMapping(MetadataReport& report, const WatchedText& mapping,
                            SplitNames(names).empty() ? application : Cat(names, ",", application));
 }
 
-// The server has not answered, or another writer came first.
-bool IsPassing(const absl::Status& status) {
-  return absl::IsUnavailable(status) || absl::IsAborted(status);
-}
-
 }  // namespace
 
 void Publisher::AddProvider(uint64_t lease, Url url) {

@@ -93,7 +93,7 @@ void Reconciler::Exchange() {
 void Reconciler::Tell(Progress& progress) {
   absl::Status awaited;
   const auto note = [&](const absl::Status& obstacle) {
-    (absl::IsUnavailable(obstacle) ? awaited : progress.status).Update(obstacle);
+    (IsPassing(obstacle) ? awaited : progress.status).Update(obstacle);
   };
   // One listener that gets nothing must not hold up every later Sync().
   const auto note_untold = [&](const Delivery& delivery, const absl::Status& obstacle) {

@@ -4,8 +4,8 @@
 // of both levels, writing again after an outage, and the cache.
 //
 // A store and its roles are used by one thread, which they may block for a few seconds. An error is
-// kUnavailable if the server has not answered, and anything else if it has refused. Either is tried
-// again later, so each write must be safe to repeat.
+// kUnavailable if the server has not answered, kAborted if it is likely to pass, and anything else
+// if the server has refused. Each is tried again later, so a write must be safe to repeat.
 
 #include <cstdint>
 #include <functional>

@@ -34,9 +34,14 @@ bool Login::Renew(const Url& server) {
     return true;
   }
   if (token_.empty()) renew_at_ = kNever;  // until a request is denied
-  const absl::Status failure = absl::UnauthenticatedError(Cat("cannot log in to Nacos as ",
-                                                              Quote(settings_.credentials.username),
-                                                              ": ", token.status().message()));
+  // A server that is starting opens its HTTP port last. That is worth waiting for, and to find it
+  // shut costs no time.
+  const bool shut = absl::IsUnavailable(token.status());
+  if (shut) backoff_.Reset();
+  const absl::Status failure(
+      shut ? absl::StatusCode::kAborted : absl::StatusCode::kUnauthenticated,
+      Cat("cannot log in to Nacos as ", Quote(settings_.credentials.username), ": ",
+          token.status().message()));
   if (std::exchange(failure_, failure) != failure && !context_.closing.stop_requested()) {
     context_.log(LogLevel::kWarning, StdView(failure.message()));
   }

@@ -378,6 +378,21 @@ TEST_CASE("a password that the server does not ask for is no obstacle") {
   CHECK(member.Logged("hush") == 0);
 }
 
+TEST_CASE("a server whose HTTP port is not open yet is waited for, and is no refusal") {
+  ScriptedNacos nacos;
+  nacos.On("InstanceRequest", [](const Received&) { return Failure(403); });
+  const RawListener shut(/*listening=*/false);
+  const Member member("shop",
+                      Cat(kInterfaceLevel, "&username=me&password=hush&timeout=1000&",
+                          "nacos.server.grpc.port.offset=", nacos.port() - shut.port()),
+                      Cat("nacos://127.0.0.1:", shut.port()));
+  const Lease lease = member->Register(ToUrl(kProvider));
+  absl::Status synced;
+  REQUIRE(
+      Eventually([&] { return absl::StrContains((synced = member->Sync()).message(), "log in"); }));
+  CHECK(absl::IsUnavailable(synced));
+}
+
 TEST_CASE("a server that has stopped answering does not hold up the end of a session") {
   Barrier frozen;
   ScriptedNacos nacos;
