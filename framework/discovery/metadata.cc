@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "framework/discovery/json.h"
 #include "framework/discovery/names.h"
+#include "protocol/service/service_key.h"
 #include "spi/base/text.h"
 
 namespace tandem::discovery {
@@ -134,10 +135,7 @@ Advertisement Advertisement::Of(const std::string& application,
   std::map<std::string, int> ports;
   int64_t started = 0;
   for (const Url* url : exports) {
-    const std::string_view group = url->Get("group").value_or("");
-    const std::string_view version = url->Get("version").value_or("");
-    std::string key = Cat(group, group.empty() ? "" : "/", InterfaceOf(*url),
-                          version.empty() ? "" : ":", version, ":", url->scheme());
+    std::string key = Cat(ServiceKeyText(*url, InterfaceOf(*url)), ":", url->scheme());
     Json& services = document["services"];
     if (services.contains(key) && services[key]["port"] != url->port()) {
       key += Cat(":", url->port());

@@ -45,6 +45,14 @@ MethodName ServiceKey::NameOf(const google::protobuf::MethodDescriptor& method, 
           .pool = {}};
 }
 
+std::string ServiceKeyText(const Url& url, std::string_view name) {
+  return ServiceKey{.interface = {},
+                    .path = std::string(name),
+                    .group = std::string(url.Get("group").value_or("")),
+                    .version = std::string(url.Get("version").value_or(""))}
+      .ToString();
+}
+
 bool CallsGeneratedStub(const Url& url) {
   const bool is_grpc = url.scheme() == "tri" || url.scheme() == "grpc";
   return url.Get("proxy") == "nativestub" || (is_grpc && !url.Get("interface"));

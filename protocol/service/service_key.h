@@ -39,4 +39,7 @@ bool CallsGeneratedStub(const Url& url);
 const google::protobuf::ServiceDescriptor* GenericService();
 absl::Status CheckGenericUrl(const Url& url, const google::protobuf::ServiceDescriptor& service);
 
+// As ServiceKey::ToString(), with the URL's group and version as they stand.
+std::string ServiceKeyText(const Url& url, std::string_view name);
+
 }  // namespace tandem

@@ -9,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "framework/cluster/rules/matchers.h"
+#include "protocol/service/service_key.h"
 #include "spi/base/text.h"
 #include "spi/url/keys.h"
 
@@ -43,12 +44,8 @@ bool IsPlainKey(std::string_view key) {
   });
 }
 
-// "group/interface:version", without the parts that are empty.
 std::string ServiceKeyOf(const Url& url) {
-  const std::string_view group = url.Get("group").value_or("");
-  const std::string_view version = url.Get("version").value_or("");
-  return Cat(group, group.empty() ? "" : "/", url.Get("interface").value_or(url.path()),
-             version.empty() ? "" : ":", version);
+  return ServiceKeyText(url, url.Get("interface").value_or(url.path()));
 }
 
 // In either spelling, if it is a method's.

@@ -1,9 +1,9 @@
 #include "framework/registry/nacos/client.h"
 
 #include <algorithm>
-#include <random>
 #include <utility>
 
+#include "framework/cluster/random.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
@@ -20,12 +20,6 @@ constexpr absl::Duration kRestartTime = absl::Minutes(2);
 constexpr absl::Duration kBriskPause = absl::Milliseconds(250);
 constexpr absl::Duration kLongPause = absl::Seconds(1);
 
-// From `least` to `most`.
-size_t Random(size_t least, size_t most) {
-  std::minstd_rand random(std::random_device{}());
-  return std::uniform_int_distribution(least, most)(random);
-}
-
 }  // namespace
 
 // Processes begin with different servers, to spread over them.
@@ -33,7 +27,7 @@ NacosClient::NacosClient(const NacosSettings& settings, const StoreContext& cont
     : settings_(settings),
       context_(context),
       login_(settings, context),
-      server_(Random(0, settings.servers.size() - 1)) {}
+      server_(RandomBelow(settings.servers.size())) {}
 
 Deadline NacosClient::Poll(bool handing_over) {
   handing_over_ = handing_over;
@@ -111,7 +105,7 @@ void NacosClient::NoteFailure(const NacosConnection::State& state) {
   server_ = NextServer(state.reset);
 
   const absl::Duration pause = now < After(kRestartTime, away_since_) ? kBriskPause : kLongPause;
-  due_ = had_served ? now : After(pause * Random(50, 100) / 100, now);
+  due_ = had_served ? now : After(pause * (50 + RandomBelow(51)) / 100, now);
 }
 
 // As in Java, a server can send us only to one that the address names.
