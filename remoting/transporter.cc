@@ -131,8 +131,8 @@ absl::StatusOr<std::shared_ptr<ChannelContext>> Transporter::NewClientContext(co
   return NewContext(settings.channel, std::move(pool));
 }
 
-absl::StatusOr<std::shared_ptr<Client>> Transporter::Connect(const Url& url, int default_port,
-                                                             const Link::CodecFactory& make_codec) {
+absl::StatusOr<std::shared_ptr<ExchangeClient>> Transporter::Connect(
+    const Url& url, int default_port, const Link::CodecFactory& make_codec) {
   const int port = url.has_port() ? url.port() : default_port;
   if (url.host().empty() || port == 0) {
     return absl::InvalidArgumentError(Cat(Quote(url.ToRedactedString()),
@@ -153,14 +153,14 @@ absl::StatusOr<std::shared_ptr<Client>> Transporter::Connect(const Url& url, int
       own_links > 0 ? Cat(++private_clients_)
                     : Cat(url.scheme(), " ", url.host(), " ", port, " ", shared_links, " ",
                           settings.Fingerprint(), " ", reader.Text("connection.group"));
-  if (std::shared_ptr<Client> client = clients_.Find(key)) return client;
+  if (std::shared_ptr<ExchangeClient> client = clients_.Find(key)) return client;
   std::vector<std::shared_ptr<Link>> links(own_links > 0 ? own_links : shared_links);
   for (std::shared_ptr<Link>& link : links) {
     TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<EventLoop> loop, loops->Next());
     link = std::make_shared<Link>(url, port, std::move(loop), context, make_codec);
   }
   for (const auto& link : links) link->Open();
-  auto client = std::make_shared<Client>(std::move(links));
+  auto client = std::make_shared<ExchangeClient>(std::move(links));
   clients_.Set(key, client);
   return client;
 }
@@ -176,7 +176,7 @@ std::map<std::string, size_t> Transporter::ServerConnections() {
 
 size_t Transporter::ClientConnections() {
   std::unique_lock lock(mu_);
-  const std::vector<std::shared_ptr<Client>> clients = clients_.Living();
+  const std::vector<std::shared_ptr<ExchangeClient>> clients = clients_.Living();
   lock.unlock();
   size_t count = 0;
   for (const auto& client : clients) count += client->connections();
@@ -195,7 +195,7 @@ size_t Transporter::DrainServers(Deadline deadline) {
 
 size_t Transporter::CloseClients(Deadline deadline) {
   std::unique_lock lock(mu_);
-  const std::vector<std::shared_ptr<Client>> clients = clients_.Living();
+  const std::vector<std::shared_ptr<ExchangeClient>> clients = clients_.Living();
   lock.unlock();
   for (const auto& client : clients) client->Close();
   return channels_.AwaitEmpty(deadline);

@@ -36,8 +36,8 @@ class Transporter {
 
   // The client for `url`: one that is open already if address and settings are equal, unless the
   // URL asks for `connections` of its own.
-  absl::StatusOr<std::shared_ptr<Client>> Connect(const Url& url, int default_port,
-                                                  const Link::CodecFactory& make_codec);
+  absl::StatusOr<std::shared_ptr<ExchangeClient>> Connect(const Url& url, int default_port,
+                                                          const Link::CodecFactory& make_codec);
 
   // The pieces of a client, for a protocol that has no connections.
   absl::StatusOr<std::shared_ptr<ChannelContext>> NewClientContext(const Url& url, int port);
@@ -87,7 +87,7 @@ class Transporter {
   // Those of the default size serve whatever comes next, and so stay.
   std::vector<std::shared_ptr<LoopGroup>> default_groups_;
   WeakMap<Server*, Server> servers_;
-  WeakMap<std::string, Client> clients_;
+  WeakMap<std::string, ExchangeClient> clients_;
   WeakMap<size_t, MemoryBudget> consumer_memory_;  // by its limit
   uint64_t private_clients_ = 0;
   bool draining_ = false;

@@ -130,30 +130,31 @@ class Port final : public Admin {
 
   absl::Status Open(Socket listener) {
     address_ = listener.LocalAddress().ToString();
-    TANDEM_ASSIGN_OR_RETURN(server_, HttpServer::Start(
-                                         std::move(listener), HttpLimits(),
-                                         [this](const Request& request, HttpServer::Reply reply) {
-                                           Serve(request, std::move(reply));
-                                         },
-                                         log_));
+    TANDEM_ASSIGN_OR_RETURN(server_,
+                            HttpServer::Start(
+                                std::move(listener), HttpLimits(),
+                                [this](const HttpRequest& request, HttpServer::Reply reply) {
+                                  Serve(request, std::move(reply));
+                                },
+                                log_));
     return absl::OkStatus();
   }
 
   std::string address() const override { return address_; }
 
  private:
-  void Serve(const Request& request, HttpServer::Reply reply) {
+  void Serve(const HttpRequest& request, HttpServer::Reply reply) {
     const std::optional<Access> access = AccessTo(request.path);
     if (!access) return reply(Failure(404, Cat("the admin port has no ", Quote(request.path))));
 
     const bool changes = access == Access::kChange;
     if (changes ? request.method != "POST" : request.method != "GET" && request.method != "HEAD") {
-      Response response = Failure(405, Cat(request.path, " takes ", changes ? "POST" : "GET",
-                                           ", not ", QuoteIfNeeded(request.method)));
+      HttpResponse response = Failure(405, Cat(request.path, " takes ", changes ? "POST" : "GET",
+                                               ", not ", QuoteIfNeeded(request.method)));
       response.headers = changes ? "Allow: POST\r\n" : "Allow: GET, HEAD\r\n";
       return reply(std::move(response));
     }
-    if (std::optional<Response> refusal = guard_.Check(request, *access)) {
+    if (std::optional<HttpResponse> refusal = guard_.Check(request, *access)) {
       if (changes) {
         log_->WarnNoisy("admin: refused ", request.path, " from ", request.peer.ToString(), ": ",
                         refusal->body);
@@ -165,7 +166,7 @@ class Port final : public Admin {
     ChangeSlowly(request, std::move(reply));
   }
 
-  Response Show(const Request& request) {
+  HttpResponse Show(const HttpRequest& request) {
     const std::string& path = request.path;
     if (path == "/") return {200, "text/html; charset=utf-8", std::string(IndexHtml())};
     if (path == "/app.js") return {200, "text/javascript; charset=utf-8", std::string(AppJs())};
@@ -179,18 +180,18 @@ class Port final : public Admin {
     return {503, kPlainText, "false"};
   }
 
-  Response SetPool(const Request& request) {
+  HttpResponse SetPool(const HttpRequest& request) {
     const absl::StatusOr<PoolChange> change = ReadPoolChange(request.body);
     if (!change.ok()) return Failure(400, StdView(change.status().message()));
     const absl::Status outcome = controls_.SetPool(change->name, change->settings);
-    Response response = Conclude(
+    HttpResponse response = Conclude(
         Cat("a change of the pool ", Quote(change->name), " from ", request.peer.ToString()),
         outcome);
     if (absl::IsNotFound(outcome)) response.status = 404;
     return response;
   }
 
-  void ChangeSlowly(const Request& request, HttpServer::Reply reply) {
+  void ChangeSlowly(const HttpRequest& request, HttpServer::Reply reply) {
     if (const absl::Status body = ReadNothing(request.body); !body.ok()) {
       return reply(Failure(400, StdView(body.message())));
     }
@@ -207,7 +208,7 @@ class Port final : public Admin {
     if (!added.ok()) (*answer)(Conclude(what, added));
   }
 
-  Response Conclude(std::string_view what, const absl::Status& outcome) const {
+  HttpResponse Conclude(std::string_view what, const absl::Status& outcome) const {
     if (outcome.ok()) {
       log_->Log(LogLevel::kInfo, "admin: ", what, ": done");
       return {.body = R"({"ok":true})"};

@@ -41,7 +41,7 @@ bool IsFixedHost(std::string_view host) {
 
 // No page can forge Sec-Fetch-Site, and it stays right behind a proxy that changes the Host. But
 // browsers send it only to loopback and over TLS.
-bool IsCrossSite(const Request& request) {
+bool IsCrossSite(const HttpRequest& request) {
   if (const std::string_view site = request.Header("sec-fetch-site"); !site.empty()) {
     return site != "same-origin" && site != "none";
   }
@@ -53,14 +53,14 @@ bool IsCrossSite(const Request& request) {
 
 }  // namespace
 
-bool Guard::ShowsToken(const Request& request) const {
+bool Guard::ShowsToken(const HttpRequest& request) const {
   constexpr std::string_view kScheme = "Bearer ";
   const std::string_view header = request.Header("authorization");
   return !token_.empty() && SameWord(header.substr(0, kScheme.size()), kScheme) &&
          SameSecret(Trim(header.substr(kScheme.size())), token_);
 }
 
-std::optional<Response> Guard::Check(const Request& request, Access access) const {
+std::optional<HttpResponse> Guard::Check(const HttpRequest& request, Access access) const {
   // Load balancers and Prometheus name their targets as they please. On loopback a scraper has no
   // need of a name, so there the metrics are kept from a rebound one too.
   if (access == Access::kProbe || (access == Access::kMetrics && !loopback_)) return std::nullopt;
@@ -70,7 +70,7 @@ std::optional<Response> Guard::Check(const Request& request, Access access) cons
   }
   if (!ShowsToken(request)) {
     if (access == Access::kChange ? !token_.empty() : access == Access::kRead && !loopback_) {
-      Response response =
+      HttpResponse response =
           Failure(401, request.Header("authorization").empty()
                            ? "this needs the admin token, as Authorization: Bearer <token>"
                            : "the admin token is wrong");

@@ -20,10 +20,10 @@ class Guard {
   Guard(std::string token, bool loopback) : token_(std::move(token)), loopback_(loopback) {}
 
   // The answer to give instead of serving `request`, if any.
-  std::optional<Response> Check(const Request& request, Access access) const;
+  std::optional<HttpResponse> Check(const HttpRequest& request, Access access) const;
 
  private:
-  bool ShowsToken(const Request& request) const;
+  bool ShowsToken(const HttpRequest& request) const;
 
   const std::string token_;
   const bool loopback_;

@@ -42,7 +42,7 @@ constexpr std::string_view kCommonHeaders =
 
 // Splits a head that the parser has found well formed. The parser itself keeps only what a call
 // needs. False if a header is folded over lines.
-bool SplitHead(std::string_view head, Request& request) {
+bool SplitHead(std::string_view head, HttpRequest& request) {
   const size_t method_end = head.find(' ');
   request.method = head.substr(0, method_end);
   head.remove_prefix(method_end + 1);
@@ -117,7 +117,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     triple::Http1Request raw;
     Http1Parser parser;
     std::string head;
-    Request request;
+    HttpRequest request;
   };
 
   void Enter(State state, int events, absl::Duration patience) {
@@ -193,20 +193,22 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void Serve() {
-    Request& request = incoming_->request;
+    HttpRequest& request = incoming_->request;
     request.body = std::move(incoming_->raw.body);
     request.local = socket_.LocalAddress();
     request.peer = socket_.RemoteAddress();
     Enter(State::kServing, 0, absl::InfiniteDuration());
-    listener_.handler(request, [loop = listener_.loop, weak = weak_from_this()](Response response) {
-      loop->Post([weak, response = std::move(response)] {
-        if (const std::shared_ptr<Connection> self = weak.lock()) self->Respond(response);
-      });
-    });
+    listener_.handler(request,
+                      [loop = listener_.loop, weak = weak_from_this()](HttpResponse response) {
+                        loop->Post([weak, response = std::move(response)] {
+                          if (const std::shared_ptr<Connection> self = weak.lock())
+                            self->Respond(response);
+                        });
+                      });
   }
 
   // The write waits for the loop's next turn, so pipelined requests take turns with other peers'.
-  void Respond(const Response& response) {
+  void Respond(const HttpResponse& response) {
     keep_alive_ = incoming_->raw.keep_alive;
     output_ = Cat("HTTP/1.1 ", response.status, " ", triple::ReasonFor(response.status),
                   "\r\nContent-Type: ", response.content_type,
@@ -291,12 +293,12 @@ void Listener::Accept() {
 
 }  // namespace
 
-std::string_view Request::Header(std::string_view name) const {
+std::string_view HttpRequest::Header(std::string_view name) const {
   const auto found = headers.find(name);
   return found == headers.end() ? std::string_view() : found->second;
 }
 
-Response Failure(int status, std::string_view text) {
+HttpResponse Failure(int status, std::string_view text) {
   return {.status = status, .body = ErrorJson(text)};
 }
 

@@ -17,7 +17,7 @@
 
 namespace tandem::admin {
 
-struct Request {
+struct HttpRequest {
   // Empty if it is missing. `name` is in lower case.
   std::string_view Header(std::string_view name) const;
 
@@ -29,7 +29,7 @@ struct Request {
   SocketAddress peer;
 };
 
-struct Response {
+struct HttpResponse {
   int status = 200;
   std::string_view content_type = "application/json";  // a literal
   std::string body = {};
@@ -37,7 +37,7 @@ struct Response {
 };
 
 // {"error":"<text>"}
-Response Failure(int status, std::string_view text);
+HttpResponse Failure(int status, std::string_view text);
 
 struct HttpLimits {
   // One more closes the connection that has been quiet longest, so that a probe always gets in.
@@ -53,10 +53,10 @@ struct HttpLimits {
 class HttpServer {
  public:
   // To be called once, from any thread. It is harmless after the server has gone.
-  using Reply = absl::AnyInvocable<void(Response)>;
+  using Reply = absl::AnyInvocable<void(HttpResponse)>;
   // Runs on the server's thread, and must not block. It keeps fewer replies waiting than there may
   // be connections.
-  using Handler = absl::AnyInvocable<void(const Request&, Reply)>;
+  using Handler = absl::AnyInvocable<void(const HttpRequest&, Reply)>;
 
   static absl::StatusOr<std::unique_ptr<HttpServer>> Start(Socket listener, HttpLimits limits,
                                                            Handler handler,

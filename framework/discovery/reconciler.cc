@@ -50,7 +50,7 @@ void Reconciler::Drop(uint64_t lease) {
 }
 
 Reconciler::Progress Reconciler::Pass(bool impatient) {
-  Exchange();
+  SyncStores();
   const PolledStore& registry = *context_.registry;
   Progress progress;
   progress.connected = registry.state.connected;
@@ -80,7 +80,7 @@ Reconciler::Progress Reconciler::Pass(bool impatient) {
 
 // Each step may leave watches to be read: of what is to be written, of what has been, and of the
 // applications in a mapping.
-void Reconciler::Exchange() {
+void Reconciler::SyncStores() {
   publisher_.Plan();
   context_.Poll();
   publisher_.Apply();

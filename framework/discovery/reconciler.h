@@ -60,7 +60,7 @@ class Reconciler {
   };
 
   Delivery NewDelivery() const;
-  void Exchange();
+  void SyncStores();
   void Tell(Progress& progress);
   void TellFromCache(const PolledStore& away);
 

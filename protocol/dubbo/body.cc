@@ -89,8 +89,8 @@ absl::Status ReadFailure(ReplyStatus status, ObjectReader& reader) {
 
 }  // namespace
 
-absl::StatusOr<RequestHead> RequestHead::Read(ObjectReader& reader) {
-  RequestHead head;
+absl::StatusOr<RequestPreamble> RequestPreamble::Read(ObjectReader& reader) {
+  RequestPreamble head;
   for (std::string_view* part : {&head.protocol_version, &head.service, &head.version, &head.method,
                                  &head.parameter_types}) {
     TANDEM_ASSIGN_OR_RETURN(*part, reader.ReadString());
@@ -99,14 +99,14 @@ absl::StatusOr<RequestHead> RequestHead::Read(ObjectReader& reader) {
   return head;
 }
 
-void RequestHead::Write(ObjectWriter& writer) const {
+void RequestPreamble::Write(ObjectWriter& writer) const {
   for (const std::string_view part :
        {protocol_version, service, version.empty() ? "0.0.0" : version, method, parameter_types}) {
     writer.WriteString(part);
   }
 }
 
-bool RequestHead::TakesReplyAttachments() const {
+bool RequestPreamble::TakesReplyAttachments() const {
   constexpr std::string_view kSeries = "2.0.";
   int patch = 0;
   return protocol_version == "2.0.2" ||

@@ -27,9 +27,9 @@ namespace tandem::dubbo {
 inline constexpr uint64_t kFirstRequestId = uint64_t{1} << 40;
 
 // The five strings that a request starts with. The arguments and the attachments follow.
-struct RequestHead {
+struct RequestPreamble {
   // The views belong to `reader`.
-  static absl::StatusOr<RequestHead> Read(ObjectReader& reader);
+  static absl::StatusOr<RequestPreamble> Read(ObjectReader& reader);
   void Write(ObjectWriter& writer) const;
 
   // Whether the caller is new enough to read attachments in a reply.

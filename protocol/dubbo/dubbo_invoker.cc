@@ -66,7 +66,7 @@ void Send(Link& link, const Serialization& serialization, PendingCallPtr call) {
 absl::StatusOr<std::shared_ptr<DubboInvoker>> DubboInvoker::Create(
     const Url& url, const google::protobuf::ServiceDescriptor& service, std::string application,
     const Serialization& serialization, std::shared_ptr<const Serializations> serializations,
-    std::shared_ptr<Client> client) {
+    std::shared_ptr<ExchangeClient> client) {
   std::shared_ptr<DubboInvoker> self(new DubboInvoker);
   self->key_ = ServiceKey::Of(url, service);
   self->application_ = std::move(application);
@@ -105,7 +105,7 @@ absl::Status DubboInvoker::AddMethod(const Url& url,
     name = mapped->name;
     types = mapped->parameter_types;
   }
-  RequestHead{
+  RequestPreamble{
       .service = key_.interface, .version = key_.version, .method = name, .parameter_types = types}
       .Write(*serialization_->NewWriter(method.head));
   method.attachments = RequestAttachments(*serialization_, key_, application_, generic);
@@ -151,10 +151,10 @@ absl::Status DubboInvoker::Check() const {
     std::string& frame = static_cast<OutboundCall&>(*probe).frame;
     FrameHeader::BeginFrame(frame, 0);
     const std::unique_ptr<ObjectWriter> writer = serialization.NewWriter(frame);
-    RequestHead{.service = key_.interface,
-                .version = key_.version,
-                .method = kEchoMethod,
-                .parameter_types = "Ljava/lang/Object;"}
+    RequestPreamble{.service = key_.interface,
+                    .version = key_.version,
+                    .method = kEchoMethod,
+                    .parameter_types = "Ljava/lang/Object;"}
         .Write(*writer);
     writer->WriteString("?");
     RequestAttachments(serialization, key_, application_, /*generic=*/false)

@@ -23,7 +23,7 @@ class DubboInvoker final : public NonThrowingInvoker {
   static absl::StatusOr<std::shared_ptr<DubboInvoker>> Create(
       const Url& url, const google::protobuf::ServiceDescriptor& service, std::string application,
       const Serialization& serialization, std::shared_ptr<const Serializations> serializations,
-      std::shared_ptr<Client> client);
+      std::shared_ptr<ExchangeClient> client);
 
   void Invoke(Invocation& invocation, Completion done) override;
   bool available() const override { return client_->available(); }
@@ -51,7 +51,7 @@ class DubboInvoker final : public NonThrowingInvoker {
   std::string application_;
   const Serialization* serialization_ = nullptr;
   std::shared_ptr<const Serializations> serializations_;
-  std::shared_ptr<Client> client_;
+  std::shared_ptr<ExchangeClient> client_;
   std::vector<Method> methods_;  // by index in the service
 };
 

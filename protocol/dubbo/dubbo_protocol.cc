@@ -87,7 +87,7 @@ class DubboProtocol final : public Protocol {
         const Serialization* serialization,
         serializations_->Choose(extensions, WithChosenSerialization(url, service, extensions)));
     TANDEM_ASSIGN_OR_RETURN(
-        const std::shared_ptr<Client> client,
+        const std::shared_ptr<ExchangeClient> client,
         transporter_.Connect(url, kDefaultPort, [serializations = serializations_](Link& link) {
           return std::make_unique<ConsumerCodec>(serializations, link);
         }));

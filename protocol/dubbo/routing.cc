@@ -10,7 +10,7 @@
 namespace tandem::dubbo {
 namespace {
 
-bool IsGeneric(const RequestHead& head) {
+bool IsGeneric(const RequestPreamble& head) {
   return head.parameter_types == kGenericParameterTypes && head.method.starts_with(kGenericMethod);
 }
 
@@ -31,7 +31,7 @@ bool MayBeRequestOf(const Route& route, std::string_view types) {
 // Group and path come after the arguments. Those are skipped here only if the pool depends on it.
 absl::Status RequestRouter::FindPool(const ExportTable& exports) {
   const std::unique_ptr<ObjectReader> reader = serialization_.NewReader(body_);
-  TANDEM_ASSIGN_OR_RETURN(const RequestHead head, RequestHead::Read(*reader));
+  TANDEM_ASSIGN_OR_RETURN(const RequestPreamble head, RequestPreamble::Read(*reader));
   shape_.head_size = reader->position();
   shape_.takes_reply_attachments = head.TakesReplyAttachments();
   target_.variants = exports.Find(head.service);
@@ -61,18 +61,18 @@ absl::Status RequestRouter::FindPool(const ExportTable& exports) {
 }
 
 absl::Status RequestRouter::WithHead(
-    absl::FunctionRef<absl::Status(const RequestHead&)> use) const {
+    absl::FunctionRef<absl::Status(const RequestPreamble&)> use) const {
   const std::unique_ptr<ObjectReader> reader = serialization_.NewReader(body_);
-  TANDEM_ASSIGN_OR_RETURN(const RequestHead head, RequestHead::Read(*reader));
+  TANDEM_ASSIGN_OR_RETURN(const RequestPreamble head, RequestPreamble::Read(*reader));
   return use(head);
 }
 
 absl::Status RequestRouter::FindEndpoint() {
   if (target_.endpoint != nullptr) return absl::OkStatus();
-  return WithHead([&](const RequestHead& head) { return ChooseByAttachments(head); });
+  return WithHead([&](const RequestPreamble& head) { return ChooseByAttachments(head); });
 }
 
-absl::Status RequestRouter::ChooseByAttachments(const RequestHead& head) {
+absl::Status RequestRouter::ChooseByAttachments(const RequestPreamble& head) {
   TANDEM_ASSIGN_OR_RETURN(int arguments, CountParameters(head.parameter_types));
   const std::unique_ptr<ObjectReader> reader =
       serialization_.NewReader(body_.substr(shape_.head_size));
@@ -98,7 +98,8 @@ absl::Status RequestRouter::ChooseByAttachments(const RequestHead& head) {
   return absl::OkStatus();
 }
 
-void RequestRouter::Choose(const Route& route, const Endpoint& endpoint, const RequestHead& head) {
+void RequestRouter::Choose(const Route& route, const Endpoint& endpoint,
+                           const RequestPreamble& head) {
   using enum RequestShape::Arguments;
   const std::string_view types = head.parameter_types;
   target_.route = &route;
@@ -116,7 +117,7 @@ void RequestRouter::Choose(const Route& route, const Endpoint& endpoint, const R
 }
 
 absl::Status RequestRouter::WrongArguments() const {
-  return WithHead([&](const RequestHead& head) {
+  return WithHead([&](const RequestPreamble& head) {
     return absl::InvalidArgumentError(
         Cat(target_.route->method->full_name(), " takes one message, ",
             target_.route->codec->request_descriptor(), ", not ", Quote(head.parameter_types)));
@@ -126,7 +127,7 @@ absl::Status RequestRouter::WrongArguments() const {
 absl::Status RequestRouter::CheckExported(const RequestContext& context) const {
   const ServiceKey& key = target_.endpoint->key();
   if (context.group == key.group && context.path == key.path) return absl::OkStatus();
-  return WithHead([&](const RequestHead& head) {
+  return WithHead([&](const RequestPreamble& head) {
     return ChooseEndpoint(target_.variants.get(),
                           {head.service, head.version, context.group, context.path})
         .status();

@@ -43,9 +43,9 @@ class RequestRouter {
   absl::Status WrongArguments() const;
 
  private:
-  absl::Status ChooseByAttachments(const RequestHead& head);
-  void Choose(const Route& route, const Endpoint& endpoint, const RequestHead& head);
-  absl::Status WithHead(absl::FunctionRef<absl::Status(const RequestHead&)> use) const;
+  absl::Status ChooseByAttachments(const RequestPreamble& head);
+  void Choose(const Route& route, const Endpoint& endpoint, const RequestPreamble& head);
+  absl::Status WithHead(absl::FunctionRef<absl::Status(const RequestPreamble&)> use) const;
 
   const Serialization& serialization_;
   const std::string_view body_;

@@ -60,8 +60,8 @@ class Http1Session final : public Codec {
 
  private:
   // One request and its response. Owner: shared by the session and the call.
-  struct Exchange final : ReplyPath, std::enable_shared_from_this<Exchange> {
-    explicit Exchange(Http1Session& owner)
+  struct Transaction final : ReplyPath, std::enable_shared_from_this<Transaction> {
+    explicit Transaction(Http1Session& owner)
         : session(owner), connection(owner.connection_->self()) {}
 
     void Respond(Response response) override {
@@ -95,12 +95,12 @@ class Http1Session final : public Codec {
   void Expire();
   void Conclude(const Response& response);
   void CloseAfterSender();
-  std::shared_ptr<Exchange> EndExchange();
+  std::shared_ptr<Transaction> EndTransaction();
   void UpdatePause();
 
   const std::shared_ptr<const ExportTable> exports_;
   Connection* connection_ = nullptr;
-  std::shared_ptr<Exchange> current_;
+  std::shared_ptr<Transaction> current_;
   std::optional<Http1Parser> parser_;  // of `current_`
   std::optional<Timer> deadline_timer_;
   std::optional<Timer> close_timer_;
@@ -157,7 +157,7 @@ bool Http1Session::TakeStep(std::string_view& bytes, std::vector<MessagePtr>& me
     stalled_ = !bytes.empty() && connection_->congested();
     if (bytes.empty() || stalled_) return false;
     ++requests_;
-    current_ = std::make_shared<Exchange>(*this);
+    current_ = std::make_shared<Transaction>(*this);
     parser_.emplace(current_->request, connection_->settings().payload);
   }
   switch (parser_->Parse(bytes)) {
@@ -177,46 +177,46 @@ bool Http1Session::TakeStep(std::string_view& bytes, std::vector<MessagePtr>& me
 }
 
 void Http1Session::OnHead() {
-  Exchange& exchange = *current_;
-  Http1Request& request = exchange.request;
-  exchange.has_head = true;
+  Transaction& transaction = *current_;
+  Http1Request& request = transaction.request;
+  transaction.has_head = true;
   connection_->BeginCall();
-  exchange.refusal =
+  transaction.refusal =
       request.head.is_grpc()
           ? JsonFailure("gRPC needs HTTP/2; over HTTP/1 the content-type is application/json", 415)
-          : request.head.Resolve(*exports_, exchange.target);
-  if (exchange.refusal) {
+          : request.head.Resolve(*exports_, transaction.target);
+  if (transaction.refusal) {
     request.keeps_body = false;
-    if (request.expects_continue) Conclude(*exchange.refusal);
+    if (request.expects_continue) Conclude(*transaction.refusal);
     return;
   }
   if (request.expects_continue) connection_->Send("HTTP/1.1 100 Continue\r\n\r\n", std::nullopt);
-  exchange.deadline = After(request.head.timeout());
-  if (exchange.deadline == kNever) return;
+  transaction.deadline = After(request.head.timeout());
+  if (transaction.deadline == kNever) return;
   if (!deadline_timer_) deadline_timer_.emplace(connection_->loop(), [this] { Expire(); });
   deadline_timer_->Start(request.head.timeout());
 }
 
 void Http1Session::OnWhole(std::vector<MessagePtr>& messages) {
-  Exchange& exchange = *current_;
-  Http1Request& request = exchange.request;
-  exchange.whole = true;
-  if (exchange.refusal) return Conclude(*exchange.refusal);
-  if (IsBuiltin(exchange.target)) {
-    exchange.observed = false;
+  Transaction& transaction = *current_;
+  Http1Request& request = transaction.request;
+  transaction.whole = true;
+  if (transaction.refusal) return Conclude(*transaction.refusal);
+  if (IsBuiltin(transaction.target)) {
+    transaction.observed = false;
     return Conclude(AnswerHealthCheck(request.head, request.body, *exports_, leaving_));
   }
-  messages.push_back(InboundCall::Create({.connection = exchange.connection,
+  messages.push_back(InboundCall::Create({.connection = transaction.connection,
                                           .path = current_,
                                           .id = requests_,
                                           .head = {current_, &request.head},
                                           .attachments = request.head.TakeAttachments(),
-                                          .target = std::move(exchange.target),
+                                          .target = std::move(transaction.target),
                                           .body = std::move(request.body),
                                           .messages = nullptr,
                                           .wire = nullptr,
-                                          .deadline = exchange.deadline,
-                                          .cancellation = exchange.cancellation.get_token()}));
+                                          .deadline = transaction.deadline,
+                                          .cancellation = transaction.cancellation.get_token()}));
 }
 
 void Http1Session::OnBroken(const Http1Parser::Fault& fault) {
@@ -238,17 +238,17 @@ void Http1Session::Expire() {
 }
 
 void Http1Session::Conclude(const Response& response) {
-  const Exchange& exchange = *current_;
-  finished_ = leaving_ || !exchange.whole || !exchange.request.keep_alive;
+  const Transaction& transaction = *current_;
+  finished_ = leaving_ || !transaction.whole || !transaction.request.keep_alive;
   std::optional<MessageInfo> report;
-  if (exchange.observed) report = {.id = requests_, .bytes = response.body.size()};
-  connection_->Send(Format(exchange.request, response, finished_), report);
-  if (!exchange.whole || (leaving_ && !unparsed_.empty())) {
+  if (transaction.observed) report = {.id = requests_, .bytes = response.body.size()};
+  connection_->Send(Format(transaction.request, response, finished_), report);
+  if (!transaction.whole || (leaving_ && !unparsed_.empty())) {
     CloseAfterSender();
   } else if (finished_) {
     connection_->CloseWhenFlushed();
   }
-  EndExchange();
+  EndTransaction();
 }
 
 void Http1Session::CloseAfterSender() {
@@ -260,7 +260,7 @@ void Http1Session::CloseAfterSender() {
   close_timer_->Repeat(kSendersPause);
 }
 
-std::shared_ptr<Http1Session::Exchange> Http1Session::EndExchange() {
+std::shared_ptr<Http1Session::Transaction> Http1Session::EndTransaction() {
   if (deadline_timer_) deadline_timer_->Stop();
   if (current_->has_head) connection_->EndCall();
   parser_.reset();
@@ -285,7 +285,7 @@ void Http1Session::UpdatePause() {
 
 void Http1Session::OnClosed() {
   finished_ = true;
-  if (current_ != nullptr) EndExchange()->cancellation.request_stop();
+  if (current_ != nullptr) EndTransaction()->cancellation.request_stop();
   std::string().swap(unparsed_);
   memory_.Set(0);
   deadline_timer_.reset();

@@ -102,7 +102,7 @@ Headers UsualHeaders(const Link& link, std::string path) {
 
 absl::StatusOr<std::shared_ptr<TripleInvoker>> TripleInvoker::Create(
     const Url& url, const google::protobuf::ServiceDescriptor& service,
-    const std::string& application, std::shared_ptr<Client> client) {
+    const std::string& application, std::shared_ptr<ExchangeClient> client) {
   std::shared_ptr<TripleInvoker> self(new TripleInvoker);
   const ServiceKey& key = self->key_ = ServiceKey::Of(url, service);
   if (!std::ranges::all_of(Cat(key.path, key.group, key.version), absl::ascii_isgraph)) {

@@ -20,7 +20,7 @@ class TripleInvoker final : public NonThrowingInvoker {
  public:
   static absl::StatusOr<std::shared_ptr<TripleInvoker>> Create(
       const Url& url, const google::protobuf::ServiceDescriptor& service,
-      const std::string& application, std::shared_ptr<Client> client);
+      const std::string& application, std::shared_ptr<ExchangeClient> client);
 
   void Invoke(Invocation& invocation, Completion done) override;
   bool available() const override { return client_->available(); }
@@ -41,7 +41,7 @@ class TripleInvoker final : public NonThrowingInvoker {
 
   ServiceKey key_;
   bool compress_ = false;
-  std::shared_ptr<Client> client_;
+  std::shared_ptr<ExchangeClient> client_;
   std::vector<Method> methods_;  // by index in the service
   std::shared_ptr<const Headers> check_headers_;
 };

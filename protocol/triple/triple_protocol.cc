@@ -34,7 +34,7 @@ class TripleProtocol final : public Protocol {
     Url settings = url;
     if (!own_heartbeat) settings.Set("heartbeat", kPoliteHeartbeat);
     TANDEM_ASSIGN_OR_RETURN(
-        const std::shared_ptr<Client> client,
+        const std::shared_ptr<ExchangeClient> client,
         transporter_.Connect(settings, kDefaultPort, [own_heartbeat](Link& link) {
           return std::make_unique<ClientSession>(link, own_heartbeat);
         }));

@@ -12,10 +12,10 @@ namespace tandem {
 
 // The links to one provider that have the same settings, and so share a pool.
 // Owner: shared by the references that use it; the last one closes the links. Threads: any.
-class Client {
+class ExchangeClient {
  public:
-  explicit Client(std::vector<std::shared_ptr<Link>> links) : links_(std::move(links)) {}
-  ~Client() { Close(); }
+  explicit ExchangeClient(std::vector<std::shared_ptr<Link>> links) : links_(std::move(links)) {}
+  ~ExchangeClient() { Close(); }
 
   // The next link in turn, passing over those that are down while another is up.
   Link& Pick() {

@@ -321,9 +321,9 @@ extern "C" int zoo_aget(zhandle_t* /*zh*/, const char* /*path*/, int /*watch*/,
 TEST_CASE("a batch ends at a request that cannot be marshalled, which may yet complete") {
   const RawListener nobody(/*listening=*/false);
   const auto client =
-      Must(zookeeper::Client::Open(Cat("127.0.0.1:", nobody.port()), "", absl::Seconds(10),
-                                   std::make_shared<zookeeper::Wakeup>()));
-  const std::vector<zookeeper::Client::Query> queries(3, {.path = "/node"});
+      Must(zookeeper::ZkClient::Open(Cat("127.0.0.1:", nobody.port()), "", absl::Seconds(10),
+                                     std::make_shared<zookeeper::Wakeup>()));
+  const std::vector<zookeeper::ZkClient::Query> queries(3, {.path = "/node"});
   const auto replies = client->Read(queries);
   REQUIRE(replies.size() == queries.size());
   for (const auto& reply : replies) CHECK(absl::IsUnavailable(reply.status));

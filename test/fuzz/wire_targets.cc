@@ -104,7 +104,7 @@ const Serialization& SerializationFor(char choice) {
   return (choice & 1) == 0 ? *hessian2 : *protobuf;
 }
 
-std::string RequestBody(const Serialization& serialization, const dubbo::RequestHead& head,
+std::string RequestBody(const Serialization& serialization, const dubbo::RequestPreamble& head,
                         const pb::Message& argument, const Attachments& attachments) {
   std::string body;
   const auto writer = serialization.NewWriter(body);
@@ -118,7 +118,7 @@ std::string RequestBody(const Serialization& serialization, const dubbo::Request
 std::optional<std::string> RewriteRequest(const Serialization& serialization,
                                           std::string_view body) {
   const auto worker = serialization.NewReader(body);
-  const auto head = dubbo::RequestHead::Read(*worker);
+  const auto head = dubbo::RequestPreamble::Read(*worker);
   if (!head.ok()) return std::nullopt;
   const absl::StatusOr<int> count = dubbo::CountParameters(head->parameter_types);
   Require(std::cmp_less_equal(count.value_or(0), head->parameter_types.size()),
@@ -129,7 +129,7 @@ std::optional<std::string> RewriteRequest(const Serialization& serialization,
   Require(announced, "a message is told from a plain object");
 
   const auto router = serialization.NewReader(body);
-  Require(dubbo::RequestHead::Read(*router).ok() && router->Skip().ok() &&
+  Require(dubbo::RequestPreamble::Read(*router).ok() && router->Skip().ok() &&
               router->position() == worker->position(),
           "skipping an argument ends where reading it does");
   Attachments attachments;
@@ -150,7 +150,8 @@ bool DubboRequest(std::string_view input) {
 }
 
 Inputs DubboRequestSeeds() {
-  const dubbo::RequestHead head{.service = "f.Lab", .method = "find", .parameter_types = "Lf/B;[J"};
+  const dubbo::RequestPreamble head{
+      .service = "f.Lab", .method = "find", .parameter_types = "Lf/B;[J"};
   Inputs seeds;
   Attachments attachments;
   attachments.Set("path", "f.Lab");

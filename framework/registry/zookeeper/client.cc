@@ -95,7 +95,7 @@ absl::Status TryThreads() {
 }  // namespace
 
 // Requests that are awaited together. Completions run on the C client's thread.
-struct Client::Batch {
+struct ZkClient::Batch {
   struct Slot {
     Batch* batch = nullptr;
     Reply* reply = nullptr;
@@ -145,7 +145,7 @@ struct Client::Batch {
   std::array<zoo_op_result_t, 2> results{};  // of a transaction
 };
 
-struct Client::Handle {
+struct ZkClient::Handle {
   static void OnEvent(zhandle_t* /*zk*/, int type, int state, const char* path, void* context) {
     Handle& self = *static_cast<Handle*>(context);
     self.wakeup->Raise([&] {
@@ -173,10 +173,10 @@ struct Client::Handle {
   Deadline closable;                 // guarded by wakeup->mu
 };
 
-absl::StatusOr<std::unique_ptr<Client>> Client::Open(const std::string& addresses,
-                                                     const std::string& digest,
-                                                     absl::Duration session,
-                                                     std::shared_ptr<Wakeup> wakeup) {
+absl::StatusOr<std::unique_ptr<ZkClient>> ZkClient::Open(const std::string& addresses,
+                                                         const std::string& digest,
+                                                         absl::Duration session,
+                                                         std::shared_ptr<Wakeup> wakeup) {
   TANDEM_RETURN_IF_ERROR(TryThreads());
   auto handle = std::make_unique<Handle>();
   handle->wakeup = std::move(wakeup);
@@ -200,14 +200,14 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Open(const std::string& addresse
       return absl::UnavailableError("no connection");
     }
   }
-  return std::unique_ptr<Client>(new Client(std::move(handle)));
+  return std::unique_ptr<ZkClient>(new ZkClient(std::move(handle)));
 }
 
-Client::Client(std::unique_ptr<Handle> handle) : handle_(std::move(handle)) {}
+ZkClient::ZkClient(std::unique_ptr<Handle> handle) : handle_(std::move(handle)) {}
 
 // Once a session has ended, the completion thread holds the last reference to it. If that thread is
 // still awake, it can see zookeeper_close() begin and free the handle under it.
-Client::~Client() {
+ZkClient::~ZkClient() {
   std::unique_lock lock(handle_->wakeup->mu);
   const Deadline closable = handle_->closable;
   lock.unlock();
@@ -215,17 +215,17 @@ Client::~Client() {
   zookeeper_close(handle_->zk);
 }
 
-Client::State Client::state() const {
+ZkClient::State ZkClient::state() const {
   const std::lock_guard lock(handle_->wakeup->mu);
   return handle_->state;
 }
 
-int64_t Client::session() const { return zoo_client_id(handle_->zk)->client_id; }
+int64_t ZkClient::session() const { return zoo_client_id(handle_->zk)->client_id; }
 
 // Sets close-on-exec, and has the kernel probe an idle connection: the C client's own pings would
 // take a third of the session to find that the server's host has restarted. It does not give out
 // its socket, so this finds it by its peer.
-void Client::ConfigureSocket() const {
+void ZkClient::ConfigureSocket() const {
   sockaddr_storage server{};
   socklen_t server_size = sizeof(server);
   auto* address = reinterpret_cast<sockaddr*>(&server);
@@ -250,12 +250,12 @@ void Client::ConfigureSocket() const {
   closedir(files);
 }
 
-std::vector<std::string> Client::TakeChanges() {
+std::vector<std::string> ZkClient::TakeChanges() {
   const std::lock_guard lock(handle_->wakeup->mu);
   return std::exchange(handle_->changes, {});
 }
 
-std::vector<Client::Reply> Client::Await(std::unique_ptr<Batch> batch) {
+std::vector<ZkClient::Reply> ZkClient::Await(std::unique_ptr<Batch> batch) {
   Wakeup& wakeup = *handle_->wakeup;
   std::unique_lock lock(wakeup.mu);
   for (size_t before = SIZE_MAX; batch->left < before && batch->left > 0 && !wakeup.closing;) {
@@ -273,14 +273,15 @@ std::vector<Client::Reply> Client::Await(std::unique_ptr<Batch> batch) {
   return Abandon(std::move(batch), absl::UnavailableError("no answer"));
 }
 
-std::vector<Client::Reply> Client::Abandon(std::unique_ptr<Batch> batch, const absl::Status& why) {
+std::vector<ZkClient::Reply> ZkClient::Abandon(std::unique_ptr<Batch> batch,
+                                               const absl::Status& why) {
   std::vector<Reply> replies(batch->slots.size());
   for (Reply& reply : replies) reply.status = why;
   handle_->abandoned.push_back(std::move(batch));
   return replies;
 }
 
-std::vector<Client::Reply> Client::Read(std::span<const Query> queries) {
+std::vector<ZkClient::Reply> ZkClient::Read(std::span<const Query> queries) {
   if (queries.empty()) return {};
   auto batch = std::make_unique<Batch>(*handle_->wakeup, queries.size());
   for (size_t i = 0; i < queries.size(); ++i) {
@@ -309,11 +310,11 @@ std::vector<Client::Reply> Client::Read(std::span<const Query> queries) {
   return Await(std::move(batch));
 }
 
-Client::Reply Client::Read(const Query& query) {
+ZkClient::Reply ZkClient::Read(const Query& query) {
   return std::move(Read(std::span(&query, 1)).front());
 }
 
-absl::Status Client::Unwatch(std::span<const Query> queries) {
+absl::Status ZkClient::Unwatch(std::span<const Query> queries) {
   if (queries.empty()) return absl::OkStatus();
   // The C client declares a pointer to the completion, but calls it as the completion itself.
   auto* const on_done = reinterpret_cast<void_completion_t*>(&Batch::OnDone);
@@ -338,7 +339,7 @@ absl::Status Client::Unwatch(std::span<const Query> queries) {
 }
 
 template <class Send>
-absl::Status Client::Write(const std::string& path, const std::string& data, Send send) {
+absl::Status ZkClient::Write(const std::string& path, const std::string& data, Send send) {
   if (path.size() + data.size() > kMaxRequestBytes) return StatusOf(kTooLarge);
   auto batch = std::make_unique<Batch>(*handle_->wakeup, 1);
   const int code = send(batch->slots.data());
@@ -347,7 +348,7 @@ absl::Status Client::Write(const std::string& path, const std::string& data, Sen
   return Await(std::move(batch)).front().status;
 }
 
-absl::Status Client::Create(const std::string& path, const std::string& data, Mode mode) {
+absl::Status ZkClient::Create(const std::string& path, const std::string& data, Mode mode) {
   return Write(path, data, [&](const Batch::Slot* slot) {
     const int size = static_cast<int>(data.size());
     if (mode == Mode::kContainer) {
@@ -360,20 +361,20 @@ absl::Status Client::Create(const std::string& path, const std::string& data, Mo
   });
 }
 
-absl::Status Client::Set(const std::string& path, const std::string& data, int32_t version) {
+absl::Status ZkClient::Set(const std::string& path, const std::string& data, int32_t version) {
   return Write(path, data, [&](const Batch::Slot* slot) {
     return zoo_aset(handle_->zk, path.c_str(), data.data(), static_cast<int>(data.size()), version,
                     Batch::OnStat, slot);
   });
 }
 
-absl::Status Client::Delete(const std::string& path, int32_t version) {
+absl::Status ZkClient::Delete(const std::string& path, int32_t version) {
   return Write(path, "", [&](const Batch::Slot* slot) {
     return zoo_adelete(handle_->zk, path.c_str(), version, Batch::OnDone, slot);
   });
 }
 
-absl::Status Client::Replace(const std::string& path, const std::string& data, int32_t version) {
+absl::Status ZkClient::Replace(const std::string& path, const std::string& data, int32_t version) {
   return Write(path, data, [&](const Batch::Slot* slot) {
     std::array<zoo_op_t, 2> steps{};
     zoo_delete_op_init(&steps.front(), path.c_str(), version);

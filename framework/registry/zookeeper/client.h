@@ -22,7 +22,7 @@ namespace tandem::zookeeper {
 //   kAborted         it has another version
 //
 // Any other is a refusal. Owner: the Reconnector. Threads: the store's.
-class Client {
+class ZkClient {
  public:
   struct Query {
     enum class Kind : uint8_t { kData, kChildren, kExists };
@@ -53,15 +53,15 @@ class Client {
   // `addresses` are numeric, since the C client would block its threads to resolve a name. Raises
   // `wakeup` for each change of state() and each watch that fires. Fails with kUnavailable if
   // the servers that it tried first have refused it before it could take `digest`.
-  static absl::StatusOr<std::unique_ptr<Client>> Open(const std::string& addresses,
-                                                      const std::string& digest,
-                                                      absl::Duration session,
-                                                      std::shared_ptr<Wakeup> wakeup);
+  static absl::StatusOr<std::unique_ptr<ZkClient>> Open(const std::string& addresses,
+                                                        const std::string& digest,
+                                                        absl::Duration session,
+                                                        std::shared_ptr<Wakeup> wakeup);
 
-  Client(const Client&) = delete;
-  Client& operator=(const Client&) = delete;
+  ZkClient(const ZkClient&) = delete;
+  ZkClient& operator=(const ZkClient&) = delete;
   // Ends the session if it is connected, which takes a few seconds at worst.
-  ~Client();
+  ~ZkClient();
 
   State state() const;
   // These two need a connection.
@@ -88,7 +88,7 @@ class Client {
   struct Batch;
   struct Handle;
 
-  explicit Client(std::unique_ptr<Handle> handle);
+  explicit ZkClient(std::unique_ptr<Handle> handle);
 
   template <class Send>
   absl::Status Write(const std::string& path, const std::string& data, Send send);

@@ -10,15 +10,15 @@
 namespace tandem::zookeeper {
 namespace {
 
-using Kind = Client::Query::Kind;
-using Mode = Client::Mode;
+using Kind = ZkClient::Query::Kind;
+using Mode = ZkClient::Mode;
 
 // ZooKeeper gives all the names in a folder or none, which is too much for each of a large fleet.
 constexpr int kMostNamesToSweep = 500;
 
 }  // namespace
 
-absl::Status CreateWithParents(Client& client, const std::string& path, const std::string& data,
+absl::Status CreateWithParents(ZkClient& client, const std::string& path, const std::string& data,
                                Mode mode) {
   absl::Status created = client.Create(path, data, mode);
   if (!absl::IsNotFound(created) || ParentOf(path).empty()) return created;
@@ -33,8 +33,8 @@ bool EphemeralNodes::Claim::InPlace(int64_t session) const {
   return node->content.owner == session ? node->content.data == data : held_by == session;
 }
 
-absl::Status EphemeralNodes::Hold(Client& client, const std::string& path, const std::string& data,
-                                  const std::string* container) {
+absl::Status EphemeralNodes::Hold(ZkClient& client, const std::string& path,
+                                  const std::string& data, const std::string* container) {
   sessions_.insert(client.session());
   Claim& claim = claims_[path];
   claim.data = data;
@@ -56,9 +56,9 @@ absl::Status EphemeralNodes::Hold(Client& client, const std::string& path, const
   return written;
 }
 
-absl::Status EphemeralNodes::Write(Client& client, Claim& claim, const std::string* container) {
+absl::Status EphemeralNodes::Write(ZkClient& client, Claim& claim, const std::string* container) {
   const std::string& path = claim.node->query.path;
-  const Client::Reply& now = claim.node->content;
+  const ZkClient::Reply& now = claim.node->content;
   if (claim.node->exists) {
     return now.owner == client.session() ? client.Set(path, claim.data, now.version)
                                          : client.Replace(path, claim.data, now.version);
@@ -69,22 +69,22 @@ absl::Status EphemeralNodes::Write(Client& client, Claim& claim, const std::stri
   return client.Create(path, claim.data, Mode::kEphemeral);
 }
 
-absl::Status EphemeralNodes::Release(Client& client, const std::string& path) {
+absl::Status EphemeralNodes::Release(ZkClient& client, const std::string& path) {
   claims_.erase(path);
-  const Client::Reply node = client.Read({.kind = Kind::kExists, .path = path});
+  const ZkClient::Reply node = client.Read({.kind = Kind::kExists, .path = path});
   if (absl::IsUnavailable(node.status)) return node.status;
   if (!node.status.ok() || !sessions_.contains(node.owner)) return absl::OkStatus();
   const absl::Status deleted = client.Delete(path, node.version);
   return absl::IsNotFound(deleted) ? absl::OkStatus() : WriteStatus("delete", path, deleted);
 }
 
-absl::Status EphemeralNodes::DeleteLeftovers(Client& client, const std::string& path,
+absl::Status EphemeralNodes::DeleteLeftovers(ZkClient& client, const std::string& path,
                                              const Url& provider) {
   Claim& claim = claims_.at(path);
   const int64_t started = TimestampOf(provider);
   if (claim.swept || started == 0) return absl::OkStatus();
   const std::string folder = ParentOf(path);
-  Client::Reply names = client.Read({.kind = Kind::kExists, .path = folder});
+  ZkClient::Reply names = client.Read({.kind = Kind::kExists, .path = folder});
   if (names.child_count >= 2 && names.child_count <= kMostNamesToSweep) {
     names = client.Read({.kind = Kind::kChildren, .path = folder});
   }
@@ -96,7 +96,7 @@ absl::Status EphemeralNodes::DeleteLeftovers(Client& client, const std::string& 
     if (!sibling.ok() || IdentityOf(*sibling) != identity) continue;
     if (TimestampOf(*sibling) == 0 || TimestampOf(*sibling) >= started) continue;
     const std::string leftover = Cat(folder, "/", name);
-    const Client::Reply node = client.Read({.kind = Kind::kExists, .path = leftover});
+    const ZkClient::Reply node = client.Read({.kind = Kind::kExists, .path = leftover});
     const bool foreign = node.owner != 0 && !sessions_.contains(node.owner);
     absl::Status status = foreign ? client.Delete(leftover, node.version) : node.status;
     if (absl::IsUnavailable(status)) return status;
@@ -105,7 +105,7 @@ absl::Status EphemeralNodes::DeleteLeftovers(Client& client, const std::string& 
   return absl::OkStatus();
 }
 
-bool EphemeralNodes::TakeLoss(const Client& client) {
+bool EphemeralNodes::TakeLoss(const ZkClient& client) {
   bool lost = false;
   for (auto& [path, claim] : claims_) {
     if (std::exchange(claim.checked, claim.node->generation) == claim.node->generation) continue;

@@ -14,8 +14,8 @@
 namespace tandem::zookeeper {
 
 // Creates `path` as asked, and any missing ancestor as persistent.
-absl::Status CreateWithParents(Client& client, const std::string& path, const std::string& data,
-                               Client::Mode mode);
+absl::Status CreateWithParents(ZkClient& client, const std::string& path, const std::string& data,
+                               ZkClient::Mode mode);
 
 // The outcome of a write as a store reports it: with the path, and kAborted for a lost race.
 absl::Status WriteStatus(std::string_view verb, const std::string& path, const absl::Status& why);
@@ -28,16 +28,16 @@ class EphemeralNodes {
 
   // Makes the node ours, in place of one that another session has left. With `container`, its
   // parent has that as data, and goes some time after its last child.
-  absl::Status Hold(Client& client, const std::string& path, const std::string& data,
+  absl::Status Hold(ZkClient& client, const std::string& path, const std::string& data,
                     const std::string* container = nullptr);
-  absl::Status Release(Client& client, const std::string& path);
+  absl::Status Release(ZkClient& client, const std::string& path);
 
   // Deletes what a killed process has left for the provider whose node is at `path`. It does so
   // only once, so an older process that is alive after all writes its node again and keeps it.
-  absl::Status DeleteLeftovers(Client& client, const std::string& path, const Url& provider);
+  absl::Status DeleteLeftovers(ZkClient& client, const std::string& path, const Url& provider);
 
   // Whether somebody has deleted or changed a node since the last call, as the NodeCache has them.
-  bool TakeLoss(const Client& client);
+  bool TakeLoss(const ZkClient& client);
 
  private:
   struct Claim {
@@ -50,7 +50,7 @@ class EphemeralNodes {
     bool swept = false;
   };
 
-  absl::Status Write(Client& client, Claim& claim, const std::string* container);
+  absl::Status Write(ZkClient& client, Claim& claim, const std::string* container);
 
   NodeCache& cache_;
   std::map<std::string, Claim> claims_;  // by path

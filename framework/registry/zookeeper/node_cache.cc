@@ -9,14 +9,14 @@
 
 namespace tandem::zookeeper {
 
-using Kind = Client::Query::Kind;
+using Kind = ZkClient::Query::Kind;
 
 NodeCache::Held NodeCache::Find(const Nodes& nodes, const std::string& path) {
   const auto found = nodes.find(path);
   return found == nodes.end() ? nullptr : found->second.lock();
 }
 
-NodeCache::Held NodeCache::Hold(Nodes& nodes, Client::Query query) {
+NodeCache::Held NodeCache::Hold(Nodes& nodes, ZkClient::Query query) {
   if (Held held = Find(nodes, query.path)) return held;
   Held node(new Node, [this, &nodes](Node* last) {
     const std::unique_ptr<Node> owned(last);
@@ -61,9 +61,9 @@ void NodeCache::MarkAllStale() {
   for (const auto& [path, node] : children_) MarkStale(node.lock());
 }
 
-absl::Status NodeCache::Refresh(Client& client) {
+absl::Status NodeCache::Refresh(ZkClient& client) {
   std::vector<Held> nodes;
-  std::vector<Client::Query> queries;
+  std::vector<ZkClient::Query> queries;
   for (const std::weak_ptr<Node>& weak : std::exchange(stale_, {})) {
     const Held node = weak.lock();
     if (node == nullptr) continue;
@@ -75,8 +75,8 @@ absl::Status NodeCache::Refresh(Client& client) {
 
   absl::Status outcome;
   while (!nodes.empty()) {
-    std::vector<Client::Reply> replies = client.Read(queries);
-    const std::vector<Client::Query> asked = std::exchange(queries, {});
+    std::vector<ZkClient::Reply> replies = client.Read(queries);
+    const std::vector<ZkClient::Query> asked = std::exchange(queries, {});
     const std::vector<Held> answered = std::exchange(nodes, {});
     for (size_t i = 0; i < answered.size(); ++i) {
       const Held& node = answered[i];
@@ -99,15 +99,15 @@ absl::Status NodeCache::Refresh(Client& client) {
   return outcome;
 }
 
-absl::Status NodeCache::Unwatch(Client& client) {
-  std::erase_if(released_, [&](const Client::Query& query) {
+absl::Status NodeCache::Unwatch(ZkClient& client) {
+  std::erase_if(released_, [&](const ZkClient::Query& query) {
     Held again = Find(query.kind == Kind::kChildren ? children_ : data_, query.path);
     if (again == nullptr && query.kind == Kind::kData) again = Find(children_, query.path);
     if (again != nullptr) again->watched_ = true;
     return again != nullptr;
   });
   TANDEM_RETURN_IF_ERROR(client.Unwatch(released_));
-  released_ = std::vector<Client::Query>();
+  released_ = std::vector<ZkClient::Query>();
   return absl::OkStatus();
 }
 
@@ -115,7 +115,7 @@ void NodeCache::Prune() {
   std::erase_if(stale_, [](const std::weak_ptr<Node>& node) { return node.expired(); });
 }
 
-void NodeCache::Take(const Held& node, Client::Reply reply) {
+void NodeCache::Take(const Held& node, ZkClient::Reply reply) {
   ++reads_;
   if (reply.status.ok() || absl::IsNotFound(reply.status)) {
     ++node->generation;

@@ -20,10 +20,10 @@ namespace tandem::zookeeper {
 class NodeCache {
  public:
   struct Node {
-    Client::Query query;
+    ZkClient::Query query;
     uint64_t generation = 0;  // counts the successful reads
     bool exists = false;
-    Client::Reply content;
+    ZkClient::Reply content;
     absl::Status refusal;  // of the last read
 
    private:
@@ -55,9 +55,9 @@ class NodeCache {
   void MarkAllStale();
 
   // Reads what is new or stale, all at once. Fails only if the server does not answer.
-  absl::Status Refresh(Client& client);
+  absl::Status Refresh(ZkClient& client);
   // Removes the watches of the nodes that nobody holds any more, and fails in the same way.
-  absl::Status Unwatch(Client& client);
+  absl::Status Unwatch(ZkClient& client);
   // Takes such nodes off the list of those to read, which grows while there is no Refresh().
   void Prune();
 
@@ -69,8 +69,8 @@ class NodeCache {
   using Nodes = std::map<std::string, std::weak_ptr<Node>>;  // by path
 
   static Held Find(const Nodes& nodes, const std::string& path);
-  Held Hold(Nodes& nodes, Client::Query query);
-  void Take(const Held& node, Client::Reply reply);
+  Held Hold(Nodes& nodes, ZkClient::Query query);
+  void Take(const Held& node, ZkClient::Reply reply);
 
   const std::function<void(const std::string&)> warn_;
   uint64_t reads_ = 0;
@@ -78,7 +78,7 @@ class NodeCache {
   Nodes children_;
   std::vector<std::weak_ptr<Node>> stale_;
   std::vector<std::weak_ptr<Node>> refused_;
-  std::vector<Client::Query> released_;
+  std::vector<ZkClient::Query> released_;
 };
 
 }  // namespace tandem::zookeeper

@@ -96,7 +96,7 @@ Deadline Reconnector::Tend() {
 }
 
 void Reconnector::NoteState() {
-  const Client::State state = client_->state();
+  const ZkClient::State state = client_->state();
   const bool was_connected = std::exchange(connected_, state.connected && !state.ended);
   CountConnections(state.connections);
   if (state.ended) {
@@ -161,7 +161,7 @@ void Reconnector::Resolve() {
 
 void Reconnector::Dial() {
   next_dial_ = After(absl::Milliseconds(250));
-  auto client = Client::Open(addresses_, settings_.digest, settings_.session, wakeup_);
+  auto client = ZkClient::Open(addresses_, settings_.digest, settings_.session, wakeup_);
   if (absl::IsUnavailable(client.status()) && ++refused_dials_ <= kMostQuietRefusals) return;
   if (!client.ok()) return Complain(client.status());
   client_ = *std::move(client);

@@ -14,9 +14,9 @@
 
 namespace tandem::zookeeper {
 
-// Keeps a Client connected. It resolves the servers' names while there is no connection, and starts
-// a new session when the old one has expired, or cannot get or keep a connection.
-// Owner: the store. Threads: the store's.
+// Keeps a ZkClient connected. It resolves the servers' names while there is no connection, and
+// starts a new session when the old one has expired, or cannot get or keep a connection. Owner: the
+// store. Threads: the store's.
 class Reconnector {
  public:
   Reconnector(const Settings& settings, std::shared_ptr<Wakeup> wakeup, LogSink log);
@@ -25,7 +25,7 @@ class Reconnector {
   Deadline Tend();
 
   // As of the last Tend(). Null unless connected.
-  Client* client() const { return connected_ ? client_.get() : nullptr; }
+  ZkClient* client() const { return connected_ ? client_.get() : nullptr; }
   const absl::Status& why_away() const { return why_away_; }
 
  private:
@@ -46,7 +46,7 @@ class Reconnector {
   Deadline next_lookup_;
   Backoff lookups_;
 
-  std::unique_ptr<Client> client_;
+  std::unique_ptr<ZkClient> client_;
   bool connected_ = false;
   int connections_ = 0;        // of `client_`
   int greeted_ = 0;            // the last of those that was seen alive

@@ -62,7 +62,7 @@ class ZooKeeperStore final : public Store,
   }
 
  private:
-  Client& client() const { return *reconnector_.client(); }
+  ZkClient& client() const { return *reconnector_.client(); }
 
   absl::Status Read() {
     // Watches end with their session.
@@ -148,7 +148,7 @@ class ZooKeeperStore final : public Store,
     return WriteStatus("write", path,
                        view->value
                            ? client().Set(path, names, view->version())
-                           : CreateWithParents(client(), path, names, Client::Mode::kPersistent));
+                           : CreateWithParents(client(), path, names, ZkClient::Mode::kPersistent));
   }
 
   // An ephemeral child for each instance keeps the document alive.
@@ -168,12 +168,12 @@ class ZooKeeperStore final : public Store,
 
   std::vector<absl::StatusOr<std::string>> GetMetadata(
       const std::string& application, std::span<const std::string> revisions) override {
-    std::vector<Client::Query> queries;
+    std::vector<ZkClient::Query> queries;
     for (const std::string& revision : revisions) {
       queries.push_back({.path = MetadataPath(settings_, application, revision)});
     }
     std::vector<absl::StatusOr<std::string>> documents;
-    for (Client::Reply& reply : client().Read(queries)) {
+    for (ZkClient::Reply& reply : client().Read(queries)) {
       const std::string& path = queries[documents.size()].path;
       if (reply.status.ok()) {
         documents.emplace_back(std::move(reply.data));

@@ -408,7 +408,7 @@ TEST_CASE("a peer that is silent, or slow to send or to read, is cut off") {
   const auto serve = [](admin::HttpLimits limits) {
     Socket listener = Must(Socket::Listen(*SocketAddress::FromLiteral("127.0.0.1", 0)));
     const AdminClient client(listener.LocalAddress().ToString());
-    const auto handler = [](const admin::Request& /*request*/, admin::HttpServer::Reply reply) {
+    const auto handler = [](const admin::HttpRequest& /*request*/, admin::HttpServer::Reply reply) {
       reply({.body = std::string(kHuge, ' ')});
     };
     const auto log = std::make_shared<Logger>("", LogLevel::kOff);
