@@ -167,7 +167,7 @@ absl::StatusOr<std::shared_ptr<ExchangeClient>> Transporter::Connect(
 
 std::map<std::string, size_t> Transporter::ServerConnections() {
   std::unique_lock lock(mu_);
-  const std::vector<std::shared_ptr<Server>> servers = servers_.Living();
+  const std::vector<std::shared_ptr<Server>> servers = servers_.LiveValues();
   lock.unlock();
   std::map<std::string, size_t> counts;
   for (const auto& server : servers) counts[server->address()] += server->connections();
@@ -176,7 +176,7 @@ std::map<std::string, size_t> Transporter::ServerConnections() {
 
 size_t Transporter::ClientConnections() {
   std::unique_lock lock(mu_);
-  const std::vector<std::shared_ptr<ExchangeClient>> clients = clients_.Living();
+  const std::vector<std::shared_ptr<ExchangeClient>> clients = clients_.LiveValues();
   lock.unlock();
   size_t count = 0;
   for (const auto& client : clients) count += client->connections();
@@ -186,7 +186,7 @@ size_t Transporter::ClientConnections() {
 size_t Transporter::DrainServers(Deadline deadline) {
   std::unique_lock lock(mu_);
   draining_ = true;
-  const std::vector<std::shared_ptr<Server>> servers = servers_.Living();
+  const std::vector<std::shared_ptr<Server>> servers = servers_.LiveValues();
   lock.unlock();
   local_calls_->Close();
   for (const auto& server : servers) server->Drain(deadline);
@@ -195,7 +195,7 @@ size_t Transporter::DrainServers(Deadline deadline) {
 
 size_t Transporter::CloseClients(Deadline deadline) {
   std::unique_lock lock(mu_);
-  const std::vector<std::shared_ptr<ExchangeClient>> clients = clients_.Living();
+  const std::vector<std::shared_ptr<ExchangeClient>> clients = clients_.LiveValues();
   lock.unlock();
   for (const auto& client : clients) client->Close();
   return channels_.AwaitEmpty(deadline);
@@ -204,7 +204,7 @@ size_t Transporter::CloseClients(Deadline deadline) {
 void Transporter::StopLoops() {
   const std::lock_guard lock(mu_);
   stopped_ = true;
-  for (const auto& group : groups_.Living()) group->Stop();
+  for (const auto& group : groups_.LiveValues()) group->Stop();
 }
 
 }  // namespace tandem

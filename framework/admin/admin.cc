@@ -30,11 +30,11 @@ constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
 
 // Runs slow changes in order, on a thread that exists only while there are some.
 // Owner: the admin port. Destroying it drops those that wait, and joins. Threads: any.
-class Chores {
+class ChangeQueue {
  public:
   static constexpr size_t kMaxWaiting = 8;
 
-  ~Chores() {
+  ~ChangeQueue() {
     {
       const std::lock_guard lock(mu_);
       waiting_.clear();
@@ -42,30 +42,30 @@ class Chores {
     threads_.Join(kNever);
   }
 
-  absl::Status Add(absl::AnyInvocable<void()> chore) {
+  absl::Status Add(absl::AnyInvocable<void()> job) {
     const std::lock_guard lock(mu_);
     if (waiting_.size() == kMaxWaiting) {
       return absl::UnavailableError(Cat(kMaxWaiting, " changes are waiting already"));
     }
     if (!working_) TANDEM_RETURN_IF_ERROR(threads_.Start([this] { Work(); }));
     working_ = true;
-    waiting_.push_back(std::move(chore));
+    waiting_.push_back(std::move(job));
     return absl::OkStatus();
   }
 
  private:
   void Work() {
     NameThisThread("admin", 2);
-    while (absl::AnyInvocable<void()> chore = Next()) chore();
+    while (absl::AnyInvocable<void()> job = Next()) job();
   }
 
   absl::AnyInvocable<void()> Next() {
     const std::lock_guard lock(mu_);
     working_ = !waiting_.empty();
     if (!working_) return nullptr;
-    absl::AnyInvocable<void()> chore = std::move(waiting_.front());
+    absl::AnyInvocable<void()> job = std::move(waiting_.front());
     waiting_.pop_front();
-    return chore;
+    return job;
   }
 
   ThreadSet threads_;
@@ -163,7 +163,7 @@ class Port final : public Admin {
     }
     if (!changes) return reply(Show(request));
     if (request.path == "/api/pool") return reply(SetPool(request));
-    ChangeSlowly(request, std::move(reply));
+    QueueChange(request, std::move(reply));
   }
 
   HttpResponse Show(const HttpRequest& request) {
@@ -191,7 +191,7 @@ class Port final : public Admin {
     return response;
   }
 
-  void ChangeSlowly(const HttpRequest& request, HttpServer::Reply reply) {
+  void QueueChange(const HttpRequest& request, HttpServer::Reply reply) {
     if (const absl::Status body = ReadNothing(request.body); !body.ok()) {
       return reply(Failure(400, StdView(body.message())));
     }
@@ -201,9 +201,9 @@ class Port final : public Admin {
     if (verb == "offline") change = &Controls::Offline;
 
     const std::string what = Cat(verb, " from ", request.peer.ToString());
-    // Shared, because a chore that is turned away is gone.
+    // Shared, because a job that is rejected is destroyed.
     const auto answer = std::make_shared<HttpServer::Reply>(std::move(reply));
-    const absl::Status added = chores_.Add(
+    const absl::Status added = change_queue_.Add(
         [this, change, what, answer] { (*answer)(Conclude(what, (controls_.*change)())); });
     if (!added.ok()) (*answer)(Conclude(what, added));
   }
@@ -222,7 +222,7 @@ class Port final : public Admin {
   const std::shared_ptr<Logger> log_;
   std::string address_;
   Metrics metrics_{Clock::now()};  // for the server's thread
-  Chores chores_;
+  ChangeQueue change_queue_;
   std::unique_ptr<HttpServer> server_;  // goes first, since it uses all of the above
 };
 

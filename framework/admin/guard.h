@@ -12,7 +12,7 @@ namespace tandem::admin {
 // What a route gives away or does, the least first.
 enum class Access : uint8_t { kProbe, kMetrics, kPage, kRead, kChange };
 
-// Decides who may use a route. Besides strangers on the network, it keeps out the web pages that an
+// Decides who may use a route. Besides unauthorized peers, it keeps out the web pages that an
 // operator's browser has open, which can reach loopback. Threads: any.
 class Guard {
  public:

@@ -27,7 +27,7 @@ namespace {
 using triple::Http1Parser;
 
 constexpr size_t kReadBytes = 16 * 1024;
-// Few enough that a newcomer is read before the flood behind it can push it out.
+// Few enough that a new connection is read before the flood behind it can push it out.
 constexpr int kAcceptsPerTurn = 4;
 constexpr absl::Duration kAcceptPause = absl::Milliseconds(100);
 constexpr absl::Duration kLinger = absl::Seconds(2);
@@ -311,10 +311,10 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Socket listener, H
   std::future<absl::Status> outcome = opened.get_future();
   server->loop_->Post(
       [opened = std::move(opened),
-       resident = std::make_shared<Listener>(server->loop_, std::move(listener), limits,
+       acceptor = std::make_shared<Listener>(server->loop_, std::move(listener), limits,
                                              std::move(handler), std::move(log))]() mutable {
-        resident->loop->Adopt(resident);
-        opened.set_value(resident->Open());
+        acceptor->loop->Adopt(acceptor);
+        opened.set_value(acceptor->Open());
       });
   TANDEM_RETURN_IF_ERROR(outcome.get());
   return server;

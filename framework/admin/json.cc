@@ -96,11 +96,11 @@ Json OfHolder(const Exhaustion::Holder& holder) {
           {"oldest_ms", Millis(holder.oldest)}};
 }
 
-Json OfExhaustion(const Exhaustion& spell) {
-  return {{"pool", spell.pool},
-          {"first_ms", absl::ToUnixMillis(spell.first)},
-          {"last_ms", absl::ToUnixMillis(spell.last)},
-          {"holders", List(spell.holders, OfHolder)}};
+Json OfExhaustion(const Exhaustion& episode) {
+  return {{"pool", episode.pool},
+          {"first_ms", absl::ToUnixMillis(episode.first)},
+          {"last_ms", absl::ToUnixMillis(episode.last)},
+          {"holders", List(episode.holders, OfHolder)}};
 }
 
 std::vector<MethodFigures> CurrentMethods(const Report& report) {

@@ -42,7 +42,7 @@ Labels With(Labels labels, std::string name, std::string_view value) {
 }
 
 // The series of one scrape. Prometheus rejects one that comes twice, so the larger value stands.
-class Sheet {
+class Scrape {
  public:
   void Counter(const std::string& name, std::string_view help, const Labels& labels, double value) {
     double& kept = Find(name, help, prometheus::MetricType::Counter, labels).counter.value;
@@ -200,18 +200,18 @@ Labels LabelsOf(Labels labels, const MethodName& name) {
   return With(std::move(labels), "version", name.version);
 }
 
-void WriteAsDubbo(Sheet& sheet, Side side, const Labels& labels, const MethodFigures& total,
+void WriteAsDubbo(Scrape& scrape, Side side, const Labels& labels, const MethodFigures& total,
                   const MethodFigures& window, double rate) {
   const std::string prefix = Cat("dubbo_", NameOf(side), "_");
   const Outcomes ever(total);
   const Outcomes lately(window);
   for (const OutcomeNames& names : kOutcomes) {
-    sheet.Counter(Cat(prefix, "requests_", names.total), names.help, labels, ever.*names.count);
-    sheet.Gauge(Cat(prefix, "requests_", names.aggregate),
-                Cat(names.help, " in the last two minutes"), labels, lately.*names.count);
+    scrape.Counter(Cat(prefix, "requests_", names.total), names.help, labels, ever.*names.count);
+    scrape.Gauge(Cat(prefix, "requests_", names.aggregate),
+                 Cat(names.help, " in the last two minutes"), labels, lately.*names.count);
   }
   const auto gauge = [&](std::string_view name, std::string_view help, double value) {
-    sheet.Gauge(Cat(prefix, name), help, labels, value);
+    scrape.Gauge(Cat(prefix, name), help, labels, value);
   };
   // Dubbo has had both spellings, and so have dashboards.
   gauge("requests_processing", "Calls in progress", total.in_progress);
@@ -229,29 +229,29 @@ void WriteAsDubbo(Sheet& sheet, Side side, const Labels& labels, const MethodFig
     gauge(Cat("rt_", name), "An estimate over the runs of the last two minutes",
           QuantileMillis(window, quantile));
   }
-  sheet.Seconds(prefix + "rt_milliseconds_histogram_seconds", "Run time, in seconds", labels,
-                total.run);
+  scrape.Seconds(prefix + "rt_milliseconds_histogram_seconds", "Run time, in seconds", labels,
+                 total.run);
 }
 
-void WriteAsTandem(Sheet& sheet, Side side, const Labels& method, const MethodFigures& total) {
+void WriteAsTandem(Scrape& scrape, Side side, const Labels& method, const MethodFigures& total) {
   const Labels labels = With(method, "side", NameOf(side));
   for (int code = 0; code < MethodFigures::kCodes; ++code) {
     if (code > 0 && total.ended[code] == 0) continue;
-    sheet.Counter("tandem_calls_total", "Calls that began and ended, by status code",
-                  With(labels, "code", absl::StatusCodeToString(static_cast<Code>(code))),
-                  total.ended[code]);
+    scrape.Counter("tandem_calls_total", "Calls that began and ended, by status code",
+                   With(labels, "code", absl::StatusCodeToString(static_cast<Code>(code))),
+                   total.ended[code]);
   }
-  sheet.Gauge("tandem_calls_in_progress", "Calls in progress", labels, total.in_progress);
-  sheet.Seconds("tandem_call_run_seconds", "From a thread to the reply, or a consumer's whole call",
-                labels, total.run);
+  scrape.Gauge("tandem_calls_in_progress", "Calls in progress", labels, total.in_progress);
+  scrape.Seconds("tandem_call_run_seconds",
+                 "From a thread to the reply, or a consumer's whole call", labels, total.run);
   if (side == Side::kConsumer) return;
-  sheet.Seconds("tandem_call_wait_seconds", "From arrival to a thread", labels, total.wait);
-  sheet.Counter("tandem_calls_refused_total", "Calls that a full pool turned away", labels,
-                total.refused);
-  sheet.Counter("tandem_calls_expired_total", "Calls past their deadline when their turn came",
-                labels, total.expired);
-  sheet.Counter("tandem_calls_unreadable_total", "Calls that could not be read", labels,
-                total.unreadable);
+  scrape.Seconds("tandem_call_wait_seconds", "From arrival to a thread", labels, total.wait);
+  scrape.Counter("tandem_calls_refused_total", "Calls that a full pool turned away", labels,
+                 total.refused);
+  scrape.Counter("tandem_calls_expired_total", "Calls past their deadline when their turn came",
+                 labels, total.expired);
+  scrape.Counter("tandem_calls_unreadable_total", "Calls that could not be read", labels,
+                 total.unreadable);
 }
 
 double NumberIn(const Url::Parameters& settings, std::string_view key) {
@@ -263,7 +263,7 @@ double NumberIn(const Url::Parameters& settings, std::string_view key) {
 
 // Consumers' pools are named after providers, which come and go and may be thousands. They stand
 // here as one.
-void WritePools(Sheet& sheet, const Labels& application, const Labels& process,
+void WritePools(Scrape& scrape, const Labels& application, const Labels& process,
                 const std::vector<PoolFigures>& pools) {
   std::map<std::string_view, std::vector<const PoolFigures*>> by_name;
   for (const PoolFigures& pool : pools) {
@@ -280,7 +280,7 @@ void WritePools(Sheet& sheet, const Labels& application, const Labels& process,
     };
     const Labels labels = With(process, "thread_pool_name", entry.first);
     const auto gauge = [&](std::string_view name, std::string_view help, double value) {
-      sheet.Gauge(Cat("dubbo_thread_pool_", name), help, labels, value);
+      scrape.Gauge(Cat("dubbo_thread_pool_", name), help, labels, value);
     };
     gauge("core_size", "The setting corethreads", setting("corethreads"));
     gauge("max_size", "The setting threads", setting("threads"));
@@ -291,44 +291,44 @@ void WritePools(Sheet& sheet, const Labels& application, const Labels& process,
     gauge("reject_thread_count", "Calls turned away", sum(&PoolFigures::refused));
 
     const Labels own = With(application, "thread_pool_name", entry.first);
-    sheet.Gauge("tandem_pool_thread_limit", "The setting threads", own, setting("threads"));
-    sheet.Gauge("tandem_pool_queue_limit", "The setting queues", own, setting("queues"));
+    scrape.Gauge("tandem_pool_thread_limit", "The setting threads", own, setting("threads"));
+    scrape.Gauge("tandem_pool_queue_limit", "The setting queues", own, setting("queues"));
     // A sum falls when one of its pools closes, which a counter must not.
     if (entry.second.front()->side == Side::kConsumer) continue;
-    sheet.Counter("tandem_pool_completed_total", "Tasks run", own, sum(&PoolFigures::completed));
-    sheet.Counter("tandem_pool_refused_total", "Calls turned away", own,
-                  sum(&PoolFigures::refused));
+    scrape.Counter("tandem_pool_completed_total", "Tasks run", own, sum(&PoolFigures::completed));
+    scrape.Counter("tandem_pool_refused_total", "Calls turned away", own,
+                   sum(&PoolFigures::refused));
   }
 }
 
-void WriteState(Sheet& sheet, const Labels& application, const Report& report) {
-  sheet.Gauge("tandem_online", "Whether the application is online", application, report.online);
-  sheet.Gauge("tandem_start_time_seconds", "When the application began, since 1970", application,
-              absl::ToUnixSeconds(report.started));
+void WriteState(Scrape& scrape, const Labels& application, const Report& report) {
+  scrape.Gauge("tandem_online", "Whether the application is online", application, report.online);
+  scrape.Gauge("tandem_start_time_seconds", "When the application began, since 1970", application,
+               absl::ToUnixSeconds(report.started));
   for (const Report::Port& port : report.ports) {
-    sheet.Gauge("tandem_provider_connections", "Connections to a port",
-                With(application, "address", port.address), port.connections);
+    scrape.Gauge("tandem_provider_connections", "Connections to a port",
+                 With(application, "address", port.address), port.connections);
   }
-  sheet.Gauge("tandem_consumer_connections", "Connections to providers", application,
-              report.consumer_connections);
+  scrape.Gauge("tandem_consumer_connections", "Connections to providers", application,
+               report.consumer_connections);
   for (const Report::Registry& registry : report.registries) {
-    sheet.Gauge("tandem_registry_connected", "Whether a registry is within reach",
-                With(application, "address", registry.address), registry.connected);
+    scrape.Gauge("tandem_registry_connected", "Whether a registry is within reach",
+                 With(application, "address", registry.address), registry.connected);
   }
   for (const Report::Export& exported : report.exports) {
-    sheet.Gauge("tandem_export_registered", "Whether an export is listed in the registry",
-                With(With(application, "service", exported.service), "address", exported.address),
-                exported.registered);
+    scrape.Gauge("tandem_export_registered", "Whether an export is listed in the registry",
+                 With(With(application, "service", exported.service), "address", exported.address),
+                 exported.registered);
   }
   for (const Report::Consumer& consumer : report.consumers) {
     const Labels labels =
         With(With(application, "service", consumer.service), "address", consumer.address);
-    sheet.Gauge("tandem_providers_stale", "Whether a consumer's providers outlive an empty list",
-                labels, consumer.stale);
+    scrape.Gauge("tandem_providers_stale", "Whether a consumer's providers outlive an empty list",
+                 labels, consumer.stale);
     for (const std::string_view state : {"up", "down", "set aside"}) {
-      sheet.Gauge("tandem_providers", "A consumer's providers, by state",
-                  With(labels, "state", state),
-                  std::ranges::count(consumer.providers, state, &Report::Provider::state));
+      scrape.Gauge("tandem_providers", "A consumer's providers, by state",
+                   With(labels, "state", state),
+                   std::ranges::count(consumer.providers, state, &Report::Provider::state));
     }
   }
 }
@@ -357,7 +357,7 @@ std::string Metrics::Render(const Report& report, std::string_view ip, Deadline 
   }
   const double seconds = std::max(std::chrono::duration<double>(now - recent->time).count(), 1.0);
 
-  Sheet sheet;
+  Scrape scrape;
   const Labels application = With({}, "application_name", report.application);
   const Labels module = With(application, "application_module_id", "1.1");
   Sample sample{now, SumOverPools(report.methods)};
@@ -369,18 +369,18 @@ std::string Metrics::Render(const Report& report, std::string_view ip, Deadline 
     });
   }
   for (const auto& [name, total] : sample.methods) {
-    WriteAsDubbo(sheet, name.side, LabelsOf(module, name), total,
+    WriteAsDubbo(scrape, name.side, LabelsOf(module, name), total,
                  Since(history_.front().methods, name, total),
                  Outcomes(Since(recent->methods, name, total)).all / seconds);
-    WriteAsTandem(sheet, name.side, LabelsOf(application, name), total);
+    WriteAsTandem(scrape, name.side, LabelsOf(application, name), total);
   }
   if (now - history_.back().time >= kRateWindow) history_.push_back(std::move(sample));
 
   const Labels process = ProcessLabels(application, ip);
-  sheet.Counter("dubbo_application_info_total", "Always 1", process, 1);
-  WritePools(sheet, application, process, report.pools);
-  WriteState(sheet, application, report);
-  return std::move(sheet).Text();
+  scrape.Counter("dubbo_application_info_total", "Always 1", process, 1);
+  WritePools(scrape, application, process, report.pools);
+  WriteState(scrape, application, report);
+  return std::move(scrape).Text();
 }
 
 }  // namespace tandem::admin

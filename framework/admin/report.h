@@ -29,7 +29,7 @@ struct Report {
   };
   struct Provider {
     std::string address;  // with the scheme
-    std::string state;    // "up", "down" or "set aside"
+    std::string state;    // "up", "down" or "set aside", which is the published word for ejected
     int weight = 0;
     int active = 0;
   };

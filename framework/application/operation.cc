@@ -46,8 +46,9 @@ absl::Status Runtime::Refresh() {
     return absl::FailedPreconditionError(
         "Refresh() inside Export() or Refer() would wait for itself");
   }
-  const SettingsLock::Sole sole(settings_lock_, [&] { return phase_ == Phase::kRunning; });
-  if (!sole) return CheckUsable(Phase::kRunning);
+  const SettingsLock::Exclusive exclusive(settings_lock_,
+                                          [&] { return phase_ == Phase::kRunning; });
+  if (!exclusive) return CheckUsable(Phase::kRunning);
   std::vector<std::string> notes;
   absl::Status applied = ApplyConfig(notes);
 
@@ -92,9 +93,9 @@ void Runtime::BeginApplyingRules() {
   scheduler_->RunAfter(kRuleSettling, [weak = weak_from_this()] {
     const auto self = weak.lock();
     if (self == nullptr) return;
-    const SettingsLock::Sole sole(self->settings_lock_,
-                                  [&] { return self->phase_ == Phase::kRunning; });
-    if (sole) self->exports_.ApplyRules();
+    const SettingsLock::Exclusive exclusive(self->settings_lock_,
+                                            [&] { return self->phase_ == Phase::kRunning; });
+    if (exclusive) self->exports_.ApplyRules();
   });
 }
 

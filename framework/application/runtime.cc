@@ -30,7 +30,7 @@ constexpr absl::Duration kJoinGrace = absl::Milliseconds(500);
 
 // A consumer that has only just learnt of this provider has no connection yet.
 constexpr absl::Duration kConnectGrace = absl::Milliseconds(500);
-constexpr absl::Duration kStragglerCheck = absl::Milliseconds(10);
+constexpr absl::Duration kConsumerPollPeriod = absl::Milliseconds(10);
 
 constexpr absl::Duration kAdminRetry = absl::Milliseconds(500);
 
@@ -209,14 +209,15 @@ absl::StatusOr<std::pair<uint64_t, Url>> Runtime::Export(const std::shared_ptr<P
 void Runtime::Unexport(uint64_t id) {
   if (inherited()) return;
   const SettingsLock::Shared shared(settings_lock_);
-  const std::optional<Deadline> heard_by = exports_.Withdraw(id);
-  if (!heard_by) return exports_.Remove(id);
-  scheduler_->RunAfter(absl::FromChrono(*heard_by - Clock::now()), [weak = weak_from_this(), id] {
-    const auto self = weak.lock();
-    if (self == nullptr) return;
-    const SettingsLock::Shared shared(self->settings_lock_);
-    self->exports_.Remove(id);
-  });
+  const std::optional<Deadline> propagated_by = exports_.Withdraw(id);
+  if (!propagated_by) return exports_.Remove(id);
+  scheduler_->RunAfter(absl::FromChrono(*propagated_by - Clock::now()),
+                       [weak = weak_from_this(), id] {
+                         const auto self = weak.lock();
+                         if (self == nullptr) return;
+                         const SettingsLock::Shared shared(self->settings_lock_);
+                         self->exports_.Remove(id);
+                       });
 }
 
 absl::StatusOr<std::shared_ptr<Reference>> Runtime::Refer(
@@ -287,7 +288,7 @@ absl::Status Runtime::AwaitStop() {
 }
 
 void Runtime::Stop() {
-  ServeStragglers();
+  ServeUntilConsumersLeave();
   Deadline deadline = After(options_.shutdown_wait);
   absl::Status outcome = Drain(deadline);
   CloseAdminPort();
@@ -313,15 +314,15 @@ void Runtime::Stop() {
 }
 
 // Consumers hear late of a provider's leaving. They close their connections once they have.
-void Runtime::ServeStragglers() {
-  const std::optional<Deadline> heard_by = registrar_.Retire();
-  if (!heard_by) return;
+void Runtime::ServeUntilConsumersLeave() {
+  const std::optional<Deadline> propagated_by = registrar_.Retire();
+  if (!propagated_by) return;
   const Deadline connected_by = After(kConnectGrace);
-  while (Clock::now() < *heard_by &&
+  while (Clock::now() < *propagated_by &&
          (Clock::now() < connected_by ||
           std::ranges::any_of(transporter_.ServerConnections(),
                               [](const auto& port) { return port.second > 0; }))) {
-    absl::SleepFor(kStragglerCheck);
+    absl::SleepFor(kConsumerPollPeriod);
   }
 }
 
@@ -352,7 +353,7 @@ absl::Status Runtime::Drain(Deadline& deadline) {
   const std::vector<std::shared_ptr<Reference>> references = references_.Close();
   const auto close = [&](bool of_stores) {
     auto chosen = references | std::views::filter([&](const auto& reference) {
-                    return (reference->referral() == nullptr) == of_stores;
+                    return (reference->spec() == nullptr) == of_stores;
                   });
     for (const auto& reference : chosen) reference->Close();
     for (const auto& reference : chosen) {

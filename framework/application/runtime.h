@@ -89,7 +89,7 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   bool StartStopper();
   void StandBy();
   void Stop();
-  void ServeStragglers();
+  void ServeUntilConsumersLeave();
   absl::Status Drain(Deadline& deadline);
 
   Setup setup_;  // changed only by Create()

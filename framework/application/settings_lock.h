@@ -23,15 +23,16 @@ class SettingsLock {
     const std::shared_lock<std::shared_mutex> lock_;
   };
 
-  class Sole {
+  class Exclusive {
    public:
     // Waits only while `wanted` is true, as an OnStart() that hangs must not hold up a stop.
-    Sole(SettingsLock& lock, absl::FunctionRef<bool()> wanted) : lock_(lock.mu_, std::defer_lock) {
+    Exclusive(SettingsLock& lock, absl::FunctionRef<bool()> wanted)
+        : lock_(lock.mu_, std::defer_lock) {
       while (wanted() && !lock_.try_lock()) std::this_thread::sleep_for(kPause);
       if (lock_ && !wanted()) lock_.unlock();
       ++held;
     }
-    ~Sole() { --held; }
+    ~Exclusive() { --held; }
 
     explicit operator bool() const { return lock_.owns_lock(); }
 

@@ -106,11 +106,11 @@ AdminStatus ReadStatus(const Json& json) {
                               .age_ms = Real(At(call, "age_ms")),
                               .thread = Count(At(call, "thread"))});
   }
-  for (const Json& spell : At(json, "exhaustions")) {
+  for (const Json& episode : At(json, "exhaustions")) {
     AdminStatus::Exhaustion& exhaustion = status.exhaustions.emplace_back();
-    exhaustion.pool = Text(At(spell, "pool"));
-    exhaustion.ago_ms = std::max(Real(At(json, "time_ms")) - Real(At(spell, "last_ms")), 0.0);
-    for (const Json& holder : At(spell, "holders")) {
+    exhaustion.pool = Text(At(episode, "pool"));
+    exhaustion.ago_ms = std::max(Real(At(json, "time_ms")) - Real(At(episode, "last_ms")), 0.0);
+    for (const Json& holder : At(episode, "holders")) {
       if (Count(At(holder, "threads")) <= exhaustion.threads) continue;
       exhaustion.service = Text(At(holder, "service"));
       exhaustion.method = Text(At(holder, "method"));

@@ -94,7 +94,7 @@ class Latencies {
   uint64_t longest_ = 0;
 };
 
-struct Tally {
+struct Results {
   struct Errors {
     uint64_t count = 0;
     std::string first;
@@ -122,10 +122,10 @@ class Load : public std::enable_shared_from_this<Load> {
         quiet_(quiet),
         options_(CallOptions(target.call_options()).SetCancellation(cancel_.get_token())) {}
 
-  Tally Run() {
+  Results Run() {
     std::unique_lock lock(mu_);
     for (Deadline now = Clock::now(); HasMore(now) || in_flight_ > 0; now = Clock::now()) {
-      if (Interrupted() && !std::exchange(tally_.interrupted, true)) {
+      if (Interrupted() && !std::exchange(results_.interrupted, true)) {
         end_ = std::min(end_, now);
         Unlocked(lock, [&] { cancel_.request_stop(); });
       } else if (!quiet_ && now >= next_report_) {
@@ -144,13 +144,13 @@ class Load : public std::enable_shared_from_this<Load> {
       }
     }
     if (on_terminal_ && last_report_ != start_) (void)std::fputs("\r\x1b[K", stderr);
-    tally_.seconds = Seconds(Clock::now() - start_).count();
+    results_.seconds = Seconds(Clock::now() - start_).count();
     if (plan_.rate > 0 && begun_ < plan_.count) {
       const auto due = std::ceil(Seconds(end_ - start_).count() * static_cast<double>(plan_.rate));
-      tally_.unsent =
+      results_.unsent =
           std::max<int64_t>(std::min(static_cast<int64_t>(due), plan_.count) - begun_, 0);
     }
-    return tally_;
+    return results_;
   }
 
  private:
@@ -192,12 +192,12 @@ class Load : public std::enable_shared_from_this<Load> {
     const Deadline now = Clock::now();
     std::unique_lock lock(mu_);
     if (status.ok()) {
-      tally_.succeeded.Add(now - since);
-    } else if (tally_.interrupted && absl::IsCancelled(status)) {
-      ++tally_.abandoned;
+      results_.succeeded.Add(now - since);
+    } else if (results_.interrupted && absl::IsCancelled(status)) {
+      ++results_.abandoned;
     } else {
-      tally_.failed.Add(now - since);
-      Tally::Errors& errors = tally_.errors[status.code()];
+      results_.failed.Add(now - since);
+      Results::Errors& errors = results_.errors[status.code()];
       if (errors.count++ == 0) errors.first = std::string(status.message());
     }
     if (plan_.rate == 0 && HasMore(now)) {
@@ -210,14 +210,14 @@ class Load : public std::enable_shared_from_this<Load> {
   }
 
   std::string Progress(Deadline now) {
-    const uint64_t calls = tally_.calls();
+    const uint64_t calls = results_.calls();
     const double rate = static_cast<double>(calls - std::exchange(last_calls_, calls)) /
                         Seconds(now - std::exchange(last_report_, now)).count();
     next_report_ = now + std::chrono::seconds(1);
     const std::string line =
         Cat(std::lround(Seconds(now - start_).count()), "s: ", calls, " calls, ",
-            tally_.failed.count(), " failed, ", in_flight_, " in flight, ", Cell::Real(rate).text,
-            "/s, p99 so far ", Cell::Millis(tally_.succeeded.Quantile(0.99)).text);
+            results_.failed.count(), " failed, ", in_flight_, " in flight, ", Cell::Real(rate).text,
+            "/s, p99 so far ", Cell::Millis(results_.succeeded.Quantile(0.99)).text);
     return on_terminal_ ? Cat("\r", line, "\x1b[K") : Cat(line, "\n");
   }
 
@@ -235,13 +235,13 @@ class Load : public std::enable_shared_from_this<Load> {
   Deadline end_ = After(plan_.duration, start_);  // no call begins after it
   int64_t begun_ = 0;
   int64_t in_flight_ = 0;
-  Tally tally_;
+  Results results_;
   Deadline last_report_ = start_;
   Deadline next_report_ = start_ + std::chrono::seconds(1);
   uint64_t last_calls_ = 0;
 };
 
-std::string Summarize(const Tally& tally, bool json) {
+std::string Summarize(const Results& results, bool json) {
   Table times({{"OUTCOME", "outcome"},
                {"CALLS", "calls"},
                {"MEAN", "mean_ms"},
@@ -250,9 +250,9 @@ std::string Summarize(const Tally& tally, bool json) {
                {"P99", "p99_ms"},
                {"P99.9", "p999_ms"},
                {"MAX", "max_ms"}});
-  for (const Latencies* each : {&tally.succeeded, &tally.failed}) {
+  for (const Latencies* each : {&results.succeeded, &results.failed}) {
     if (each->count() == 0 && !json) continue;
-    std::vector<Cell> row = {Cell::Text(each == &tally.failed ? "failed" : "succeeded"),
+    std::vector<Cell> row = {Cell::Text(each == &results.failed ? "failed" : "succeeded"),
                              Cell::Count(each->count()), Cell::Millis(each->Mean())};
     for (const double share : {0.5, 0.9, 0.99, 0.999, 1.0}) {
       row.push_back(Cell::Millis(each->Quantile(share)));
@@ -260,27 +260,28 @@ std::string Summarize(const Tally& tally, bool json) {
     times.Add(std::move(row));
   }
   Table errors({{"ERROR", "code"}, {"CALLS", "calls"}, {"THE FIRST", "first"}});
-  for (const auto& [code, each] : tally.errors) {
+  for (const auto& [code, each] : results.errors) {
     errors.Add({Cell::Text(absl::StatusCodeToString(code)), Cell::Count(each.count),
                 Cell::Text(each.first)});
   }
-  const Cell rate = Cell::Real(static_cast<double>(tally.calls()) / tally.seconds);
-  const Cell time = Cell::Millis(tally.seconds * 1000);
+  const Cell rate = Cell::Real(static_cast<double>(results.calls()) / results.seconds);
+  const Cell time = Cell::Millis(results.seconds * 1000);
   if (json) {
-    return Cat(JsonObject({{"calls", Cat(tally.calls())},
-                           {"failed", Cat(tally.failed.count())},
-                           {"unsent", Cat(tally.unsent)},
-                           {"abandoned", Cat(tally.abandoned)},
-                           {"interrupted", Cell::Flag(tally.interrupted).json},
+    return Cat(JsonObject({{"calls", Cat(results.calls())},
+                           {"failed", Cat(results.failed.count())},
+                           {"unsent", Cat(results.unsent)},
+                           {"abandoned", Cat(results.abandoned)},
+                           {"interrupted", Cell::Flag(results.interrupted).json},
                            {"elapsed_ms", time.json},
                            {"rate", rate.json},
                            {"latency", times.ToJson()},
                            {"errors", errors.ToJson()}}),
                "\n");
   }
-  std::string text = Cat(tally.calls(), " calls in ", time.text, ", ", rate.text, " a second\n");
-  if (tally.interrupted) text += Cat("Interrupted, with ", tally.abandoned, " calls in flight\n");
-  if (tally.unsent > 0) text += Cat(tally.unsent, " more were due, but not sent by the end\n");
+  std::string text = Cat(results.calls(), " calls in ", time.text, ", ", rate.text, " a second\n");
+  if (results.interrupted)
+    text += Cat("Interrupted, with ", results.abandoned, " calls in flight\n");
+  if (results.unsent > 0) text += Cat(results.unsent, " more were due, but not sent by the end\n");
   if (times.size() > 0) text += Cat("\n", times.ToText());
   if (errors.size() > 0) text += Cat("\n", errors.ToText());
   return text;
@@ -312,10 +313,10 @@ class Bench final : public Command {
     TANDEM_ASSIGN_OR_RETURN(const std::unique_ptr<Message> request, target_.ReadRequest());
     TANDEM_RETURN_IF_ERROR(target_.Connect());
     CatchInterrupts();
-    const Tally tally = std::make_shared<Load>(target_, *request, plan, quiet_)->Run();
-    TANDEM_RETURN_IF_ERROR(WriteStandardOutput(Summarize(tally, json_)));
-    if (tally.interrupted) return ExitCode::kInterrupted;
-    return tally.failed.count() > 0 ? ExitCode::kPeerError : ExitCode::kDone;
+    const Results results = std::make_shared<Load>(target_, *request, plan, quiet_)->Run();
+    TANDEM_RETURN_IF_ERROR(WriteStandardOutput(Summarize(results, json_)));
+    if (results.interrupted) return ExitCode::kInterrupted;
+    return results.failed.count() > 0 ? ExitCode::kPeerError : ExitCode::kDone;
   }
 
  private:

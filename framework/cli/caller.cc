@@ -131,16 +131,17 @@ void Caller::SetDefault(std::string_view key, std::string_view value) {
 }
 
 absl::StatusOr<std::vector<Url>> Caller::ListProviders() {
-  struct Heard {
+  struct Latest {
     std::mutex mu;
     std::vector<Url> providers;  // guarded by mu
   };
-  const auto heard = std::make_shared<Heard>();  // a listener may outlast its lease
+  const auto latest = std::make_shared<Latest>();  // a listener may outlast its lease
   Sessions& sessions = runtime_->sessions();
-  const auto listen = [heard](const RegistrySession::Providers& listed) {
-    const std::lock_guard lock(heard->mu);
-    heard->providers.clear();
-    for (const std::shared_ptr<const Url>& provider : listed) heard->providers.push_back(*provider);
+  const auto listen = [latest](const RegistrySession::Providers& listed) {
+    const std::lock_guard lock(latest->mu);
+    latest->providers.clear();
+    for (const std::shared_ptr<const Url>& provider : listed)
+      latest->providers.push_back(*provider);
   };
   const auto subscribe = [&]() -> absl::Status {
     TANDEM_ASSIGN_OR_RETURN(const Registries::Discovery parts, sessions.own().Divide(addresses_));
@@ -156,8 +157,8 @@ absl::StatusOr<std::vector<Url>> Caller::ListProviders() {
     return session->Sync();
   };
   const absl::Status synced = subscribe();
-  const std::lock_guard lock(heard->mu);
-  const std::vector<Url>& providers = heard->providers;
+  const std::lock_guard lock(latest->mu);
+  const std::vector<Url>& providers = latest->providers;
   if (synced.ok()) return providers;
   if (providers.empty()) return SetupError(synced);
   PrintNote(Cat("there may be more providers: ", synced.message()));

@@ -259,16 +259,16 @@ class Frame {
   }
 
   void AddExhaustions(const AdminStatus& now) {
-    std::vector<AdminStatus::Exhaustion> spells = now.exhaustions;
-    std::ranges::sort(spells, {}, &AdminStatus::Exhaustion::ago_ms);
+    std::vector<AdminStatus::Exhaustion> episodes = now.exhaustions;
+    std::ranges::sort(episodes, {}, &AdminStatus::Exhaustion::ago_ms);
     Table table({{"EXHAUSTED", "pool"},
                  {"AGO", "ago_ms"},
                  {"HELD BY", "method"},
                  {"THREADS", "threads"},
                  {"SERVICE", "service"}});
-    for (const AdminStatus::Exhaustion& spell : spells) {
-      table.Add({Cell::Text(spell.pool), Cell::Millis(spell.ago_ms), Cell::Text(spell.method),
-                 Cell::Count(spell.threads), Cell::Text(spell.service)});
+    for (const AdminStatus::Exhaustion& episode : episodes) {
+      table.Add({Cell::Text(episode.pool), Cell::Millis(episode.ago_ms), Cell::Text(episode.method),
+                 Cell::Count(episode.threads), Cell::Text(episode.service)});
     }
     sections_.push_back({"exhaustions", std::move(table), 4});
   }

@@ -17,7 +17,7 @@ using Call = std::shared_ptr<RoutedCall>;
 template <RetryRule (*kRuleOf)(const RoutedCall&)>
 void TryAndEnd(RoutedCall& call) {
   const Member* first = kRuleOf(call).First(call);
-  if (first == nullptr) return call.End(call.Nobody());
+  if (first == nullptr) return call.End(call.NoProviderError());
   call.SendAndEnd(*first, [](RoutedCall& failed, const absl::Status& outcome) {
     return kRuleOf(failed).Next(failed, outcome, failed);
   });
@@ -41,7 +41,7 @@ void Try(const Call& call, Then then) {
   call->resent = {};
   if (const Member* first = call->Choose()) return SendTo(*first, call, std::move(then));
   call->call().SetNeverRan(true);
-  then(call, call->Nobody());
+  then(call, call->NoProviderError());
 }
 
 Logger& LogOf(const Call& call) { return *call->context().tools().log; }
@@ -134,7 +134,7 @@ absl::Status RegisterBuiltinClusters(ExtensionRegistry& registry) {
   constexpr std::pair<std::string_view, void (*)(RoutedCall&)> kClusters[] = {
       {"failover", Failover},           {"failfast", TryAndEnd<WithoutRetries>},
       {"failsafe", Failsafe},           {"failback", Failback::Invoke},
-      {"forking", CallForked},          {"broadcast", CallEveryone},
+      {"forking", CallForked},          {"broadcast", CallBroadcast},
       {"available", TryAndEnd<InOrder>}};
   for (const auto& [name, invoke] : kClusters) {
     TANDEM_RETURN_IF_ERROR(

@@ -113,7 +113,7 @@ class HashPicker final : public Picker {
     const std::optional<std::string_view> given = call.attachments().Get("hash.key");
     if (!given && settings_.field.empty()) return Find(JavaPosition(call), usable);
 
-    // Java's ring knows no weights. A key that Java does not have is free to heed a drain.
+    // Java's ring ignores weights. A hash key that only Tandem has may skip a drained provider.
     const uint32_t position =
         given ? HashRing::PositionOf(*given)
               : HashRing::PositionOf(KeyOf(internal::PeekRequest(call), settings_.field));

@@ -39,7 +39,7 @@ class Dialer {
   // what the provider demands of its callers: never pools, filters or files.
   Url DialUrl(const Url& consumer, const Url& provider) const;
 
-  // With `check`, the protocol heeds the URL's; without, it does not wait for the provider.
+  // With `check`, the protocol obeys the URL's; without, it does not wait for the provider.
   absl::StatusOr<ProviderState::Chain> Connect(const Url& url, bool check) const;
 
   // Begins to connect, unless `url` is lazy.

@@ -128,7 +128,7 @@ absl::Status Directory::Check() const {
   TANDEM_RETURN_IF_ERROR(CheckMayBlock("Refer", "set check=false"));
   const std::shared_ptr<const Snapshot> first = snapshot();
   std::vector<std::shared_ptr<const Upstream>> members = first->members();
-  if (members.empty()) return ExplainCheck(first->nobody());
+  if (members.empty()) return ExplainCheck(first->no_provider_error());
   const Deadline enough = After(kHeadStart);
   while (!std::ranges::all_of(members, IsUp) && Clock::now() < enough) {
     absl::SleepFor(absl::Milliseconds(1));
@@ -150,11 +150,11 @@ std::shared_ptr<const Snapshot> Directory::snapshot() const {
   return snapshot_;
 }
 
-Url::Parameters Directory::Imposed() const {
-  Url::Parameters imposed = snapshot()->policy()->url.parameters();
+Url::Parameters Directory::RegistryOverrides() const {
+  Url::Parameters overrides = snapshot()->policy()->url.parameters();
   const Url own = WithRpcKeys(self_, service_);
-  std::erase_if(imposed, [&](const auto& each) { return own.Get(each.first) == each.second; });
-  return imposed;
+  std::erase_if(overrides, [&](const auto& each) { return own.Get(each.first) == each.second; });
+  return overrides;
 }
 
 void Directory::TakeOver() {
@@ -285,7 +285,7 @@ Url Directory::WithLimits(const Url& self, const Url::Parameters& limits) const 
   return self;
 }
 
-// A provider that is listed anew while it looks down has restarted, and deserves a fresh start.
+// A provider that is listed anew while it looks down has restarted, so its state is reset.
 absl::StatusOr<std::shared_ptr<ProviderState>> Directory::StateFor(
     const Url& dial, const std::shared_ptr<ProviderState>& former) const {
   const bool reusable = former != nullptr && former->url() == dial &&
@@ -300,17 +300,18 @@ void Directory::Publish() {
     if (entry.upstream != nullptr) members.push_back(entry.upstream);
   }
   stale_ = std::ranges::any_of(state_.entries, &Entry::stale);
-  published_warmth_ = Warmth();
-  if (stale_ || published_warmth_ < 0) ScheduleTick();
+  published_warmup_ = WarmupProgress();
+  if (stale_ || published_warmup_ < 0) ScheduleTick();
 
-  auto snapshot = std::make_shared<const Snapshot>(state_.policy, std::move(members), Nobody());
+  auto snapshot =
+      std::make_shared<const Snapshot>(state_.policy, std::move(members), NoProviderError());
   const std::lock_guard lock(snapshot_mu_);
   snapshot_.swap(snapshot);
   context_->Publish(*this, snapshot_, /*takes_over=*/false);
 }
 
 // Rises as providers warm up, and is zero once all have.
-int64_t Directory::Warmth() const {
+int64_t Directory::WarmupProgress() const {
   int64_t warmth = 0;
   for (const Entry& entry : state_.entries) {
     if (entry.upstream != nullptr) warmth += entry.upstream->WarmthPercent() - 100;
@@ -329,12 +330,12 @@ void Directory::Tick() {
   const std::lock_guard lock(update_mu_);
   ticking_ = false;
   const size_t before = state_.entries.size();
-  if (stale_) DropTheDead();
-  if (state_.entries.size() != before || Warmth() != published_warmth_) return Publish();
-  if (stale_ || published_warmth_ < 0) ScheduleTick();
+  if (stale_) DropDeadProviders();
+  if (state_.entries.size() != before || WarmupProgress() != published_warmup_) return Publish();
+  if (stale_ || published_warmup_ < 0) ScheduleTick();
 }
 
-void Directory::DropTheDead() {
+void Directory::DropDeadProviders() {
   const Deadline now = Clock::now();
   for (Entry& entry : state_.entries) {
     if (!entry.stale() || entry.upstream == nullptr || entry.upstream->state()->failing()) continue;
@@ -348,7 +349,7 @@ void Directory::DropTheDead() {
   });
 }
 
-absl::Status Directory::Nobody() const {
+absl::Status Directory::NoProviderError() const {
   std::string why = Cat("the registry at ", registry_, " ");
   if (!state_.entries.empty() && !stale_) {
     why = Cat("all ", state_.entries.size(), " are disabled or unusable");

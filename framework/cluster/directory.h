@@ -24,7 +24,7 @@ class Directory final : public std::enable_shared_from_this<Directory> {
   static absl::StatusOr<std::shared_ptr<Directory>> OfAddress(
       Context context, const google::protobuf::ServiceDescriptor& service, const Url& url);
 
-  // `self` is the consumer's own URL, as Rules describes it. Both heed `check=`.
+  // `self` is the consumer's own URL, as Rules describes it. Both obey `check=`.
   static absl::StatusOr<std::shared_ptr<Directory>> OfAddresses(
       Context context, const google::protobuf::ServiceDescriptor& service, Url self,
       const std::vector<Url>& addresses);
@@ -41,7 +41,7 @@ class Directory final : public std::enable_shared_from_this<Directory> {
   // Whether some providers are in use though the registry no longer lists them.
   bool stale() const { return stale_; }
   // The settings that the registry's rules and providers have given the consumer.
-  Url::Parameters Imposed() const;
+  Url::Parameters RegistryOverrides() const;
 
  private:
   struct Entry {
@@ -74,11 +74,11 @@ class Directory final : public std::enable_shared_from_this<Directory> {
   absl::StatusOr<std::shared_ptr<ProviderState>> StateFor(
       const Url& dial, const std::shared_ptr<ProviderState>& former) const;
   void KeepStale(std::vector<Entry>& listed, bool after_outage) const;
-  void DropTheDead();
+  void DropDeadProviders();
   void Publish();
   void ScheduleTick();
-  int64_t Warmth() const;
-  absl::Status Nobody() const;
+  int64_t WarmupProgress() const;
+  absl::Status NoProviderError() const;
 
   const Context context_;
   const ConsumerTools& tools_ = context_->tools();
@@ -95,7 +95,7 @@ class Directory final : public std::enable_shared_from_this<Directory> {
   std::optional<size_t> listed_;    // whatever their group, version and protocol
   std::atomic<bool> stale_{false};  // may be read without it
   bool ticking_ = false;
-  int64_t published_warmth_ = 0;
+  int64_t published_warmup_ = 0;
   std::optional<RuleWatch> rule_watch_;
   RegistrySession::Lease subscription_;
 };

@@ -23,9 +23,9 @@ class Race : public std::enable_shared_from_this<Race> {
   virtual ~Race() = default;
 
   void Start() {
-    InTurn([this] {
+    RunSerialized([this] {
       Begin();
-      if (running_ == 0) call_->End(call_->Nobody());
+      if (running_ == 0) call_->End(call_->NoProviderError());
     });
   }
 
@@ -34,7 +34,7 @@ class Race : public std::enable_shared_from_this<Race> {
   virtual void OnAttemptEnded(ConsumerCall& attempt, absl::Status outcome) = 0;
 
   // Runs `step` now, or else on the thread that is running one. Not after the call has ended.
-  void InTurn(absl::AnyInvocable<void()> step) {
+  void RunSerialized(absl::AnyInvocable<void()> step) {
     std::unique_lock lock(mu_);
     steps_.push_back(std::move(step));
     if (std::exchange(stepping_, true)) return;
@@ -53,7 +53,7 @@ class Race : public std::enable_shared_from_this<Race> {
     ++running_;
     call_->Fork(member, [self = shared_from_this()](std::unique_ptr<ConsumerCall> attempt,
                                                     absl::Status outcome) {
-      self->InTurn([&race = *self, attempt = std::move(attempt), outcome]() mutable {
+      self->RunSerialized([&race = *self, attempt = std::move(attempt), outcome]() mutable {
         --race.running_;
         race.OnAttemptEnded(*attempt, std::move(outcome));
       });
@@ -100,9 +100,9 @@ class FirstAnswer : public Race {
   const RetryRule rule_;
 };
 
-class Backed final : public FirstAnswer {
+class Hedged final : public FirstAnswer {
  public:
-  explicit Backed(const std::shared_ptr<RoutedCall>& call)
+  explicit Hedged(const std::shared_ptr<RoutedCall>& call)
       : FirstAnswer(call, call->method_policy().retries),
         on_cancel_(copy_.cancellation(), Stop{stop_}) {
     copy_.SetCancellation(stop_.get_token());
@@ -122,7 +122,7 @@ class Backed final : public FirstAnswer {
     call_->context().tools().scheduler->RunAfter(call_->method_policy().backup_delay,
                                                  [weak = weak_from_this(), this] {
                                                    if (const auto alive = weak.lock())
-                                                     InTurn([this] { SendBackup(); });
+                                                     RunSerialized([this] { SendBackup(); });
                                                  });
   }
 
@@ -181,10 +181,10 @@ class Broadcast final : public Race {
 
 }  // namespace
 
-void CallWithBackup(RoutedCall& call) { std::make_shared<Backed>(call.Handle())->Start(); }
+void CallWithBackup(RoutedCall& call) { std::make_shared<Hedged>(call.Handle())->Start(); }
 
 void CallForked(RoutedCall& call) { std::make_shared<Forked>(call.Handle())->Start(); }
 
-void CallEveryone(RoutedCall& call) { std::make_shared<Broadcast>(call.Handle())->Start(); }
+void CallBroadcast(RoutedCall& call) { std::make_shared<Broadcast>(call.Handle())->Start(); }
 
 }  // namespace tandem

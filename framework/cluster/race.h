@@ -14,6 +14,6 @@ void CallWithBackup(RoutedCall& call);
 void CallForked(RoutedCall& call);
 
 // Asks every provider, waits for all, and fails if any does.
-void CallEveryone(RoutedCall& call);
+void CallBroadcast(RoutedCall& call);
 
 }  // namespace tandem

@@ -111,9 +111,9 @@ std::span<const Member* const> RoutedCall::members() const {
   return (*group_)->members;
 }
 
-absl::Status RoutedCall::Nobody() const {
+absl::Status RoutedCall::NoProviderError() const {
   if (!group_.ok()) return group_.status();
-  if (snapshot_->members().empty()) return snapshot_->nobody();
+  if (snapshot_->members().empty()) return snapshot_->no_provider_error();
   return absl::UnavailableError(Cat("no provider of ", method().full_name(),
                                     ": tags and routing rules leave none of the ",
                                     snapshot_->members().size(), " for this call"));

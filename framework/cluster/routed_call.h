@@ -81,7 +81,7 @@ class RoutedCall : public ConsumerCall, public ClusterCall {
   // An attempt may follow End(), so the caller must not be told that the call never ran.
   void MayRunLater() { attempts_.fetch_add(1); }
   // Why there is no member at all.
-  absl::Status Nobody() const;
+  absl::Status NoProviderError() const;
 
   // Makes call() a copy, which may be used after End().
   ConsumerCall& Detach();

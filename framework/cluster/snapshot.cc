@@ -68,10 +68,11 @@ bool Group::IsUp() const {
 }
 
 Snapshot::Snapshot(std::shared_ptr<const Policy> policy,
-                   std::vector<std::shared_ptr<const Upstream>> members, absl::Status nobody)
+                   std::vector<std::shared_ptr<const Upstream>> members,
+                   absl::Status no_provider_error)
     : policy_(std::move(policy)),
       members_(std::move(members)),
-      nobody_(std::move(nobody)),
+      no_provider_error_(std::move(no_provider_error)),
       groups_(policy_->methods.size()) {}
 
 std::string Snapshot::KeyOf(const ClientCall& call) const {

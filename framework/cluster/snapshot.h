@@ -34,13 +34,13 @@ class Snapshot {
   // The remembered groups are dropped when they hold this many members between them.
   static constexpr size_t kMostRemembered = size_t{1} << 18;
 
-  // `nobody` is what a call fails with if `members` is empty.
+  // `no_provider_error` is what a call fails with if `members` is empty.
   Snapshot(std::shared_ptr<const Policy> policy,
-           std::vector<std::shared_ptr<const Upstream>> members, absl::Status nobody);
+           std::vector<std::shared_ptr<const Upstream>> members, absl::Status no_provider_error);
 
   const std::shared_ptr<const Policy>& policy() const { return policy_; }
   const std::vector<std::shared_ptr<const Upstream>>& members() const { return members_; }
-  const absl::Status& nobody() const { return nobody_; }
+  const absl::Status& no_provider_error() const { return no_provider_error_; }
 
   // Whether a call may need its request after the caller has let go of it.
   bool keeps_requests() const {
@@ -69,7 +69,7 @@ class Snapshot {
 
   const std::shared_ptr<const Policy> policy_;
   const std::vector<std::shared_ptr<const Upstream>> members_;
-  const absl::Status nobody_;
+  const absl::Status no_provider_error_;
 
   mutable ShortMutex mu_;                     // guards the rest
   mutable std::vector<MethodGroups> groups_;  // by method index

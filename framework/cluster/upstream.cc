@@ -15,13 +15,14 @@ constexpr int kHighestWeight = 1'000'000;
 
 // What an outcome says of the provider's health. A full pool says nothing: ejecting busy providers
 // would overload the rest. Nor does a failure to connect, if available() reflects it.
-enum class Sign : uint8_t { kNone, kGood, kBad };
+enum class HealthSignal : uint8_t { kNone, kGood, kBad };
 
-Sign SignOf(const absl::Status& outcome, const ClientCall& attempt, const Invoker& invoker) {
+HealthSignal HealthSignalOf(const absl::Status& outcome, const ClientCall& attempt,
+                            const Invoker& invoker) {
   if (attempt.never_ran() && !absl::IsUnimplemented(outcome)) {
     const bool unreachable = absl::IsUnavailable(outcome) || (absl::IsDeadlineExceeded(outcome) &&
                                                               attempt.timeout() > absl::Duration());
-    return unreachable && invoker.available() ? Sign::kBad : Sign::kNone;
+    return unreachable && invoker.available() ? HealthSignal::kBad : HealthSignal::kNone;
   }
   switch (outcome.code()) {
     case absl::StatusCode::kUnavailable:
@@ -29,12 +30,12 @@ Sign SignOf(const absl::Status& outcome, const ClientCall& attempt, const Invoke
     case absl::StatusCode::kInternal:
     case absl::StatusCode::kDataLoss:
     case absl::StatusCode::kUnimplemented:
-      return Sign::kBad;
+      return HealthSignal::kBad;
     case absl::StatusCode::kCancelled:
     case absl::StatusCode::kResourceExhausted:
-      return Sign::kNone;
+      return HealthSignal::kNone;
     default:
-      return Sign::kGood;
+      return HealthSignal::kGood;
   }
 }
 
@@ -67,9 +68,9 @@ void ProviderState::End(const ClientCall& attempt, const absl::Status& outcome, 
   MethodFigures& figures = methods_[attempt.method().index()];
   figures.active.fetch_sub(1, kRelaxed);
   if (log_ == nullptr) return;
-  const Sign sign = SignOf(outcome, attempt, invoker());
-  if (sign == Sign::kGood) NoteSuccess();
-  if (sign == Sign::kBad) NoteFailure(outcome, now);
+  const HealthSignal sign = HealthSignalOf(outcome, attempt, invoker());
+  if (sign == HealthSignal::kGood) NoteSuccess();
+  if (sign == HealthSignal::kBad) NoteFailure(outcome, now);
 
   if (attempt.stream() != nullptr) return;
   const bool fresh = now <= figures.measured_at.load(kRelaxed) + kLatencyMemory;
@@ -77,7 +78,7 @@ void ProviderState::End(const ClientCall& attempt, const absl::Status& outcome, 
   int64_t sample = std::chrono::nanoseconds(now - began).count();
   if (absl::IsCancelled(outcome)) {
     sample = std::max(sample, average);
-  } else if (sign != Sign::kGood || absl::IsUnknown(outcome)) {
+  } else if (sign != HealthSignal::kGood || absl::IsUnknown(outcome)) {
     // A provider that fails at once must not look fast.
     sample = std::min(2 * std::max(sample, average), kLatencyMemory.count());
   }

@@ -35,7 +35,7 @@ class ProviderState {
     CallObserver observer = {};  // of each attempt
   };
 
-  // Without a `log` it is neither timed nor ejected, as befits a consumer's only address.
+  // Without a `log` it is neither timed nor ejected, which suits a consumer with one address.
   ProviderState(Url url, Chain chain, int methods, std::shared_ptr<Logger> log);
 
   // What the protocol was given.

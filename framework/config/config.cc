@@ -35,9 +35,10 @@ constexpr int kDefaultAdminPort = 22222;
 constexpr const char* kLoopback = "127.0.0.1";
 
 // The strongest binding of a parameter, or null.
-const Binding* Find(const Bindings& bindings, config::Goal goal, std::string_view parameter) {
+const Binding* Find(const Bindings& bindings, config::Destination destination,
+                    std::string_view parameter) {
   for (auto each = bindings.rbegin(); each != bindings.rend(); ++each) {
-    if ((each->goals & goal) != 0 && each->parameter == parameter) return &*each;
+    if ((each->destinations & destination) != 0 && each->parameter == parameter) return &*each;
   }
   return nullptr;
 }
@@ -190,7 +191,7 @@ std::optional<std::string> KeyFor(const Binding& binding, const std::set<std::st
   return std::nullopt;
 }
 
-Settings Collect(const Bindings& bindings, config::Goal goal,
+Settings Collect(const Bindings& bindings, config::Destination destination,
                  const std::set<std::string>& protocols, const Url& url,
                  const ServiceDescriptor& service) {
   const std::set<std::string> names = {Fold(ServiceKey::Of(url, service).interface),
@@ -198,7 +199,7 @@ Settings Collect(const Bindings& bindings, config::Goal goal,
   const Binding* tls = nullptr;
   Settings settings;
   for (const Binding& binding : bindings) {
-    if ((binding.goals & goal) == 0) continue;
+    if ((binding.destinations & destination) == 0) continue;
     if (binding.section == config::kProtocol && !protocols.contains(binding.id)) continue;
     const std::optional<std::string> key = KeyFor(binding, names, service);
     if (!key) continue;

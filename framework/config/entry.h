@@ -15,7 +15,7 @@ struct Entry {
   std::string value;  // a list has commas
   std::string where;  // "path:line", or the variable
   int document = 0;
-  bool heading = false;  // a YAML key with nothing under it, which may be an emptied section
+  bool empty_section = false;  // a YAML key with nothing under it, which may be an emptied section
 };
 using Entries = std::vector<Entry>;
 

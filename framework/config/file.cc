@@ -103,13 +103,13 @@ absl::Status Flatten(const YamlNode& node, const std::string& key, std::string_v
   TANDEM_RETURN_IF_ERROR(CheckKeySize(key, where));
   const bool is_map = node.kind == Kind::kMap;
   const auto is_leaf = [](const YamlNode& child) { return child.children.empty(); };
-  const bool is_heading = node.null() || (is_map && node.children.empty() && !key.empty());
-  if (is_heading || (!is_map && std::ranges::all_of(node.children, is_leaf))) {
+  const bool is_empty_section = node.null() || (is_map && node.children.empty() && !key.empty());
+  if (is_empty_section || (!is_map && std::ranges::all_of(node.children, is_leaf))) {
     std::string value = node.text;
     for (const YamlNode& item : node.children) {
       if (!item.text.empty()) value += Cat(value.empty() ? "" : ",", item.text);
     }
-    entries.push_back({key, std::move(value), where, document, is_heading});
+    entries.push_back({key, std::move(value), where, document, is_empty_section});
     return absl::OkStatus();
   }
   int index = 0;

@@ -70,13 +70,14 @@ class Layer {
 
   absl::Status Add(Binding binding) {
     if (binding.key != nullptr && binding.key->values.type == KeyType::kJava) {
-      if (binding.entry.heading) return absl::OkStatus();
+      if (binding.entry.empty_section) return absl::OkStatus();
       Warn(binding.entry, IsForeign(binding) ? "is not a known key, so it has no effect"
                                              : "has no effect in Tandem");
       return absl::OkStatus();
     }
-    const std::string slot = Cat(static_cast<int>(binding.section), " ", Fold(binding.id), " ",
-                                 Fold(binding.target), " ", binding.goals, " ", binding.parameter);
+    const std::string slot =
+        Cat(static_cast<int>(binding.section), " ", Fold(binding.id), " ", Fold(binding.target),
+            " ", binding.destinations, " ", binding.parameter);
     const auto [place, is_new] = places_.emplace(slot, bindings_.size());
     if (is_new) {
       bindings_.push_back(std::move(binding));
@@ -184,7 +185,7 @@ absl::StatusOr<Entries> KeepHarmless(const Entries& entries, std::vector<std::st
       TANDEM_ASSIGN_OR_RETURN(const auto binding, BindEntry(entry, SplitKey(entry.key)));
       if (!binding) continue;
       const std::string& key = binding->parameter;
-      const bool of_calls = (binding->goals & ~(kExports | kRefers)) == 0;
+      const bool of_calls = (binding->destinations & ~(kExports | kRefers)) == 0;
       if (of_calls && (Protects(*binding) || key.ends_with("filter"))) {
         return Wrong(entry, Cat(kWhy, ", or give it config-file=N/A"));
       }
@@ -237,10 +238,10 @@ absl::StatusOr<Bindings> BindDocuments(const Entries& entries, std::vector<std::
     }
     for (const Entry& entry : SplitParameters(written)) {
       absl::StatusOr<std::optional<Binding>> binding = BindEntry(entry, SplitKey(entry.key));
-      if (!binding.ok() || entry.heading || (*binding && IsForeign(**binding))) {
+      if (!binding.ok() || entry.empty_section || (*binding && IsForeign(**binding))) {
         TANDEM_RETURN_IF_ERROR(CheckNotInsideProtection(entry));
       }
-      if (!binding.ok() && entry.heading && ShowKey(entry.key) == entry.key) continue;
+      if (!binding.ok() && entry.empty_section && ShowKey(entry.key) == entry.key) continue;
       TANDEM_RETURN_IF_ERROR(binding.status());
       if (*binding) TANDEM_RETURN_IF_ERROR(layer.Add(**std::move(binding)));
     }

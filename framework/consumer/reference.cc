@@ -41,7 +41,7 @@ class StreamEnder final : public internal::Stub::Receiver {
 
 // OnStop() waits for a mailbox's callbacks, so a chain of them must come to an end.
 absl::Status CheckInbox() {
-  if (Inbox::Current() == nullptr || !Inbox::Current()->deserted()) return absl::OkStatus();
+  if (Inbox::Current() == nullptr || !Inbox::Current()->only_pinned()) return absl::OkStatus();
   return absl::CancelledError("the call was not sent: the provider that made it is stopping");
 }
 

@@ -16,7 +16,7 @@
 namespace tandem {
 
 class CallStream;
-struct Referral;
+struct ReferenceSpec;
 
 // What a consumer refers to. It puts the blocking and the callback form on one path, and keeps
 // their promises whatever the filters and the protocol behind it do.
@@ -31,13 +31,13 @@ class Reference : public std::enable_shared_from_this<Reference> {
     std::shared_ptr<ClusterContext> context;
     // Both are empty for the framework's own calls.
     std::vector<CallObserver> observers = {};  // by method index
-    std::shared_ptr<Referral> referral = nullptr;
+    std::shared_ptr<ReferenceSpec> spec = nullptr;
   };
 
   static std::shared_ptr<Reference> Create(Parts parts, std::shared_ptr<Directory> directory);
 
   const google::protobuf::ServiceDescriptor& service() const { return *parts_.service; }
-  Referral* referral() const { return parts_.referral.get(); }
+  ReferenceSpec* spec() const { return parts_.spec.get(); }
   const std::shared_ptr<ClusterContext>& context() const { return parts_.context; }
 
   // A refresh replaces it. Each call keeps the snapshot that it began on.

@@ -17,7 +17,7 @@
 namespace tandem {
 
 // What a reference was made from.
-struct Referral {
+struct ReferenceSpec {
   const std::string name;
   const std::vector<Url> code;
   Settings configured;
@@ -96,7 +96,7 @@ absl::StatusOr<std::shared_ptr<Reference>> References::Add(
       parts.observers.push_back(
           {.meter = meters_.For(key.NameOf(*service.method(i), Side::kConsumer))});
     }
-    parts.referral = std::make_shared<Referral>(key.ListedName(), code, configured, *addresses);
+    parts.spec = std::make_shared<ReferenceSpec>(key.ListedName(), code, configured, *addresses);
   }
   std::shared_ptr<Reference> reference = Reference::Create(std::move(parts), *std::move(directory));
   const std::lock_guard lock(mu_);
@@ -132,9 +132,9 @@ absl::StatusOr<std::shared_ptr<Directory>> References::NewDirectory(
 
 std::vector<std::shared_ptr<Reference>> References::Configured() const {
   std::unique_lock lock(mu_);
-  std::vector<std::shared_ptr<Reference>> living = references_.Living();
+  std::vector<std::shared_ptr<Reference>> living = references_.LiveValues();
   lock.unlock();
-  std::erase_if(living, [](const auto& reference) { return reference->referral() == nullptr; });
+  std::erase_if(living, [](const auto& reference) { return reference->spec() == nullptr; });
   return living;
 }
 
@@ -148,7 +148,7 @@ absl::StatusOr<absl::AnyInvocable<void()>> References::Prepare(const Config& con
   };
   std::vector<Change> changes;
   for (const std::shared_ptr<Reference>& reference : Configured()) {
-    const Referral& now = *reference->referral();
+    const ReferenceSpec& now = *reference->spec();
     const Settings written = config.ForRefer(now.code[0], reference->service());
     TANDEM_RETURN_IF_ERROR(CheckNewKeys(written, now.configured, reference->service()));
     const Settings configured = KeepFixed(written, now.configured, now.code[0].parameters(),
@@ -166,21 +166,21 @@ absl::StatusOr<absl::AnyInvocable<void()>> References::Prepare(const Config& con
     TANDEM_RETURN_IF_ERROR(WithOrigin(directory.status(), configured));
     if (!HasProviders(**directory) && HasProviders(*reference->directory())) {
       return absl::UnavailableError(
-          Cat("the change would leave ", (*directory)->snapshot()->nobody().message()));
+          Cat("the change would leave ", (*directory)->snapshot()->no_provider_error().message()));
     }
     changes.back().directory = *std::move(directory);
   }
   return [this, changes = std::move(changes)]() mutable {
     for (Change& change : changes) {
-      Referral& referral = *change.reference->referral();
+      ReferenceSpec& spec = *change.reference->spec();
       if (change.directory != nullptr) {
         change.reference->SetDirectory(std::move(change.directory));
-        tools_.log->Log(LogLevel::kInfo, "now calling ", referral.name, " at ",
+        tools_.log->Log(LogLevel::kInfo, "now calling ", spec.name, " at ",
                         change.addresses[0].ToRedactedString());
       }
       const std::lock_guard lock(mu_);
-      referral.configured = std::move(change.configured);
-      referral.addresses = std::move(change.addresses);
+      spec.configured = std::move(change.configured);
+      spec.addresses = std::move(change.addresses);
     }
   };
 }
@@ -188,38 +188,39 @@ absl::StatusOr<absl::AnyInvocable<void()>> References::Prepare(const Config& con
 std::vector<std::shared_ptr<Reference>> References::Close() {
   const std::lock_guard lock(mu_);
   closed_ = true;
-  return references_.Living();
+  return references_.LiveValues();
 }
 
 std::vector<Report::Consumer> References::Describe() const {
   std::vector<Report::Consumer> all;
   for (const std::shared_ptr<Reference>& reference : Configured()) {
     std::unique_lock lock(mu_);
-    const Referral referral = *reference->referral();
+    const ReferenceSpec spec = *reference->spec();
     lock.unlock();
     const std::shared_ptr<const Directory> directory = reference->directory();
     const std::shared_ptr<const Snapshot> snapshot = directory->snapshot();
 
     Report::Consumer& consumer = all.emplace_back();
-    consumer.service = referral.name;
-    consumer.address = absl::StrJoin(referral.addresses, ",",
+    consumer.service = spec.name;
+    consumer.address = absl::StrJoin(spec.addresses, ",",
                                      [](std::string* out, const Url& url) { *out += Place(url); });
     Url::Parameters defaults = {{"timeout", std::string(UrlKeyOf("timeout").fallback)},
                                 {"threadpool", "cached"},
-                                {"iothreads", Cat(referral.default_io_threads)}};
+                                {"iothreads", Cat(spec.default_io_threads)}};
     if (!snapshot->policy()->single_attempt) {
       for (const char* key : {"cluster", "loadbalance", "retries"}) {
         defaults[key] = UrlKeyOf(key).fallback;
       }
     }
     Settings settings = SettingsOf(defaults, "default");
-    for (const Url& url : referral.code) {
+    for (const Url& url : spec.code) {
       settings = Merge(std::move(settings), SettingsOf(url.parameters(), "code"));
     }
-    settings = Merge(std::move(settings), referral.configured);
+    settings = Merge(std::move(settings), spec.configured);
 
     consumer.stale = directory->stale();
-    settings = Merge(std::move(settings), SettingsOf(directory->Imposed(), "registry rule"));
+    settings =
+        Merge(std::move(settings), SettingsOf(directory->RegistryOverrides(), "registry rule"));
     for (const auto& member : snapshot->members()) {
       consumer.providers.push_back(DescribeProvider(*member, reference->service()));
     }

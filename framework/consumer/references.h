@@ -54,7 +54,7 @@ class References {
   Meters& meters_;
   const Config& first_config_;
 
-  mutable std::mutex mu_;  // guards the rest, and the layers of each referral
+  mutable std::mutex mu_;  // guards the rest, and the layers of each ReferenceSpec
   WeakMap<Reference*, Reference> references_;
   bool closed_ = false;
 };

@@ -18,7 +18,7 @@ class Backoff {
     at_ = now + most - most * std::uniform_int_distribution(0, 50)(random) / 100;
   }
   void Reset() { *this = {}; }
-  void Hurry() { at_ = {}; }
+  void SkipDelay() { at_ = {}; }
 
   bool due() const { return at_ <= Clock::now(); }
   Deadline at() const { return at_; }

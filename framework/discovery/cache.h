@@ -18,7 +18,7 @@
 
 namespace tandem::discovery {
 
-// The last provider lists and rules, in a file, for a start while the registry is away. A thread of
+// The last provider lists and rules, in a file, for a start while the registry is down. A thread of
 // its own writes it, at most once a second. Programs may share the file: each write keeps what the
 // others have written.
 // Owner: the Reconciler. Threads: the session's.

@@ -14,8 +14,8 @@
 
 namespace tandem::discovery {
 
-// Whether waiting may mend a store's error.
-inline bool IsPassing(const absl::Status& status) {
+// Whether a retry may succeed after a store's error.
+inline bool IsTransient(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsAborted(status);
 }
 
@@ -30,7 +30,7 @@ struct PolledStore {
     if (state.status.ok()) first_attempt_ends = {};
     if (connecting()) due = std::min(due, first_attempt_ends);
   }
-  // Whether it is too early to say that it is away.
+  // Whether it is too early to say that it is unavailable.
   bool connecting() const { return Clock::now() < first_attempt_ends; }
 
   const std::unique_ptr<Store> store;

@@ -95,7 +95,7 @@ void InstanceWatcher::Admit(const ServiceInstance& instance, Member& member) {
     Revision& revision = revisions_[member.info->revision];
     revision.instances.insert(member.info.get());
     had_instances_ = true;
-    revision.retry.Hurry();
+    revision.retry.SkipDelay();
   }
 }
 

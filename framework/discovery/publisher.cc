@@ -112,7 +112,7 @@ void Publisher::Plan() {
     }
   }
   Replace(std::move(records));
-  retry_.Hurry();
+  retry_.SkipDelay();
 }
 
 void Publisher::PlanInstances(std::vector<Record>& records) {
@@ -203,7 +203,7 @@ void Publisher::Replace(std::vector<Record> records) {
   }
 }
 
-// Returns whether `action` has run and succeeded. A store that does not answer is left in peace.
+// Returns whether `action` has run and succeeded. It is skipped while the store is down.
 bool Publisher::Attempt(Record& record, const std::function<absl::Status()>& action,
                         Stores& silent) {
   absl::Status outcome = record.store->state.status;
@@ -212,27 +212,27 @@ bool Publisher::Attempt(Record& record, const std::function<absl::Status()>& act
     if (record.failure.ok() || retry_.due()) {
       record.tried = true;
       const absl::Status before = std::exchange(record.failure, action());
-      if (!record.failure.ok() && !IsPassing(record.failure) && record.failure != before) {
+      if (!record.failure.ok() && !IsTransient(record.failure) && record.failure != before) {
         context_.log->Log(LogLevel::kWarning, record.store->name, ": ", record.failure.message());
       }
     }
     outcome = record.failure;
     if (absl::IsUnavailable(outcome)) silent.insert(record.store);
-  } else if (IsPassing(record.failure) && !record.store->state.status.ok()) {
+  } else if (IsTransient(record.failure) && !record.store->state.status.ok()) {
     record.failure = absl::OkStatus();  // the store wakes us when it is back
   }
   if (outcome.ok()) return true;
   // No call depends on a consumer's entry.
-  if (record.kind() == Record::Kind::kConsumer && !IsPassing(outcome)) return false;
+  if (record.kind() == Record::Kind::kConsumer && !IsTransient(outcome)) return false;
   if (record.store != context_.registry.get()) {
     outcome = {outcome.code(), Cat(record.store->name, ": ", outcome.message())};
   }
-  if (status_.ok() || (IsPassing(status_) && !IsPassing(outcome))) status_ = outcome;
+  if (status_.ok() || (IsTransient(status_) && !IsTransient(outcome))) status_ = outcome;
   return false;
 }
 
 void Publisher::Apply() {
-  if (std::exchange(epoch_, context_.epoch()) != context_.epoch()) retry_.Hurry();
+  if (std::exchange(epoch_, context_.epoch()) != context_.epoch()) retry_.SkipDelay();
   status_ = unlistable_;
   Stores silent;
   // What could not be replaced stays as it was: a provider's URL, or an instance and its metadata.
@@ -242,7 +242,7 @@ void Publisher::Apply() {
     if (record.watch != nullptr &&
         std::exchange(record.watch_read, record.watch->generation) != record.watch->generation) {
       if (!Lists(*record.watch, record.content)) record.written_in.reset();
-      if (IsPassing(record.failure)) record.failure = absl::OkStatus();
+      if (IsTransient(record.failure)) record.failure = absl::OkStatus();
     }
     if (record.written() || (record.kind() == Record::Kind::kInstance && lacks_metadata)) continue;
     if (Attempt(record, record.write, silent)) {
@@ -272,7 +272,7 @@ absl::Status Publisher::status() const {
   if (status_.ok() && epoch_ != context_.epoch()) {
     return absl::UnavailableError("its entries have to be written again");
   }
-  return IsPassing(status_) ? absl::UnavailableError(status_.message()) : status_;
+  return IsTransient(status_) ? absl::UnavailableError(status_.message()) : status_;
 }
 
 Deadline Publisher::due() const {

@@ -34,7 +34,7 @@ class Publisher {
   void Plan();
   void Apply();
 
-  // Why some provider is not yet listed or withdrawn. It is kUnavailable if waiting may mend that.
+  // Why some provider is not yet listed or withdrawn. It is kUnavailable if a retry may succeed.
   absl::Status status() const;
   // When Apply() has more to do.
   Deadline due() const;

@@ -46,10 +46,10 @@ void Reconciler::Drop(uint64_t lease) {
     return other.second.subscription->names() == dropped.names();
   };
   if (std::ranges::any_of(consumers_, same_service)) return;
-  for (const auto& watcher : watchers_.Living()) watcher->Forget(dropped.names());
+  for (const auto& watcher : watchers_.LiveValues()) watcher->Forget(dropped.names());
 }
 
-Reconciler::Progress Reconciler::Pass(bool impatient) {
+Reconciler::Progress Reconciler::Pass(bool use_cache_now) {
   SyncStores();
   const PolledStore& registry = *context_.registry;
   Progress progress;
@@ -57,11 +57,11 @@ Reconciler::Progress Reconciler::Pass(bool impatient) {
   progress.status = registry.state.status;
   progress.next = std::min(context_.due(), publisher_.due());
   if (progress.status.ok()) {
-    for (const auto& watcher : watchers_.Living()) {
+    for (const auto& watcher : watchers_.LiveValues()) {
       watcher->Follow();
       progress.next = std::min(progress.next, watcher->due());
     }
-    Tell(progress);
+    NotifyListeners(progress);
   }
 
   const PolledStore& weakest = registry.state.status.ok() ? context_.report() : registry;
@@ -70,8 +70,8 @@ Reconciler::Progress Reconciler::Pass(bool impatient) {
     return progress;
   }
   if (!use_cache_) use_cache_ = After(std::min(context_.settings.timeout / 2, absl::Seconds(1)));
-  if (impatient || Clock::now() >= *use_cache_) {
-    TellFromCache(weakest);
+  if (use_cache_now || Clock::now() >= *use_cache_) {
+    NotifyFromCache(weakest);
   } else {
     progress.next = std::min(progress.next, *use_cache_);
   }
@@ -90,15 +90,15 @@ void Reconciler::SyncStores() {
   context_.Poll();
 }
 
-void Reconciler::Tell(Progress& progress) {
+void Reconciler::NotifyListeners(Progress& progress) {
   absl::Status awaited;
-  const auto note = [&](const absl::Status& obstacle) {
-    (IsPassing(obstacle) ? awaited : progress.status).Update(obstacle);
+  const auto note = [&](const absl::Status& blocker) {
+    (IsTransient(blocker) ? awaited : progress.status).Update(blocker);
   };
   // One listener that gets nothing must not hold up every later Sync().
-  const auto note_untold = [&](const Delivery& delivery, const absl::Status& obstacle) {
-    if (delivery.told || Clock::now() >= delivery.overdue) return;
-    note(obstacle);
+  const auto note_unnotified = [&](const Delivery& delivery, const absl::Status& blocker) {
+    if (delivery.notified || Clock::now() >= delivery.overdue) return;
+    note(blocker);
     progress.next = std::min(progress.next, delivery.overdue);
   };
   note(publisher_.status());
@@ -106,36 +106,36 @@ void Reconciler::Tell(Progress& progress) {
   // Rules come first, so that no call goes by a list without them.
   for (auto& [lease, text] : texts_) {
     if (text.watch.Update()) {
-      text.told = true;
+      text.notified = true;
       text.listener(text.watch.text());
       cache_.KeepRule(text.watch.cache_key(), text.watch.text());
     }
-    note_untold(text, text.watch.obstacle());
+    note_unnotified(text, text.watch.blocker());
   }
   for (auto& [lease, consumer] : consumers_) {
     const bool after_outage = consumer.epoch && *consumer.epoch != context_.epoch();
     if (auto providers = consumer.subscription->TakeUpdate(after_outage)) {
-      consumer.told = true;
+      consumer.notified = true;
       if (!consumer.epoch || !consumer.subscription->outdated()) consumer.epoch = context_.epoch();
       consumer.listener(*providers, after_outage);
       cache_.KeepProviders(consumer.subscription->cache_key(), *std::move(providers));
     }
-    note_untold(consumer, consumer.subscription->obstacle());
+    note_unnotified(consumer, consumer.subscription->blocker());
   }
   progress.settled = !progress.status.ok() || awaited.ok();
   progress.status.Update(awaited);
 }
 
-void Reconciler::TellFromCache(const PolledStore& away) {
+void Reconciler::NotifyFromCache(const PolledStore& unavailable) {
   for (auto& [lease, text] : texts_) {
-    if (text.told || std::exchange(text.cached, true)) continue;
+    if (text.notified || std::exchange(text.cached, true)) continue;
     if (const auto kept = cache_.FindRule(text.watch.cache_key())) text.listener(*kept);
   }
   for (auto& [lease, consumer] : consumers_) {
-    if (consumer.told || std::exchange(consumer.cached, true)) continue;
+    if (consumer.notified || std::exchange(consumer.cached, true)) continue;
     const std::string& key = consumer.subscription->cache_key();
     if (const auto providers = cache_.FindProviders(key)) {
-      context_.log->Log(LogLevel::kWarning, away.name, " is away; starting with ",
+      context_.log->Log(LogLevel::kWarning, unavailable.name, " is away; starting with ",
                         providers->size(), " providers of ", Quote(key), " from the cache");
       consumer.epoch = 0;
       consumer.listener(*providers, /*after_outage=*/false);

@@ -40,14 +40,14 @@ class Reconciler {
   void Watch(uint64_t lease, TextWatch watch, RegistrySession::TextListener listener);
   void Drop(uint64_t lease);
 
-  // With `impatient`, listeners that have heard nothing get the cache now if a store is away.
-  Progress Pass(bool impatient);
+  // With `use_cache_now`, listeners with no value yet get the cache's if a store is down.
+  Progress Pass(bool use_cache_now);
 
  private:
   struct Delivery {
-    Deadline overdue;     // from then on, Sync() no longer waits for the first value
-    bool told = false;    // by the store
-    bool cached = false;  // the cache has been tried
+    Deadline overdue;       // from then on, Sync() no longer waits for the first value
+    bool notified = false;  // by the store
+    bool cached = false;    // the cache has been tried
   };
   struct ProvidersDelivery : Delivery {
     std::unique_ptr<Subscription> subscription;
@@ -61,8 +61,8 @@ class Reconciler {
 
   Delivery NewDelivery() const;
   void SyncStores();
-  void Tell(Progress& progress);
-  void TellFromCache(const PolledStore& away);
+  void NotifyListeners(Progress& progress);
+  void NotifyFromCache(const PolledStore& unavailable);
 
   Cache cache_;
   const DiscoveryContext context_;  // the stores close before the cache waits for the disk
@@ -70,7 +70,7 @@ class Reconciler {
   Subscription::Watchers watchers_;
   std::map<uint64_t, ProvidersDelivery> consumers_;
   std::map<uint64_t, TextDelivery> texts_;
-  std::optional<Deadline> use_cache_;  // set while a store is away
+  std::optional<Deadline> use_cache_;  // set while a store is down
 };
 
 }  // namespace tandem::discovery

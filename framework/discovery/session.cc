@@ -64,7 +64,7 @@ class Session final : public RegistrySession {
     return thread_->Submit(
         [thread = thread_.get(), consumer, migration = *std::move(migration),
          listener = std::move(listener)](Reconciler& reconciler, uint64_t lease) {
-          reconciler.Subscribe(lease, consumer, migration, thread->Fenced(lease, listener));
+          reconciler.Subscribe(lease, consumer, migration, thread->WhileLeased(lease, listener));
         });
   }
 
@@ -102,7 +102,7 @@ class Session final : public RegistrySession {
     if (process_.inherited()) return nullptr;
     return thread_->Submit([thread = thread_.get(), listener, make = std::move(make)](
                                Reconciler& reconciler, uint64_t lease) {
-      reconciler.Watch(lease, make(reconciler.context()), thread->Fenced(lease, listener));
+      reconciler.Watch(lease, make(reconciler.context()), thread->WhileLeased(lease, listener));
     });
   }
 

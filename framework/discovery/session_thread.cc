@@ -34,7 +34,7 @@ StoreContext SessionThread::Lend(decltype(StoreContext::refer) refer) {
           .refer =
               [this, refer = std::move(refer)](const auto& service, std::string_view url) {
                 absl::StatusOr<internal::Stub> stub = Closed();
-                CallOut(0, [&] { stub = refer(service, url); });
+                RunUserCode(0, [&] { stub = refer(service, url); });
                 return stub;
               }};
 }
@@ -72,10 +72,10 @@ void SessionThread::Drop(uint64_t lease) {
   Wake();
 }
 
-void SessionThread::CallOut(uint64_t lease, const std::function<void()>& call) {
+void SessionThread::RunUserCode(uint64_t lease, const std::function<void()>& call) {
   std::unique_lock lock(mu_);
   if (closing_ || (lease != 0 && !leases_.contains(lease))) return;
-  calling_out_ = true;
+  in_user_code_ = true;
   lock.unlock();
   try {
     call();
@@ -83,13 +83,13 @@ void SessionThread::CallOut(uint64_t lease, const std::function<void()>& call) {
     log_->Log(LogLevel::kError, "a listener of the registry threw: ", DescribeCurrentException());
   }
   lock.lock();
-  calling_out_ = false;
+  in_user_code_ = false;
   progressed_.notify_all();
 }
 
 // A user's store may throw. That costs a lease or a pass, and not the process.
 Reconciler::Progress SessionThread::Pass(Reconciler& reconciler, Commands commands,
-                                         bool impatient) {
+                                         bool use_cache_now) {
   const auto thrown = [] {
     return absl::InternalError(Cat("its store threw: ", DescribeCurrentException()));
   };
@@ -101,7 +101,7 @@ Reconciler::Progress SessionThread::Pass(Reconciler& reconciler, Commands comman
     }
   }
   try {
-    return reconciler.Pass(impatient);
+    return reconciler.Pass(use_cache_now);
   } catch (...) {
     const absl::Status why = thrown();
     log_->WarnNoisy(name_, ": ", why.message());
@@ -118,20 +118,20 @@ void SessionThread::Run(DiscoveryContext context) {
     woken_ = false;
     Commands commands = std::exchange(commands_, {});
     const uint64_t ticket = tickets_;
-    const bool impatient = std::exchange(impatient_, false);
+    const bool use_cache_now = std::exchange(use_cache_now_, false);
     lock.unlock();
-    const Reconciler::Progress progress = Pass(reconciler, std::move(commands), impatient);
+    const Reconciler::Progress progress = Pass(reconciler, std::move(commands), use_cache_now);
     lock.lock();
 
     if (closing_) break;
     connected_ = progress.connected;
-    obstacle_ = absl::OkStatus();
-    (progress.settled ? outcome_ : obstacle_) = progress.status;
+    blocker_ = absl::OkStatus();
+    (progress.settled ? outcome_ : blocker_) = progress.status;
     if (commands_.empty()) {
       passed_ = ticket;
       if (progress.settled) settled_ = ticket;
     } else {  // a listener may have submitted them, and they belong to the same Sync()
-      impatient_ = impatient_ || impatient;
+      use_cache_now_ = use_cache_now_ || use_cache_now;
     }
     progressed_.notify_all();
     wake_.wait_until(lock, Clock::ToSystem(progress.next), [&] { return woken_; });
@@ -155,15 +155,15 @@ absl::Status SessionThread::Sync() {
   };
   const bool waits = connected_ || Clock::now() >= no_waiting_until_;
   const uint64_t ticket = await(settled_, waits ? After(timeout_) : Deadline());
-  const absl::Status obstacle = obstacle_;
+  const absl::Status blocker = blocker_;
   if (settled_ < ticket && !closing_) {
-    impatient_ = true;
+    use_cache_now_ = true;
     await(passed_, After(kCacheWait));
     if (waits) no_waiting_until_ = After(kNoWaiting);
     if (!closing_) {
       return absl::UnavailableError(
           Cat(name_, " is not in step after timeout=", absl::ToInt64Milliseconds(timeout_), ": ",
-              obstacle.ok() ? "no answer" : obstacle.message()));
+              blocker.ok() ? "no answer" : blocker.message()));
     }
   }
   if (closing_) return Closed();
@@ -183,7 +183,7 @@ bool SessionThread::Close() {
   stop_.request_stop();
   lock.lock();
   if (thread_ == std::this_thread::get_id()) return false;
-  progressed_.wait(lock, [&] { return !calling_out_; });
+  progressed_.wait(lock, [&] { return !in_user_code_; });
   return true;
 }
 

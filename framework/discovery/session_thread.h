@@ -38,14 +38,15 @@ class SessionThread : public std::enable_shared_from_this<SessionThread> {
   void Run(DiscoveryContext context);
 
   RegistrySession::Lease Submit(Command command);
-  // Turns a lease down. The next Sync() says why.
+  // Refuses a lease. The next Sync() says why.
   RegistrySession::Lease Refuse(const absl::Status& why);
 
-  // Makes `listener` fall silent with its lease and with the session.
+  // Wraps `listener` so that it is not called once its lease or the session has ended.
   template <class... Values>
-  std::function<void(Values...)> Fenced(uint64_t lease, std::function<void(Values...)> listener) {
+  std::function<void(Values...)> WhileLeased(uint64_t lease,
+                                             std::function<void(Values...)> listener) {
     return [this, lease, listener = std::move(listener)](Values... values) {
-      CallOut(lease, [&] { listener(values...); });
+      RunUserCode(lease, [&] { listener(values...); });
     };
   }
 
@@ -60,8 +61,8 @@ class SessionThread : public std::enable_shared_from_this<SessionThread> {
   void Wake();  // needs mu_
   void Drop(uint64_t lease);
   // Runs code of the application, unless the session or the lease (0 for none) has ended.
-  void CallOut(uint64_t lease, const std::function<void()>& call);
-  Reconciler::Progress Pass(Reconciler& reconciler, Commands commands, bool impatient);
+  void RunUserCode(uint64_t lease, const std::function<void()>& call);
+  Reconciler::Progress Pass(Reconciler& reconciler, Commands commands, bool use_cache_now);
 
   const absl::Duration timeout_;
   const std::shared_ptr<Logger> log_;
@@ -77,7 +78,7 @@ class SessionThread : public std::enable_shared_from_this<SessionThread> {
   uint64_t leases_given_ = 0;
   std::set<uint64_t> leases_;
   Commands commands_;
-  bool calling_out_ = false;
+  bool in_user_code_ = false;
   absl::Status refusal_;
 
   // Each wait in Sync() takes a ticket, and each pass answers those taken before it began.
@@ -85,9 +86,9 @@ class SessionThread : public std::enable_shared_from_this<SessionThread> {
   uint64_t tickets_ = 0;
   uint64_t passed_ = 0;
   uint64_t settled_ = 0;
-  bool impatient_ = false;
-  absl::Status outcome_;   // of the last pass that settled
-  absl::Status obstacle_;  // of the last that did not
+  bool use_cache_now_ = false;
+  absl::Status outcome_;  // of the last pass that settled
+  absl::Status blocker_;  // of the last that did not
   Deadline no_waiting_until_;
 };
 

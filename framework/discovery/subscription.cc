@@ -214,14 +214,14 @@ std::optional<RegistrySession::Providers> Subscription::TakeUpdate(bool again) {
   DropCovered(gaps);
 
   const bool first_attempt = std::ranges::any_of(gaps, &absl::Status::ok, &Gap::failure);
-  obstacle_ = first_attempt
-                  ? absl::UnavailableError(Cat("the metadata of some providers of ",
-                                               Quote(names_.interface), " has not come yet"))
-                  : absl::OkStatus();
+  blocker_ = first_attempt
+                 ? absl::UnavailableError(Cat("the metadata of some providers of ",
+                                              Quote(names_.interface), " has not come yet"))
+                 : absl::OkStatus();
   if (first_attempt && !last_) return std::nullopt;
   RegistrySession::Providers providers = Merge(std::move(instances));
   if (providers.empty() && (last_ ? first_attempt : !gaps.empty())) {
-    obstacle_.Update(gaps.front().failure);
+    blocker_.Update(gaps.front().failure);
     return std::nullopt;
   }
   if (providers == last_ && !again) return std::nullopt;

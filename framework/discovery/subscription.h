@@ -39,7 +39,7 @@ class Subscription {
   // Whether the list rests on something that could not be read again.
   bool outdated() const;
   // Why there has been no list yet.
-  const absl::Status& obstacle() const { return obstacle_; }
+  const absl::Status& blocker() const { return blocker_; }
 
  private:
   struct Listed {
@@ -71,7 +71,7 @@ class Subscription {
 
   std::vector<uint64_t> generations_;  // of all that went into the last list
   std::optional<RegistrySession::Providers> last_;
-  absl::Status obstacle_;
+  absl::Status blocker_;
 };
 
 }  // namespace tandem::discovery

@@ -59,7 +59,7 @@ bool TextWatch::Update() {
   return true;
 }
 
-absl::Status TextWatch::obstacle() const {
+absl::Status TextWatch::blocker() const {
   absl::Status refusal = entry_ != nullptr ? entry_->refusal : absl::OkStatus();
   for (const auto& list : lists_) refusal.Update(list->refusal);
   return refusal;

@@ -28,7 +28,7 @@ class TextWatch {
   bool Update();
   const Text& text() const { return text_; }
   // Why there has been none yet.
-  absl::Status obstacle() const;
+  absl::Status blocker() const;
 
  private:
   std::string cache_key_;

@@ -52,7 +52,8 @@ absl::StatusOr<Url> WithAddress(Url url, const Settings& configured) {
 }
 
 // The URL of a running export, before the registry's rules.
-Url Unruled(const Url& code, const Settings& configured, const Settings& added, const Url& bound) {
+Url UrlBeforeRules(const Url& code, const Settings& configured, const Settings& added,
+                   const Url& bound) {
   Url url = Overlay(Overlay(code, configured), added);
   url.SetScheme(bound.scheme()).SetHost(bound.host()).SetPath(bound.path());
   if (bound.has_port()) url.SetPort(bound.port());
@@ -72,9 +73,9 @@ absl::StatusOr<std::optional<int>> InboxCapacity(const Url& url,
 
 struct Exports::Layers {
   Settings configured;
-  Settings ruled = {};
+  Settings from_rules = {};
   // What follows from them.
-  Url unruled = {};
+  Url before_rules = {};
   Url url = {};
   std::optional<PoolPlan> pools = {};      // null only under a user's protocol
   std::shared_ptr<void> access_logs = {};  // keeps them open from the plan until they serve
@@ -161,8 +162,9 @@ absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Prov
     Settings added = SettingsOf(bound.parameters(), "");
     std::erase_if(added,
                   [&](const auto& each) { return given.Get(each.first) == each.second.value; });
-    Layers layers{
-        .configured = configured, .unruled = Unruled(code, configured, added, bound), .url = bound};
+    Layers layers{.configured = configured,
+                  .before_rules = UrlBeforeRules(code, configured, added, bound),
+                  .url = bound};
     if (auto pools = PoolPlan::Of(bound, descriptor, servant->blocks(), extensions()); pools.ok()) {
       layers.pools = *std::move(pools);
     }
@@ -173,7 +175,7 @@ absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Prov
     };
     TANDEM_ASSIGN_OR_RETURN(
         auto listing,
-        tools_.registrar.Prepare(layers.unruled, descriptor, tools_.on_rules, serve_metadata));
+        tools_.registrar.Prepare(layers.before_rules, descriptor, tools_.on_rules, serve_metadata));
     return std::make_shared<Entry>(descriptor, ServiceKey::Of(bound, descriptor).ListedName(), code,
                                    servant, std::move(exporter), service->host(),
                                    std::move(metadata_service), std::move(listing),
@@ -234,7 +236,7 @@ void Exports::Clear() {
   lock.unlock();
 }
 
-Exports::Wanted Exports::AsTheyAre() const {
+Exports::Wanted Exports::CurrentLayers() const {
   Wanted all;
   const std::lock_guard lock(mu_);
   for (const auto& [id, entry] : entries_) all.emplace_back(entry, entry->layers);
@@ -242,7 +244,7 @@ Exports::Wanted Exports::AsTheyAre() const {
 }
 
 absl::Status Exports::Apply(const Config& config, std::vector<std::string>& notes) {
-  Wanted wanted = AsTheyAre();
+  Wanted wanted = CurrentLayers();
   for (auto& [entry, layers] : wanted) {
     const Settings written = config.ForExport(entry->code, entry->service);
     TANDEM_RETURN_IF_ERROR(CheckNewKeys(written, layers.configured, entry->service));
@@ -256,7 +258,7 @@ absl::Status Exports::Apply(const Config& config, std::vector<std::string>& note
   }
   TANDEM_RETURN_IF_ERROR(Change(std::move(wanted)));
   // A rule may have been at odds with the old configuration.
-  for (const auto& [entry, layers] : AsTheyAre()) entry->refused_rules.clear();
+  for (const auto& [entry, layers] : CurrentLayers()) entry->refused_rules.clear();
   ApplyRules();
   return absl::OkStatus();
 }
@@ -271,35 +273,37 @@ absl::Status Exports::CheckRestart(const Entry& entry, const Url& url) const {
 }
 
 void Exports::ApplyRules() {
-  Wanted wanted = AsTheyAre();
+  Wanted wanted = CurrentLayers();
   std::vector<std::pair<Entry*, Settings>> tried;
   for (auto& [entry, layers] : wanted) {
     if (entry->listing == nullptr) continue;
     Layers next = layers;
-    next.ruled = SettingsOf(Registrar::RuledParameters(*entry->listing), "registry rule");
+    next.from_rules = SettingsOf(Registrar::ParametersFromRules(*entry->listing), "registry rule");
     const auto is_fixed = std::bind_front(&Entry::IsFixed, entry.get());
-    std::erase_if(next.ruled, [&](const auto& each) { return is_fixed(each.first); });
-    if (next.ruled == layers.ruled || (!next.ruled.empty() && next.ruled == entry->refused_rules)) {
+    std::erase_if(next.from_rules, [&](const auto& each) { return is_fixed(each.first); });
+    if (next.from_rules == layers.from_rules ||
+        (!next.from_rules.empty() && next.from_rules == entry->refused_rules)) {
       continue;
     }
     if (const absl::Status usable = Plan(*entry, next); usable.ok()) {
-      tried.emplace_back(entry.get(), next.ruled);
+      tried.emplace_back(entry.get(), next.from_rules);
       layers = std::move(next);
     } else {
-      entry->refused_rules = std::move(next.ruled);
+      entry->refused_rules = std::move(next.from_rules);
       log().Log(LogLevel::kError, entry->name, " stays as it was: ", usable.message());
     }
   }
   const absl::Status changed = tried.empty() ? absl::OkStatus() : Change(std::move(wanted));
   if (changed.ok()) return;
   log().Log(LogLevel::kError, "the exports stay as they were: ", changed.message());
-  for (auto& [entry, ruled] : tried) entry->refused_rules = std::move(ruled);
+  for (auto& [entry, from_rules] : tried) entry->refused_rules = std::move(from_rules);
 }
 
 // Works out what follows from the layers, and finds what it can of their faults. Changes nothing.
 absl::Status Exports::Plan(const Entry& entry, Layers& layers) const {
-  layers.unruled = Unruled(entry.code, layers.configured, entry.added, entry.exporter->url());
-  layers.url = WithRpcKeys(Overlay(layers.unruled, layers.ruled), entry.service);
+  layers.before_rules =
+      UrlBeforeRules(entry.code, layers.configured, entry.added, entry.exporter->url());
+  layers.url = WithRpcKeys(Overlay(layers.before_rules, layers.from_rules), entry.service);
 
   absl::Status usable = ActivateFilters(extensions(), layers.url, Side::kProvider).status();
   usable.Update(ReadCompression(layers.url).status());
@@ -316,30 +320,31 @@ absl::Status Exports::Plan(const Entry& entry, Layers& layers) const {
     usable.Update(pools.status());
     if (pools.ok()) layers.pools = *std::move(pools);
   }
-  return WithOrigin(usable, Merge(layers.configured, layers.ruled));
+  return WithOrigin(usable, Merge(layers.configured, layers.from_rules));
 }
 
 // A user's pool, or a clash with a live change, can still fail after the plan. The change is then
 // taken back, and the registry never hears of it.
 absl::Status Exports::Change(Wanted wanted) {
   for (auto& [entry, layers] : wanted) TANDEM_RETURN_IF_ERROR(Plan(*entry, layers));
-  const Wanted before = AsTheyAre();
-  if (absl::Status enacted = Enact(wanted, /*undoing=*/false); !enacted.ok()) {
-    Enact(before, /*undoing=*/true).IgnoreError();
-    return enacted;
+  const Wanted before = CurrentLayers();
+  if (absl::Status applied = ApplyLayers(wanted, /*undoing=*/false); !applied.ok()) {
+    ApplyLayers(before, /*undoing=*/true).IgnoreError();
+    return applied;
   }
   for (const auto& [entry, former] : before) {
-    if (entry->listing == nullptr || former.unruled == entry->layers.unruled) continue;
-    Registrar::Rebase(*entry->listing, former.unruled, entry->layers.unruled);
+    if (entry->listing == nullptr || former.before_rules == entry->layers.before_rules) continue;
+    Registrar::Rebase(*entry->listing, former.before_rules, entry->layers.before_rules);
   }
   return absl::OkStatus();
 }
 
-absl::Status Exports::Enact(const Wanted& wanted, bool undoing) {
+absl::Status Exports::ApplyLayers(const Wanted& wanted, bool undoing) {
   absl::Status outcome = RetunePools(wanted);
   for (const auto& [entry, layers] : wanted) {
     if (outcome.ok() || undoing) {
-      outcome.Update(WithOrigin(Serve(*entry, layers.url), Merge(layers.configured, layers.ruled)));
+      outcome.Update(
+          WithOrigin(Serve(*entry, layers.url), Merge(layers.configured, layers.from_rules)));
     }
     const std::lock_guard lock(mu_);
     entry->layers = layers;
@@ -407,8 +412,8 @@ std::vector<Report::Export> Exports::Describe(bool online) const {
       settings = Merge(std::move(settings), SettingsOf(figures.settings, "default"));
       live = SettingsOf(figures.live, "live change");
     }
-    for (const Settings& layer :
-         {SettingsOf(entry->code.parameters(), "code"), layers.configured, layers.ruled, live}) {
+    for (const Settings& layer : {SettingsOf(entry->code.parameters(), "code"), layers.configured,
+                                  layers.from_rules, live}) {
       settings = Merge(std::move(settings), layer);
     }
     all.push_back({.service = entry->name,

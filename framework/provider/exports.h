@@ -61,11 +61,11 @@ class Exports {
   using Wanted = std::vector<std::pair<std::shared_ptr<Entry>, Layers>>;
 
   bool RemoveWithdrawn(const Provider& provider, int port);
-  Wanted AsTheyAre() const;
+  Wanted CurrentLayers() const;
   absl::Status CheckRestart(const Entry& entry, const Url& url) const;
   absl::Status Change(Wanted wanted);
   absl::Status Plan(const Entry& entry, Layers& layers) const;
-  absl::Status Enact(const Wanted& wanted, bool undoing);
+  absl::Status ApplyLayers(const Wanted& wanted, bool undoing);
   absl::Status Serve(Entry& entry, const Url& url) const;
   absl::Status RetunePools(const Wanted& wanted) const;
   absl::StatusOr<std::shared_ptr<FilteredService>> ServiceFor(

@@ -32,7 +32,7 @@ class Servants {
 
  private:
   // Outlasts its servant, until OnStop() has returned.
-  struct Tenure {
+  struct Lifetime {
     Gate::Pass counted;
     Gate over = {};
     Gate::Pass lasting = over.Enter();
@@ -45,7 +45,7 @@ class Servants {
   const Gate stopping_;
 
   std::mutex mu_;
-  WeakMap<const Provider*, Tenure> tenures_;  // guarded by mu_
+  WeakMap<const Provider*, Lifetime> lifetimes_;  // guarded by mu_
 };
 
 }  // namespace tandem

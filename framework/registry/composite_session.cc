@@ -102,12 +102,12 @@ class CompositeSession final : public RegistrySession {
   // The configuration centres come last, since a list may lead to more rules.
   absl::Status Sync() override {
     absl::Status outcome;
-    SessionList away;
+    SessionList unavailable;
     for (const SessionList* sessions : {&registries_, &config_centers_}) {
       for (const std::shared_ptr<RegistrySession>& session : *sessions) {
-        if (std::ranges::count(away, session) > 0) continue;
+        if (std::ranges::count(unavailable, session) > 0) continue;
         const absl::Status synced = session->Sync();
-        if (!synced.ok()) away.push_back(session);
+        if (!synced.ok()) unavailable.push_back(session);
         outcome.Update(synced);
       }
     }

@@ -49,7 +49,7 @@ class Registrar::Listing : public std::enable_shared_from_this<Listing> {
                    });
   }
 
-  Url::Parameters Ruled() {
+  Url::Parameters FromRules() {
     const std::lock_guard lock(mu_);
     Url::Parameters ruled = rules_.ConfigureSelf(own_).parameters();
     std::erase_if(ruled, [&](const auto& each) { return own_.Get(each.first) == each.second; });
@@ -151,7 +151,7 @@ absl::StatusOr<std::shared_ptr<Registrar::Listing>> Registrar::Prepare(
   return listing;
 }
 
-Url::Parameters Registrar::RuledParameters(Listing& listing) { return listing.Ruled(); }
+Url::Parameters Registrar::ParametersFromRules(Listing& listing) { return listing.FromRules(); }
 
 void Registrar::Rebase(Listing& listing, const Url& from, const Url& to) {
   listing.Rebase(WithoutLocalKeys(from), WithoutLocalKeys(to));
@@ -170,10 +170,10 @@ std::optional<Deadline> Registrar::Remove(uint64_t id) {
   const auto removed = listings_.extract(id);
   if (!removed) return std::nullopt;
   removed.mapped()->Show(false);
-  return HeardBy();
+  return PropagationDeadline();
 }
 
-std::optional<Deadline> Registrar::HeardBy() const {
+std::optional<Deadline> Registrar::PropagationDeadline() const {
   if (!unlisted_at_) return std::nullopt;
   return After(lag_, std::min(*unlisted_at_, Clock::now()));
 }
@@ -222,7 +222,7 @@ std::optional<Deadline> Registrar::Retire() {
     return std::nullopt;
   }
   lock.lock();
-  return HeardBy();
+  return PropagationDeadline();
 }
 
 }  // namespace tandem

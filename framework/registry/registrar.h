@@ -31,7 +31,7 @@ class Registrar {
   using ServeMetadata = absl::FunctionRef<bool(std::string_view application)>;
 
   // Null for an export that is not to be listed. It is listed from Add() until Remove(). `on_rules`
-  // runs on the registry's thread whenever RuledParameters() may have changed.
+  // runs on the registry's thread whenever ParametersFromRules() may have changed.
   absl::StatusOr<std::shared_ptr<Listing>> Prepare(
       const Url& bound, const google::protobuf::ServiceDescriptor& service,
       std::function<void()> on_rules, ServeMetadata serve_metadata);
@@ -40,7 +40,7 @@ class Registrar {
   std::optional<Deadline> Remove(uint64_t id);
 
   // What the registry's configurators set for an export.
-  static Url::Parameters RuledParameters(Listing& listing);
+  static Url::Parameters ParametersFromRules(Listing& listing);
   // The export's URL has changed.
   static void Rebase(Listing& listing, const Url& from, const Url& to);
 
@@ -55,7 +55,7 @@ class Registrar {
 
  private:
   absl::Status Switch(bool online);
-  std::optional<Deadline> HeardBy() const;  // needs mu_
+  std::optional<Deadline> PropagationDeadline() const;  // needs mu_
 
   Sessions& sessions_;
   const std::shared_ptr<Logger> log_;

@@ -100,7 +100,7 @@ absl::StatusOr<LogFiles::Lease> LogFiles::Open(const std::string& path) {
 void LogFiles::Release(const std::string& path) {
   const std::lock_guard lock(mu_);
   if (closed_ || --files_.at(path).leases > 0) return;
-  has_news_ = true;
+  has_work_ = true;
   wake_.notify_one();
 }
 
@@ -110,11 +110,11 @@ void LogFiles::Append(std::string_view path, std::string_view line) {
   if (closed_ || found == files_.end()) return;
   File& file = found->second;
   if (file.waiting.size() + line.size() >= kMaxWaitingBytes) {
-    ++file.turned_away;
+    ++file.overflowed;
     return;
   }
   file.waiting.append(line).push_back('\n');
-  if (std::exchange(has_news_, true)) return;
+  if (std::exchange(has_work_, true)) return;
   lock.unlock();
   wake_.notify_one();
 }
@@ -122,7 +122,7 @@ void LogFiles::Append(std::string_view path, std::string_view line) {
 void LogFiles::Close() {
   const std::lock_guard lock(mu_);
   closed_ = true;
-  has_news_ = true;
+  has_work_ = true;
   wake_.notify_one();
 }
 
@@ -144,7 +144,7 @@ void LogFiles::Run() {
   std::unique_lock lock(mu_);
   while (!files_.empty()) {
     if (full.empty()) {
-      wake_.wait(lock, [&] { return has_news_; });
+      wake_.wait(lock, [&] { return has_work_; });
       // The lines that follow share its write, and wake nobody.
       wake_.wait_for(lock, kGathering, [&] { return closed_; });
     } else {
@@ -153,7 +153,7 @@ void LogFiles::Run() {
       full.clear();
       lock.lock();
     }
-    has_news_ = false;
+    has_work_ = false;
     for (auto entry = files_.begin(); entry != files_.end();) {
       auto& [path, file] = *entry;
       if (file.unwritten.empty()) TakeBatch(file);
@@ -166,9 +166,9 @@ void LogFiles::Run() {
       if (!file.unwritten.empty()) {
         full.push_back({.fd = file.batch_descriptor->fd(), .events = POLLOUT, .revents = 0});
       } else if (!file.waiting.empty()) {
-        has_news_ = true;
+        has_work_ = true;
       } else if (closed_ || file.leases == 0) {
-        file.unreported += file.turned_away;
+        file.unreported += file.overflowed;
         ReportDropped(path, file);
         auto removed = files_.extract(current);
         lock.unlock();
@@ -182,7 +182,7 @@ void LogFiles::Run() {
 
 void LogFiles::TakeBatch(File& file) {
   file.batch = std::exchange(file.waiting, {});
-  file.unreported += std::exchange(file.turned_away, 0);
+  file.unreported += std::exchange(file.overflowed, 0);
   file.unwritten = file.batch;
   file.batch_descriptor = file.descriptor;
   file.must_end_line = file.descriptor->inside_line();

@@ -51,7 +51,7 @@ class LogFiles : public std::enable_shared_from_this<LogFiles> {
     std::shared_ptr<Descriptor> descriptor;  // the thread shares it while it writes
     int leases = 0;
     std::string waiting;
-    size_t turned_away = 0;
+    size_t overflowed = 0;
 
     // The thread's own.
     std::string batch;
@@ -80,7 +80,7 @@ class LogFiles : public std::enable_shared_from_this<LogFiles> {
   std::map<std::string, File, std::less<>> files_;  // only the thread removes any
   uint64_t flushes_ = 0;
   bool running_ = false;
-  bool has_news_ = false;
+  bool has_work_ = false;
   bool closed_ = false;
 };
 

@@ -105,7 +105,7 @@ void CallObserver::Refused(Refusal reason, Deadline arrival) const {
   // The method was only a guess if the group or the path turns out not to be exported.
   if (meter == nullptr || reason == Refusal::kNotFound) return;
   if (reason == Refusal::kNoRoom) return meter->NoteRefused();
-  if (reason == Refusal::kLimited) return meter->NoteTurnedAway();
+  if (reason == Refusal::kLimited) return meter->NoteRejected();
   if (reason == Refusal::kExpired) return meter->NoteExpired(Clock::now() - arrival);
   meter->NoteUnreadable();
 }

@@ -17,7 +17,7 @@ bool CallStream::Ready(Step step) const {
     return (reader_has_more_ || !input_.empty() || input_ended_) && wire_->HasMemory();
   }
   return output_.last || (wire_ != nullptr && output_.messages.size() < kQueueBytes &&
-                          !(sending_much_ && wire_->crowded()) && wire_->HasMemory());
+                          !(wire_busy_ && wire_->output_backlogged()) && wire_->HasMemory());
 }
 
 void CallStream::Block(Step step) {
@@ -36,11 +36,11 @@ void CallStream::Block(Step step) {
 
 bool CallStream::Await(Step step, absl::AnyInvocable<void()> resume) {
   if (step == Step::kFinish) BeginFinish();
-  return Enlist(step, resume);
+  return AddWaiter(step, resume);
 }
 
 // Takes `resume` if the step has to wait.
-bool CallStream::Enlist(Step step, absl::AnyInvocable<void()>& resume) {
+bool CallStream::AddWaiter(Step step, absl::AnyInvocable<void()>& resume) {
   const Lock lock(mu_);
   if (Ready(step)) return false;
   Inbox* const inbox = Inbox::Current();
@@ -68,7 +68,7 @@ void CallStream::WakeWaiters(Lock& lock) {
     Task task = MakeTask([self = weak_from_this(), step = waiter.step,
                           resume = std::move(waiter.resume), pin = waiter.inbox]() mutable {
       const std::shared_ptr<CallStream> stream = self.lock();
-      if (stream == nullptr || !stream->Enlist(step, resume)) resume();
+      if (stream == nullptr || !stream->AddWaiter(step, resume)) resume();
     });
     if (waiter.affinity != nullptr && waiter.affinity->Resume(task)) continue;
     if (waiter.inbox != nullptr) {
@@ -231,8 +231,8 @@ CallStream::Output CallStream::TakeOutput() {
   Output taken = std::exchange(output_, {.headers = {}, .messages = {}, .last = output_.last});
   Recount();
   in_use_ = in_use_ || !taken.messages.empty();
-  const bool was_sending_much = std::exchange(sending_much_, taken.messages.size() >= kQueueBytes);
-  if (was_sending_much || sending_much_) WakeWaiters(lock);
+  const bool was_sending_much = std::exchange(wire_busy_, taken.messages.size() >= kQueueBytes);
+  if (was_sending_much || wire_busy_) WakeWaiters(lock);
   return taken;
 }
 

@@ -42,7 +42,7 @@ class CallStream final : public internal::RawStream,
 
     // Whether its connection has much output waiting, so that a stream should add to that only what
     // keeps it busy.
-    virtual bool crowded() const { return false; }
+    virtual bool output_backlogged() const { return false; }
     // False while no stream may take another step. Recheck() then follows.
     virtual bool HasMemory() const { return true; }
 
@@ -114,7 +114,7 @@ class CallStream final : public internal::RawStream,
 
   bool Ready(Step step) const;
   void BeginFinish();
-  bool Enlist(Step step, absl::AnyInvocable<void()>& resume);
+  bool AddWaiter(Step step, absl::AnyInvocable<void()>& resume);
   void Recount() {
     input_memory_.Set(input_bytes_ + reading_bytes_);
     output_memory_.Set(output_.messages.size());
@@ -147,7 +147,7 @@ class CallStream final : public internal::RawStream,
   bool finishing_ = false;
   int blocked_readers_ = 0;
   Output output_;
-  bool sending_much_ = false;  // whether the wire is busy with a full queue that it took
+  bool wire_busy_ = false;  // whether the wire is busy with a full queue that it took
   std::optional<absl::Status> aborted_;
   std::optional<absl::Status> outcome_;
   MemoryCharge input_memory_;

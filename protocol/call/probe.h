@@ -34,12 +34,12 @@ class PendingProbe : public Base {
   absl::Duration timeout() const final { return wait_.timeout; }
   const std::shared_ptr<Executor>& executor() const final { return executor_; }
   void Run() noexcept final {
-    wait_.verdict = Judge();
+    wait_.verdict = Evaluate();
     wait_.done = true;
   }
 
  private:
-  virtual absl::Status Judge() = 0;
+  virtual absl::Status Evaluate() = 0;
 
   ProbeWait& wait_;
   const std::shared_ptr<Executor> executor_ = wait_.caller;

@@ -17,7 +17,7 @@ std::optional<std::string_view> DemandedToken(const Url& url);
 bool ShowsToken(const Attachments& attachments, std::string_view token);
 
 // Registers the filters that `token=` activates: a consumer's sends the token, and a provider's
-// turns away calls that lack it.
+// rejects calls that lack it.
 absl::Status RegisterTokenFilters(ExtensionRegistry& registry);
 
 // A provider's `url` with a random token in place of `token=true`.

@@ -37,7 +37,7 @@ class Probe final : public PendingProbe<OutboundCall> {
   std::string_view name() const override { return kEchoMethod; }
 
  private:
-  absl::Status Judge() override {
+  absl::Status Evaluate() override {
     Attachments ignored;
     return Conclude(nullptr, ignored, [](ObjectReader* value) {
       return value != nullptr ? value->Skip() : absl::OkStatus();

@@ -55,7 +55,8 @@ const pb::Descriptor* ClassIndex::MessageFor(std::string_view class_name) const 
 }
 
 // The options may be wrong, and lead in a circle.
-std::string_view ClassIndex::Climb(std::string_view class_name, std::string_view goal) const {
+std::string_view ClassIndex::WalkAncestors(std::string_view class_name,
+                                           std::string_view goal) const {
   for (size_t steps = 0; class_name != goal && steps <= messages_.size(); ++steps) {
     const pb::Descriptor* const message = MessageFor(class_name);
     if (message == nullptr) break;

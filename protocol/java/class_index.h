@@ -22,14 +22,16 @@ class ClassIndex {
   bool Has(std::string_view class_name) const { return MessageFor(class_name) != nullptr; }
   // Whether it is `base`, or is known to extend it.
   bool Extends(std::string_view class_name, std::string_view base) const {
-    return Climb(class_name, base) == base;
+    return WalkAncestors(class_name, base) == base;
   }
   // The first of it and its ancestors that has no message; empty for Object.
-  std::string_view RootOf(std::string_view class_name) const { return Climb(class_name, {}); }
+  std::string_view RootOf(std::string_view class_name) const {
+    return WalkAncestors(class_name, {});
+  }
 
  private:
   void Add(const google::protobuf::Descriptor& message);
-  std::string_view Climb(std::string_view class_name, std::string_view goal) const;
+  std::string_view WalkAncestors(std::string_view class_name, std::string_view goal) const;
 
   absl::flat_hash_map<std::string, const google::protobuf::Descriptor*> messages_;
 };

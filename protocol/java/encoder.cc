@@ -68,7 +68,7 @@ std::optional<size_t> Encoder::LevelOf(Value enclosing) const {
   return wanted.empty() || wanted == open_[level] ? std::optional(level) : std::nullopt;
 }
 
-int32_t ShapeNumbers::OfPassing(const Shape& shape, absl::FunctionRef<int32_t()> define) {
+int32_t ShapeNumbers::OfTemporary(const Shape& shape, absl::FunctionRef<int32_t()> define) {
   key_ = shape.class_name;
   for (const std::string_view field : shape.fields) (key_ += '\xFF') += field;  // not in UTF-8
   const auto [entry, is_new] = passing_.try_emplace(key_);

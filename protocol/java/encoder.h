@@ -94,14 +94,14 @@ class ShapeNumbers {
  public:
   // `define()` returns the number for one that is new.
   int32_t Of(const Shape& shape, absl::FunctionRef<int32_t()> define) {
-    if (!shape.lasting) return OfPassing(shape, define);
+    if (!shape.lasting) return OfTemporary(shape, define);
     const auto [entry, is_new] = lasting_.try_emplace(&shape);
     if (is_new) entry->second = define();
     return entry->second;
   }
 
  private:
-  int32_t OfPassing(const Shape& shape, absl::FunctionRef<int32_t()> define);
+  int32_t OfTemporary(const Shape& shape, absl::FunctionRef<int32_t()> define);
 
   absl::flat_hash_map<const Shape*, int32_t> lasting_;
   absl::flat_hash_map<std::string, int32_t> passing_;

@@ -59,11 +59,11 @@ void Graph::SpendOnCopy(Value value) {
   SpendOnCopy(fields.text.size() + (fields.magnitude.size() * fields.magnitude.size()));
 }
 
-bool Graph::TryOnTheSide(absl::FunctionRef<void()> read) {
-  if (!ok() || copied_on_the_side_ > allowance_) return false;
-  std::swap(copied_, copied_on_the_side_);
+bool Graph::TrySpeculatively(absl::FunctionRef<void()> read) {
+  if (!ok() || copied_speculatively_ > allowance_) return false;
+  std::swap(copied_, copied_speculatively_);
   read();
-  std::swap(copied_, copied_on_the_side_);
+  std::swap(copied_, copied_speculatively_);
   if (!absl::IsInvalidArgument(status_)) return ok();
   status_ = absl::OkStatus();
   return false;

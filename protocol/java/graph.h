@@ -100,7 +100,7 @@ class Graph {
   void SpendOnCopy(Value value);
   // Runs `read`, whose copies have a smaller allowance of their own, and whose failure is not the
   // graph's unless memory has run out. Returns whether it succeeded.
-  bool TryOnTheSide(absl::FunctionRef<void()> read);
+  bool TrySpeculatively(absl::FunctionRef<void()> read);
 
   [[gnu::cold]] void Fail(std::string_view problem);
   // For a value that stands where `wanted` should be.
@@ -136,7 +136,7 @@ class Graph {
   size_t most_memory_ = SIZE_MAX;
   size_t allowance_ = kAllowance;
   size_t copied_ = 0;
-  size_t copied_on_the_side_ = kAllowance - (1 << 20);
+  size_t copied_speculatively_ = kAllowance - (1 << 20);
   uint16_t depth_ = 0;
   absl::Status status_;
 };

@@ -160,7 +160,7 @@ class MessageReader {
     const bool again = target.See(field);
     if (value.is_null()) return ReadNull(target, field);
     if (again || field.in_oneof) [[unlikely]] {
-      MakeWay(target, field);
+      ClearBeforeSet(target, field);
     }
     field.layout == Layout::kSingle && !field.item.is_message()
         ? ReadScalar(target, field, 0, value)
@@ -176,7 +176,7 @@ class MessageReader {
                                     : ReadCollection(target, field, value);
   }
 
-  [[gnu::cold]] void MakeWay(Target& target, const FieldMapping& field) {
+  [[gnu::cold]] void ClearBeforeSet(Target& target, const FieldMapping& field) {
     const google::protobuf::Reflection& reflection = *target.message.GetReflection();
     const google::protobuf::OneofDescriptor* const oneof = field.field->containing_oneof();
     reflection.ClearField(&target.message, field.field);
@@ -452,7 +452,7 @@ class MessageReader {
   void KeepField(Target& target, std::string_view name, Value value) {
     JavaValue::Field field;
     field.mutable_name()->assign(name);
-    const bool kept = graph_.TryOnTheSide([&] {
+    const bool kept = graph_.TrySpeculatively([&] {
       graph_.SpendOnCopy(name.size());
       ReadUntyped(value, *field.mutable_value());
     });

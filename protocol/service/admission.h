@@ -20,7 +20,7 @@ namespace tandem {
 // Under overload a deep queue fills until every call reaches its thread just before its deadline,
 // and all of them end too late. So when waiting has made calls late, the method learns how long
 // those ran, and sheds the ones that have less time left. That costs the others nothing, keeps
-// their order, and wears off as calls end in time.
+// their order, and the estimate decays as calls end in time.
 //
 // Owner: the method's Route. Threads: any; nothing is written while calls end in time, unless
 // `executes` is set.

@@ -32,8 +32,8 @@ class PoolChooser {
 
   absl::StatusOr<PoolSpec> ForService() const {
     TANDEM_ASSIGN_OR_RETURN(const bool shares, Shares(""));
-    if (!shares) return Wish(key_.ToString(), "", {OwnName("")});
-    return Wish("", "", {{prefix_, local_ ? "inproc" : Cat("pool", url_.port())}, OwnName("")});
+    if (!shares) return MakeSpec(key_.ToString(), "", {OwnName("")});
+    return MakeSpec("", "", {{prefix_, local_ ? "inproc" : Cat("pool", url_.port())}, OwnName("")});
   }
 
   // Null under a mailbox, which has one inbox for everything.
@@ -42,8 +42,8 @@ class PoolChooser {
     if (mailbox_) return std::nullopt;
     std::vector<PoolName> names = {OwnName("/streams")};
     if (shares) names.insert(names.begin(), {Cat(prefix_, "/streams"), Cat("stream", url_.port())});
-    return Wish(Cat(shares ? "" : key_.ToString(), " streams"), "", std::move(names),
-                kStreamThreads);
+    return MakeSpec(Cat(shares ? "" : key_.ToString(), " streams"), "", std::move(names),
+                    kStreamThreads);
   }
 
   absl::StatusOr<std::optional<PoolSpec>> ForMethod(std::string_view method) const {
@@ -61,7 +61,7 @@ class PoolChooser {
                                             "dispatcher=mailbox all methods share one inbox"));
     }
     const std::string scope = Cat(key_.ToString(), "/", method);
-    return Wish(scope, method, {{Cat(prefix_, "/", scope), std::string(method)}});
+    return MakeSpec(scope, method, {{Cat(prefix_, "/", scope), std::string(method)}});
   }
 
  private:
@@ -77,9 +77,9 @@ class PoolChooser {
     return shares;
   }
 
-  absl::StatusOr<PoolSpec> Wish(const std::string& scope, std::string_view method,
-                                std::vector<PoolName> names,
-                                int threads = PoolSettings().threads) const {
+  absl::StatusOr<PoolSpec> MakeSpec(const std::string& scope, std::string_view method,
+                                    std::vector<PoolName> names,
+                                    int threads = PoolSettings().threads) const {
     PoolSettings defaults{.type = extensions_.DefaultName<ThreadPool>(), .threads = threads};
     if (mailbox_) defaults.threads = std::max(2, UsableCores());
     TANDEM_ASSIGN_OR_RETURN(PoolSettings settings, PoolSettings::Read(url_, defaults, method));

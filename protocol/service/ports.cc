@@ -19,14 +19,14 @@ constexpr int kLastPort = 65535;
 
 }  // namespace
 
-// The ways into one port: for each family, its services and its codec. Threads: any.
+// The protocols of one port: for each family, its services and its codec. Threads: any.
 class Ports::PortProtocols {
  public:
-  const std::shared_ptr<ExportTable>& table(Family family) { return door(family).table; }
+  const std::shared_ptr<ExportTable>& table(Family family) { return state_of(family).table; }
 
   void Open(Family family, const CodecFactory& make_codec) {
     const std::lock_guard lock(mu_);
-    door(family).make_codec = make_codec;
+    state_of(family).make_codec = make_codec;
   }
 
   // Only a dubbo:// consumer connects and says nothing. Where just one family is served, its codec
@@ -35,21 +35,21 @@ class Ports::PortProtocols {
     const std::lock_guard lock(mu_);
     const bool like_dubbo = first_bytes.empty() || first_bytes.starts_with('\xDA');
     const bool dubbo =
-        door(Family::kDubbo).make_codec && (like_dubbo || !door(Family::kHttp).make_codec);
-    const Door& chosen = door(dubbo ? Family::kDubbo : Family::kHttp);
+        state_of(Family::kDubbo).make_codec && (like_dubbo || !state_of(Family::kHttp).make_codec);
+    const FamilyState& chosen = state_of(dubbo ? Family::kDubbo : Family::kHttp);
     return chosen.make_codec(first_bytes, chosen.table);
   }
 
  private:
-  struct Door {
+  struct FamilyState {
     const std::shared_ptr<ExportTable> table = std::make_shared<ExportTable>();
     CodecFactory make_codec;  // guarded by mu_
   };
 
-  Door& door(Family family) { return doors_[static_cast<size_t>(family)]; }
+  FamilyState& state_of(Family family) { return families_[static_cast<size_t>(family)]; }
 
   std::mutex mu_;
-  std::array<Door, 2> doors_;
+  std::array<FamilyState, 2> families_;
 };
 
 class Ports::PortExporter final : public TableExporter {

@@ -38,7 +38,7 @@ class TableExporter : public Exporter {
     return absl::OkStatus();
   }
 
-  // Turns new calls away.
+  // Rejects new calls.
   void Withdraw() {
     if (endpoint_ != nullptr) table_->Remove(*std::exchange(endpoint_, nullptr));
   }

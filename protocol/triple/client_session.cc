@@ -67,7 +67,7 @@ void ClientSession::ReturnWaiting() {
   }
 }
 
-// gRPC's servers punish frequent pings, but acknowledge empty settings at any rate.
+// gRPC's servers disconnect a client that pings often, but acknowledge empty settings at any rate.
 void ClientSession::Probe(Connection& /*connection*/) {
   nghttp2_submit_settings(raw(), NGHTTP2_FLAG_NONE, nullptr, 0);
   ScheduleSend();

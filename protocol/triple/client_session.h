@@ -26,7 +26,7 @@ class ClientSession final : public Http2Session {
   ClientSession(Link& link, bool pings_when_idle)
       : Http2Session(Side::kConsumer), link_(link), pings_when_idle_(pings_when_idle) {}
 
-  bool MindsSilence() const override { return pings_when_idle_ || stream_count() > 0; }
+  bool EnforcesHeartbeatTimeout() const override { return pings_when_idle_ || stream_count() > 0; }
 
   bool MayPauseReading() const override { return false; }
   void Probe(Connection& connection) override;

@@ -121,8 +121,9 @@ bool ClientStream::Refill() {
   if (cancelled_) return false;
   if (!request_.streams_requests) return true;
   if (messages_ == nullptr || over_.load()) return false;
-  crowded_.store(connection_->back_pressure().unread_bytes() > context_->settings().outbox,
-                 std::memory_order_relaxed);
+  output_backlogged_.store(
+      connection_->back_pressure().unread_bytes() > context_->settings().outbox,
+      std::memory_order_relaxed);
   CallStream::Output output = messages_->TakeOutput();
   Queue(std::move(output.messages));
   return output.last;

@@ -67,7 +67,9 @@ class ClientStream final : public Http2Stream {
   void Abandon();
   bool CanResend();
   void Resume(Task task) override;
-  bool crowded() const override { return crowded_.load(std::memory_order_relaxed); }
+  bool output_backlogged() const override {
+    return output_backlogged_.load(std::memory_order_relaxed);
+  }
 
  private:
   friend class ClientSession;
@@ -95,7 +97,7 @@ class ClientStream final : public Http2Stream {
 
   const std::shared_ptr<Link> link_;
   Request request_;
-  std::atomic<bool> crowded_{false};
+  std::atomic<bool> output_backlogged_{false};
   std::atomic<bool> over_{false};  // whether the call has left its exchange, or is about to
 
   std::shared_ptr<Connection> connection_;

@@ -130,7 +130,7 @@ absl::StatusOr<bool> DecodeMessage(std::string_view& messages, size_t payload,
   return TakeMessage(messages, payload, [&](std::string_view content) {
     if (wrapping != nullptr) return wrapping->Unwrap(content, message);
     if (const auto wrapper = WrapperView::Parse(content);
-        wrapper && wrapper->IsMeantAsOne(*message.GetDescriptor(), suspect)) {
+        wrapper && wrapper->IsWrapperRatherThan(*message.GetDescriptor(), suspect)) {
       return UnwantedWrapper(*message.GetDescriptor());
     }
     absl::Status parsed = ParseMessage({&content, 1}, message);

@@ -26,7 +26,7 @@ absl::StatusOr<std::string> EncodeMessage(const internal::OutgoingMessage& messa
 // whether it was compressed.
 absl::StatusOr<bool> TakeMessage(std::string_view& messages, size_t payload,
                                  absl::FunctionRef<absl::Status(std::string_view content)> read);
-// Without `wrapping`, Triple's wrapper is an error, and `suspect` is as for IsMeantAsOne().
+// Without `wrapping`, Triple's wrapper is an error, and `suspect` is as for IsWrapperRatherThan().
 absl::StatusOr<bool> DecodeMessage(std::string_view& messages, size_t payload,
                                    google::protobuf::Message& message,
                                    const Wrapping* wrapping = nullptr, bool suspect = false);

@@ -28,7 +28,7 @@ std::string_view PathIn(std::string_view target) {
   return path == std::string_view::npos ? "/" : target.substr(path);
 }
 
-std::string DescribeStranger(std::string_view bytes) {
+std::string DescribeNonHttp(std::string_view bytes) {
   if (bytes.starts_with('\x16')) {
     return "these bytes look like TLS, but this port is plaintext; use http://, or export with "
            "ssl-enabled=true";
@@ -82,7 +82,7 @@ class Http1Parser::Beast final : public http::basic_parser<true> {
   void Explain(const error_code& error, std::string_view bytes) {
     if (error == http::error::header_limit) return RefuseHeaders();
     Refuse(400, has_first_line_ ? Cat("the request breaks HTTP/1.1: ", error.message())
-                                : DescribeStranger(bytes));
+                                : DescribeNonHttp(bytes));
   }
 
   void AdmitBody(uint64_t size) {

@@ -53,7 +53,7 @@ class Http1Session final : public Codec {
   void SendHeartbeat(Connection& /*connection*/) override {}
   // HTTP/1 can say so only in a response. Closing now would lose a request that is on its way.
   void SendGoodbye(Connection& /*connection*/) override { leaving_ = true; }
-  bool MindsSilence() const override { return !running(); }
+  bool EnforcesHeartbeatTimeout() const override { return !running(); }
   size_t AwaitedBytes() const override { return running() ? 0 : memory_.bytes(); }
   void OnWritten() override;
   void OnClosed() override;

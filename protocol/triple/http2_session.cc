@@ -364,16 +364,16 @@ bool Http2Session::MayAssemble(const Http2Stream& stream) {
   const BackPressure::Credit credit = connection_->back_pressure().AskForCredit();
   if (credit == BackPressure::Credit::kNone) return false;
   if (credit == BackPressure::Credit::kAll && assembling_ <= kMaxAssembling) return true;
-  const Http2Stream* const favoured = Find(favoured_);
-  if (favoured == nullptr || !favoured->WantsInput()) favoured_ = stream.id();
-  return favoured_ == stream.id();
+  const Http2Stream* const priority_stream = Find(priority_stream_);
+  if (priority_stream == nullptr || !priority_stream->WantsInput()) priority_stream_ = stream.id();
+  return priority_stream_ == stream.id();
 }
 
 void Http2Session::SetAssembling(Http2Stream& stream, size_t bytes) {
   const size_t before = std::exchange(stream.assembling_, bytes);
   assembling_ += bytes - before;
   if (bytes >= before) return;
-  if (favoured_ == stream.id()) favoured_ = 0;
+  if (priority_stream_ == stream.id()) priority_stream_ = 0;
   for (const int32_t id : std::exchange(starved_, {})) {
     if (Http2Stream* starved = Find(id)) Credit(*starved);
   }

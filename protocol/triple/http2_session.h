@@ -55,7 +55,7 @@ class Http2Session : public Codec {
   static constexpr double kIdleFrameBurst = 10'000;
   static constexpr double kIdleFramesPerSecond = 2'000;
   // A setting of our own, by which Tandem peers know each other: the resets a second that are
-  // welcome.
+  // allowed.
   static constexpr int32_t kResetRateSetting = 0xF7A0;
   static constexpr uint32_t kAnyResetRate = 1'000'000'000;
 
@@ -146,7 +146,8 @@ class Http2Session : public Codec {
   MemoryCharge memory_;
   size_t head_bytes_ = 0;
   size_t assembling_ = 0;
-  int32_t favoured_ = 0;  // the stream that may go on while messages are let in one at a time
+  int32_t priority_stream_ =
+      0;  // the stream that may go on while messages are let in one at a time
   absl::flat_hash_set<int32_t> starved_;
 };
 

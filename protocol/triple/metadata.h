@@ -21,7 +21,7 @@ using Headers = std::vector<std::pair<std::string, std::string>>;
 // For one block of headers, each counted as HTTP/2 does: its name, its value and 32 bytes.
 inline constexpr size_t kMaxHeaderBytes = 32 * 1024;
 
-// The trailer that says that a call was turned away before its handler ran.
+// The trailer that says that a call was rejected before its handler ran.
 inline constexpr std::string_view kRefusedKey = "tandem-refused";
 
 // The header that says that a wrapped reply holds an exception, and the trailer with which a Tandem

@@ -144,7 +144,7 @@ absl::Status RequestHead::ChooseByWrapper(std::string_view content, Target& targ
     const bool renamed = rpc->method->name() != name;
     const bool surely_wrapped = renamed && from_other_dubbo() && !MayTakeProtobuf(*rpc);
     const bool suspect = renamed || from_other_dubbo() || request.field_count() == 0;
-    if (!surely_wrapped && !(wrapper && wrapper->IsMeantAsOne(request, suspect))) {
+    if (!surely_wrapped && !(wrapper && wrapper->IsWrapperRatherThan(request, suspect))) {
       target.route = rpc;
       return absl::OkStatus();
     }

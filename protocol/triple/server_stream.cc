@@ -170,7 +170,7 @@ void ServerStream::Resume(Task task) {
   }
 }
 
-bool ServerStream::crowded() const {
+bool ServerStream::output_backlogged() const {
   return connection_->back_pressure().unread_bytes() > context_->settings().outbox;
 }
 

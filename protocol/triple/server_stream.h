@@ -24,7 +24,7 @@ class ServerStream final : public Http2Stream, public ReplyPath, private EventLo
   absl::StatusOr<bool> Decode(std::string_view& messages,
                               google::protobuf::Message& message) const override;
   void Resume(Task task) override;
-  bool crowded() const override;
+  bool output_backlogged() const override;
   bool HasMemory() const override;
 
   // Called twenty times over the time that a stop is given. Ends a streaming call that is idle.

@@ -68,7 +68,7 @@ class Probe final : public PendingProbe<OutboundCall> {
 
   // gRPC's stock health service knows no name unless it is told, so only ours is believed when it
   // says that there is no such service.
-  absl::Status Judge() override {
+  absl::Status Evaluate() override {
     if (!reply || !reply->has_grpc_status) {
       // dubbo-go says with a bare 404 that it has no health service.
       const absl::Status& fault = reply ? reply->status : *outcome;

@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kDefaultPort = 50051;
 // gRPC's servers hang up on a client that pings more often than every five minutes.
-constexpr std::string_view kPoliteHeartbeat = "360000";
+constexpr std::string_view kGrpcSafeHeartbeat = "360000";
 
 class TripleProtocol final : public Protocol {
  public:
@@ -32,7 +32,7 @@ class TripleProtocol final : public Protocol {
     TANDEM_ASSIGN_OR_RETURN(const Startup startup, ReadStartup(url));
     const bool own_heartbeat = url.Get("heartbeat").has_value();
     Url settings = url;
-    if (!own_heartbeat) settings.Set("heartbeat", kPoliteHeartbeat);
+    if (!own_heartbeat) settings.Set("heartbeat", kGrpcSafeHeartbeat);
     TANDEM_ASSIGN_OR_RETURN(
         const std::shared_ptr<ExchangeClient> client,
         transporter_.Connect(settings, kDefaultPort, [own_heartbeat](Link& link) {

@@ -114,7 +114,8 @@ std::optional<WrapperView> WrapperView::Parse(std::string_view bytes) {
   return view;
 }
 
-bool WrapperView::IsMeantAsOne(const google::protobuf::Descriptor& type, bool suspect) const {
+bool WrapperView::IsWrapperRatherThan(const google::protobuf::Descriptor& type,
+                                      bool suspect) const {
   return (suspect || !types.empty()) && std::ranges::count(kSerializations, serialization) > 0 &&
          std::ranges::all_of(types, IsClassName) && !IsDeclaredLikeWrapper(type);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 // For a plain Java interface, Dubbo sends each message as a wrapper around serialized objects.
-// Nothing announces that, and protobuf would gladly parse a wrapper as some other message.
+// Nothing announces that, and protobuf would silently parse a wrapper as some other message.
 
 #include <atomic>
 #include <forward_list>
@@ -27,9 +27,9 @@ struct WrapperView {
   static std::optional<WrapperView> Parse(std::string_view bytes);
 
   // Whether they are one rather than a message of `type`. That of a call without arguments holds
-  // only a word, as an honest message may, so it counts only if `suspect`. A type that is declared
-  // like a wrapper is meant to read one.
-  bool IsMeantAsOne(const google::protobuf::Descriptor& type, bool suspect) const;
+  // only a word, as an ordinary message may, so it counts only if `suspect`. A type that is
+  // declared like a wrapper is meant to read one.
+  bool IsWrapperRatherThan(const google::protobuf::Descriptor& type, bool suspect) const;
 
   std::string_view serialization;
   absl::InlinedVector<std::string_view, 4> values;

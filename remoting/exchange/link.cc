@@ -17,7 +17,7 @@ absl::Duration WithJitter(absl::Duration delay) {
   return delay * std::uniform_real_distribution(0.8, 1.2)(random);
 }
 
-// `silence.timeout` is counted in ticks, so a process that has stalled does not blame its
+// `silence.timeout` is counted in ticks, so a stall of this process does not time out its
 // providers.
 constexpr int kTicksUntilProbe = 2;
 constexpr int kTicksUntilUnavailable = 3;
@@ -43,7 +43,7 @@ bool Link::available() const {
   const Deadline stopping_until = stopping_until_.load(std::memory_order_relaxed);
   if (stopping_until != Deadline() && Clock::now() < stopping_until) return false;
   if (!connected()) return dials_on_demand_.load(std::memory_order_relaxed);
-  return !silent_.load(std::memory_order_relaxed) && !clogged_.load(std::memory_order_relaxed);
+  return !silent_.load(std::memory_order_relaxed) && !send_blocked_.load(std::memory_order_relaxed);
 }
 
 // A sibling takes no call until the provider has said how many it may.
@@ -120,7 +120,7 @@ void Link::OnAttemptFailed(const absl::Status& cause) {
 
 void Link::Use(const std::shared_ptr<Connection>& connection) {
   if (std::exchange(failing_, false)) context_->log().Log(LogLevel::kInfo, "connected to ", peer());
-  if (silent_.load(std::memory_order_relaxed)) connection->AskForSignOfLife();
+  if (silent_.load(std::memory_order_relaxed)) connection->ProbeLiveness();
   silent_ticks_ = 0;
   Lock lock(mu_);
   if (!connections_.empty()) connection->set_max_calls(0);
@@ -157,7 +157,7 @@ void Link::OnClosed(Connection& connection, const absl::Status& why) {
   if (connection.fell_silent()) silent_.store(true, std::memory_order_relaxed);
   Retire(connection);
   const auto on_it = [&](const PendingCall& call) { return call.sent_on == &connection; };
-  if (connection.turned_away()) {
+  if (connection.handshake_rejected()) {
     {
       const std::lock_guard lock(mu_);
       for (PendingCall* call : calls_.Select(on_it)) call->never_ran = true;
@@ -219,7 +219,7 @@ void Link::WatchSilence() {
     for (const auto& connection : connections_) in_use.push_back(connection.get());
     std::ranges::sort(in_use);
     in_use.erase(std::ranges::unique(in_use).begin(), in_use.end());
-    for (Connection* connection : in_use) connection->AskForSignOfLife();
+    for (Connection* connection : in_use) connection->ProbeLiveness();
   }
   lock.unlock();
   if (ticks >= kTicksUntilUnavailable) silent_.store(true, std::memory_order_relaxed);

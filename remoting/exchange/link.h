@@ -64,7 +64,7 @@ class Link final : public Exchange, public Connection::Owner {
   // link is not available() until a dial has failed, or kLastRetry has passed. The loop only.
   void ExpectStop() { stopping_until_.store(After(kLastRetry), std::memory_order_relaxed); }
 
-  // Sends a call again that `connection` turned away unrun. The loop only.
+  // Sends a call again that `connection` rejected without running it. The loop only.
   void Resend(uint64_t id, const Connection& connection);
 
   std::shared_ptr<Link> self() { return std::static_pointer_cast<Link>(shared_from_this()); }
@@ -118,7 +118,7 @@ class Link final : public Exchange, public Connection::Owner {
   std::atomic<bool> silent_{false};
   std::atomic<Deadline> stopping_until_{Deadline()};
 
-  std::atomic<bool> clogged_{false};          // whether calls wait for the provider to read
+  std::atomic<bool> send_blocked_{false};     // whether calls wait for the provider to read
   std::atomic<int> unpooled_calls_{0};        // written under mu_
   std::atomic<size_t> large_reply_bytes_{0};  // of the latest
   MemoryAccount requests_;                    // that wait to be sent

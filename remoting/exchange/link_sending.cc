@@ -104,7 +104,7 @@ void Link::SendWaiting(Lock& lock) {
     if (call->one_way) one_ways.push_back(call->info.id);
     if (left_queue_ != nullptr) left_queue_->notify_all();
   }
-  clogged_.store(call != nullptr && FreeConnection() != nullptr, std::memory_order_relaxed);
+  send_blocked_.store(call != nullptr && FreeConnection() != nullptr, std::memory_order_relaxed);
   if (!waiting_.empty() && !connections_.empty() && !std::exchange(polling_, true)) {
     loop_->Post([link = self()] { link->Poll(); });
   }
@@ -195,7 +195,7 @@ void Link::Poll() {
   }
   lock.lock();
   polling_ = !paused_.empty() || (!waiting_.empty() && !connections_.empty());
-  if (waiting_.empty()) clogged_.store(false, std::memory_order_relaxed);
+  if (waiting_.empty()) send_blocked_.store(false, std::memory_order_relaxed);
   if (polling_) poll_timer_->Start(kPollPeriod);
 }
 

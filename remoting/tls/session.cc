@@ -45,7 +45,7 @@ class Session final : public TlsSession {
 
   bool has_output() const override { return !output_.empty(); }
   bool established() const override { return established_; }
-  bool turned_away() const override { return turned_away_; }
+  bool handshake_rejected() const override { return handshake_rejected_; }
   std::span<const std::string> peer_identities() const override { return identities_; }
 
  private:
@@ -70,7 +70,7 @@ class Session final : public TlsSession {
   bool heard_ = false;
   bool heard_text_ = false;
   bool established_ = false;
-  bool turned_away_ = false;
+  bool handshake_rejected_ = false;
 };
 
 // OpenSSL's memory BIOs would copy every byte once more, and never shrink.
@@ -212,11 +212,11 @@ void Session::Close() {
 absl::Status Session::Check(int result) {
   if (SSL_get_error(ssl_.get(), result) == SSL_ERROR_WANT_READ) return absl::OkStatus();
   const int reason = ERR_GET_REASON(ERR_peek_error());
-  turned_away_ = is_client() && !heard_text_ && IsCertificateAlert(reason);
+  handshake_rejected_ = is_client() && !heard_text_ && IsCertificateAlert(reason);
   const std::string why = Explain(reason);
   ssl_.reset();
-  return absl::UnavailableError(
-      Cat(established_ && !turned_away_ ? "TLS failed: " : "the TLS handshake failed: ", why));
+  return absl::UnavailableError(Cat(
+      established_ && !handshake_rejected_ ? "TLS failed: " : "the TLS handshake failed: ", why));
 }
 
 std::string Session::Explain(int reason) const {

@@ -41,7 +41,7 @@ class TlsSession {
   virtual bool established() const = 0;
   // In TLS 1.3 a client is done with the handshake before the server has judged its certificate.
   // This says that the verdict was no, so the server has read nothing that was sent since.
-  virtual bool turned_away() const = 0;
+  virtual bool handshake_rejected() const = 0;
   // The names in the peer's verified certificate. Any thread, once established.
   virtual std::span<const std::string> peer_identities() const = 0;
 };

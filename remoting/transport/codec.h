@@ -39,14 +39,14 @@ class Codec {
   // Asks the peer for a sign of life.
   virtual void SendHeartbeat(Connection& connection) = 0;
 
-  // The same, in a way that no peer minds every few seconds.
+  // The same, in a form that peers accept every few seconds.
   virtual void Probe(Connection& connection) { SendHeartbeat(connection); }
 
   // Tells the peer to send no new calls.
   virtual void SendGoodbye(Connection& connection) = 0;
 
   // While this is false, the peer may be silent for as long as it likes.
-  virtual bool MindsSilence() const { return true; }
+  virtual bool EnforcesHeartbeatTimeout() const { return true; }
 
   // False while what the connection holds can be freed only by reading on, as when a running call
   // waits for more of the peer's bytes. The codec then slows the peer by its own flow control.

@@ -29,11 +29,11 @@ constexpr size_t kSmallestRead = 2 * 1024;
 // Below this, copying costs less than a read that cannot take the next messages too.
 constexpr size_t kLeastReadInPlace = 96 * 1024;
 
-// How long other threads' frames may wait for company.
+// How long other threads' frames may wait to be batched.
 constexpr absl::Duration kLongestGathering = absl::Milliseconds(1);
 
-// Silence is counted in ticks and not read off the clock, so a stalled process does not blame its
-// peers for the stall.
+// Silence is counted in ticks and not read off the clock, so a stall of this process does not time
+// out its peers.
 constexpr int kTicksPerHeartbeat = 3;
 // Well within a consumer's `silence.timeout`.
 constexpr absl::Duration kHeldBackTick = absl::Seconds(2);
@@ -195,7 +195,7 @@ void Connection::Resume() {
   UpdateWatch();
 }
 
-// A peer is not to blame for what we do not read.
+// A peer does not count as stalled while we are not reading from it.
 void Connection::ReviewProgress(uint32_t round) {
   if (!socket_) return;
   const size_t awaited = (write_blocked_ ? unsent_bytes() : 0) +
@@ -397,7 +397,7 @@ void Connection::OnAlarm() {
     if (!write_blocked_) codec_->SendHeartbeat(*this);
     return;
   }
-  silent_ticks_ = codec_->MindsSilence() ? silent_ticks_ + 1 : 0;
+  silent_ticks_ = codec_->EnforcesHeartbeatTimeout() ? silent_ticks_ + 1 : 0;
   if (silent_ticks_ == 0) return;
   if (silent_ticks_ * tick >= settings().heartbeat_timeout) {
     fell_silent_ = true;
@@ -418,7 +418,7 @@ void Connection::SayGoodbye() {
   });
 }
 
-void Connection::AskForSignOfLife() {
+void Connection::ProbeLiveness() {
   loop_->Post([self = self()] {
     if (self->socket_) self->codec_->Probe(*self);
   });

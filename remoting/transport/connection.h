@@ -83,7 +83,7 @@ class Connection final : public EventSource,
   std::span<const std::string> peer_identities() const;
   // Whether the peer refused the connection for its TLS, or lack of it, before reading any call.
   // The loop only.
-  bool turned_away() const { return turned_away_; }
+  bool handshake_rejected() const { return handshake_rejected_; }
 
   // Whether it was closed for the peer's silence. The loop only.
   bool fell_silent() const { return fell_silent_; }
@@ -115,7 +115,7 @@ class Connection final : public EventSource,
   void Close(absl::Status why);
   void CloseWhenFlushed();
   void SayGoodbye();
-  void AskForSignOfLife();
+  void ProbeLiveness();
   void AwaitMemory();
   void FailSoon(absl::Status why);
 
@@ -255,7 +255,7 @@ class Connection final : public EventSource,
   bool closing_ = false;
   bool announced_ = false;  // to the codec and the handler
   bool heard_ = false;
-  bool turned_away_ = false;
+  bool handshake_rejected_ = false;
   bool fell_silent_ = false;
 };
 

@@ -51,7 +51,7 @@ void Connection::SendTlsOutput() {
 
 void Connection::Decrypt(std::string_view bytes) {
   const TlsSession::Input input = tls_->Decrypt(bytes);
-  turned_away_ = tls_->turned_away();
+  handshake_rejected_ = tls_->handshake_rejected();
   SendTlsOutput();
   if (!announced_ && tls_->established()) {
     timer_.reset();
@@ -67,7 +67,7 @@ void Connection::Decrypt(std::string_view bytes) {
 // Both sides get to know why: a provider's answer is no TLS record, and a consumer has had an alert
 // in place of any reply.
 void Connection::RefuseTls() {
-  turned_away_ = true;
+  handshake_rejected_ = true;
   if (side() == Side::kProvider) Enqueue("this port does not speak TLS\r\n", std::nullopt);
   Fail(absl::UnavailableError(
       "the peer speaks TLS; ssl-enabled=true must be on both sides or neither"));

@@ -17,7 +17,7 @@ constexpr std::chrono::milliseconds kShortestLoan(10);
 // Longer than a poll's pause, and than most handlers take to make their first output.
 constexpr std::chrono::milliseconds kShortestTurn(50);
 
-// A stall is counted in reviews, so a process that has itself stalled blames no peer. The shorter
+// A stall is counted in reviews, so a stall of this process closes no connection. The shorter
 // patience is for when most callers of the port are waiting.
 constexpr absl::Duration kReviewPeriod = absl::Milliseconds(125);
 constexpr int kPatience = 24;

@@ -6,7 +6,7 @@
 
 namespace tandem {
 
-std::unique_ptr<Codec> Sniffer::GiveWay(Connection& connection, std::string_view first_bytes) {
+std::unique_ptr<Codec> Sniffer::SwitchCodec(Connection& connection, std::string_view first_bytes) {
   std::unique_ptr<Codec> chosen = choose_(first_bytes);
   if (chosen == nullptr) return nullptr;
   std::unique_ptr<Codec> self = connection.ReplaceCodec(std::move(chosen));
@@ -18,7 +18,7 @@ std::unique_ptr<Codec> Sniffer::GiveWay(Connection& connection, std::string_view
 absl::Status Sniffer::Decode(Connection& connection, std::string_view bytes,
                              std::vector<MessagePtr>& messages) {
   if (!undecided_.empty()) bytes = undecided_.append(bytes);
-  if (const auto self = GiveWay(connection, bytes)) {
+  if (const auto self = SwitchCodec(connection, bytes)) {
     return connection.codec().Decode(connection, bytes, messages);
   }
   if (undecided_.empty()) undecided_ = bytes;
@@ -26,14 +26,14 @@ absl::Status Sniffer::Decode(Connection& connection, std::string_view bytes,
 }
 
 void Sniffer::SendHeartbeat(Connection& connection) {
-  if (const auto self = GiveWay(connection, undecided_)) {
+  if (const auto self = SwitchCodec(connection, undecided_)) {
     connection.codec().SendHeartbeat(connection);
   }
 }
 
 void Sniffer::SendGoodbye(Connection& connection) {
   owes_goodbye_ = true;
-  GiveWay(connection, undecided_);
+  SwitchCodec(connection, undecided_);
 }
 
 }  // namespace tandem

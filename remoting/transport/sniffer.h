@@ -27,7 +27,7 @@ class Sniffer final : public Codec {
 
  private:
   // Returns this object, which the connection no longer owns, or null if it is too early.
-  std::unique_ptr<Codec> GiveWay(Connection& connection, std::string_view first_bytes);
+  std::unique_ptr<Codec> SwitchCodec(Connection& connection, std::string_view first_bytes);
 
   const Choose choose_;
   std::string undecided_;

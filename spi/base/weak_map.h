@@ -21,7 +21,7 @@ class WeakMap {
     entries_[key] = value;
   }
 
-  std::vector<std::shared_ptr<Value>> Living() const {
+  std::vector<std::shared_ptr<Value>> LiveValues() const {
     std::vector<std::shared_ptr<Value>> living;
     for (const auto& [key, weak] : entries_) {
       if (std::shared_ptr<Value> value = weak.lock()) living.push_back(std::move(value));

@@ -47,7 +47,7 @@ struct MethodFigures {
   uint64_t generation = 0;
   uint64_t in_progress = 0;
   std::array<uint64_t, kCodes> ended{};  // the calls that began, by status code
-  // A provider's calls that never began: turned away by a pool, past their deadline when their
+  // A provider's calls that never began: rejected by a pool, past their deadline when their
   // turn came, or unreadable.
   uint64_t refused = 0;
   uint64_t expired = 0;
@@ -70,7 +70,7 @@ struct RunningCall {
   int thread = 0;  // the kernel's id of the thread that it holds, or 0 if it holds none
 };
 
-// A spell in which a pool refused calls, and who had its threads at the last look.
+// A period in which a pool refused calls, and who had its threads at the last look.
 struct Exhaustion {
   struct Holder {
     MethodName name;

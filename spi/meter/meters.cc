@@ -22,8 +22,8 @@ constexpr unsigned kMostShards = 32;
 constexpr int kMostProbes = 16;
 // While a pool refuses calls, its threads are looked at this often.
 constexpr absl::Duration kLookInterval = absl::Milliseconds(100);
-// Refusals that are further apart are two spells, and a spell is logged this often.
-constexpr absl::Duration kSpellGap = absl::Seconds(10);
+// Refusals that are further apart are two episodes, and an episode is logged this often.
+constexpr absl::Duration kEpisodeGap = absl::Seconds(10);
 
 size_t ShardCount() {
   static const size_t kCount =
@@ -57,7 +57,9 @@ void ForEachCall(std::span<const CallSlot> slots, Visit visit) {
 MethodMeter::MethodMeter(Meters& owner, MethodName name)
     : owner_(owner), name_(std::move(name)), shards_(ShardCount()) {}
 
-MethodMeter::Shard& MethodMeter::Mine() { return shards_[sched_getcpu() & (shards_.size() - 1)]; }
+MethodMeter::Shard& MethodMeter::LocalShard() {
+  return shards_[sched_getcpu() & (shards_.size() - 1)];
+}
 
 void MethodMeter::Buckets::Add(Clock::duration sample) {
   const int64_t ns = Nanoseconds(sample);
@@ -75,7 +77,7 @@ void MethodMeter::Buckets::AddTo(Histogram& total) const {
 }
 
 void MethodMeter::End(absl::StatusCode code, Clock::duration run) {
-  Shard& shard = Mine();
+  Shard& shard = LocalShard();
   shard.run.Add(run);
   const int64_t ns = Nanoseconds(run);
   shard.last_ns.store(ns, kRelaxed);
@@ -88,7 +90,7 @@ void MethodMeter::End(absl::StatusCode code, Clock::duration run) {
 }
 
 CallSlot* MethodMeter::BeginServing(Deadline arrival, Deadline now) {
-  Shard& shard = Mine();
+  Shard& shard = LocalShard();
   Add(shard.begun);
   shard.wait.Add(now - arrival);
   CallSlot* slot = owner_.Claim(*this);
@@ -108,7 +110,7 @@ void MethodMeter::EndServing(CallSlot* slot, absl::StatusCode code, Clock::durat
 }
 
 void MethodMeter::NoteRefused() {
-  NoteTurnedAway();
+  NoteRejected();
   const Deadline now = Clock::now();
   Deadline due = next_look_.load(kRelaxed);
   if (now >= due && next_look_.compare_exchange_strong(due, After(kLookInterval, now), kRelaxed)) {
@@ -117,7 +119,7 @@ void MethodMeter::NoteRefused() {
 }
 
 void MethodMeter::NoteExpired(Clock::duration wait) {
-  Shard& shard = Mine();
+  Shard& shard = LocalShard();
   Add(shard.expired);
   shard.wait.Add(wait);
 }
@@ -234,27 +236,29 @@ void Meters::NoteExhaustion(const std::string& pool) {
     holder.oldest = std::max(holder.oldest, age);
   });
   const absl::Time now = absl::Now();
-  Exhaustion spell{.pool = pool, .first = now, .last = now, .holders = {}};
-  for (auto& [meter, holder] : by_method) spell.holders.push_back(std::move(holder));
-  std::ranges::sort(spell.holders, std::greater(), &Exhaustion::Holder::threads);
+  Exhaustion episode{.pool = pool, .first = now, .last = now, .holders = {}};
+  for (auto& [meter, holder] : by_method) episode.holders.push_back(std::move(holder));
+  std::ranges::sort(episode.holders, std::greater(), &Exhaustion::Holder::threads);
 
   const auto earlier = std::ranges::find(exhaustions_, pool, &Exhaustion::pool);
-  const bool goes_on = earlier != exhaustions_.end() && now - earlier->last < kSpellGap;
-  if (!spell.holders.empty() && (!goes_on || now - last_warning_ >= kSpellGap)) {
+  const bool goes_on = earlier != exhaustions_.end() && now - earlier->last < kEpisodeGap;
+  if (!episode.holders.empty() && (!goes_on || now - last_warning_ >= kEpisodeGap)) {
     last_warning_ = now;
-    log_->WarnNoisy(
-        "the threads of ", pool, " are held by ",
-        absl::StrJoin(spell.holders, ", ", [](std::string* out, const Exhaustion::Holder& holder) {
-          absl::StrAppend(out, holder.name.service, "/", holder.name.method, " (", holder.threads,
-                          ", the oldest for ", absl::ToInt64Milliseconds(holder.oldest), " ms)");
-        }));
+    log_->WarnNoisy("the threads of ", pool, " are held by ",
+                    absl::StrJoin(episode.holders, ", ",
+                                  [](std::string* out, const Exhaustion::Holder& holder) {
+                                    absl::StrAppend(
+                                        out, holder.name.service, "/", holder.name.method, " (",
+                                        holder.threads, ", the oldest for ",
+                                        absl::ToInt64Milliseconds(holder.oldest), " ms)");
+                                  }));
   }
   if (goes_on) {
-    spell.first = earlier->first;
-    if (spell.holders.empty()) spell.holders = std::move(earlier->holders);
+    episode.first = earlier->first;
+    if (episode.holders.empty()) episode.holders = std::move(earlier->holders);
     exhaustions_.erase(earlier);
   }
-  exhaustions_.push_front(std::move(spell));
+  exhaustions_.push_front(std::move(episode));
   if (exhaustions_.size() > kMostExhaustions) exhaustions_.pop_back();
 }
 

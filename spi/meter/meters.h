@@ -37,19 +37,19 @@ class MethodMeter {
   const MethodName& name() const { return name_; }
 
   // Each Begin is followed by one End, on any thread.
-  void Begin() { Add(Mine().begun); }
+  void Begin() { Add(LocalShard().begun); }
   void End(absl::StatusCode code, Clock::duration run);
 
   // A provider's Begin, on the thread that will run the call. The slot is the caller's until it
-  // passes it to EndServing(). It is null if the table is crowded.
+  // passes it to EndServing(). It is null if the table has no free slot.
   CallSlot* BeginServing(Deadline arrival, Deadline now);
   void EndServing(CallSlot* slot, absl::StatusCode code, Clock::duration run);
 
   // The first is for a full pool, and records what holds its threads.
   void NoteRefused();
-  void NoteTurnedAway() { Add(Mine().refused); }
+  void NoteRejected() { Add(LocalShard().refused); }
   void NoteExpired(Clock::duration wait);
-  void NoteUnreadable() { Add(Mine().unreadable); }
+  void NoteUnreadable() { Add(LocalShard().unreadable); }
 
   MethodFigures Read() const;
 
@@ -80,7 +80,7 @@ class MethodMeter {
   static void Add(Counter& counter, uint64_t amount = 1) {
     counter.fetch_add(amount, std::memory_order_relaxed);
   }
-  Shard& Mine();
+  Shard& LocalShard();
 
   Meters& owner_;
   const MethodName name_;

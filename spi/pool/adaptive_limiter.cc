@@ -87,10 +87,11 @@ class MethodLimit {
     // A change shows only in the calls that began after it.
     if (now - since_ < std::max<Clock::duration>(kWindow, ran)) return;
     const double mean = shares_ / calls_;
-    if (late_ > least && late_ * kCallsPerLate > calls_ && mean > kAim) {
-      limit_ = std::max(least, static_cast<int>(std::min(limit_, in_flight_) * kAim / mean));
+    if (late_ > least && late_ * kCallsPerLate > calls_ && mean > kTargetShare) {
+      limit_ =
+          std::max(least, static_cast<int>(std::min(limit_, in_flight_) * kTargetShare / mean));
     } else if (limit_ != kNoLimit && late_ == 0) {
-      const int step = mean < kAim / 2 ? limit_ : 1 + (limit_ / 16);
+      const int step = mean < kTargetShare / 2 ? limit_ : 1 + (limit_ / 16);
       limit_ = in_flight_ < limit_ / 4 ? kNoLimit : limit_ + step;
     }
     since_ = now;
@@ -101,7 +102,7 @@ class MethodLimit {
  private:
   static constexpr milliseconds kWindow{100};
   static constexpr int kCallsPerLate = 10;
-  static constexpr double kAim = 0.6;
+  static constexpr double kTargetShare = 0.6;
   static constexpr double kLargestShare = 4;
 
   int in_flight_ = 0;

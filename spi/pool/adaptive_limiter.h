@@ -13,8 +13,8 @@ namespace tandem {
 // is then kept just long enough to keep the threads busy, until calls are no longer refused.
 //
 // A method whose calls run past their deadlines may be waiting for something that more threads only
-// crowd. It gets as many calls at once as would have ended in time, by Little's law, and more again
-// while they do.
+// overload. It gets as many calls at once as would have ended in time, by Little's law, and more
+// again while they do.
 std::shared_ptr<LimiterFactory> MakeAdaptiveLimiterFactory(int cores);
 
 }  // namespace tandem

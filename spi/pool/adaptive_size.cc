@@ -25,13 +25,13 @@ std::vector<pid_t> AdaptiveSize::LatestWorkers() const {
 
 // Threads that were woken together are all runnable for a moment, so it takes two looks to shrink.
 int AdaptiveSize::NextLimit(const Load& load) {
-  const bool crowded = load.runnable > kMostRunnablePerCore * cores_;
-  if (std::exchange(was_crowded_, crowded) && crowded) {
+  const bool oversubscribed = load.runnable > kMostRunnablePerCore * cores_;
+  if (std::exchange(was_oversubscribed_, oversubscribed) && oversubscribed) {
     const int used = std::min(load.limit, load.workers);
     return std::max(cores_, used - std::max(1, used / 8));
   }
   const int missing = (kLeastRunnablePerCore * cores_) - load.runnable;
-  if (missing <= 0 && !crowded) looks_to_skip_ = kSkippedWhenSteady;
+  if (missing <= 0 && !oversubscribed) looks_to_skip_ = kSkippedWhenSteady;
   if (missing <= 0 || load.workers < load.limit) return load.limit;
   const int step = std::max(missing, load.workers / (load.runnable == 0 ? 2 : 8));
   return std::max(load.limit, load.workers + std::min(step, load.waiting));

@@ -41,7 +41,7 @@ class AdaptiveSize {
   const int cores_;
   std::list<pid_t> workers_;  // the one that began a task last comes first
   int looks_to_skip_ = 0;
-  bool was_crowded_ = false;
+  bool was_oversubscribed_ = false;
 };
 
 }  // namespace tandem

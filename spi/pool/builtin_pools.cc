@@ -74,7 +74,7 @@ std::shared_ptr<Reservoir> BuiltinPools::NewPrivateReservoir() {
 
 std::vector<std::shared_ptr<Reservoir>> BuiltinPools::Reservoirs() {
   const std::lock_guard lock(mu_);
-  std::vector<std::shared_ptr<Reservoir>> all = private_.Living();
+  std::vector<std::shared_ptr<Reservoir>> all = private_.LiveValues();
   all.insert(all.begin(), shared_);
   return all;
 }

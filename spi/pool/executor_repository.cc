@@ -14,7 +14,7 @@ namespace tandem {
 struct ExecutorRepository::Table {
   using Key = std::pair<PoolKey, std::string>;  // with the settings' fingerprint
 
-  static Key KeyOf(const PoolSpec& wish) { return {wish.key, wish.settings.Fingerprint()}; }
+  static Key KeyOf(const PoolSpec& spec) { return {spec.key, spec.settings.Fingerprint()}; }
 
   PoolName ClaimName(const std::vector<PoolName>& candidates, const Key& key) {
     for (const PoolName& candidate : candidates) {
@@ -27,7 +27,7 @@ struct ExecutorRepository::Table {
     }
   }
 
-  void Strike(const std::string& name) {
+  void Remove(const std::string& name) {
     const std::lock_guard lock(mu);
     pools.erase(names.extract(name).mapped());
     changed.notify_all();
@@ -47,8 +47,8 @@ ExecutorRepository::ExecutorRepository(const ExtensionRegistry& extensions,
       log_(std::move(log)),
       table_(std::make_shared<Table>()) {}
 
-absl::StatusOr<std::shared_ptr<ManagedExecutor>> ExecutorRepository::Acquire(const PoolSpec& wish) {
-  const Table::Key key = Table::KeyOf(wish);
+absl::StatusOr<std::shared_ptr<ManagedExecutor>> ExecutorRepository::Acquire(const PoolSpec& spec) {
+  const Table::Key key = Table::KeyOf(spec);
   std::unique_lock lock(table_->mu);
   while (true) {
     const auto [entry, ours] = table_->pools.try_emplace(key);
@@ -56,21 +56,21 @@ absl::StatusOr<std::shared_ptr<ManagedExecutor>> ExecutorRepository::Acquire(con
     if (std::shared_ptr<ManagedExecutor> pool = entry->second.lock()) return pool;
     table_->changed.wait(lock);
   }
-  const PoolName name = table_->ClaimName(wish.names, key);
+  const PoolName name = table_->ClaimName(spec.names, key);
   lock.unlock();
 
   auto pool = std::make_shared<ManagedExecutor>(
-      name.name, name.thread_name, wish.key.side, spare_, log_,
-      [table = table_, struck = name.name] { table->Strike(struck); });
-  TANDEM_RETURN_IF_ERROR(pool->Configure(wish.settings.Apply(wish.url), extensions_));
+      name.name, name.thread_name, spec.key.side, spare_, log_,
+      [table = table_, closed = name.name] { table->Remove(closed); });
+  TANDEM_RETURN_IF_ERROR(pool->Configure(spec.settings.Apply(spec.url), extensions_));
   lock.lock();
   table_->pools[key] = pool;
   table_->changed.notify_all();
   return pool;
 }
 
-std::shared_ptr<ManagedExecutor> ExecutorRepository::Find(const PoolSpec& wish) const {
-  const Table::Key key = Table::KeyOf(wish);
+std::shared_ptr<ManagedExecutor> ExecutorRepository::Find(const PoolSpec& spec) const {
+  const Table::Key key = Table::KeyOf(spec);
   const std::lock_guard lock(table_->mu);
   const auto found = table_->pools.find(key);
   return found != table_->pools.end() ? found->second.lock() : nullptr;

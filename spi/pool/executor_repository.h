@@ -52,13 +52,13 @@ class ExecutorRepository {
 
   // The pool with that key and those settings. A new one takes the first of the names that is free,
   // or else the last with a number added.
-  absl::StatusOr<std::shared_ptr<ManagedExecutor>> Acquire(const PoolSpec& wish);
+  absl::StatusOr<std::shared_ptr<ManagedExecutor>> Acquire(const PoolSpec& spec);
   // Null if there is none.
-  std::shared_ptr<ManagedExecutor> Find(const PoolSpec& wish) const;
+  std::shared_ptr<ManagedExecutor> Find(const PoolSpec& spec) const;
 
-  // Turns the pool of one wish into that of another, unless the first has none or the second has.
+  // Turns the pool of one spec into that of another, unless the first has none or the second has.
   absl::Status Retune(const PoolSpec& from, const PoolSpec& to);
-  // As ManagedExecutor::Override(). The pool still answers to the wish that it was made for.
+  // As ManagedExecutor::Override(). The pool is still found by the spec that it was made for.
   absl::Status Override(std::string_view name, const Url::Parameters& changes);
 
   // In the order of their names.
@@ -70,7 +70,7 @@ class ExecutorRepository {
   const ExtensionRegistry& extensions_;
   const std::shared_ptr<Executor> spare_;
   const std::shared_ptr<Logger> log_;
-  const std::shared_ptr<Table> table_;  // shared with the pools, which strike themselves off
+  const std::shared_ptr<Table> table_;  // shared with the pools, which remove themselves
 };
 
 }  // namespace tandem

@@ -38,7 +38,7 @@ class Inbox final : public Executor, public std::enable_shared_from_this<Inbox> 
   void AddExport() { exports_.fetch_add(1); }
   void RemoveExport() { exports_.fetch_sub(1); }
   // Whether nothing but pins keeps the owner from stopping.
-  bool deserted() const { return exports_.load() == 0 && !owner_.expired(); }
+  bool only_pinned() const { return exports_.load() == 0 && !owner_.expired(); }
 
  private:
   void Schedule();

@@ -42,7 +42,7 @@ absl::StatusOr<std::unique_ptr<Limiter>> CreateLimiter(std::string_view pool,
 }  // namespace
 
 // The figures of a user's executors, which keep none that we can read, and of those that are gone.
-struct ManagedExecutor::Tally {
+struct ManagedExecutor::Counters {
   std::atomic<int> waiting{0};
   std::atomic<int> busy{0};
   std::atomic<int> most_busy{0};
@@ -52,13 +52,13 @@ struct ManagedExecutor::Tally {
 
 // One executor. A user's may drop its queue when it is destroyed, so once it has been replaced it
 // lives until its last task has finished.
-struct ManagedExecutor::Engine {
+struct ManagedExecutor::Backend {
   struct RetiredExecutor {
-    std::shared_ptr<Engine> replaced;
-    std::shared_ptr<Tally> tally;
+    std::shared_ptr<Backend> replaced;
+    std::shared_ptr<Counters> counters;
   };
 
-  ~Engine() {
+  ~Backend() {
     // The task keeps what the executor may still use: its maker, and the spare for what it drops.
     SubmitOne(*spare, MakeTask([executor = std::move(executor), maker = maker,
                                 spare = spare]() mutable { executor.reset(); }));
@@ -74,27 +74,27 @@ struct ManagedExecutor::Engine {
 
 class ManagedExecutor::CountedTask final : public TaskWrapper {
  public:
-  CountedTask(Task task, std::shared_ptr<Engine::RetiredExecutor> retired)
-      : TaskWrapper(std::move(task)), retired_(std::move(retired)), tally_(*retired_->tally) {
-    ++tally_.waiting;
+  CountedTask(Task task, std::shared_ptr<Backend::RetiredExecutor> retired)
+      : TaskWrapper(std::move(task)), retired_(std::move(retired)), counters_(*retired_->counters) {
+    ++counters_.waiting;
   }
 
   void Run() noexcept override {
-    --tally_.waiting;
-    if (const int busy = ++tally_.busy; busy > tally_.most_busy) tally_.most_busy = busy;
+    --counters_.waiting;
+    if (const int busy = ++counters_.busy; busy > counters_.most_busy) counters_.most_busy = busy;
     task_.Run();
-    --tally_.busy;
-    ++tally_.completed;
+    --counters_.busy;
+    ++counters_.completed;
   }
   void Refuse(const absl::Status& why) noexcept override {
-    --tally_.waiting;
-    ++tally_.refused;
+    --counters_.waiting;
+    ++counters_.refused;
     task_.Refuse(why);
   }
 
  private:
-  const std::shared_ptr<Engine::RetiredExecutor> retired_;
-  Tally& tally_;
+  const std::shared_ptr<Backend::RetiredExecutor> retired_;
+  Counters& counters_;
 };
 
 class ManagedExecutor::LimitedTask final : public TaskWrapper, public Recycled {
@@ -127,19 +127,19 @@ ManagedExecutor::ManagedExecutor(std::string name, std::string thread_name, Side
       spare_(std::move(spare)),
       log_(std::move(log)),
       on_close_(std::move(on_close)),
-      tally_(std::make_shared<Tally>()) {}
+      counters_(std::make_shared<Counters>()) {}
 
 ManagedExecutor::~ManagedExecutor() { on_close_(); }
 
-std::shared_ptr<ManagedExecutor::Engine> ManagedExecutor::engine() const {
+std::shared_ptr<ManagedExecutor::Backend> ManagedExecutor::backend() const {
   const std::lock_guard lock(mu_);
-  return engine_;
+  return backend_;
 }
 
 void ManagedExecutor::Submit(std::span<Task> tasks) {
   std::unique_lock lock(mu_);
-  const std::shared_ptr<Engine> engine = engine_;
-  const std::shared_ptr<Engine::RetiredExecutor> retired = engine->retired;
+  const std::shared_ptr<Backend> backend = backend_;
+  const std::shared_ptr<Backend::RetiredExecutor> retired = backend->retired;
   const std::shared_ptr<Limiter> limiter = limiter_;
   lock.unlock();
   if (limiter != nullptr) tasks = Limit(tasks, limiter);
@@ -148,7 +148,7 @@ void ManagedExecutor::Submit(std::span<Task> tasks) {
     task.spare_ = spare_.get();
   }
   try {
-    engine->executor->Submit(tasks);
+    backend->executor->Submit(tasks);
   } catch (...) {
     const absl::Status why =
         absl::UnavailableError(Cat("pool ", name_, " threw: ", DescribeCurrentException()));
@@ -174,7 +174,7 @@ std::span<Task> ManagedExecutor::Limit(std::span<Task> tasks,
     } else if (const absl::Status admitted = admit(task); admitted.ok()) {
       tasks[kept++] = Task(std::make_unique<LimitedTask>(std::move(task), limiter));
     } else {
-      ++tally_->refused;
+      ++counters_->refused;
       log_->WarnNoisy(admitted.message());
       task.Refuse(admitted);
     }
@@ -218,25 +218,25 @@ absl::Status ManagedExecutor::Change(Url base, Url::Parameters live,
   TANDEM_ASSIGN_OR_RETURN(PoolSettings settings, PoolSettings::Read(url, {}));
   if (settings.thread_name.empty()) settings.thread_name = thread_name_;
 
-  std::shared_ptr<Engine> next;
+  std::shared_ptr<Backend> next;
   std::shared_ptr<Limiter> limiter = limiter_;
-  if (engine_ == nullptr || settings.Fingerprint() != settings_.Fingerprint()) {
+  if (backend_ == nullptr || settings.Fingerprint() != settings_.Fingerprint()) {
     TANDEM_ASSIGN_OR_RETURN(auto maker, extensions.Get<ThreadPool>(settings.type));
     url = settings.Apply(std::move(url));
     TANDEM_ASSIGN_OR_RETURN(limiter, CreateLimiter(name_, settings, url, extensions));
     TANDEM_ASSIGN_OR_RETURN(auto executor, Create(Cat("threadpool=", settings.type), [&] {
                               return maker->CreateExecutor(name_, url);
                             }));
-    next = std::make_shared<Engine>();
+    next = std::make_shared<Backend>();
     next->maker = std::move(maker);
     next->builtin = dynamic_cast<PoolExecutor*>(executor.get());
     next->executor = std::move(executor);
     next->spare = spare_;
     if (next->builtin == nullptr) {
-      next->retired = std::make_shared<Engine::RetiredExecutor>(nullptr, tally_);
-    } else if (engine_ != nullptr && engine_->builtin != nullptr) {
+      next->retired = std::make_shared<Backend::RetiredExecutor>(nullptr, counters_);
+    } else if (backend_ != nullptr && backend_->builtin != nullptr) {
       // The calls that wait stay in their queue, and get the new threads.
-      engine_->builtin->Become(*std::exchange(next, nullptr)->builtin);
+      backend_->builtin->AdoptSettings(*std::exchange(next, nullptr)->builtin);
     }
   }
 
@@ -245,31 +245,31 @@ absl::Status ManagedExecutor::Change(Url base, Url::Parameters live,
   settings_ = std::move(settings);
   live_ = std::move(live);
   limiter_.swap(limiter);
-  const std::shared_ptr<Engine> replaced =
-      next != nullptr ? std::exchange(engine_, std::move(next)) : nullptr;
+  const std::shared_ptr<Backend> replaced =
+      next != nullptr ? std::exchange(backend_, std::move(next)) : nullptr;
   lock.unlock();
   if (replaced == nullptr) return absl::OkStatus();
   if (const auto retired = std::exchange(replaced->retired, nullptr)) {
     retired->replaced = replaced;
   } else {
     const PoolFigures last = replaced->builtin->Figures();
-    tally_->completed += last.completed;
-    tally_->refused += last.refused;
+    counters_->completed += last.completed;
+    counters_->refused += last.refused;
   }
   return absl::OkStatus();
 }
 
 PoolFigures ManagedExecutor::Figures() const {
-  const std::shared_ptr<Engine> current = engine();
+  const std::shared_ptr<Backend> current = backend();
   PoolFigures figures = current->builtin != nullptr ? current->builtin->Figures() : PoolFigures();
   figures.name = name_;
   figures.side = side_;
-  figures.waiting += tally_->waiting;
-  figures.busy += tally_->busy;
+  figures.waiting += counters_->waiting;
+  figures.busy += counters_->busy;
   figures.threads = std::max(figures.threads, figures.busy);
-  figures.most_threads = std::max<int>(figures.most_threads, tally_->most_busy);
-  figures.completed += tally_->completed;
-  figures.refused += tally_->refused;
+  figures.most_threads = std::max<int>(figures.most_threads, counters_->most_busy);
+  figures.completed += counters_->completed;
+  figures.refused += counters_->refused;
   std::unique_lock lock(mu_);
   const PoolSettings settings = settings_;
   figures.live = live_;

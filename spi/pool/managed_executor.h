@@ -41,14 +41,14 @@ class ManagedExecutor final : public Executor {
   PoolFigures Figures() const;
 
  private:
-  struct Tally;
-  struct Engine;
+  struct Counters;
+  struct Backend;
   class CountedTask;
   class LimitedTask;
 
   absl::Status Change(Url base, Url::Parameters live, const ExtensionRegistry& extensions);
   std::span<Task> Limit(std::span<Task> tasks, const std::shared_ptr<Limiter>& limiter);
-  std::shared_ptr<Engine> engine() const;
+  std::shared_ptr<Backend> backend() const;
 
   const std::string name_;
   const std::string thread_name_;
@@ -56,13 +56,13 @@ class ManagedExecutor final : public Executor {
   const std::shared_ptr<Executor> spare_;
   const std::shared_ptr<Logger> log_;
   const std::function<void()> on_close_;
-  const std::shared_ptr<Tally> tally_;
+  const std::shared_ptr<Counters> counters_;
 
   std::mutex changing_;  // lets one change run at a time, and guards `base_`
   Url base_;
 
   mutable ShortMutex mu_;  // guards the rest; a change may read them without it
-  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<Backend> backend_;
   std::shared_ptr<Limiter> limiter_;
   PoolSettings settings_;
   Url::Parameters live_;

@@ -47,8 +47,8 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     return settings_;
   }
 
-  // A call for a thread that is out may go unanswered, so a new one is made.
-  void Become(Queue& unused) {
+  // A pending request for a thread may go unanswered, so a new one is made.
+  void AdoptSettings(Queue& unused) {
     Lock lock(mu_);
     settings_.swap(unused.settings_);
     reservoir_.swap(unused.reservoir_);
@@ -56,7 +56,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     tasks_.KeepWaitingRequests();
     call_ = Call::kNone;
     watched_ = short_tasks_ = false;
-    Attend(lock);
+    ScheduleWaiting(lock);
   }
 
   PoolFigures Figures() {
@@ -76,7 +76,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
   void Submit(std::span<Task> tasks) {
     Lock lock(mu_);
     for (Task& task : tasks) tasks_.Push(std::move(task));
-    Attend(lock);
+    ScheduleWaiting(lock);
   }
 
   void Serve(const Reservoir& lender, ThreadProbe& probe) override {
@@ -97,7 +97,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
       most_workers_ = std::max(most_workers_, workers_);
       if (seat) size_.BeginTask(*seat);
       Task task = tasks_.Pop();
-      CallForThread(lock);
+      RequestThread(lock);
       Run(task, probe);
       lock.lock();
       ++completed_;
@@ -106,7 +106,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     if (seat) size_.Leave(*seat);
     stuck_ = std::min(stuck_, --workers_);
     if (2 * workers_ < limit_) brief_queue_ = {};
-    CallForThread(lock);
+    RequestThread(lock);
   }
 
   void Review(const Reservoir& watcher) override {
@@ -118,7 +118,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     const uint64_t finished = completed_ - completed_when_seen_;
     if (tasks_.size() > finished) short_tasks_ = false;
     if (finished == 0) stuck_ = workers_;
-    Attend(lock);
+    ScheduleWaiting(lock);
   }
 
  private:
@@ -182,10 +182,12 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     return watching;
   }
 
-  // Sees to the tasks that wait. This and the next two release the lock.
-  void Attend(Lock& lock) { AllInsideCalls() ? RefuseOverflow(lock, "") : CallForThread(lock); }
+  // Finds a thread for the waiting tasks, or refuses some. This and the next two release the lock.
+  void ScheduleWaiting(Lock& lock) {
+    AllInsideCalls() ? RefuseOverflow(lock, "") : RequestThread(lock);
+  }
 
-  void CallForThread(Lock& lock) {
+  void RequestThread(Lock& lock) {
     if (adaptive_ && !tasks_.empty() && workers_ >= std::min(limit_, size_.least())) {
       if (!Watch(lock)) limit_ = settings_->threads;
     }
@@ -193,7 +195,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     if (short_tasks_ && workers_ > stuck_) {
       if (Watch(lock)) return lock.unlock();
       short_tasks_ = false;
-      return CallForThread(lock);
+      return RequestThread(lock);
     }
     const bool retry = std::exchange(call_, Call::kOut) == Call::kFailed;
     const uint64_t number = ++calls_;
@@ -269,7 +271,7 @@ PoolExecutor::PoolExecutor(std::string name, PoolSettings settings,
 
 void PoolExecutor::Submit(std::span<Task> tasks) { queue_->Submit(tasks); }
 
-void PoolExecutor::Become(PoolExecutor& unused) { queue_->Become(*unused.queue_); }
+void PoolExecutor::AdoptSettings(PoolExecutor& unused) { queue_->AdoptSettings(*unused.queue_); }
 
 PoolFigures PoolExecutor::Figures() const { return queue_->Figures(); }
 

@@ -31,7 +31,7 @@ class PoolExecutor final : public Executor {
 
   // Takes the settings and the reservoir of `unused`, which is left with the old ones. No task is
   // lost: those that run finish, and those that wait keep their place even in a shorter queue.
-  void Become(PoolExecutor& unused);
+  void AdoptSettings(PoolExecutor& unused);
 
   // Only the counts.
   PoolFigures Figures() const;

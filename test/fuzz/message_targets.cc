@@ -69,9 +69,9 @@ bool Wrapper(std::string_view input) {
   const auto& type = *Specimen::descriptor();
   const auto view = triple::WrapperView::Parse(input);
   if (!view) return false;
-  Require(
-      view->IsMeantAsOne(type, /*suspect=*/true) || !view->IsMeantAsOne(type, /*suspect=*/false),
-      "suspicion only adds to what is taken for a wrapper");
+  Require(view->IsWrapperRatherThan(type, /*suspect=*/true) ||
+              !view->IsWrapperRatherThan(type, /*suspect=*/false),
+          "suspicion only adds to what is taken for a wrapper");
   triple::WrapperReader items(input);
   GenericTarget::Read(items).IgnoreError();
   return true;

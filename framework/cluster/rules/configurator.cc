@@ -16,7 +16,7 @@
 namespace tandem {
 namespace {
 
-// These say who a party is and where it is listed.
+// These say who a consumer or an export is and where it is listed.
 constexpr std::string_view kIdentityKeys[] = {
     "application", "backup",    "bind.ip", "bind.port", "category", "dynamic", "group",
     "host",        "interface", "path",    "port",      "protocol", "side",    "version",
@@ -54,8 +54,8 @@ bool Has(const Url& url, std::string_view key) {
 }
 
 // The consumer or the export that a rule is read for.
-struct Party {
-  Party(const Url& self, Side its_side)
+struct RuleSubject {
+  RuleSubject(const Url& self, Side its_side)
       : url(self),
         side(its_side),
         address(side == Side::kProvider ? RuleAddress(self)
@@ -124,49 +124,50 @@ bool IsApplicationRule(const YamlNode& root) {
 }  // namespace
 
 struct Configurator::Item {
-  // Reads all of `node` in any case, so that every party reports the same faults. False if the
+  // Reads all of `node` in any case, so that every subject reports the same faults. False if the
   // item does not concern this one.
-  bool Read(const YamlNode& root, const YamlNode& node, const Party& party, RuleReader& reader) {
+  bool Read(const YamlNode& root, const YamlNode& node, const RuleSubject& subject,
+            RuleReader& reader) {
     ReadParameters(root, node, reader);
     const AddressSet addresses = AddressSet::ReadList(node["addresses"], reader);
     const bool for_every_host = addresses.empty() || addresses.has_everyone();
     if (!for_every_host) host = "listed";
     ReadProviders(node["providerAddresses"], reader);
-    bool concerns = for_every_host || addresses.Contains(party.address);
-    concerns &= IsForSide(node, party.side, reader);
+    bool concerns = for_every_host || addresses.Contains(subject.address);
+    concerns &= IsForSide(node, subject.side, reader);
     // The rule's key has named the one, and only the other can be narrowed.
     const bool by_service = IsApplicationRule(root);
     concerns &= Admits(node[by_service ? "services" : "applications"], reader,
                        [&](const std::string& name) {
-                         return by_service ? party.IsService(name) : party.IsApplication(name);
+                         return by_service ? subject.IsService(name) : subject.IsApplication(name);
                        });
     if (const YamlNode& idle = node[by_service ? "applications" : "services"];
         !RuleReader::List(idle).empty()) {
       reader.Warn(idle, idle.key, " is ignored in a rule of this scope");
     }
     if (reader.HasMatch(root, node) && reader.IsMap(node["match"])) {
-      concerns &= ReadMatch(node["match"], party, reader);
+      concerns &= ReadMatch(node["match"], subject, reader);
     }
-    if (concerns) WarnOfCallKeys(node["parameters"], party, reader);
+    if (concerns) WarnOfCallKeys(node["parameters"], subject, reader);
     return concerns;
   }
 
   // The same for a URL.
-  bool Read(const Url& rule, const Party& party, RuleReader& reader) {
+  bool Read(const Url& rule, const RuleSubject& subject, RuleReader& reader) {
     const auto is_for = [&](std::string_view key, std::string_view own,
                             std::string_view otherwise) {
       const std::string_view named = rule.Get(key).value_or(otherwise);
       return named.empty() || named == "*" || named == own;
     };
-    const bool consumer = party.side == Side::kConsumer;
+    const bool consumer = subject.side == Side::kConsumer;
     if (!is_for("side", consumer ? "consumer" : "provider", "") ||
-        !is_for("application", party.application, rule.username()) ||
-        !ReadAddress(rule, party, reader)) {
+        !is_for("application", subject.application, rule.username()) ||
+        !ReadAddress(rule, subject, reader)) {
       return false;
     }
     ReadProviders(ParameterOf(rule, "providerAddresses"), reader);
-    if (std::string named = ServiceKeyOf(rule); !party.IsService(named)) {
-      if (party.service_key.find_first_of("*,") == std::string::npos) return false;
+    if (std::string named = ServiceKeyOf(rule); !subject.IsService(named)) {
+      if (subject.service_key.find_first_of("*,") == std::string::npos) return false;
       service = std::move(named);
     }
     only_if_absent = rule.scheme() == "absent";
@@ -175,24 +176,25 @@ struct Configurator::Item {
       if (std::ranges::count(kRuleKeys, key) > 0 || value.empty()) continue;
       ReadParameter(TextNode(key, value), with_tests, reader);
     }
-    WarnOfCallKeys(YamlNode(), party, reader);
+    WarnOfCallKeys(YamlNode(), subject, reader);
     return true;
   }
 
   // With a port it is a provider's, and without one a consumer's. Under a `configVersion` it is
   // that of the side that the rule names.
-  bool ReadAddress(const Url& rule, const Party& party, RuleReader& reader) {
+  bool ReadAddress(const Url& rule, const RuleSubject& subject, RuleReader& reader) {
     host = rule.host();
     AddressSet address = AddressSet::ReadList(TextNode("", rule.Address()), reader);
     if (!ParameterOf(rule, "configVersion").null()) {
-      return rule.Get("side") && address.Contains(party.address);
+      return rule.Get("side") && address.Contains(subject.address);
     }
     if (rule.port() != 0) {
-      if (party.side == Side::kProvider) return address.Contains(party.address);
+      if (subject.side == Side::kProvider) return address.Contains(subject.address);
       NarrowTo(std::move(address));
       return true;
     }
-    return party.side == Side::kConsumer ? address.Contains(party.address) : address.has_everyone();
+    return subject.side == Side::kConsumer ? address.Contains(subject.address)
+                                           : address.has_everyone();
   }
 
   void ReadProviders(const YamlNode& list, RuleReader& reader) {
@@ -200,28 +202,28 @@ struct Configurator::Item {
     if (!set.empty()) NarrowTo(std::move(set));
   }
 
-  void WarnOfCallKeys(const YamlNode& map, const Party& party, RuleReader& reader) const {
+  void WarnOfCallKeys(const YamlNode& map, const RuleSubject& subject, RuleReader& reader) const {
     const bool by_provider =
         IsForSomeProviders() ||
-        std::ranges::any_of(tests, [&](const auto& test) { return !party.url.Get(test.key); });
-    if (party.side != Side::kConsumer || !by_provider) return;
+        std::ranges::any_of(tests, [&](const auto& test) { return !subject.url.Get(test.key); });
+    if (subject.side != Side::kConsumer || !by_provider) return;
     for (const auto& [key, value] : parameters) {
       if (std::ranges::count(kCallKeys, key.substr(key.rfind('.') + 1)) == 0) continue;
       reader.Warn(map[key], Quote(key), " is ignored, because it cannot differ by provider");
     }
   }
 
-  bool ReadMatch(const YamlNode& match, const Party& party, RuleReader& reader) {
+  bool ReadMatch(const YamlNode& match, const RuleSubject& subject, RuleReader& reader) {
     std::ranges::move(ParameterMatcher::ReadList(match["param"], reader),
                       std::back_inserter(tests));
     if (const YamlNode& address = match["providerAddress"]; !address.null()) {
       NarrowTo(AddressSet::ReadMatcher(address, reader));
     }
     bool concerns = match["address"].null() ||
-                    AddressSet::ReadMatcher(match["address"], reader).Contains(party.address);
-    concerns &= OneOf(match["service"], party.service_key, reader);
-    concerns &= OneOf(match["app"], party.application, reader);
-    concerns &= OneOf(match["application"], party.application, reader);
+                    AddressSet::ReadMatcher(match["address"], reader).Contains(subject.address);
+    concerns &= OneOf(match["service"], subject.service_key, reader);
+    concerns &= OneOf(match["app"], subject.application, reader);
+    concerns &= OneOf(match["application"], subject.application, reader);
     return concerns;
   }
 
@@ -308,29 +310,30 @@ void Configurator::Admit(Item item, bool concerns, const YamlNode& at, RuleReade
 
 void Configurator::Add(const Url& rule, const Url& self, RuleReader& reader) {
   Item item;
-  if (item.Read(rule, Party(self, side_), reader)) Admit(std::move(item), true, YamlNode(), reader);
+  if (item.Read(rule, RuleSubject(self, side_), reader))
+    Admit(std::move(item), true, YamlNode(), reader);
 }
 
 std::shared_ptr<const Configurator> Configurator::Read(const YamlNode& root, const Url& self,
                                                        Side side, RuleReader& reader) {
-  const Party party(self, side);
+  const RuleSubject subject(self, side);
   auto rule = std::make_shared<Configurator>(side);
   const bool enabled = reader.Flag(root["enabled"], true);
   for (const YamlNode* node :
        enabled ? reader.Body(root, "configs") : RuleReader::List(root["configs"])) {
     if (!reader.IsMap(*node) || !IsEnabled(*node, enabled, reader)) continue;
     Item item;
-    const bool concerns = item.Read(root, *node, party, reader);
+    const bool concerns = item.Read(root, *node, subject, reader);
     rule->Admit(std::move(item), concerns, *node, reader);
   }
   if (rule->empty()) return nullptr;
 
   const std::string key = reader.Text(root["key"]).value_or("*");
   const bool application = IsApplicationRule(root);
-  if (!(application ? party.IsApplication(key) : party.IsService(key))) {
+  if (!(application ? subject.IsApplication(key) : subject.IsService(key))) {
     reader.Warn(root["key"], "it has no effect, because its key is ", Quote(key), " and not the ",
                 application ? "application " : "service ",
-                Quote(application ? party.application : party.service_key));
+                Quote(application ? subject.application : subject.service_key));
     return nullptr;
   }
   return rule;

@@ -22,14 +22,14 @@ class Configurator {
   // The most that one rule can add to a URL.
   static constexpr size_t kMaxParameterBytes = size_t{16} * 1024;
 
-  // `self` is as for Rules. The result is null if the rule has nothing for that party.
+  // `self` is as for Rules. The result is null if the rule has nothing for it.
   static std::shared_ptr<const Configurator> Read(const YamlNode& root, const Url& self, Side side,
                                                   RuleReader& reader);
 
   explicit Configurator(Side side);
   ~Configurator();
 
-  // Adds an override:// or absent:// URL, unless it is for some other party or `reader` fails.
+  // Adds an override:// or absent:// URL, unless it is not for `self` or `reader` fails.
   void Add(const Url& rule, const Url& self, RuleReader& reader);
   bool empty() const;
 
@@ -42,7 +42,7 @@ class Configurator {
   void Admit(Item item, bool concerns, const YamlNode& at, RuleReader& reader);
 
   const Side side_;
-  std::vector<Item> items_;                // those that concern the party, the weakest first
+  std::vector<Item> items_;                // those that concern `self`, the weakest first
   std::map<std::string, size_t> longest_;  // the most bytes that any item takes for each key
   size_t bytes_ = 0;                       // their sum
 };

@@ -12,7 +12,7 @@ class Configurator;
 
 // The registry's rules for one consumer or one export, at one moment. A value type.
 //
-// `self` below is that party's own URL: its host (and port, for a provider), and `interface`,
+// `self` below is its own URL: its host (and port, for a provider), and `interface`,
 // `group`, `version`, `application` and `side` among its parameters.
 struct Rules {
   // What holds without a registry: tagged providers get only the calls with their tag.

@@ -106,7 +106,7 @@ class TagRouter final : public Router {
     return found != rules_.end() ? found->second.get() : nullptr;
   }
 
-  // A tag that lists addresses holds even while they are all away. One that matches parameters
+  // A tag that lists addresses holds even while they are all down. One that matches parameters
   // gives way when no provider has them.
   Choice Choose(const TagRule& rule, std::string_view tag, bool exactly,
                 const std::vector<const Member*>& members) const {

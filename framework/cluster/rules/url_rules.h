@@ -25,10 +25,10 @@ struct UrlRules {
                                        RuleReader& reader);
 
   RoutersByPriority routers;
-  std::shared_ptr<const Configurator> configurator;  // null if none concerns the party
+  std::shared_ptr<const Configurator> configurator;  // null if none concerns `self`
 };
 
-// A `.configurators` rule that is a list of URLs. The result is null if none concerns the party.
+// A `.configurators` rule that is a list of URLs. The result is null if none concerns `self`.
 std::shared_ptr<const Configurator> ReadUrlConfigurator(const YamlNode& list, const Url& self,
                                                         Side side, RuleReader& reader);
 

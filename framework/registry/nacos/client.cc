@@ -17,7 +17,7 @@ constexpr absl::Duration kOverlap = absl::Seconds(3);
 // A restarted server has no instances, and a Java consumer that asks it before we are back drops
 // its providers. So attempts hardly back off for as long as a restart may take.
 constexpr absl::Duration kRestartTime = absl::Minutes(2);
-constexpr absl::Duration kBriskPause = absl::Milliseconds(250);
+constexpr absl::Duration kShortPause = absl::Milliseconds(250);
 constexpr absl::Duration kLongPause = absl::Seconds(1);
 
 }  // namespace
@@ -93,18 +93,19 @@ void NacosClient::NoteFailure(const NacosConnection::State& state) {
         state.reset ? LogLevel::kInfo : LogLevel::kWarning,
         Cat("Nacos at ", server().Address(), ": ", state.failure.message(), "; trying again"));
   }
-  // One that ends as soon as it is set up is no reason to hurry.
-  const bool had_served = status_.ok() && now > After(kLongPause, away_since_);
+  // A connection that ends as soon as it is set up does not reset the backoff.
+  const bool had_served = status_.ok() && now > After(kLongPause, disconnected_since_);
   if (status_.ok()) {
     if (predecessor_ == nullptr || !handing_over_) predecessor_ = std::move(connection_);
-    away_since_ = now;
+    disconnected_since_ = now;
   }
   connection_.reset();
   if (!state.unreachable) stubs_.erase(server_);
   status_ = state.failure;
   server_ = NextServer(state.reset);
 
-  const absl::Duration pause = now < After(kRestartTime, away_since_) ? kBriskPause : kLongPause;
+  const absl::Duration pause =
+      now < After(kRestartTime, disconnected_since_) ? kShortPause : kLongPause;
   due_ = had_served ? now : After(pause * (50 + RandomBelow(51)) / 100, now);
 }
 

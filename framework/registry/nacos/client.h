@@ -57,7 +57,7 @@ class NacosClient {
   absl::Status status_ = absl::UnavailableError("no server has answered yet");
   uint64_t epoch_ = 0;
   Deadline due_;  // to connect, to give up the set-up, or to check the health
-  Deadline away_since_ = Clock::now();
+  Deadline disconnected_since_ = Clock::now();
   bool told_of_failure_ = false;  // since the last connection was set up
 
   std::unique_ptr<NacosConnection> predecessor_;

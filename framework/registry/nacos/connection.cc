@@ -76,9 +76,9 @@ absl::StatusOr<Stubs> Stubs::Refer(const StoreContext& context, const Url& grpc_
 }
 
 // What other threads leave for the store's. Threads: any.
-class NacosConnection::Inbox {
+class NacosConnection::SharedState {
  public:
-  explicit Inbox(std::function<void()> wake) : wake_(std::move(wake)) {}
+  explicit SharedState(std::function<void()> wake) : wake_(std::move(wake)) {}
 
   State state() const {
     const std::lock_guard lock(mu_);
@@ -155,13 +155,13 @@ NacosConnection::NacosConnection(Stubs stubs, const NacosSettings& settings,
                                  const StoreContext& context)
     : stubs_(std::move(stubs)),
       settings_(settings),
-      inbox_(std::make_shared<Inbox>(context.wake)),
+      shared_(std::make_shared<SharedState>(context.wake)),
       on_closing_(context.closing, [this] { stop_.request_stop(); }) {
   const absl::Status started = thread_.Start([this] {
     NameThisThread("nacos", 1);
-    inbox_->Fail(SetUpAndListen());
+    shared_->Fail(SetUpAndListen());
   });
-  if (!started.ok()) inbox_->Fail(started);
+  if (!started.ok()) shared_->Fail(started);
 }
 
 NacosConnection::~NacosConnection() {
@@ -169,9 +169,9 @@ NacosConnection::~NacosConnection() {
   thread_.Join(kNever);
 }
 
-NacosConnection::State NacosConnection::state() const { return inbox_->state(); }
+NacosConnection::State NacosConnection::state() const { return shared_->state(); }
 
-Pushes NacosConnection::TakePushes() { return inbox_->TakePushes(); }
+Pushes NacosConnection::TakePushes() { return shared_->TakePushes(); }
 
 // Returns why it has ended.
 absl::Status NacosConnection::SetUpAndListen() {
@@ -180,8 +180,8 @@ absl::Status NacosConnection::SetUpAndListen() {
       Send({.type = "ServerCheckRequest"}, /*token=*/"",
            CallOptions().SetTimeout(kCheckTimeout).KeepNeverRan(unreachable));
   if (!check.ok() && unreachable) {
-    inbox_->Fail(absl::UnavailableError(Cat("its gRPC port: ", check.status().message())),
-                 unreachable);
+    shared_->Fail(absl::UnavailableError(Cat("its gRPC port: ", check.status().message())),
+                  unreachable);
   }
   TANDEM_RETURN_IF_ERROR(check.status());
   client_ip_ = AddressIn(check->connection_id);
@@ -191,17 +191,17 @@ absl::Status NacosConnection::SetUpAndListen() {
   stream.Write(Pack(SetupRequest(settings_.application), client_ip_));
   if (!check->acknowledges_setup) {
     absl::SleepFor(kUnacknowledgedSetup);
-    inbox_->NoteSetUp();
+    shared_->NoteSetUp();
   }
 
   while (std::optional<Payload> payload = stream.Read()) {
     TANDEM_ASSIGN_OR_RETURN(ServerMessage push, Unpack(*std::move(payload)));
     if (push.type == "SetupAckRequest") {
-      inbox_->NoteSetUp();
+      shared_->NoteSetUp();
       continue;
     }
     const Payload answer = Pack(AnswerTo(push), client_ip_);
-    push.type == "ConnectResetRequest" ? inbox_->Reset(push) : inbox_->Add(std::move(push));
+    push.type == "ConnectResetRequest" ? shared_->Reset(push) : shared_->Add(std::move(push));
     stream.Write(answer);
   }
   const absl::Status ended = stream.Finish();
@@ -222,7 +222,7 @@ absl::StatusOr<ServerMessage> NacosConnection::Call(const ClientMessage& request
                                                     const std::string& token) {
   absl::StatusOr<ServerMessage> reply =
       Send(request, token, CallOptions().SetTimeout(settings_.timeout));
-  if (absl::IsUnavailable(reply.status())) inbox_->Fail(reply.status());
+  if (absl::IsUnavailable(reply.status())) shared_->Fail(reply.status());
   return reply;
 }
 
@@ -230,10 +230,10 @@ void NacosConnection::CheckHealth() {
   stubs_.unary.request(
       Pack({.type = "HealthCheckRequest"}, client_ip_),
       CallOptions().SetTimeout(kCheckTimeout).SetCancellation(stop_.get_token()),
-      [inbox = inbox_](absl::StatusOr<Payload> payload) {
+      [shared = shared_](absl::StatusOr<Payload> payload) {
         const absl::Status health = UnpackReply(std::move(payload)).status();
         if (!absl::IsUnavailable(health)) return;
-        inbox->Fail(absl::UnavailableError(Cat("the health check failed: ", health.message())));
+        shared->Fail(absl::UnavailableError(Cat("the health check failed: ", health.message())));
       });
 }
 

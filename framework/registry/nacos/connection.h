@@ -62,7 +62,7 @@ class NacosConnection {
   void CheckHealth();
 
  private:
-  class Inbox;
+  class SharedState;
 
   absl::Status SetUpAndListen();
   absl::StatusOr<ServerMessage> Send(const ClientMessage& request, const std::string& token,
@@ -70,8 +70,8 @@ class NacosConnection {
 
   const Stubs stubs_;
   const NacosSettings& settings_;
-  const std::shared_ptr<Inbox> inbox_;  // shared with health checks, which may end later
-  std::string client_ip_;               // the thread's, until it is set up
+  const std::shared_ptr<SharedState> shared_;  // shared with health checks, which may end later
+  std::string client_ip_;                      // the thread's, until it is set up
   std::stop_source stop_;
   const std::stop_callback<std::function<void()>> on_closing_;
   const ThreadSet thread_;

@@ -13,7 +13,7 @@ namespace {
 using Kind = ZkClient::Query::Kind;
 using Mode = ZkClient::Mode;
 
-// ZooKeeper gives all the names in a folder or none, which is too much for each of a large fleet.
+// ZooKeeper gives all the names in a folder or none, which is too much for each of many providers.
 constexpr int kMostNamesToSweep = 500;
 
 }  // namespace

@@ -44,7 +44,7 @@ class EphemeralNodes {
     bool InPlace(int64_t session) const;
 
     std::string data;
-    NodeCache::Held node;
+    NodeCache::NodePtr node;
     uint64_t checked = 0;  // the generation of the node that was last looked at
     int64_t held_by = 0;   // the last of our sessions to have had it
     bool swept = false;

@@ -11,14 +11,14 @@ namespace tandem::zookeeper {
 
 using Kind = ZkClient::Query::Kind;
 
-NodeCache::Held NodeCache::Find(const Nodes& nodes, const std::string& path) {
+NodeCache::NodePtr NodeCache::Find(const Nodes& nodes, const std::string& path) {
   const auto found = nodes.find(path);
   return found == nodes.end() ? nullptr : found->second.lock();
 }
 
-NodeCache::Held NodeCache::Hold(Nodes& nodes, ZkClient::Query query) {
-  if (Held held = Find(nodes, query.path)) return held;
-  Held node(new Node, [this, &nodes](Node* last) {
+NodeCache::NodePtr NodeCache::Hold(Nodes& nodes, ZkClient::Query query) {
+  if (NodePtr held = Find(nodes, query.path)) return held;
+  NodePtr node(new Node, [this, &nodes](Node* last) {
     const std::unique_ptr<Node> owned(last);
     nodes.erase(last->query.path);
     // A folder that does not exist has a watch for its creation, which is one on its data.
@@ -31,23 +31,23 @@ NodeCache::Held NodeCache::Hold(Nodes& nodes, ZkClient::Query query) {
   return node;
 }
 
-NodeCache::Held NodeCache::Children(const std::string& path) {
-  Held node = Hold(children_, {.kind = Kind::kChildren, .path = path, .watch = true});
+NodeCache::NodePtr NodeCache::Children(const std::string& path) {
+  NodePtr node = Hold(children_, {.kind = Kind::kChildren, .path = path, .watch = true});
   node->await_creation_ = true;
   return node;
 }
 
-NodeCache::Held NodeCache::Data(const std::string& path) {
-  Held node = DataOfChild(path);
+NodeCache::NodePtr NodeCache::Data(const std::string& path) {
+  NodePtr node = DataOfChild(path);
   if (!std::exchange(node->await_creation_, true)) MarkStale(node);
   return node;
 }
 
-NodeCache::Held NodeCache::DataOfChild(const std::string& path) {
+NodeCache::NodePtr NodeCache::DataOfChild(const std::string& path) {
   return Hold(data_, {.kind = Kind::kData, .path = path, .watch = true});
 }
 
-void NodeCache::MarkStale(const Held& node) {
+void NodeCache::MarkStale(const NodePtr& node) {
   if (node != nullptr && !std::exchange(node->queued_, true)) stale_.push_back(node);
 }
 
@@ -62,10 +62,10 @@ void NodeCache::MarkAllStale() {
 }
 
 absl::Status NodeCache::Refresh(ZkClient& client) {
-  std::vector<Held> nodes;
+  std::vector<NodePtr> nodes;
   std::vector<ZkClient::Query> queries;
   for (const std::weak_ptr<Node>& weak : std::exchange(stale_, {})) {
-    const Held node = weak.lock();
+    const NodePtr node = weak.lock();
     if (node == nullptr) continue;
     node->queued_ = false;
     node->watched_ = true;
@@ -77,9 +77,9 @@ absl::Status NodeCache::Refresh(ZkClient& client) {
   while (!nodes.empty()) {
     std::vector<ZkClient::Reply> replies = client.Read(queries);
     const std::vector<ZkClient::Query> asked = std::exchange(queries, {});
-    const std::vector<Held> answered = std::exchange(nodes, {});
+    const std::vector<NodePtr> answered = std::exchange(nodes, {});
     for (size_t i = 0; i < answered.size(); ++i) {
-      const Held& node = answered[i];
+      const NodePtr& node = answered[i];
       const absl::Status& status = replies[i].status;
       const bool probed = asked[i].kind == Kind::kExists;
       if (absl::IsUnavailable(status)) {
@@ -101,7 +101,7 @@ absl::Status NodeCache::Refresh(ZkClient& client) {
 
 absl::Status NodeCache::Unwatch(ZkClient& client) {
   std::erase_if(released_, [&](const ZkClient::Query& query) {
-    Held again = Find(query.kind == Kind::kChildren ? children_ : data_, query.path);
+    NodePtr again = Find(query.kind == Kind::kChildren ? children_ : data_, query.path);
     if (again == nullptr && query.kind == Kind::kData) again = Find(children_, query.path);
     if (again != nullptr) again->watched_ = true;
     return again != nullptr;
@@ -115,7 +115,7 @@ void NodeCache::Prune() {
   std::erase_if(stale_, [](const std::weak_ptr<Node>& node) { return node.expired(); });
 }
 
-void NodeCache::Take(const Held& node, ZkClient::Reply reply) {
+void NodeCache::Take(const NodePtr& node, ZkClient::Reply reply) {
   ++reads_;
   if (reply.status.ok() || absl::IsNotFound(reply.status)) {
     ++node->generation;
@@ -137,7 +137,7 @@ void NodeCache::Take(const Held& node, ZkClient::Reply reply) {
 
 void NodeCache::RetryRefused() {
   for (const std::weak_ptr<Node>& weak : std::exchange(refused_, {})) {
-    const Held node = weak.lock();
+    const NodePtr node = weak.lock();
     if (node == nullptr || node->refusal.ok()) continue;
     refused_.push_back(node);
     if (node->retry_.due()) MarkStale(node);
@@ -147,7 +147,7 @@ void NodeCache::RetryRefused() {
 Deadline NodeCache::due() const {
   Deadline first = kNever;
   for (const std::weak_ptr<Node>& weak : refused_) {
-    const Held node = weak.lock();
+    const NodePtr node = weak.lock();
     if (node != nullptr && !node->refusal.ok()) first = std::min(first, node->retry_.at());
   }
   return first;

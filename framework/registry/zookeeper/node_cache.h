@@ -35,7 +35,7 @@ class NodeCache {
     Backoff retry_;
   };
   // Shared by those who follow the same path.
-  using Held = std::shared_ptr<Node>;
+  using NodePtr = std::shared_ptr<Node>;
 
   explicit NodeCache(std::function<void(const std::string&)> warn) : warn_(std::move(warn)) {}
 
@@ -44,13 +44,13 @@ class NodeCache {
   // Changes whenever a node has been read or refused.
   uint64_t reads() const { return reads_; }
 
-  Held Children(const std::string& path);
-  Held Data(const std::string& path);
+  NodePtr Children(const std::string& path);
+  NodePtr Data(const std::string& path);
   // For a child that comes and goes. Once missing it is not watched; call MarkStale() when its
   // parent lists it again.
-  Held DataOfChild(const std::string& path);
+  NodePtr DataOfChild(const std::string& path);
 
-  void MarkStale(const Held& node);
+  void MarkStale(const NodePtr& node);
   void MarkStale(const std::string& path);
   void MarkAllStale();
 
@@ -68,9 +68,9 @@ class NodeCache {
  private:
   using Nodes = std::map<std::string, std::weak_ptr<Node>>;  // by path
 
-  static Held Find(const Nodes& nodes, const std::string& path);
-  Held Hold(Nodes& nodes, ZkClient::Query query);
-  void Take(const Held& node, ZkClient::Reply reply);
+  static NodePtr Find(const Nodes& nodes, const std::string& path);
+  NodePtr Hold(Nodes& nodes, ZkClient::Query query);
+  void Take(const NodePtr& node, ZkClient::Reply reply);
 
   const std::function<void(const std::string&)> warn_;
   uint64_t reads_ = 0;

@@ -19,12 +19,12 @@ namespace {
 
 // The C client renews all its watches in one request. Beyond 1 MiB the server closes each
 // connection on it, yet keeps the session alive. A new session sets them one by one.
-constexpr int kMostHastyConnections = 5;
-constexpr absl::Duration kHasty = absl::Seconds(5);
-// A server that has lost its data turns the old session away without saying that it has expired. A
+constexpr int kMostRapidReconnects = 5;
+constexpr absl::Duration kRapidReconnectWindow = absl::Seconds(5);
+// A server that has lost its data rejects the old session without saying that it has expired. A
 // new session costs little: it takes over the old one's nodes, which stay until then.
 constexpr absl::Duration kReconnectWait = absl::Seconds(4);
-// Each dial shuffles the servers, so a few refusals do not show that all are away.
+// Each dial shuffles the servers, so a few refusals do not show that all are down.
 constexpr int kMostQuietRefusals = 8;
 
 // The addresses as the C client takes them, and the error of the first server that has none.
@@ -72,20 +72,20 @@ Reconnector::Reconnector(const Settings& settings, std::shared_ptr<Wakeup> wakeu
     : settings_(settings),
       wakeup_(std::move(wakeup)),
       log_(std::move(log)),
-      why_away_(NoConnection()) {
+      outage_reason_(NoConnection()) {
   if (auto [list, error] = LookUp(settings_.servers, AI_NUMERICHOST); error.ok()) {
     addresses_ = std::move(list);
     next_lookup_ = kNever;
   }
 }
 
-Deadline Reconnector::Tend() {
+Deadline Reconnector::Poll() {
   if (client_ != nullptr) NoteState();
   if (connected_) return kNever;
   Resolve();
   if (client_ != nullptr && Clock::now() >= give_up_) {
     // Besides expiry, this gets past a server that is silent or has lost its data.
-    if (greeted_ == 0) Complain(NoConnection());
+    if (last_confirmed_ == 0) ReportOutage(NoConnection());
     client_.reset();
   }
   if (client_ == nullptr && !addresses_.empty() && Clock::now() >= next_dial_) Dial();
@@ -101,34 +101,34 @@ void Reconnector::NoteState() {
   CountConnections(state.connections);
   if (state.ended) {
     log_(LogLevel::kWarning, Cat(settings_.name, " has ended the session; starting a new one"));
-    complained_ = true;
+    outage_logged_ = true;
     client_.reset();
-  } else if (!connected_ && hasty_connections_ >= kMostHastyConnections) {
+  } else if (!connected_ && rapid_reconnects_ >= kMostRapidReconnects) {
     // Without a connection the old session is not ended, so its nodes stay until they are replaced.
     log_(LogLevel::kWarning,
          Cat(settings_.name, " keeps closing the connection; starting a new session"));
-    complained_ = true;
+    outage_logged_ = true;
     client_.reset();
-  } else if (connected_ && std::exchange(greeted_, connections_) != connections_) {
+  } else if (connected_ && std::exchange(last_confirmed_, connections_) != connections_) {
     client_->ConfigureSocket();
-    fruitless_dials_ = 0;
+    failed_dials_ = 0;
     refused_dials_ = 0;
     lookups_.Reset();
-    why_away_ = NoConnection();
-    log_(std::exchange(complained_, false) ? LogLevel::kInfo : LogLevel::kDebug,
+    outage_reason_ = NoConnection();
+    log_(std::exchange(outage_logged_, false) ? LogLevel::kInfo : LogLevel::kDebug,
          Cat("connected to ", settings_.name));
   } else if (was_connected && !connected_) {
     give_up_ = After(std::min(settings_.session, kReconnectWait));
-    Complain(absl::UnavailableError("the connection was lost"));
+    ReportOutage(absl::UnavailableError("the connection was lost"));
   }
 }
 
 void Reconnector::CountConnections(int connections) {
   const int added = connections - std::exchange(connections_, connections);
-  if (Clock::now() >= hasty_until_) hasty_connections_ = 0;
+  if (Clock::now() >= rapid_until_) rapid_reconnects_ = 0;
   if (added == 0) return;
-  hasty_connections_ += added;
-  hasty_until_ = After(kHasty);
+  rapid_reconnects_ += added;
+  rapid_until_ = After(kRapidReconnectWindow);
 }
 
 void Reconnector::Resolve() {
@@ -150,11 +150,11 @@ void Reconnector::Resolve() {
   lookups_.Fail();
   next_lookup_ = lookups_.at();
   if (list.empty()) {
-    Complain(error);
+    ReportOutage(error);
   } else if (list != addresses_) {
     if (!error.ok()) log_(LogLevel::kWarning, Cat(settings_.name, ": ", error.message()));
     addresses_ = list;
-    why_away_ = NoConnection();
+    outage_reason_ = NoConnection();
     client_.reset();
   }
 }
@@ -163,19 +163,19 @@ void Reconnector::Dial() {
   next_dial_ = After(absl::Milliseconds(250));
   auto client = ZkClient::Open(addresses_, settings_.digest, settings_.session, wakeup_);
   if (absl::IsUnavailable(client.status()) && ++refused_dials_ <= kMostQuietRefusals) return;
-  if (!client.ok()) return Complain(client.status());
+  if (!client.ok()) return ReportOutage(client.status());
   client_ = *std::move(client);
   connections_ = 0;
-  greeted_ = 0;
-  hasty_connections_ = 0;
+  last_confirmed_ = 0;
+  rapid_reconnects_ = 0;
   // Each client shuffles the servers, and would wait most of a session for one that is silent.
-  give_up_ = After(absl::Seconds(2 + std::min(fruitless_dials_++, 3)));
+  give_up_ = After(absl::Seconds(2 + std::min(failed_dials_++, 3)));
 }
 
-void Reconnector::Complain(absl::Status why) {
-  why_away_ = std::move(why);
-  if (std::exchange(complained_, true)) return;
-  log_(LogLevel::kWarning, Cat(settings_.name, " is away: ", why_away_.message()));
+void Reconnector::ReportOutage(absl::Status why) {
+  outage_reason_ = std::move(why);
+  if (std::exchange(outage_logged_, true)) return;
+  log_(LogLevel::kWarning, Cat(settings_.name, " is away: ", outage_reason_.message()));
 }
 
 }  // namespace tandem::zookeeper

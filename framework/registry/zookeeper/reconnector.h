@@ -22,11 +22,11 @@ class Reconnector {
   Reconnector(const Settings& settings, std::shared_ptr<Wakeup> wakeup, LogSink log);
 
   // Does what is due without waiting for the network, and returns when more will be.
-  Deadline Tend();
+  Deadline Poll();
 
-  // As of the last Tend(). Null unless connected.
+  // As of the last Poll(). Null unless connected.
   ZkClient* client() const { return connected_ ? client_.get() : nullptr; }
-  const absl::Status& why_away() const { return why_away_; }
+  const absl::Status& outage_reason() const { return outage_reason_; }
 
  private:
   struct Lookup;
@@ -35,7 +35,7 @@ class Reconnector {
   void CountConnections(int connections);
   void Resolve();
   void Dial();
-  void Complain(absl::Status why);
+  void ReportOutage(absl::Status why);
 
   const Settings& settings_;
   const std::shared_ptr<Wakeup> wakeup_;
@@ -48,17 +48,17 @@ class Reconnector {
 
   std::unique_ptr<ZkClient> client_;
   bool connected_ = false;
-  int connections_ = 0;        // of `client_`
-  int greeted_ = 0;            // the last of those that was seen alive
-  int hasty_connections_ = 0;  // in a row, each soon after the one before
-  Deadline hasty_until_;
-  int fruitless_dials_ = 0;
+  int connections_ = 0;       // of `client_`
+  int last_confirmed_ = 0;    // the last of those that was seen alive
+  int rapid_reconnects_ = 0;  // in a row, each soon after the one before
+  Deadline rapid_until_;
+  int failed_dials_ = 0;
   int refused_dials_ = 0;
   Deadline give_up_;  // on `client_`, while it is not connected
   Deadline next_dial_;
 
-  absl::Status why_away_;
-  bool complained_ = false;
+  absl::Status outage_reason_;
+  bool outage_logged_ = false;
 };
 
 }  // namespace tandem::zookeeper

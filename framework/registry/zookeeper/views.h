@@ -20,12 +20,12 @@ class TextView : public WatchedText {
   TextView(NodeCache& cache, const std::string& path) : node_(cache.Data(path)) {}
 
   void Update();
-  const NodeCache::Held& node() const { return node_; }
+  const NodeCache::NodePtr& node() const { return node_; }
   // Of the node when it had `value`.
   int32_t version() const { return version_; }
 
  private:
-  const NodeCache::Held node_;
+  const NodeCache::NodePtr node_;
   uint64_t read_ = 0;
   int32_t version_ = 0;
 };
@@ -45,7 +45,7 @@ class UrlsView : public WatchedUrls {
   };
 
   NodeCache& cache_;
-  const NodeCache::Held folder_;
+  const NodeCache::NodePtr folder_;
   uint64_t read_ = 0;
   absl::flat_hash_map<std::string, Child> children_;
 };
@@ -62,7 +62,7 @@ class InstancesView : public WatchedInstances {
 
  private:
   struct Child {
-    NodeCache::Held node;
+    NodeCache::NodePtr node;
     uint64_t listed_in = 0;
     uint64_t read = 0;
     std::optional<std::string> data;                  // that was last parsed
@@ -72,7 +72,7 @@ class InstancesView : public WatchedInstances {
   bool Update(Child& child);
 
   NodeCache& cache_;
-  const NodeCache::Held folder_;
+  const NodeCache::NodePtr folder_;
   uint64_t read_ = 0;
   bool changed_ = false;
   absl::flat_hash_map<std::string, Child> children_;

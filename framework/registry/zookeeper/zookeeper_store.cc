@@ -45,11 +45,12 @@ class ZooKeeperStore final : public Store,
 
   State Poll() override {
     cache_.Prune();
-    const Deadline connection_due = reconnector_.Tend();
+    const Deadline connection_due = reconnector_.Poll();
     if (reconnector_.client() == nullptr) {
       retry_.Reset();
-      return {
-          .status = reconnector_.why_away(), .epoch = epoch_, .next = TimeUntil(connection_due)};
+      return {.status = reconnector_.outage_reason(),
+              .epoch = epoch_,
+              .next = TimeUntil(connection_due)};
     }
     if (retry_.due()) {
       silence_ = Read();
@@ -74,12 +75,12 @@ class ZooKeeperStore final : public Store,
     for (const std::string& path : client().TakeChanges()) cache_.MarkStale(path);
     TANDEM_RETURN_IF_ERROR(cache_.Refresh(client()));
     if (viewed_ != cache_.reads()) {
-      const std::vector<std::shared_ptr<InstancesView>> applications = instances_.Living();
+      const std::vector<std::shared_ptr<InstancesView>> applications = instances_.LiveValues();
       for (const auto& view : applications) view->FollowFolder();
       TANDEM_RETURN_IF_ERROR(cache_.Refresh(client()));
       for (const auto& view : applications) view->Update();
-      for (const auto& view : urls_.Living()) view->Update();
-      for (const auto& view : texts_.Living()) view->Update();
+      for (const auto& view : urls_.LiveValues()) view->Update();
+      for (const auto& view : texts_.LiveValues()) view->Update();
       if (nodes_.TakeLoss(client())) ++epoch_;
       viewed_ = cache_.reads();
     }

@@ -151,7 +151,7 @@ TEST_CASE("a weak map lets go of a crowd that has left, with the next entry", "[
   WeakMap<Key, int> map;
   std::vector<std::shared_ptr<int>> crowd;
   for (int& key : *keys) map.Set(Key(keys, &key), crowd.emplace_back(std::make_shared<int>()));
-  CHECK(map.Living().size() == crowd.size());
+  CHECK(map.LiveValues().size() == crowd.size());
   crowd.clear();
   map.Set(nullptr, std::make_shared<int>());
   CHECK(keys.use_count() == 1);
