@@ -166,7 +166,7 @@ struct OutcomeNames {
 };
 
 constexpr OutcomeNames kOutcomes[] = {
-    {&Outcomes::all, "total", "total_aggregate", "Calls that ended or were turned away"},
+    {&Outcomes::all, "total", "total_aggregate", "Calls that ended or were rejected"},
     {&Outcomes::succeeded, "succeed_total", "succeed_aggregate", "Calls that succeeded"},
     {&Outcomes::failed, "failed_total", "failed_total_aggregate", "Calls that failed"},
     {&Outcomes::timeout, "timeout_total", "timeout_failed_aggregate", "Calls that timed out"},
@@ -246,7 +246,7 @@ void WriteAsTandem(Scrape& scrape, Side side, const Labels& method, const Method
                  "From a thread to the reply, or a consumer's whole call", labels, total.run);
   if (side == Side::kConsumer) return;
   scrape.Seconds("tandem_call_wait_seconds", "From arrival to a thread", labels, total.wait);
-  scrape.Counter("tandem_calls_refused_total", "Calls that a full pool turned away", labels,
+  scrape.Counter("tandem_calls_refused_total", "Calls that a full pool rejected", labels,
                  total.refused);
   scrape.Counter("tandem_calls_expired_total", "Calls past their deadline when their turn came",
                  labels, total.expired);
@@ -288,7 +288,7 @@ void WritePools(Scrape& scrape, const Labels& application, const Labels& process
     gauge("active_size", "Busy threads", sum(&PoolFigures::busy));
     gauge("thread_count", "Busy and idle threads", sum(&PoolFigures::threads));
     gauge("queue_size", "Tasks that wait for a thread", sum(&PoolFigures::waiting));
-    gauge("reject_thread_count", "Calls turned away", sum(&PoolFigures::refused));
+    gauge("reject_thread_count", "Calls rejected", sum(&PoolFigures::refused));
 
     const Labels own = With(application, "thread_pool_name", entry.first);
     scrape.Gauge("tandem_pool_thread_limit", "The setting threads", own, setting("threads"));
@@ -296,8 +296,7 @@ void WritePools(Scrape& scrape, const Labels& application, const Labels& process
     // A sum falls when one of its pools closes, which a counter must not.
     if (entry.second.front()->side == Side::kConsumer) continue;
     scrape.Counter("tandem_pool_completed_total", "Tasks run", own, sum(&PoolFigures::completed));
-    scrape.Counter("tandem_pool_refused_total", "Calls turned away", own,
-                   sum(&PoolFigures::refused));
+    scrape.Counter("tandem_pool_refused_total", "Calls rejected", own, sum(&PoolFigures::refused));
   }
 }
 

@@ -115,10 +115,10 @@ std::vector<std::unique_ptr<Command>> MakeChanges() {
   commands.push_back(std::make_unique<PoolSet>());
   commands.push_back(std::make_unique<Switch>(
       "online", "List an application's services in its registry",
-      "If the registry is away this fails, and the change is made when it returns.", "Online"));
+      "If the registry is down this fails, and the change is made when it returns.", "Online"));
   commands.push_back(std::make_unique<Switch>(
       "offline", "Withdraw an application's services from its registry",
-      "They go on serving the calls that still come. If the registry is away this\nfails, and the "
+      "They go on serving the calls that still come. If the registry is down this\nfails, and the "
       "change is made when it returns.",
       "Offline"));
   commands.push_back(std::make_unique<Switch>(

@@ -135,7 +135,7 @@ class Frame {
     Table registries({{"", "address"}, {"", "connected"}});
     for (const auto& [address, connected] : now.registries) {
       registries.Add({Cell::Text(address), Cell::Flag(connected)});
-      if (!connected) heading_ += Cat("  ", Cell::Text(address).text, " is away");
+      if (!connected) heading_ += Cat("  ", Cell::Text(address).text, " is unavailable");
     }
     heading_ += '\n';
     facts_ = {{"application", name.json},

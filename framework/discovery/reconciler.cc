@@ -135,7 +135,7 @@ void Reconciler::NotifyFromCache(const PolledStore& unavailable) {
     if (consumer.notified || std::exchange(consumer.cached, true)) continue;
     const std::string& key = consumer.subscription->cache_key();
     if (const auto providers = cache_.FindProviders(key)) {
-      context_.log->Log(LogLevel::kWarning, unavailable.name, " is away; starting with ",
+      context_.log->Log(LogLevel::kWarning, unavailable.name, " is unavailable; starting with ",
                         providers->size(), " providers of ", Quote(key), " from the cache");
       consumer.epoch = 0;
       consumer.listener(*providers, /*after_outage=*/false);

@@ -162,7 +162,7 @@ absl::Status SessionThread::Sync() {
     if (waits) no_waiting_until_ = After(kNoWaiting);
     if (!closing_) {
       return absl::UnavailableError(
-          Cat(name_, " is not in step after timeout=", absl::ToInt64Milliseconds(timeout_), ": ",
+          Cat(name_, " is not in sync after timeout=", absl::ToInt64Milliseconds(timeout_), ": ",
               blocker.ok() ? "no answer" : blocker.message()));
     }
   }

@@ -52,7 +52,7 @@ traffic=$!
 exec 3>"$data/input"
 sleep 3.2
 for name in A B C; do
-  echo "          $name gets SIGTERM: it unregisters, serves stragglers and drains"
+  echo "          $name gets SIGTERM: it unregisters, serves late calls and drains"
   stop_provider "$name"
   sleep 1.5
   echo "          $name starts again, on a new port"

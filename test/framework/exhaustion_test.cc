@@ -303,7 +303,7 @@ TEST_CASE_METHOD(Site, "a registry's session waits for threads and for descripto
     hog.emplace();
   }
   const auto session = Must(registry->Connect(url));
-  CHECK(log.Await(threads ? "is away: cannot start a thread" : "Too many open files"));
+  CHECK(log.Await(threads ? "is unavailable: cannot start a thread" : "Too many open files"));
   limit.reset();
   hog.reset();
   CHECK(Eventually([&] { return server.HasCaller(); }));

@@ -28,7 +28,7 @@
  */
 
 const POLL_MS = 1000;
-const SILENCE_MS = 4000;  // without an answer for this long, the process counts as away
+const SILENCE_MS = 4000;  // without an answer for this long, the process counts as down
 const CHANGE_MS = 30000;  // a change may have to wait for the registry
 const WINDOW_MS = 10000;  // what the methods' rates and latencies cover
 const HISTORY_MS = 300000;  // what the charts cover, and how long an exhaustion stays on top
@@ -196,6 +196,9 @@ function patch(parent, wanted) {
 const show = (/** @type {string} */ id, /** @type {Child[]} */ ...children) =>
   patch(byId(id), [...h('div', {}, ...children).childNodes]);
 const badge = (tone = '', text = '') => h(`span.badge.${tone}`, {}, text);
+// The JSON says "set aside" for a provider that the log calls ejected.
+const stateBadge = (state = '') =>
+  badge({up: 'good', down: 'bad'}[state] ?? 'warn', state === 'set aside' ? 'ejected' : state);
 const nameOf = (/** @type {Named} */ {method, service}) =>
   h('span', {}, h('b', {}, method), ' ', h('small', {}, service));
 const filterText = () => /** @type {HTMLInputElement} */ (byId('filter')).value.trim();
@@ -326,7 +329,7 @@ function findingsView() {
   const all = [
     ...tracks.filter((t) => isRefusing(t) || isFull(t)).map(poolFinding),
     ...latest.registries.filter((r) => !r.connected).map((r) => finding('warn',
-      `${r.address} is away`, ['Calls go on among the providers and consumers already known.'])),
+      `${r.address} is unavailable`, ['Calls go on among the providers and consumers already known.'])),
     ...latest.consumers.flatMap((c) => {
       // Those that are up come last, so a list that was cut short may hide them.
       if (c.providers.length === c.providers_total && c.providers.every((p) => p.state !== 'up')) {
@@ -381,7 +384,7 @@ function consumersView() {
         h('small', {}, plural(c.providers_total, 'provider')),
         out > 0 && badge('warn', `${out} not up`), c.stale && badge('warn', 'stale')),
       ...table(key, ['Address', 'State', '#Weight', '#In flight'], providers, (p) => [
-        p.address, badge({up: 'good', down: 'bad'}[p.state] ?? 'warn', p.state), whole(p.weight),
+        p.address, stateBadge(p.state), whole(p.weight),
         whole(p.active)], `${c.address} lists no provider.`));
   }), more, shown.length === 0 && empty(unmatched('This process refers to no service.'))];
 }
@@ -447,7 +450,7 @@ function render(s = latest) {
     [...s.ports, {address: 'Outgoing, to providers', connections: s.consumer_connections}],
     (port) => [port.address, whole(port.connections)], ''));
   show('registries', ...table('registries', ['Registry', '#State'], s.registries,
-    (r) => [r.address, r.connected ? badge('good', 'connected') : badge('bad', 'away')],
+    (r) => [r.address, r.connected ? badge('good', 'connected') : badge('bad', 'unavailable')],
     'No registry is in use.'));
   show('settings', ...settingsView());
   // A node that changed places has lost the focus.

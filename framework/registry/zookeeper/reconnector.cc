@@ -175,7 +175,7 @@ void Reconnector::Dial() {
 void Reconnector::ReportOutage(absl::Status why) {
   outage_reason_ = std::move(why);
   if (std::exchange(outage_logged_, true)) return;
-  log_(LogLevel::kWarning, Cat(settings_.name, " is away: ", outage_reason_.message()));
+  log_(LogLevel::kWarning, Cat(settings_.name, " is unavailable: ", outage_reason_.message()));
 }
 
 }  // namespace tandem::zookeeper

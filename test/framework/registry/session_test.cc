@@ -328,7 +328,7 @@ TEST_CASE("an outage changes no list, and what was asked during it happens after
     return owner != 0 && owner != first_session;
   }));
   member.Finish();
-  CHECK(member.Logged("is away") == 1);
+  CHECK(member.Logged("is unavailable") == 1);
 }
 
 TEST_CASE("credentials outlast servers that refuse the connection") {
