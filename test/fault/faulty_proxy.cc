@@ -72,10 +72,10 @@ void FaultyProxy::Route(int server_port) {
   Wake();
 }
 
-void FaultyProxy::Set(Weather weather) {
+void FaultyProxy::Set(FaultSpec spec) {
   const std::lock_guard lock(mu_);
-  weather_ = weather;
-  strikes_ = 0;
+  spec_ = spec;
+  faults_injected_ = 0;
   until_cut_ = dice_.Between(0, kMostBytesBetweenCuts);
   Wake();
 }
@@ -88,9 +88,9 @@ void FaultyProxy::CutAll() {
   }
 }
 
-int FaultyProxy::strikes() {
+int FaultyProxy::faults_injected() {
   const std::lock_guard lock(mu_);
-  return strikes_;
+  return faults_injected_;
 }
 
 int FaultyProxy::connections() {
@@ -134,7 +134,7 @@ void FaultyProxy::Run() {
         if (watch.events == POLLIN && watch.revents != 0) Read(*flow);
         open = open && Write(*flow);
       }
-      if (!open && weather_.harm == Harm::kCut && dice_.OneIn(2)) {
+      if (!open && spec_.kind == FaultKind::kCut && dice_.OneIn(2)) {
         tunnel->client.Reset();
         tunnel->server.Reset();
       }
@@ -157,14 +157,14 @@ void FaultyProxy::Accept() {
   }
 }
 
-FaultyProxy::Harm FaultyProxy::HarmTo(const Flow& flow) const {
-  return (flow.to_server ? weather_.to_server : weather_.to_client) ? weather_.harm : Harm::kNone;
+FaultyProxy::FaultKind FaultyProxy::FaultFor(const Flow& flow) const {
+  return (flow.to_server ? spec_.to_server : spec_.to_client) ? spec_.kind : FaultKind::kNone;
 }
 
 pollfd FaultyProxy::Interest(const Flow& flow, Clock::time_point& wake_at) {
   if (flow.bytes.empty() && !flow.last) return Watch(flow.from.fd(), POLLIN);
-  if (HarmTo(flow) == Harm::kStall) {
-    ++strikes_;
+  if (FaultFor(flow) == FaultKind::kStall) {
+    ++faults_injected_;
   } else if (flow.bytes.empty() || flow.due > Clock::now()) {
     wake_at = std::min(wake_at, flow.due);
   } else {
@@ -182,24 +182,24 @@ void FaultyProxy::Read(Flow& flow) {
   }
   flow.bytes.assign(buffer.data(), size);
   flow.splits = 0;
-  const Harm harm = HarmTo(flow);
-  if (harm == Harm::kCut && flow.bytes.size() <= until_cut_) {
+  const FaultKind kind = FaultFor(flow);
+  if (kind == FaultKind::kCut && flow.bytes.size() <= until_cut_) {
     until_cut_ -= flow.bytes.size();
-  } else if (harm == Harm::kCut) {
+  } else if (kind == FaultKind::kCut) {
     flow.bytes.resize(std::exchange(until_cut_, dice_.Between(0, kMostBytesBetweenCuts)));
     flow.last = true;
-    ++strikes_;
-  } else if (harm == Harm::kSplit && dice_.OneIn(weather_.one_in)) {
+    ++faults_injected_;
+  } else if (kind == FaultKind::kSplit && dice_.OneIn(spec_.one_in)) {
     flow.splits = dice_.Between(1, 8);
-  } else if (harm == Harm::kDelay && dice_.OneIn(weather_.one_in)) {
+  } else if (kind == FaultKind::kDelay && dice_.OneIn(spec_.one_in)) {
     // Mostly near the millisecond for which a lone caller watches its socket.
     flow.due = Clock::now() + microseconds(dice_.Between(0, dice_.OneIn(16) ? 30'000 : 2000));
-    ++strikes_;
+    ++faults_injected_;
   }
 }
 
 bool FaultyProxy::Write(Flow& flow) {
-  if (HarmTo(flow) == Harm::kStall || flow.due > Clock::now()) return true;
+  if (FaultFor(flow) == FaultKind::kStall || flow.due > Clock::now()) return true;
   if (flow.bytes.empty()) return !flow.last;
   int size = static_cast<int>(flow.bytes.size());
   if (flow.splits > 0 && size > 1) {
@@ -207,7 +207,7 @@ bool FaultyProxy::Write(Flow& flow) {
     size = dice_.Between(1, dice_.OneIn(2) ? std::min(size - 1, 8) : size - 1);
     --flow.splits;
     flow.due = Clock::now() + microseconds(dice_.Between(0, 200));
-    if (weather_.harm == Harm::kSplit) ++strikes_;
+    if (spec_.kind == FaultKind::kSplit) ++faults_injected_;
   }
   const ssize_t sent = send(flow.to.fd(), flow.bytes.data(), size, MSG_DONTWAIT | MSG_NOSIGNAL);
   if (sent < 0) return errno == EAGAIN || errno == EINTR;

@@ -21,7 +21,7 @@ namespace tandem::test {
 // Owner: the test. Threads: any.
 class FaultyProxy {
  public:
-  enum class Harm : uint8_t {
+  enum class FaultKind : uint8_t {
     kNone,
     kCut,    // ends a connection after any byte, with a close or a reset
     kStall,  // holds bytes and closes back, and stops reading
@@ -29,8 +29,8 @@ class FaultyProxy {
     kDelay,  // passes them on up to 30 ms late
   };
 
-  struct Weather {
-    Harm harm = Harm::kNone;
+  struct FaultSpec {
+    FaultKind kind = FaultKind::kNone;
     bool to_server = true;
     bool to_client = true;
     int one_in = 1;  // of the reads is split or delayed
@@ -44,12 +44,12 @@ class FaultyProxy {
   // Where new connections go. With 0, as at first, they are refused. Set that before the server
   // ends, since anybody may get its port next.
   void Route(int server_port);
-  void Set(Weather weather);
+  void Set(FaultSpec spec);
   // Ends the present connections, even silent ones.
   void CutAll();
 
-  // How often the present weather has struck.
-  int strikes();
+  // How many faults it has injected since the last Set().
+  int faults_injected();
   int connections();
 
  private:
@@ -76,7 +76,7 @@ class FaultyProxy {
   void Run();
   void Wake() const;
   void Accept();
-  Harm HarmTo(const Flow& flow) const;
+  FaultKind FaultFor(const Flow& flow) const;
   // What `flow` waits for. It brings `wake_at` forward if that is a time.
   pollfd Interest(const Flow& flow, Clock::time_point& wake_at);
   void Read(Flow& flow);
@@ -89,8 +89,8 @@ class FaultyProxy {
 
   std::mutex mu_;  // guards the rest
   Dice dice_;
-  Weather weather_;
-  int strikes_ = 0;
+  FaultSpec spec_;
+  int faults_injected_ = 0;
   size_t until_cut_ = 0;  // bytes
   int server_port_ = 0;
   bool stopping_ = false;

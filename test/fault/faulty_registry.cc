@@ -81,7 +81,7 @@ class FaultyNacos final : public FaultyRegistry {
   void Drop(Side side, std::string_view mark) override {
     FaultyProxy& proxy = side == Side::kProviders ? providers_ : consumer_;
     Await("a connection to Nacos", [&] { return proxy.connections() > 0; });
-    proxy.Set({.harm = FaultyProxy::Harm::kCut});
+    proxy.Set({.kind = FaultyProxy::FaultKind::kCut});
     proxy.CutAll();
     std::this_thread::sleep_for(std::chrono::milliseconds(dice_.Between(100, 1000)));
     proxy.Set({});

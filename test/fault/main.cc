@@ -42,7 +42,7 @@ namespace tandem::test {
 namespace {
 
 using Callers = Traffic::Callers;
-using Harm = FaultyProxy::Harm;
+using FaultKind = FaultyProxy::FaultKind;
 using Side = FaultyRegistry::Side;
 
 // The survivors have pools whose threads retire, and the last pool is small enough to refuse calls.
@@ -241,14 +241,15 @@ class FaultTest {
   void PlayHeavyTraffic(int round) {
     Station heavy(kProviders, flags_, ledger_, RegistryUrl(Side::kProviders), dice_.Seed());
     FaultyProxy& network = heavy.proxy();
-    for (const Harm harm : {dice_.OneIn(2) ? Harm::kNone : Harm::kDelay,
-                            dice_.OneIn(2) ? Harm::kStall : Harm::kCut}) {
-      const bool lossy = harm == Harm::kStall || harm == Harm::kCut;
+    for (const FaultKind kind : {dice_.OneIn(2) ? FaultKind::kNone : FaultKind::kDelay,
+                                 dice_.OneIn(2) ? FaultKind::kStall : FaultKind::kCut}) {
+      const bool lossy = kind == FaultKind::kStall || kind == FaultKind::kCut;
       const std::string summary = SendHeavyTraffic(network.port(), dice_.Seed(), lossy, [&] {
-        if (!lossy) return network.Set({.harm = harm, .one_in = 64});
+        if (!lossy) return network.Set({.kind = kind, .one_in = 64});
         std::this_thread::sleep_for(std::chrono::milliseconds(dice_.Between(0, 100)));
-        network.Set({.harm = harm});
-        std::this_thread::sleep_for(std::chrono::milliseconds(harm == Harm::kStall ? 500 : 50));
+        network.Set({.kind = kind});
+        std::this_thread::sleep_for(
+            std::chrono::milliseconds(kind == FaultKind::kStall ? 500 : 50));
         network.Set({});
       });
       network.Set({});
@@ -263,8 +264,9 @@ class FaultTest {
     traffic_->AwaitMoreCalls(calm);
     // Meanwhile another provider's network is bad too.
     const int bystander = (victim + dice_.Between(1, kProviders - 1)) % kProviders;
-    constexpr std::array kHarms = {Harm::kCut, Harm::kStall, Harm::kSplit, Harm::kDelay};
-    proxy(bystander).Set(DrawWeather(kHarms[dice_.Between(0, kHarms.size() - 1)]));
+    constexpr std::array kFaultKinds = {FaultKind::kCut, FaultKind::kStall, FaultKind::kSplit,
+                                        FaultKind::kDelay};
+    proxy(bystander).Set(DrawFaultSpec(kFaultKinds[dice_.Between(0, kFaultKinds.size() - 1)]));
     (this->*fault.strike)(victim);
     proxy(bystander).Set({});
     proxy(victim).Set({});
@@ -273,17 +275,18 @@ class FaultTest {
 
   FaultyProxy& proxy(int provider) { return providers_[provider]->proxy(); }
 
-  FaultyProxy::Weather DrawWeather(Harm harm) {
+  FaultyProxy::FaultSpec DrawFaultSpec(FaultKind kind) {
     const int ways = dice_.Between(0, 2);
-    return {.harm = harm,
+    return {.kind = kind,
             .to_server = ways != 0,
             .to_client = ways != 1,
             .one_in = dice_.OneIn(2) ? 1 : 16};
   }
 
-  void Inflict(int victim, Harm harm, int strikes) {
-    proxy(victim).Set(DrawWeather(harm));
-    Await("the proxy to strike", [&] { return proxy(victim).strikes() >= strikes; });
+  void Inject(int victim, FaultKind kind, int faults_injected) {
+    proxy(victim).Set(DrawFaultSpec(kind));
+    Await("the proxy to inject faults",
+          [&] { return proxy(victim).faults_injected() >= faults_injected; });
   }
 
   void AwaitLostCall(int victim) {
@@ -300,18 +303,18 @@ class FaultTest {
   }
 
   void Cut(int victim) {
-    Inflict(victim, Harm::kCut, 1);
+    Inject(victim, FaultKind::kCut, 1);
     AwaitLostCall(victim);
   }
 
   void Stall(int victim) {
-    Inflict(victim, Harm::kStall, 1);
+    Inject(victim, FaultKind::kStall, 1);
     AwaitTimeouts(victim);
-    if (dice_.OneIn(3)) Inflict(victim, Harm::kCut, 1);
+    if (dice_.OneIn(3)) Inject(victim, FaultKind::kCut, 1);
   }
 
-  void Split(int victim) { Inflict(victim, Harm::kSplit, 200); }
-  void Delay(int victim) { Inflict(victim, Harm::kDelay, 40); }
+  void Split(int victim) { Inject(victim, FaultKind::kSplit, 200); }
+  void Delay(int victim) { Inject(victim, FaultKind::kDelay, 40); }
 
   void Freeze(int victim) {
     providers_[victim]->Freeze();

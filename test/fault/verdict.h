@@ -15,7 +15,7 @@
 
 namespace tandem::test {
 
-// Only catches a hang. The slowest recoveries are a provider that is set aside for 30 s and a
+// Only catches a hang. The slowest recoveries are a provider that is ejected for 30 s and a
 // thread that idles for 60 s.
 inline constexpr std::chrono::seconds kPatience{150};
 

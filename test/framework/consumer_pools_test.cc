@@ -127,10 +127,10 @@ TEST_CASE("a client that comes and goes leaves a shared pool to the others") {
 TEST_CASE("calls that expire while the callback pool is full all complete, once") {
   constexpr int kCalls = 1000;
   const std::string query = Cat("threads=1&queues=0&threadpool=", GENERATE("cached", "fixed"));
-  const auto keeper = std::make_shared<Keeper>();
+  const auto holder = std::make_shared<HoldingProvider>();
   Barrier callback;
   Peers peers;
-  const Exported exported = peers.Export(keeper, "dispatcher=direct");
+  const Exported exported = peers.Export(holder, "dispatcher=direct");
   const EchoConsumer echo = peers.Refer(exported, query);
   echo.Say(Note(), [&](const Outcome&) { callback.Hold(); });
   REQUIRE(callback.AwaitArrivals(1));
@@ -144,7 +144,7 @@ TEST_CASE("calls that expire while the callback pool is full all complete, once"
 
   // The late replies must complete nothing a second time.
   peers.AwaitQueued(exported, query);
-  keeper->AnswerAll();
+  holder->AnswerAll();
   peers.AwaitQueued(exported, query);
   callback.Open();
   CHECK(CountOf(outcomes.Await(kCalls), StatusCode::kDeadlineExceeded) == kCalls);
@@ -181,13 +181,13 @@ void AllowOpenFiles(rlim_t count) {
 size_t ThreadsAfterBurst(int providers, int calls) {
   AllowOpenFiles(3 * providers + 200);
   const CoreLimit two_cores(2);
-  const auto keeper = std::make_shared<Keeper>();
+  const auto holder = std::make_shared<HoldingProvider>();
   std::vector<std::atomic<int>> runs(calls);
   std::atomic<int> answered = 0;
   Peers peers;
   std::vector<EchoConsumer> consumers;
   for (int i = 0; i < providers; ++i) {
-    consumers.push_back(peers.Refer(peers.Export(keeper, "dispatcher=direct"), "check=false"));
+    consumers.push_back(peers.Refer(peers.Export(holder, "dispatcher=direct"), "check=false"));
   }
   for (int i = 0; i < calls; ++i) {
     consumers[i % providers].Hold(Note(), [&, i](const Outcome& outcome) {
@@ -195,8 +195,8 @@ size_t ThreadsAfterBurst(int providers, int calls) {
       if (outcome.ok()) ++answered;
     });
   }
-  CHECK(keeper->AwaitKept(calls));
-  keeper->AnswerAll();
+  CHECK(holder->AwaitHeld(calls));
+  holder->AnswerAll();
   CHECK(Eventually([&] { return answered >= calls; }));
 
   // None has retired, since `alive` is a minute.

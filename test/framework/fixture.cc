@@ -41,19 +41,20 @@ std::shared_ptr<TestProvider> NewThreadReporter() {
   });
 }
 
-void Keeper::Hold(ServerCall& /*call*/, const Note& /*request*/, Responder<Note> responder) {
+void HoldingProvider::Hold(ServerCall& /*call*/, const Note& /*request*/,
+                           Responder<Note> responder) {
   const std::lock_guard lock(mu_);
   kept_.push_back(std::move(responder));
 }
 
-bool Keeper::AwaitKept(size_t count) {
+bool HoldingProvider::AwaitHeld(size_t count) {
   return Eventually([&] {
     const std::lock_guard lock(mu_);
     return kept_.size() >= count;
   });
 }
 
-void Keeper::AnswerAll() {
+void HoldingProvider::AnswerAll() {
   std::unique_lock lock(mu_);
   std::vector<Responder<Note>> kept = std::exchange(kept_, {});
   lock.unlock();

@@ -62,11 +62,11 @@ std::string PoolKind(const Exported& exported);
 std::shared_ptr<TestProvider> NewThreadReporter();
 
 // Leaves the calls of Hold() unanswered, without keeping a thread, until AnswerAll().
-class Keeper final : public EchoDeferredProvider {
+class HoldingProvider final : public EchoDeferredProvider {
  public:
   void Hold(ServerCall& call, const Note& request, Responder<Note> responder) override;
 
-  [[nodiscard]] bool AwaitKept(size_t count);
+  [[nodiscard]] bool AwaitHeld(size_t count);
   void AnswerAll();
 
  private:

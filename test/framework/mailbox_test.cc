@@ -126,23 +126,23 @@ TEST_CASE("callbacks and coroutines resume through the inbox, even a full one") 
   const std::string form = GENERATE("callback", "await");
   const std::string replies = Cat("dispatcher=", GENERATE("all", "direct"));
   CAPTURE(form, replies);
-  const auto keeper = std::make_shared<Keeper>();
+  const auto holder = std::make_shared<HoldingProvider>();
   const auto diarist = NewDiarist();
   Peers peers;
-  const Exported kept = peers.Export(keeper, "dispatcher=direct");
+  const Exported kept = peers.Export(holder, "dispatcher=direct");
   diarist->downstream = peers.Refer(kept, replies);
   const Exported exported = peers.Export(diarist, Cat(kMailbox, "&queues=1"));
   const EchoConsumer echo = peers.Refer(exported);
 
   Outcomes outcomes;
   echo.Say(MakeNote(form), outcomes.Callback());
-  REQUIRE(keeper->AwaitKept(1));
+  REQUIRE(holder->AwaitHeld(1));
   // Other messages run while the first is suspended.
   echo.Hold(Note(), outcomes.Callback());
   REQUIRE(diarist->hold.AwaitArrivals(1));
   echo.Say(MakeNote("queued"), outcomes.Callback());
   CHECK(echo.Say(Note()).status().code() == StatusCode::kResourceExhausted);
-  keeper->AnswerAll();
+  holder->AnswerAll();
   peers.AwaitQueued(kept, replies);
 
   diarist->hold.Open();
@@ -152,20 +152,20 @@ TEST_CASE("callbacks and coroutines resume through the inbox, even a full one") 
 
 TEST_CASE("OnStop waits for the calls that a mailbox provider has made") {
   const std::string form = GENERATE("callback", "await");
-  const auto keeper = std::make_shared<Keeper>();
+  const auto holder = std::make_shared<HoldingProvider>();
   const auto diarist = NewDiarist();
   Peers peers;
-  diarist->downstream = peers.Refer(peers.Export(keeper));
+  diarist->downstream = peers.Refer(peers.Export(holder));
   // Another service keeps the port open.
   const Exported port = peers.Export(NewThreadReporter(), Cat(kMailbox, "&group=other"));
   const Exported exported = Must(peers.server.Export(diarist, At(port, kMailbox)));
   const EchoConsumer echo = peers.Refer(exported);
   echo.Say(MakeNote(form), Outcomes().Callback());
-  REQUIRE(keeper->AwaitKept(1));
+  REQUIRE(holder->AwaitHeld(1));
 
   exported.Unexport();
   CHECK(echo.Say(MakeNote("late")).status().code() == StatusCode::kUnimplemented);
-  keeper->AnswerAll();
+  holder->AnswerAll();
   CHECK(diarist->journal.Await(4) == Names{"start", form, "resumed", "stop"});
 }
 

@@ -111,15 +111,15 @@ TEST_CASE("an eager pool runs 10, queues 5 and refuses 1, however many handlers 
 }
 
 TEST_CASE("a deferred handler holds its thread only until it returns") {
-  const auto keeper = std::make_shared<Keeper>();
+  const auto holder = std::make_shared<HoldingProvider>();
   Peers peers;
-  const EchoConsumer echo = peers.Refer(peers.Export(keeper, "threads=1&queues=1"));
+  const EchoConsumer echo = peers.Refer(peers.Export(holder, "threads=1&queues=1"));
   Outcomes outcomes;
   for (int i = 1; i <= 10; ++i) {
     echo.Hold(Note(), outcomes.Callback());
-    REQUIRE(keeper->AwaitKept(i));
+    REQUIRE(holder->AwaitHeld(i));
   }
-  keeper->AnswerAll();
+  holder->AnswerAll();
   CHECK(CountOf(outcomes.Await(10), StatusCode::kOk) == 10);
 }
 

@@ -197,7 +197,7 @@ const std::deque<Provider>& Providers() {
   return providers;
 }
 
-const Url& PartyOn(Side side) {
+const Url& SubjectOn(Side side) {
   return side == Side::kConsumer ? Consumer() : Providers().front().url();
 }
 
@@ -228,22 +228,23 @@ void CheckRouter(const SubsetRouter& router) {
   }
 }
 
-void RequireSameParty(const Url& before, const Url& after) {
+void RequireSameSubject(const Url& before, const Url& after) {
   Require(after.Address() == before.Address(), "a rule leaves an address alone");
   for (const char* key : {"application", "interface", "group", "token", "filter"}) {
     Require(after.Get(key) == before.Get(key), "a rule leaves identity and trust alone");
   }
 }
 
-void CheckConfigurator(const std::shared_ptr<const Configurator>& configurator, const Url& party) {
+void CheckConfigurator(const std::shared_ptr<const Configurator>& configurator,
+                       const Url& subject) {
   if (configurator == nullptr) return;
-  Url configured = party;
+  Url configured = subject;
   configurator->ConfigureSelf(configured);
-  RequireSameParty(party, configured);
+  RequireSameSubject(subject, configured);
   for (const Provider& provider : Providers()) {
     configured = provider.url();
-    configurator->ConfigureProvider(party, configured);
-    RequireSameParty(provider.url(), configured);
+    configurator->ConfigureProvider(subject, configured);
+    RequireSameSubject(provider.url(), configured);
   }
 }
 
@@ -272,8 +273,8 @@ bool Rules(std::string_view input) {
     const auto read_rule =
         root->kind == YamlNode::Kind::kList ? ReadUrlConfigurator : Configurator::Read;
     CheckConfigurator(
-        read([&](RuleReader& reader) { return read_rule(*root, PartyOn(side), side, reader); }),
-        PartyOn(side));
+        read([&](RuleReader& reader) { return read_rule(*root, SubjectOn(side), side, reader); }),
+        SubjectOn(side));
   }
   return valid;
 }
@@ -282,11 +283,11 @@ bool UrlRuleLists(std::string_view input) {
   bool valid = false;
   for (const Side side : {Side::kConsumer, Side::kProvider}) {
     RuleReader reader;
-    const absl::StatusOr<UrlRules> rules = UrlRules::Read(input, PartyOn(side), side, reader);
+    const absl::StatusOr<UrlRules> rules = UrlRules::Read(input, SubjectOn(side), side, reader);
     for (const std::string& warning : reader.warnings()) RequireFitForLog(warning);
     if (!Passed(rules.status())) return false;
     for (const auto& [priority, router] : rules->routers) CheckRouter(*router);
-    CheckConfigurator(rules->configurator, PartyOn(side));
+    CheckConfigurator(rules->configurator, SubjectOn(side));
     valid = valid || !rules->routers.empty() || rules->configurator != nullptr;
   }
   return valid;

@@ -25,7 +25,7 @@ bool IsReady(const std::future<absl::Status>& future, std::chrono::milliseconds 
   return future.wait_for(wait) == std::future_status::ready;
 }
 
-TEST_CASE("a stopping provider gives notice, serves stragglers and waits for deferred replies") {
+TEST_CASE("a stopping provider gives notice, serves late calls and waits for deferred replies") {
   const auto provider = std::make_shared<ParkingProvider>();
   Application app(Watched("provider", nullptr));
   const int port = Must(app.Export(provider, AnyPort())).url().port();

@@ -80,7 +80,7 @@ void Expect(Subprocess& jvm, const std::string& wanted) {
   Require(*line == wanted, "the server said: " + *line);
 }
 
-// Repeats `call` while the server is away. Returns ZOK or one of the `allowed` errors.
+// Repeats `call` while the server is down. Returns ZOK or one of the `allowed` errors.
 int Call(const std::string& path, std::initializer_list<int> allowed,
          const std::function<int()>& call) {
   const auto deadline = std::chrono::steady_clock::now() + Subprocess::kHang;

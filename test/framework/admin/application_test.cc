@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "test/framework/admin/client.h"
-#include "test/framework/cluster/fleet.h"
+#include "test/framework/cluster/fixture.h"
 #include "test/support/zookeeper_server.h"
 
 namespace tandem::test {
@@ -40,7 +40,7 @@ struct Observed {
     return Eventually([&] { return Value(admin.Scrape(), name, {part}) == value; });
   }
 
-  LogBook log;
+  LogCapture log;
   const std::shared_ptr<ChannelWatch> watch = std::make_shared<ChannelWatch>();
   // Say() fails with the code that it is sent.
   const std::shared_ptr<TestProvider> provider = std::make_shared<TestProvider>(

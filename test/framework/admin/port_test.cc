@@ -17,7 +17,7 @@
 #include "framework/admin/metrics.h"
 #include "nlohmann/json.hpp"
 #include "test/framework/admin/client.h"
-#include "test/framework/cluster/fleet.h"
+#include "test/framework/cluster/fixture.h"
 
 namespace tandem::test {
 namespace {
@@ -83,7 +83,7 @@ struct Stage {
                         std::make_shared<Logger>("", LogLevel::kInfo, log.Options("").log_sink));
   }
 
-  LogBook log;
+  LogCapture log;
   FakeControls controls;
   std::unique_ptr<Admin> admin;
   const AdminClient client;

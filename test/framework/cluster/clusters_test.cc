@@ -7,7 +7,7 @@
 
 #include "absl/time/clock.h"
 #include "spi/url/address_list.h"
-#include "test/framework/cluster/fleet.h"
+#include "test/framework/cluster/fixture.h"
 #include "test/support/tcp_proxy.h"
 
 namespace tandem::test {
@@ -16,13 +16,13 @@ namespace {
 using absl::StatusCode;
 
 // The providers a, b and c, and a consumer's application, which stops first.
-struct Fleet {
-  explicit Fleet(std::string protocol = "dubbo", std::string_view query = {})
+struct TestCluster {
+  explicit TestCluster(std::string protocol = "dubbo", std::string_view query = {})
       : scheme(std::move(protocol)),
         a("a", Cat(scheme, "://127.0.0.1:0?", query)),
         b("b", Cat(scheme, "://127.0.0.1:0?", query)),
         c("c", Cat(scheme, "://127.0.0.1:0?", query)) {}
-  ~Fleet() {
+  ~TestCluster() {
     for (Node* node : {&a, &b, &c}) node->provider->barrier.Open();
   }
 
@@ -42,7 +42,7 @@ struct Fleet {
   Node a;
   Node b;
   Node c;
-  LogBook log;
+  LogCapture log;
   Application client{log.Options("client")};
 
  private:
@@ -78,9 +78,9 @@ TEST_CASE("a list of addresses is read as people type it") {
 }
 
 TEST_CASE("a bad cluster setting fails Refer with what is allowed") {
-  Fleet fleet;
+  TestCluster cluster;
   const auto error = [&](std::string_view query) {
-    return MessageOf(fleet.client.Refer<EchoConsumer>(fleet.Url(query)));
+    return MessageOf(cluster.client.Refer<EchoConsumer>(cluster.Url(query)));
   };
   CHECK_THAT(error("cluster=failovr"), Has("failover"));
   CHECK_THAT(error("Say.loadbalance=best"), Has("roundrobin"));
@@ -95,37 +95,38 @@ TEST_CASE("a bad cluster setting fails Refer with what is allowed") {
 }
 
 TEST_CASE("a stopped provider costs no call, even with retries=0") {
-  Fleet fleet(BOTH_PROTOCOLS());
-  const std::string cluster = GENERATE(as<std::string>(), "failover", "failfast", "available");
-  CAPTURE(fleet.scheme, cluster);
-  Load load(fleet.Refer("retries=0&cluster=" + cluster));
-  for (Node* node : {&fleet.a, &fleet.b}) {
+  TestCluster cluster(BOTH_PROTOCOLS());
+  const std::string strategy = GENERATE(as<std::string>(), "failover", "failfast", "available");
+  CAPTURE(cluster.scheme, strategy);
+  Load load(cluster.Refer("retries=0&cluster=" + strategy));
+  for (Node* node : {&cluster.a, &cluster.b}) {
     const int before = node->calls;
     REQUIRE(Eventually([&] { return node->calls > before + 20; }));
     CHECK_OK(node->app.Shutdown());
   }
-  const int before = fleet.c.calls;
-  REQUIRE(Eventually([&] { return fleet.c.calls > before + 20; }));
+  const int before = cluster.c.calls;
+  REQUIRE(Eventually([&] { return cluster.c.calls > before + 20; }));
   CHECK(load.Stop() == std::vector<std::string>());
-  CHECK_OK(fleet.client.Refer<EchoConsumer>(fleet.Url("")));
+  CHECK_OK(cluster.client.Refer<EchoConsumer>(cluster.Url("")));
 }
 
 TEST_CASE("a call that may have run is sent again only if it is idempotent") {
-  Fleet fleet(BOTH_PROTOCOLS());
-  for (Node* node : {&fleet.a, &fleet.b, &fleet.c}) node->fails_with = StatusCode::kUnavailable;
+  TestCluster cluster(BOTH_PROTOCOLS());
+  for (Node* node : {&cluster.a, &cluster.b, &cluster.c})
+    node->fails_with = StatusCode::kUnavailable;
   const auto runs = [&](std::string_view query) {
-    const int before = fleet.calls();
-    CHECK_THAT(MessageOf(fleet.Refer(query).Say({})), Has("told to fail"));
-    return fleet.calls() - before;
+    const int before = cluster.calls();
+    CHECK_THAT(MessageOf(cluster.Refer(query).Say({})), Has("told to fail"));
+    return cluster.calls() - before;
   };
   CHECK(runs("idempotent=true") == 3);
-  CHECK((fleet.a.calls == 1 && fleet.b.calls == 1));
+  CHECK((cluster.a.calls == 1 && cluster.b.calls == 1));
   CHECK(runs("") == 1);
   CHECK(runs("Hold.idempotent=true") == 1);
   CHECK(runs("idempotent=true&retries=0") == 1);
   CHECK(runs("idempotent=true&retries=4") == 5);
   CHECK(runs("idempotent=true&cluster=failfast") == 1);
-  for (Node* node : {&fleet.a, &fleet.b, &fleet.c}) node->fails_with = StatusCode::kNotFound;
+  for (Node* node : {&cluster.a, &cluster.b, &cluster.c}) node->fails_with = StatusCode::kNotFound;
   CHECK(runs("idempotent=true") == 1);
 }
 
@@ -150,37 +151,37 @@ TEST_CASE("a call that times out runs once") {
   // On a slow machine the deadline may pass before any handler starts.
   int runs = 0;
   for (int millis = 200; runs == 0 && millis < 30'000; millis *= 2) {
-    Fleet fleet(scheme);
-    for (Node* node : {&fleet.a, &fleet.b, &fleet.c}) node->holds = true;
+    TestCluster cluster(scheme);
+    for (Node* node : {&cluster.a, &cluster.b, &cluster.c}) node->holds = true;
     const Outcome outcome =
-        fleet.Refer(query).Say({}, CallOptions().SetTimeout(absl::Milliseconds(millis)));
+        cluster.Refer(query).Say({}, CallOptions().SetTimeout(absl::Milliseconds(millis)));
     CHECK(outcome.status().code() == StatusCode::kDeadlineExceeded);
-    CHECK_OK(fleet.client.Shutdown());
-    runs = fleet.calls();
+    CHECK_OK(cluster.client.Shutdown());
+    runs = cluster.calls();
   }
   CHECK(runs == 1);
 }
 
 TEST_CASE("a refused call moves to another provider, if retries and the budget allow") {
-  Fleet fleet(BOTH_PROTOCOLS(), "threads=1");
+  TestCluster cluster(BOTH_PROTOCOLS(), "threads=1");
   Outcomes held;
   const EchoConsumer only_a =
-      Must(fleet.client.Refer<EchoConsumer>(At(fleet.a.exported, kPatient)));
+      Must(cluster.client.Refer<EchoConsumer>(At(cluster.a.exported, kPatient)));
   only_a.Hold({}, held.Callback());
-  REQUIRE(fleet.a.provider->barrier.AwaitArrivals(1));
+  REQUIRE(cluster.a.provider->barrier.AwaitArrivals(1));
 
-  Tally tally = Spread(fleet.Refer("loadbalance=roundrobin"), 30);
+  Tally tally = Spread(cluster.Refer("loadbalance=roundrobin"), 30);
   CHECK(tally["b"] + tally["c"] == 30);
-  CHECK(Spread(fleet.Refer("loadbalance=roundrobin&retries=0"), 30) ==
+  CHECK(Spread(cluster.Refer("loadbalance=roundrobin&retries=0"), 30) ==
         Tally{{"RESOURCE_EXHAUSTED", 10}, {"b", 10}, {"c", 10}});
 
   // Every call goes to `a` first. Five retries are free, and each ten calls earn one more.
   const EchoConsumer limited =
-      fleet.Refer("", "weight=0", "weight=0&retry.burst=5&retry.budget=10");
+      cluster.Refer("", "weight=0", "weight=0&retry.burst=5&retry.budget=10");
   tally = Spread(limited, 100);
   CHECK(tally["b"] + tally["c"] == 15);
   CHECK(tally["RESOURCE_EXHAUSTED"] == 85);
-  CHECK(fleet.log.Await("retry.budget=10"));
+  CHECK(cluster.log.Await("retry.budget=10"));
 }
 
 TEST_CASE("an asynchronous call is retried after its request has gone, with each one's token") {
@@ -205,27 +206,27 @@ TEST_CASE("an asynchronous call is retried after its request has gone, with each
 }
 
 TEST_CASE("a provider that keeps failing is ejected and probed, unless it is the last") {
-  Fleet fleet;
-  const EchoConsumer echo = fleet.Refer("loadbalance=roundrobin");
-  fleet.a.fails_with = StatusCode::kInternal;
+  TestCluster cluster;
+  const EchoConsumer echo = cluster.Refer("loadbalance=roundrobin");
+  cluster.a.fails_with = StatusCode::kInternal;
   const auto began = std::chrono::steady_clock::now();
   const int failed = Spread(echo, 150)["INTERNAL"];
   const int probes = (std::chrono::steady_clock::now() - began) / std::chrono::seconds(1);
   CHECK((failed >= 5 && failed <= 5 + probes));
-  CHECK(fleet.log.Await(fleet.a.address() + " is ejected"));
+  CHECK(cluster.log.Await(cluster.a.address() + " is ejected"));
 
-  fleet.a.fails_with = StatusCode::kOk;
+  cluster.a.fails_with = StatusCode::kOk;
   CHECK(Reaches(echo, "abc"));
 
-  for (Node* node : {&fleet.a, &fleet.b, &fleet.c}) node->fails_with = StatusCode::kInternal;
+  for (Node* node : {&cluster.a, &cluster.b, &cluster.c}) node->fails_with = StatusCode::kInternal;
   CHECK(Spread(echo, 60) == Tally{{"INTERNAL", 60}});
 }
 
 TEST_CASE("a silent provider leaves the rotation, and returns with one reconnect") {
-  Fleet fleet(BOTH_PROTOCOLS());
-  TcpProxy proxy(fleet.a.exported.url().port());
-  const EchoConsumer echo = Must(fleet.client.Refer<EchoConsumer>(
-      Cat(fleet.scheme, "://127.0.0.1:", proxy.port(), ",", fleet.b.address(), "?", kPatient,
+  TestCluster cluster(BOTH_PROTOCOLS());
+  TcpProxy proxy(cluster.a.exported.url().port());
+  const EchoConsumer echo = Must(cluster.client.Refer<EchoConsumer>(
+      Cat(cluster.scheme, "://127.0.0.1:", proxy.port(), ",", cluster.b.address(), "?", kPatient,
           "heartbeat=100&heartbeat.timeout=2500&retries=0&loadbalance=roundrobin")));
   REQUIRE(Reaches(echo, "ab"));
   proxy.Discard(true);
@@ -233,28 +234,28 @@ TEST_CASE("a silent provider leaves the rotation, and returns with one reconnect
   CHECK(tally == Tally{{"UNAVAILABLE", 1}, {"b", 39}});
 
   Load load(echo);
-  const int before = fleet.a.calls;
+  const int before = cluster.a.calls;
   const int connections = proxy.connections();
   proxy.Discard(false);
-  CHECK(Eventually([&] { return fleet.a.calls > before + 20; }));
+  CHECK(Eventually([&] { return cluster.a.calls > before + 20; }));
   CHECK(load.Stop() == std::vector<std::string>());
   // One may have been begun in the silence, and have lost its first bytes.
   CHECK(proxy.connections() <= connections + 2);
 }
 
 TEST_CASE("a backup request answers for a slow provider, which is then told to stop") {
-  Fleet fleet("tri");
+  TestCluster cluster("tri");
   std::promise<void> cancelled;
-  fleet.a.behaviour = [&](ServerCall& call) {
+  cluster.a.behaviour = [&](ServerCall& call) {
     if (Eventually([&] { return call.cancellation().stop_requested(); })) cancelled.set_value();
     return absl::OkStatus();
   };
-  fleet.b.behaviour = [&](ServerCall& /*call*/) {
-    return Eventually([&] { return fleet.a.calls > 0; }) ? absl::OkStatus()
-                                                         : absl::AbortedError("");
+  cluster.b.behaviour = [&](ServerCall& /*call*/) {
+    return Eventually([&] { return cluster.a.calls > 0; }) ? absl::OkStatus()
+                                                           : absl::AbortedError("");
   };
   const EchoConsumer echo =
-      fleet.Refer("", "weight=0", "disabled=true&idempotent=true&backup.delay=20");
+      cluster.Refer("", "weight=0", "disabled=true&idempotent=true&backup.delay=20");
   Outcomes outcomes;
   if (GENERATE(true, false)) {
     outcomes.Callback()(echo.Say(MakeNote("", 3)));
@@ -267,100 +268,102 @@ TEST_CASE("a backup request answers for a slow provider, which is then told to s
 }
 
 TEST_CASE("no backup is sent for a quick answer, or for a method that is not idempotent") {
-  Fleet fleet;
-  CHECK(Spread(fleet.Refer("idempotent=true&backup.delay=60000"), 20).size() <= 3);
-  CHECK(fleet.calls() == 20);
+  TestCluster cluster;
+  CHECK(Spread(cluster.Refer("idempotent=true&backup.delay=60000"), 20).size() <= 3);
+  CHECK(cluster.calls() == 20);
 
-  for (Node* node : {&fleet.a, &fleet.b, &fleet.c}) node->holds = true;
+  for (Node* node : {&cluster.a, &cluster.b, &cluster.c}) node->holds = true;
   std::stop_source stop;
   const CallOptions options = CallOptions().SetCancellation(stop.get_token());
   Outcomes outcomes;
-  fleet.Refer("backup.delay=1").Say({}, options, outcomes.Callback());
-  fleet.Refer("idempotent=true&backup.delay=1").Say({}, options, outcomes.Callback());
-  CHECK(Eventually([&] { return fleet.calls() >= 23; }));
+  cluster.Refer("backup.delay=1").Say({}, options, outcomes.Callback());
+  cluster.Refer("idempotent=true&backup.delay=1").Say({}, options, outcomes.Callback());
+  CHECK(Eventually([&] { return cluster.calls() >= 23; }));
   std::this_thread::sleep_for(std::chrono::milliseconds(300));  // for a backup too many to show
-  CHECK(fleet.calls() == 23);
+  CHECK(cluster.calls() == 23);
   stop.request_stop();
   CHECK(CountOf(outcomes.Await(2), StatusCode::kCancelled) == 2);
 }
 
 TEST_CASE("failsafe hides an outage, but not a provider's own error") {
-  Fleet fleet;
-  const EchoConsumer echo = fleet.Refer("cluster=failsafe");
-  for (Node* node : {&fleet.a, &fleet.b, &fleet.c}) node->fails_with = StatusCode::kUnavailable;
+  TestCluster cluster;
+  const EchoConsumer echo = cluster.Refer("cluster=failsafe");
+  for (Node* node : {&cluster.a, &cluster.b, &cluster.c})
+    node->fails_with = StatusCode::kUnavailable;
   CHECK(Spread(echo, 3) == Tally{{"", 3}});
-  CHECK(fleet.log.Await("failsafe ignores"));
-  for (Node* node : {&fleet.a, &fleet.b, &fleet.c}) node->fails_with = StatusCode::kNotFound;
+  CHECK(cluster.log.Await("failsafe ignores"));
+  for (Node* node : {&cluster.a, &cluster.b, &cluster.c}) node->fails_with = StatusCode::kNotFound;
   CHECK(Spread(echo, 3) == Tally{{"NOT_FOUND", 3}});
 }
 
 TEST_CASE("failback sends a call again in the background, if that is safe") {
-  Fleet fleet;
-  for (Node* node : {&fleet.a, &fleet.b, &fleet.c}) node->fails_with = StatusCode::kUnavailable;
+  TestCluster cluster;
+  for (Node* node : {&cluster.a, &cluster.b, &cluster.c})
+    node->fails_with = StatusCode::kUnavailable;
   SECTION("three times by default") {
-    CHECK_OK(fleet.Refer("cluster=failback&failback.period=1&idempotent=true").Say({}));
-    CHECK(fleet.log.Await("failback gives up"));
-    CHECK(fleet.calls() == 4);
+    CHECK_OK(cluster.Refer("cluster=failback&failback.period=1&idempotent=true").Say({}));
+    CHECK(cluster.log.Await("failback gives up"));
+    CHECK(cluster.calls() == 4);
   }
   SECTION("never if it may have run") {
-    CHECK_OK(fleet.Refer("cluster=failback&failback.period=1").Say({}));
-    CHECK(fleet.log.Await("failback gives up"));
-    CHECK(fleet.calls() == 1);
+    CHECK_OK(cluster.Refer("cluster=failback&failback.period=1").Say({}));
+    CHECK(cluster.log.Await("failback gives up"));
+    CHECK(cluster.calls() == 1);
   }
   SECTION("only so many at once") {
     const EchoConsumer echo =
-        fleet.Refer("cluster=failback&failbacktasks=2&idempotent=true&failback.period=600000");
+        cluster.Refer("cluster=failback&failbacktasks=2&idempotent=true&failback.period=600000");
     CHECK(Spread(echo, 3) == Tally{{"", 3}});
-    CHECK(fleet.log.Await("failbacktasks= are waiting"));
+    CHECK(cluster.log.Await("failbacktasks= are waiting"));
   }
   SECTION("until the service is there") {
     const EchoConsumer echo =
-        fleet.Refer("cluster=failback&failback.period=200&retries=100&group=late&check=false");
+        cluster.Refer("cluster=failback&failback.period=200&retries=100&group=late&check=false");
     CHECK(Must(echo.Say(MakeNote("", 9))).number() == 0);
     std::promise<int64_t> arrived;
     const auto late = std::make_shared<TestProvider>([&](ServerCall&, const Note& request, Note&) {
       arrived.set_value(request.number());
       return absl::OkStatus();
     });
-    CHECK_OK(fleet.b.app.Export(late, At(fleet.b.exported, "group=late")));
+    CHECK_OK(cluster.b.app.Export(late, At(cluster.b.exported, "group=late")));
     std::future<int64_t> number = arrived.get_future();
     REQUIRE(number.wait_for(kHang) == std::future_status::ready);
     CHECK(number.get() == 9);
-    CHECK_OK(fleet.b.app.Shutdown());
+    CHECK_OK(cluster.b.app.Shutdown());
   }
 }
 
 TEST_CASE("forking takes the first answer, and fails only if all do") {
-  Fleet fleet(BOTH_PROTOCOLS());
-  CHECK_OK(fleet.Refer("cluster=forking").Say({}));
-  CHECK(Eventually([&] { return fleet.calls() == 2; }));
+  TestCluster cluster(BOTH_PROTOCOLS());
+  CHECK_OK(cluster.Refer("cluster=forking").Say({}));
+  CHECK(Eventually([&] { return cluster.calls() == 2; }));
 
-  const EchoConsumer echo = fleet.Refer("cluster=forking&forks=0");
-  fleet.a.holds = true;
-  fleet.b.fails_with = StatusCode::kUnavailable;
+  const EchoConsumer echo = cluster.Refer("cluster=forking&forks=0");
+  cluster.a.holds = true;
+  cluster.b.fails_with = StatusCode::kUnavailable;
   CHECK(Must(echo.Say({})).text() == "c");
-  CHECK(Eventually([&] { return fleet.calls() == 5; }));
+  CHECK(Eventually([&] { return cluster.calls() == 5; }));
 
-  fleet.a.fails_with = fleet.c.fails_with = StatusCode::kUnavailable;
-  fleet.a.provider->barrier.Open();
+  cluster.a.fails_with = cluster.c.fails_with = StatusCode::kUnavailable;
+  cluster.a.provider->barrier.Open();
   CHECK(echo.Say({}).status().code() == StatusCode::kUnavailable);
-  CHECK(fleet.calls() == 8);
+  CHECK(cluster.calls() == 8);
 }
 
 TEST_CASE("broadcast reaches every provider, and fails if one does") {
-  Fleet fleet;
-  const EchoConsumer echo = fleet.Refer("cluster=broadcast");
+  TestCluster cluster;
+  const EchoConsumer echo = cluster.Refer("cluster=broadcast");
   CHECK(Must(echo.Say(MakeNote("", 4))).number() == 4);
-  fleet.b.fails_with = StatusCode::kNotFound;
+  cluster.b.fails_with = StatusCode::kNotFound;
   CHECK(echo.Say({}).status().code() == StatusCode::kNotFound);
-  CHECK((fleet.a.calls == 2 && fleet.b.calls == 2 && fleet.c.calls == 2));
+  CHECK((cluster.a.calls == 2 && cluster.b.calls == 2 && cluster.c.calls == 2));
 }
 
 TEST_CASE("available keeps to the first provider that is up") {
-  Fleet fleet;
-  const EchoConsumer echo = fleet.Refer("cluster=available");
+  TestCluster cluster;
+  const EchoConsumer echo = cluster.Refer("cluster=available");
   CHECK(Spread(echo, 10) == Tally{{"a", 10}});
-  CHECK_OK(fleet.a.app.Shutdown());
+  CHECK_OK(cluster.a.app.Shutdown());
   CHECK(Spread(echo, 10) == Tally{{"b", 10}});
 }
 
@@ -387,96 +390,96 @@ TEST_CASE("a stream finds the provider that speaks tri:// and is up") {
 }
 
 TEST_CASE("weights set each provider's share") {
-  Fleet fleet;
+  TestCluster cluster;
   const EchoConsumer in_turn =
-      fleet.Refer("weight=500", "weight=100", "weight=200&loadbalance=roundrobin");
+      cluster.Refer("weight=500", "weight=100", "weight=200&loadbalance=roundrobin");
   for (int round = 0; round < 3; ++round) {
     CHECK(Spread(in_turn, 8) == Tally{{"a", 5}, {"b", 1}, {"c", 2}});
   }
 
   const std::string balance = GENERATE(as<std::string>(), "random", "leastactive");
   CAPTURE(balance);
-  const EchoConsumer echo = fleet.Refer("Say.weight=300", "", "weight=0&loadbalance=" + balance);
+  const EchoConsumer echo = cluster.Refer("Say.weight=300", "", "weight=0&loadbalance=" + balance);
   Tally tally = Spread(echo, 1000);
   CHECK(std::abs(tally["a"] - 750) < 100);  // seven standard deviations
   CHECK(tally["a"] + tally["b"] == 1000);
 }
 
 TEST_CASE("a provider's weight grows while it warms up") {
-  Fleet fleet;
+  TestCluster cluster;
   const auto started = [](absl::Duration ago) {
     return Cat("timestamp=", absl::ToUnixMillis(absl::Now() - ago));
   };
-  const EchoConsumer slowly = fleet.Refer(started(absl::Minutes(20.1)) + "&warmup=6000000",
-                                          started(-absl::Hours(1)) + "&warmup=6000000",
-                                          started(absl::Minutes(11)) + "&loadbalance=roundrobin");
+  const EchoConsumer slowly = cluster.Refer(started(absl::Minutes(20.1)) + "&warmup=6000000",
+                                            started(-absl::Hours(1)) + "&warmup=6000000",
+                                            started(absl::Minutes(11)) + "&loadbalance=roundrobin");
   CHECK(Spread(slowly, 121) == Tally{{"a", 20}, {"b", 1}, {"c", 100}});
 
   const EchoConsumer quickly =
-      fleet.Refer(started(absl::ZeroDuration()) + "&warmup=700", "", "loadbalance=roundrobin");
+      cluster.Refer(started(absl::ZeroDuration()) + "&warmup=700", "", "loadbalance=roundrobin");
   CHECK(Eventually([&] { return Spread(quickly, 30) == Tally{{"a", 10}, {"b", 10}, {"c", 10}}; }));
 }
 
 TEST_CASE("the balancers that measure avoid a provider that does not answer") {
-  Fleet fleet;
+  TestCluster cluster;
   const std::string balance = GENERATE(as<std::string>(), "leastactive", "shortestresponse");
-  const EchoConsumer echo = fleet.Refer("loadbalance=" + balance);
-  fleet.a.holds = true;
+  const EchoConsumer echo = cluster.Refer("loadbalance=" + balance);
+  cluster.a.holds = true;
   Outcomes outcomes;
   for (int sent = 1; sent <= 80; ++sent) {
     echo.Say({}, outcomes.Callback());
-    REQUIRE(Eventually([&] { return fleet.calls() == sent; }));
-    outcomes.Await(sent - fleet.a.calls);
+    REQUIRE(Eventually([&] { return cluster.calls() == sent; }));
+    outcomes.Await(sent - cluster.a.calls);
   }
-  CHECK(fleet.a.calls == 1);
+  CHECK(cluster.a.calls == 1);
 }
 
 TEST_CASE("the balancers that measure prefer the faster provider") {
-  Fleet fleet;
+  TestCluster cluster;
   const std::string balance = GENERATE(as<std::string>(), "shortestresponse", "adaptive");
   // So that `a` stays the slower one when the machine has held up a call to `b`.
   std::atomic<int64_t> longest_ms_of_b = 0;
-  fleet.a.behaviour = [&](ServerCall& /*call*/) {
+  cluster.a.behaviour = [&](ServerCall& /*call*/) {
     absl::SleepFor(absl::Milliseconds(100 + longest_ms_of_b));
     return absl::OkStatus();
   };
   // Of two drawn from one slow provider and a fast one of nine times its weight, 1% are both slow.
-  const EchoConsumer echo = fleet.Refer("", "weight=900", "weight=0&loadbalance=" + balance);
+  const EchoConsumer echo = cluster.Refer("", "weight=900", "weight=0&loadbalance=" + balance);
   for (int i = 0; i < 600; ++i) {
     const auto began = std::chrono::steady_clock::now();
     if (Must(echo.Say({})).text() == "a") continue;
     const int64_t took = (std::chrono::steady_clock::now() - began) / std::chrono::milliseconds(1);
     longest_ms_of_b = std::max<int64_t>(longest_ms_of_b, took);
   }
-  CHECK(fleet.a.calls < 28);
+  CHECK(cluster.a.calls < 28);
 }
 
 TEST_CASE("shortestresponse does not take a provider that fails at once for a fast one") {
-  Fleet fleet;
-  fleet.a.fails_with = StatusCode::kUnknown;
-  CHECK(Spread(fleet.Refer("loadbalance=shortestresponse"), 300)["UNKNOWN"] < 60);
+  TestCluster cluster;
+  cluster.a.fails_with = StatusCode::kUnknown;
+  CHECK(Spread(cluster.Refer("loadbalance=shortestresponse"), 300)["UNKNOWN"] < 60);
 }
 
 TEST_CASE("a request that is too large is no outage") {
-  Fleet fleet(BOTH_PROTOCOLS());
-  CHECK_THAT(MessageOf(fleet.Refer("cluster=failsafe&payload=1000").Say(Bulky(2000))),
+  TestCluster cluster(BOTH_PROTOCOLS());
+  CHECK_THAT(MessageOf(cluster.Refer("cluster=failsafe&payload=1000").Say(Bulky(2000))),
              Has("payload=1000"));
 }
 
 TEST_CASE("a provider reports its load to a caller that asks") {
-  Fleet fleet(BOTH_PROTOCOLS());
+  TestCluster cluster(BOTH_PROTOCOLS());
   Attachments kept;
-  CHECK_OK(fleet.Refer().Say(
+  CHECK_OK(cluster.Refer().Say(
       {}, CallOptions().Attach("lb_adaptive", "mem,load").KeepReplyAttachments(kept)));
   CHECK_THAT(std::string(kept.Get("lb_adaptive").value_or("")), Has(",load:"));
-  CHECK_OK(fleet.Refer().Say({}, CallOptions().KeepReplyAttachments(kept)));
+  CHECK_OK(cluster.Refer().Say({}, CallOptions().KeepReplyAttachments(kept)));
   CHECK(!kept.Get("lb_adaptive"));
 }
 
 TEST_CASE("consistenthash keeps a key with its provider, and moves only a lost one's keys") {
-  Fleet fleet;
-  const EchoConsumer echo = fleet.Refer("loadbalance=consistenthash&hash.field=number");
-  const EchoConsumer other = fleet.Refer("loadbalance=consistenthash");
+  TestCluster cluster;
+  const EchoConsumer echo = cluster.Refer("loadbalance=consistenthash&hash.field=number");
+  const EchoConsumer other = cluster.Refer("loadbalance=consistenthash");
   std::vector<std::string> owners;
   for (int key = 0; key < 90; ++key) {
     owners.push_back(Must(echo.Say(MakeNote("one", key))).text());
@@ -484,15 +487,15 @@ TEST_CASE("consistenthash keeps a key with its provider, and moves only a lost o
     CHECK(Must(other.Say({}, CallOptions().Attach("hash.key", Cat(key)))).text() == owners.back());
   }
   CHECK(std::set(owners.begin(), owners.end()).size() == 3);
-  CHECK_OK(fleet.b.app.Shutdown());
+  CHECK_OK(cluster.b.app.Shutdown());
   for (int key = 0; key < 90; ++key) {
     CHECK((Must(echo.Say(MakeNote("", key))).text() == owners[key]) == (owners[key] != "b"));
   }
 }
 
 TEST_CASE("a tagged provider gets only the calls with its tag") {
-  Fleet fleet;
-  const EchoConsumer echo = fleet.Refer("dubbo.tag=gray", "", "loadbalance=roundrobin");
+  TestCluster cluster;
+  const EchoConsumer echo = cluster.Refer("dubbo.tag=gray", "", "loadbalance=roundrobin");
   CHECK(Spread(echo, 10) == Tally{{"b", 5}, {"c", 5}});
   CHECK(Spread(echo, 10, CallOptions().Attach("dubbo.tag", "gray")) == Tally{{"a", 10}});
   const CallOptions forced =
@@ -548,20 +551,20 @@ class Persistent final : public Cluster {
 };
 
 TEST_CASE("a user's router, balancer and cluster are chosen by URL") {
-  Fleet fleet;
+  TestCluster cluster;
   const auto router = std::make_shared<ZoneRouter>();
-  ExtensionRegistry& extensions = fleet.client.extensions();
+  ExtensionRegistry& extensions = cluster.client.extensions();
   REQUIRE_OK(extensions.Register<Router>("zone", router));
   REQUIRE_OK(extensions.Register<LoadBalance>("last", std::make_shared<Last>()));
   REQUIRE_OK(extensions.Register<Cluster>("persistent", std::make_shared<Persistent>()));
-  const EchoConsumer echo = fleet.Refer(
+  const EchoConsumer echo = cluster.Refer(
       "zone=east", "zone=east", "zone=west&router=zone&loadbalance=last&cluster=persistent");
   const auto in = [](std::string_view zone) { return CallOptions().Attach("zone", zone); };
   CHECK(Spread(echo, 5, in("east")) == Tally{{"b", 5}});
   CHECK(Spread(echo, 5, in("west")) == Tally{{"c", 5}});
   CHECK(router->routed == 2);
 
-  fleet.b.fails_with = StatusCode::kNotFound;
+  cluster.b.fails_with = StatusCode::kNotFound;
   CHECK(Spread(echo, 5, in("east")) == Tally{{"a", 5}});
   CHECK_THAT(MessageOf(echo.Say({}, in("north"))), Has("dropped the call"));
   CHECK_THAT(MessageOf(echo.Say({}, in("bad"))), Has("no such zone"));

@@ -16,7 +16,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "framework/application/runtime.h"
-#include "test/framework/cluster/fleet.h"
+#include "test/framework/cluster/fixture.h"
 #include "test/support/zookeeper_server.h"
 
 namespace tandem::test {
@@ -67,7 +67,7 @@ struct Site {
   const std::string root;
   const std::string registry;
   const ZooKeeperClient zookeeper{SharedServer()};
-  LogBook log;
+  LogCapture log;
   Application client{log.Options("client", registry)};
 };
 
@@ -387,7 +387,7 @@ TEST_CASE("after its session expires a provider is listed again, unless it went 
   CHECK(site.Listed().empty());
 }
 
-TEST_CASE("calls go on while the registry is away, and a new consumer starts from the cache") {
+TEST_CASE("calls go on while the registry is down, and a new consumer starts from the cache") {
   Site site;
   // Applications that run side by side would overwrite each other's file.
   const std::string caching =

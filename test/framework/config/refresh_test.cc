@@ -14,7 +14,7 @@
 #include "framework/application/runtime.h"
 #include "samples/protocol/udp_protocol.h"
 #include "tandem/protocol.h"
-#include "test/framework/cluster/fleet.h"
+#include "test/framework/cluster/fixture.h"
 #include "test/support/zookeeper_server.h"
 
 namespace tandem::test {
@@ -134,7 +134,7 @@ struct Bench {
   }
 
   const File file;
-  const LogBook log;
+  const LogCapture log;
   const std::shared_ptr<TestProvider> provider = std::make_shared<TestProvider>();
   std::shared_ptr<Runtime> app;
   Application client{Quiet("client")};
@@ -503,7 +503,7 @@ TEST_CASE("SIGHUP refreshes under Run, and Refresh inside OnStart fails without 
     Application& app_;
   };
   const File file("");
-  const LogBook log;
+  const LogCapture log;
   ApplicationOptions options = log.Options("shop", "");
   options.config_file = file.path;
   Application app(options);

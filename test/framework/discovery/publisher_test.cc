@@ -112,7 +112,7 @@ TEST_CASE_METHOD(TwoStores, "everything is written again when a store comes back
   }
 }
 
-TEST_CASE_METHOD(TwoStores, "a report that is away holds up nothing that it already has") {
+TEST_CASE_METHOD(TwoStores, "a report that is down holds up nothing that it already has") {
   const MemoryMember member(one, "shop", "metadata-report=report://", two);
   const Lease lease = member.Register("tri://127.0.0.1:1/demo.Order");
   two->SetAway(true);
@@ -235,7 +235,7 @@ TEST_CASE_METHOD(TwoStores, "a consumer of two registries calls each provider on
   CHECK_THAT(MessageOf(web->Refer<EchoConsumer>("registry://?registry-ids=odl")),
              Has("\"odl\"") && Has("new, old"));
 
-  // One that is away neither stops the other nor is forgotten.
+  // One that is down neither stops the other nor is forgotten.
   one->SetAway(true);
   REQUIRE_OK(c->Shutdown());
   CHECK(Reaches(both, "abd"));

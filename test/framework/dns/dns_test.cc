@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "test/framework/cluster/fleet.h"
+#include "test/framework/cluster/fixture.h"
 #include "test/remoting/tls/pki.h"
 
 namespace tandem::test {
@@ -102,7 +102,7 @@ TEST_CASE_METHOD(Zone, "a failed lookup keeps the addresses, and an unknown name
   const auto a = Start("a", "tri", "127.0.0.2");
   const auto b = Start("b", "tri", "[::1]");
   List({"127.0.0.2", "::1"});
-  const LogBook log;
+  const LogCapture log;
   Application client(log.Options("client"));
   const EchoConsumer echo =
       Must(client.Refer<EchoConsumer>(Target("enable-empty-protection=false", "dns:///")));
@@ -164,7 +164,7 @@ TEST_CASE_METHOD(Zone, "a provider's certificate must have the name, not the add
 TEST_CASE_METHOD(Zone, "dns:// as the application's registry finds providers, and lists none") {
   const auto a = Start("a", "tri", "127.0.0.2");
   List({"127.0.0.2"});
-  const LogBook log;
+  const LogCapture log;
   ApplicationOptions options = log.Options("shop", Target());
   options.log_level = LogLevel::kInfo;
   Application app(options);

@@ -386,7 +386,7 @@ TEST_CASE("backup servers, names and IPv6 reach the registry") {
   }
 }
 
-TEST_CASE("a consumer starts from the cache while the registry is away") {
+TEST_CASE("a consumer starts from the cache while the registry is down") {
   ZooKeeperServer& server = SharedServer();
   const std::filesystem::path file = server.folder() / "new" / "cache.json";
   const std::string cached = Cat("file-cache=true&file=", file.string());

@@ -3,15 +3,15 @@
 #include <string>
 
 #include "spi/base/text.h"
-#include "test/framework/rules/party.h"
+#include "test/framework/rules/fixture.h"
 #include "test/support/catch.h"
 
 namespace tandem::test::governed {
 namespace {
 
 TEST_CASE("a consumer's configurator applies to the pairs that it names") {
-  Party party;
-  party.List({"env=gray", "env=green", "env="});
+  RuleSubject subject;
+  subject.List({"env=gray", "env=green", "env="});
   for (const auto& [item, weighted] : Table{
            {"addresses: ['0.0.0.0'], providerAddresses: ['0.0.0.0:*']", "123 self"},
            {"addresses: [10.1.0.9], applications: [x, web]", "123 self"},
@@ -40,18 +40,18 @@ TEST_CASE("a consumer's configurator applies to the pairs that it names") {
            {"match: {param: [{key: region, value: {exact: east}}]}", "123 self"},
        }) {
     INFO(item);
-    party.PutItem("side: consumer, " + item);
-    CHECK(party.Weighted() + (party.Own("weight") == "5" ? " self" : "") == weighted);
+    subject.PutItem("side: consumer, " + item);
+    CHECK(subject.Weighted() + (subject.Own("weight") == "5" ? " self" : "") == weighted);
   }
-  party.PutItem("side: provider");
-  CHECK(party.rules.configurators.empty());
-  CHECK(party.Log().empty());
+  subject.PutItem("side: provider");
+  CHECK(subject.rules.configurators.empty());
+  CHECK(subject.Log().empty());
 }
 
 TEST_CASE("a provider applies its own side's items, and follows nothing else") {
-  Party party(Side::kProvider);
-  party.List({"application=mall"});
-  CHECK(party.session->Watched() == Cat(kConfigs, " shop.configurators urls"));
+  RuleSubject subject(Side::kProvider);
+  subject.List({"application=mall"});
+  CHECK(subject.session->Watched() == Cat(kConfigs, " shop.configurators urls"));
   for (const auto& [item, weight] : Table{
            {"side: provider", "5"},
            {"side: consumer", "none"},
@@ -67,8 +67,8 @@ TEST_CASE("a provider applies its own side's items, and follows nothing else") {
            {"side: provider, match: {param: [{key: zone, value: {empty: true}}]}", "5"},
        }) {
     INFO(item);
-    party.PutItem(item);
-    CHECK(party.Own("weight") == weight);
+    subject.PutItem(item);
+    CHECK(subject.Own("weight") == weight);
   }
 }
 
@@ -95,10 +95,10 @@ TEST_CASE("Dubbo Admin's weights and balancers hold in a rule that says enabled:
 )";
   const bool enabled = GENERATE(false, true);
   const std::string rule = Cat(items, "enabled: ", enabled ? "true" : "false", "\n");
-  Party provider(Side::kProvider);
+  RuleSubject provider(Side::kProvider);
   provider.Put("shop.configurators", rule + "key: shop\nscope: application\n");
   CHECK(provider.Own("weight") == "0");
-  Party consumer;
+  RuleSubject consumer;
   consumer.Put(kConfigs, rule + "key: demo.Shop:1.0:g\nscope: service\n");
   CHECK(consumer.Own("getOrder.loadbalance") == "leastactive");
   CHECK(consumer.Own("timeout") == (enabled ? "6000" : "none"));
@@ -106,27 +106,27 @@ TEST_CASE("Dubbo Admin's weights and balancers hold in a rule that says enabled:
 }
 
 TEST_CASE("Dubbo Admin's access lists block, and its tag rule ends with its last tag") {
-  Party party;
-  party.List({"", ""});
+  RuleSubject subject;
+  subject.List({"", ""});
   const auto access = [&](const std::string& conditions) {
-    party.Put(kConditions, Cat("conditions:\n", conditions, "enabled: true\nforce: false\n",
-                               "key: demo.Shop\npriority: 0\nruntime: false\nscope: service\n"));
-    return party.Route();
+    subject.Put(kConditions, Cat("conditions:\n", conditions, "enabled: true\nforce: false\n",
+                                 "key: demo.Shop\npriority: 0\nruntime: false\nscope: service\n"));
+    return subject.Route();
   };
   CHECK(access("- host != 3.3.3.3,10.1.* =>\n- host = 1.1.1.1, =>\n") == "12");
   CHECK(access("- host = 1.1.1.1,10.1.0.9\n  =>\n").empty());
   CHECK(access("- host != 3.3.3.3,10.1.* =>\n") == "12");
 
   const std::string head = "enabled: true\nforce: false\nkey: shop\npriority: 0\nruntime: false\n";
-  party.Put(kTags, head + "tags:\n- addresses:\n  - 10.0.0.1:20880\n  name: tag1\n");
-  CHECK(party.Route() == "2");
-  party.Put(kTags, head);
-  CHECK(party.Route() == "12");
+  subject.Put(kTags, head + "tags:\n- addresses:\n  - 10.0.0.1:20880\n  name: tag1\n");
+  CHECK(subject.Route() == "2");
+  subject.Put(kTags, head);
+  CHECK(subject.Route() == "12");
 }
 
 TEST_CASE("an item's ~keys, priority and services narrow and order it as in Java") {
-  Party party(Side::kProvider);
-  party.Put("shop.configurators", R"(
+  RuleSubject subject(Side::kProvider);
+  subject.Put("shop.configurators", R"(
 configVersion: v2.7
 scope: application
 key: shop
@@ -138,20 +138,20 @@ configs:
   - {side: provider, services: ['g/demo.Shop:1.0'], applications: [other], parameters: {d: 1}}
   - {side: provider, services: [demo.Shop], parameters: {e: 1}}
 )");
-  CHECK(party.rules.ConfigureSelf(party.self) ==
-        Url(party.self).Set("a", "1").Set("c", "first").Set("d", "1"));
+  CHECK(subject.rules.ConfigureSelf(subject.self) ==
+        Url(subject.self).Set("a", "1").Set("c", "first").Set("d", "1"));
 }
 
 TEST_CASE("a timeout for some providers alone is not dropped in silence") {
-  Party party;
+  RuleSubject subject;
   const std::string some = GENERATE("providerAddresses: [10.0.0.1]",
                                     "match: {param: [{key: env, value: {exact: gray}}]}");
-  party.PutItem("side: consumer, parameters: {pay.timeout: 5}, " + some);
-  CHECK_THAT(party.Log(), Has(Quote("pay.timeout") + " is ignored"));
+  subject.PutItem("side: consumer, parameters: {pay.timeout: 5}, " + some);
+  CHECK_THAT(subject.Log(), Has(Quote("pay.timeout") + " is ignored"));
 }
 
 TEST_CASE("IPv6 addresses match in any spelling") {
-  Party party;
+  RuleSubject subject;
   const Url provider = Must(Url::Parse("tri://[fd00:0:0:0:0:0:0:1]:50051"));
   for (const auto& [address, weight] : Table{{"FD00::1", "5"},
                                              {"[fd00::1]:50051", "5"},
@@ -159,14 +159,15 @@ TEST_CASE("IPv6 addresses match in any spelling") {
                                              {"fd00::/8", "5"},
                                              {"fe00::/8", ""}}) {
     INFO(address);
-    party.PutItem(Cat("side: consumer, providerAddresses: ['", address, "']"));
-    CHECK(party.rules.ConfigureProvider(party.self, provider).Get("weight").value_or("") == weight);
+    subject.PutItem(Cat("side: consumer, providerAddresses: ['", address, "']"));
+    CHECK(subject.rules.ConfigureProvider(subject.self, provider).Get("weight").value_or("") ==
+          weight);
   }
 }
 
 TEST_CASE("the service's rule beats the application's, and an item for one host beats the rest") {
-  Party party;
-  party.Put(kConfigs, R"(
+  RuleSubject subject;
+  subject.Put(kConfigs, R"(
 scope: service
 key: g/demo.Shop:1.0
 configs:
@@ -174,15 +175,15 @@ configs:
   - {side: consumer, parameters: {timeout: 2, getOrder.timeout: 3}}
 )");
   const std::string configs = "\nconfigs: [{side: consumer, parameters: {timeout: 4, retries: 5}}]";
-  party.Put("web.configurators", "scope: application\nkey: web" + configs);
-  CHECK(party.Own("timeout") == "1");
-  CHECK(party.Own("getOrder.timeout") == "3");
-  CHECK(party.Own("retries") == "5");
-  party.Put(kConfigs, "enabled: false" + configs);
-  CHECK(party.Own("timeout") == "4");
-  party.Put("web.configurators", "scope: application\nkey: other" + configs);
-  CHECK(party.Own("timeout") == "none");
-  CHECK_THAT(party.Log(), Has("line 2: it has no effect, because its key is"));
+  subject.Put("web.configurators", "scope: application\nkey: web" + configs);
+  CHECK(subject.Own("timeout") == "1");
+  CHECK(subject.Own("getOrder.timeout") == "3");
+  CHECK(subject.Own("retries") == "5");
+  subject.Put(kConfigs, "enabled: false" + configs);
+  CHECK(subject.Own("timeout") == "4");
+  subject.Put("web.configurators", "scope: application\nkey: other" + configs);
+  CHECK(subject.Own("timeout") == "none");
+  CHECK_THAT(subject.Log(), Has("line 2: it has no effect, because its key is"));
 }
 
 TEST_CASE("a rule cannot choose code, trust or identity") {
@@ -190,11 +191,11 @@ TEST_CASE("a rule cannot choose code, trust or identity") {
       GENERATE("ssl-enabled", "ssl.ca", "SSL.verify", "service.filter", "filter", "router",
                "registry", "extensions", "token", "group", "sayHello.mock", "dynamic", "a=b",
                "accesslog", "sayHello.accesslog");
-  Party party(Side::kProvider);
-  party.Put(kConfigs,
-            Cat("configs: [{side: provider, parameters: {", key, ": hunter2, weight: 5}}]"));
-  CHECK(party.rules.ConfigureSelf(party.self) == Url(party.self).Set("weight", "5"));
-  CHECK_THAT(party.Log(), Has(Quote(key) + " is ignored") && !Has("hunter2"));
+  RuleSubject subject(Side::kProvider);
+  subject.Put(kConfigs,
+              Cat("configs: [{side: provider, parameters: {", key, ": hunter2, weight: 5}}]"));
+  CHECK(subject.rules.ConfigureSelf(subject.self) == Url(subject.self).Set("weight", "5"));
+  CHECK_THAT(subject.Log(), Has(Quote(key) + " is ignored") && !Has("hunter2"));
 }
 
 std::string UrlRule(std::string_view address, std::string_view query) {
@@ -208,9 +209,9 @@ TEST_CASE("an override:// URL finds its consumers and providers as in Java") {
     std::string weighted;  // by the consumer
     bool provider;         // whether provider 1 applies it
   };
-  Party consumer;
+  RuleSubject consumer;
   consumer.List({"env=gray", ""});
-  Party provider(Side::kProvider);
+  RuleSubject provider(Side::kProvider);
   for (const Row& row : std::vector<Row>{
            {"0.0.0.0", "anyhost=true&interface=demo.Shop&enabled=true", "12", true},
            {"10.1.0.9", "", "12", false},
@@ -243,7 +244,7 @@ TEST_CASE("an override:// URL finds its consumers and providers as in Java") {
 
 TEST_CASE(
     "URLs apply by host and priority, and yield to the application's and the service's rules") {
-  Party party;
+  RuleSubject subject;
   const std::string urls =
       UrlRule("absent://10.1.0.9", "priority=9&a=absent&e=absent&region=west") +
       UrlRule("override://10.1.0.9", "a=host&token=t") +
@@ -254,28 +255,28 @@ TEST_CASE(
   const auto values = [&] {
     std::string all;
     for (const char* key : {"a", "b", "c", "d", "e", "f", "region", "token"})
-      all += party.Own(key) + " ";
+      all += subject.Own(key) + " ";
     return all;
   };
-  party.Put(kUrls, urls);
-  party.Put("web.configurators", R"(["override://0.0.0.0/*?c=app&d=app"])");
-  party.Put(kConfigs, R"(["override://0.0.0.0/demo.Shop?group=g&version=1.0&d=service",
+  subject.Put(kUrls, urls);
+  subject.Put("web.configurators", R"(["override://0.0.0.0/*?c=app&d=app"])");
+  subject.Put(kConfigs, R"(["override://0.0.0.0/demo.Shop?group=g&version=1.0&d=service",
                           "override://0.0.0.0/demo.Other?d=other"])");
   CHECK(values() == "host 2 app service absent none east none ");
-  party.Put(kUrls, std::string(300'000, '\n'));
-  CHECK(party.Own("a") == "host");
-  party.Put(kUrls, UrlRule("empty://0.0.0.0", "") + urls);
+  subject.Put(kUrls, std::string(300'000, '\n'));
+  CHECK(subject.Own("a") == "host");
+  subject.Put(kUrls, UrlRule("empty://0.0.0.0", "") + urls);
   CHECK(values() == "none none app service none none east none ");
-  CHECK_THAT(party.Log(), Has("may not set it") && Has("must be a whole number") &&
-                              Has("limit of 16384") && Has("the limit is 262144"));
+  CHECK_THAT(subject.Log(), Has("may not set it") && Has("must be a whole number") &&
+                                Has("limit of 16384") && Has("the limit is 262144"));
 }
 
 TEST_CASE("a consumer of several groups applies a group's URL to that group's providers") {
-  Party party(Side::kConsumer, "group=*");
-  party.List(
+  RuleSubject subject(Side::kConsumer, "group=*");
+  subject.List(
       {"interface=demo.Shop&version=1.0&group=h", "interface=demo.Shop&version=1.0&group=g"});
-  party.Put(kUrls, UrlRule("override://0.0.0.0", "weight=5"));
-  CHECK(party.Weighted() == "2");
+  subject.Put(kUrls, UrlRule("override://0.0.0.0", "weight=5"));
+  CHECK(subject.Weighted() == "2");
 }
 
 }  // namespace

@@ -8,38 +8,38 @@
 
 #include "spi/base/text.h"
 #include "tandem/generic.pb.h"
-#include "test/framework/rules/party.h"
+#include "test/framework/rules/fixture.h"
 #include "test/support/catch.h"
 
 namespace tandem::test::governed {
 namespace {
 
 TEST_CASE("without a rule, tagged providers get only the calls with their tag") {
-  Party party;
-  party.List({"", "dubbo.tag=gray", "dubbo.tag=blue", "dubbo.tag="});
-  CHECK(party.Route() == "14");
-  CHECK(party.Route(Call().Tagged("gray")) == "2");
-  CHECK(party.Route(Call().Tagged("red")) == "14");
-  CHECK(party.Route(Call().Tagged("red").Forced()).empty());
+  RuleSubject subject;
+  subject.List({"", "dubbo.tag=gray", "dubbo.tag=blue", "dubbo.tag="});
+  CHECK(subject.Route() == "14");
+  CHECK(subject.Route(Call().Tagged("gray")) == "2");
+  CHECK(subject.Route(Call().Tagged("red")) == "14");
+  CHECK(subject.Route(Call().Tagged("red").Forced()).empty());
 
-  party.self.Set("dubbo.tag", "blue").Set("dubbo.force.tag", "true");
-  CHECK(party.Route() == "3");
-  CHECK(party.Route(Call().Tagged("gray")) == "2");
-  CHECK(party.Route(Call().Tagged("red")).empty());
-  CHECK(party.Route(Call().Tagged("red").With("dubbo.force.tag", "false")) == "14");
+  subject.self.Set("dubbo.tag", "blue").Set("dubbo.force.tag", "true");
+  CHECK(subject.Route() == "3");
+  CHECK(subject.Route(Call().Tagged("gray")) == "2");
+  CHECK(subject.Route(Call().Tagged("red")).empty());
+  CHECK(subject.Route(Call().Tagged("red").With("dubbo.force.tag", "false")) == "14");
 
-  CHECK(party.Key(Call().With("user", "ada")).empty());
-  CHECK(std::set{party.Key(), party.Key(Call().Forced()), party.Key(Call().Tagged("a")),
-                 party.Key(Call().Tagged("b")), party.Key(Call().Tagged("a").Forced()),
-                 party.Key(Call().Tagged("a").With("dubbo.force.tag", "false"))}
+  CHECK(subject.Key(Call().With("user", "ada")).empty());
+  CHECK(std::set{subject.Key(), subject.Key(Call().Forced()), subject.Key(Call().Tagged("a")),
+                 subject.Key(Call().Tagged("b")), subject.Key(Call().Tagged("a").Forced()),
+                 subject.Key(Call().Tagged("a").With("dubbo.force.tag", "false"))}
             .size() == 6);
 }
 
 TEST_CASE("a tag rule groups providers by address and by parameter") {
   const bool force = GENERATE(false, true);
-  Party party;
-  party.List({"", "env=gray", "", "dubbo.tag=old", "dubbo.tag=blue", "env=gray&team=x"});
-  party.Put(kTags, Cat("force: ", force ? "true" : "false", R"(
+  RuleSubject subject;
+  subject.List({"", "env=gray", "", "dubbo.tag=old", "dubbo.tag=blue", "env=gray&team=x"});
+  subject.Put(kTags, Cat("force: ", force ? "true" : "false", R"(
 configVersion: v3.0
 tags:
   - {name: gray, match: [{key: env, value: {exact: gray}}]}
@@ -50,42 +50,42 @@ tags:
   - {name: blue, addresses: ["10.0.0.3:20880"]}
   - {name: away, addresses: ["10.0.0.3:20881"]}
 )"));
-  CHECK(party.Route() == "1");
-  CHECK(party.Route(Call().Tagged("gray")) == "26");
-  CHECK(party.Route(Call().Tagged("blue")) == "3");
-  CHECK(party.Route(Call().Tagged("old")) == "4");
-  CHECK(party.Route(Call().Tagged("grayish")) == "1");
-  CHECK(party.Route(Call().Tagged("away")) == (force ? "" : "1"));
-  CHECK(party.Route(Call().Tagged("away").Forced()).empty());
-  CHECK(party.Route(Call().Tagged("gray|x|z")) == "6");
-  CHECK(party.Route(Call().Tagged("gray|y|z")) == "26");
-  CHECK(party.Route(Call().Tagged("nobody")) == "1");
-  CHECK(party.Route(Call().Tagged("gray|x|z").Forced()).empty());
-  CHECK(party.Log().empty());
+  CHECK(subject.Route() == "1");
+  CHECK(subject.Route(Call().Tagged("gray")) == "26");
+  CHECK(subject.Route(Call().Tagged("blue")) == "3");
+  CHECK(subject.Route(Call().Tagged("old")) == "4");
+  CHECK(subject.Route(Call().Tagged("grayish")) == "1");
+  CHECK(subject.Route(Call().Tagged("away")) == (force ? "" : "1"));
+  CHECK(subject.Route(Call().Tagged("away").Forced()).empty());
+  CHECK(subject.Route(Call().Tagged("gray|x|z")) == "6");
+  CHECK(subject.Route(Call().Tagged("gray|y|z")) == "26");
+  CHECK(subject.Route(Call().Tagged("nobody")) == "1");
+  CHECK(subject.Route(Call().Tagged("gray|x|z").Forced()).empty());
+  CHECK(subject.Log().empty());
 }
 
 TEST_CASE("a provider application's rules touch only its own providers") {
-  Party party;
-  party.List({"zone=a", "zone=b", "application=mall&zone=a", "application=mall&zone=c"});
-  party.Put(kTags,
-            "{force: true, tags: [{name: t, addresses: [10.0.0.1, 10.0.0.3]},"
-            " {name: away, addresses: [10.9.9.9]}]}");
-  CHECK(party.Route() == "234");
-  CHECK(party.Route(Call().Tagged("t")) == "1");
-  CHECK(party.Route(Call().Tagged("away")) == "34");
-  party.Put(kTags, std::nullopt);
+  RuleSubject subject;
+  subject.List({"zone=a", "zone=b", "application=mall&zone=a", "application=mall&zone=c"});
+  subject.Put(kTags,
+              "{force: true, tags: [{name: t, addresses: [10.0.0.1, 10.0.0.3]},"
+              " {name: away, addresses: [10.9.9.9]}]}");
+  CHECK(subject.Route() == "234");
+  CHECK(subject.Route(Call().Tagged("t")) == "1");
+  CHECK(subject.Route(Call().Tagged("away")) == "34");
+  subject.Put(kTags, std::nullopt);
 
-  party.Put("shop.condition-router", "conditions: ['=> zone = b']");
-  CHECK(party.Route() == "234");
-  party.Put("shop.condition-router", "conditions: ['=> zone = c']");
-  CHECK(party.Route() == "1234");
-  party.Put("shop.condition-router", "conditions: ['application = web =>']");
-  CHECK(party.Route() == "34");
+  subject.Put("shop.condition-router", "conditions: ['=> zone = b']");
+  CHECK(subject.Route() == "234");
+  subject.Put("shop.condition-router", "conditions: ['=> zone = c']");
+  CHECK(subject.Route() == "1234");
+  subject.Put("shop.condition-router", "conditions: ['application = web =>']");
+  CHECK(subject.Route() == "34");
 }
 
 TEST_CASE("conditions select providers") {
-  Party party;
-  party.List({"region=east&n=1", "region=west&n=50", "region=north-west&n=x", ""});
+  RuleSubject subject;
+  subject.List({"region=east&n=1", "region=west&n=50", "region=north-west&n=x", ""});
   for (const auto& [condition, left] : Table{
            {"=> region = east,west", "12"},
            {"region=west", "2"},
@@ -112,23 +112,23 @@ TEST_CASE("conditions select providers") {
            {"=> region = * != east", "23"},
        }) {
     INFO(condition);
-    party.PutCondition(condition);
-    CHECK(party.Route() == left);
-    CHECK(party.Key().empty());
+    subject.PutCondition(condition);
+    CHECK(subject.Route() == left);
+    CHECK(subject.Key().empty());
   }
-  party.PutCondition("method = settle => n = 1");
-  CHECK(party.Route(Call("Shop.Pay")) == "1");
-  party.PutCondition("=> region = south", false);
-  CHECK(party.Route() == "1234");
-  party.PutCondition("host = 10.1.0.9 =>", false);
-  CHECK(party.Route().empty());
-  CHECK(party.Log().empty());
+  subject.PutCondition("method = settle => n = 1");
+  CHECK(subject.Route(Call("Shop.Pay")) == "1");
+  subject.PutCondition("=> region = south", false);
+  CHECK(subject.Route() == "1234");
+  subject.PutCondition("host = 10.1.0.9 =>", false);
+  CHECK(subject.Route().empty());
+  CHECK(subject.Log().empty());
 }
 
 TEST_CASE("conditions look into the call, and calls that they treat alike share a key") {
-  Party party;
-  party.List({"", "", "", "", ""});
-  party.Put(kConditions, R"(
+  RuleSubject subject;
+  subject.List({"", "", "", "", ""});
+  subject.Put(kConditions, R"(
 conditions:
   - attachments[user] = a* => host = 10.0.0.1
   - arguments[0] = bob & arguments[1] = 1~100 => host = 10.0.0.2
@@ -139,8 +139,8 @@ conditions:
 )");
   std::map<std::string, std::string> by_key;
   const auto route = [&](const ClientCall& call) {
-    const std::string left = party.Route(call);
-    const std::string key = Cat(call.method().name(), party.Key(call));
+    const std::string left = subject.Route(call);
+    const std::string key = Cat(call.method().name(), subject.Key(call));
     CHECK(by_key.try_emplace(key, left).first->second == left);
     return left;
   };
@@ -159,8 +159,8 @@ conditions:
 }
 
 TEST_CASE("a condition sees the arguments of a Java interface as Java spells them") {
-  Party party;
-  party.List({"", ""});
+  RuleSubject subject;
+  subject.List({"", ""});
   const Call call("Desk.Search", "state: STATE_PAID ratio: 2");
   for (const auto& [test, left] : Table{{"arguments[0] = PAID", "1"},
                                         {"arguments[0] = STATE_PAID", "1"},
@@ -172,8 +172,8 @@ TEST_CASE("a condition sees the arguments of a Java interface as Java spells the
                                         {"arguments[3] != 7", "1"},
                                         {"arguments[0].name = PAID", "1"}}) {
     INFO(test);
-    party.PutCondition(test + " => host = 10.0.0.1");
-    CHECK(party.Route(call) == left);
+    subject.PutCondition(test + " => host = 10.0.0.1");
+    CHECK(subject.Route(call) == left);
   }
 }
 
@@ -190,20 +190,21 @@ TEST_CASE("a slip that Java passes over gets a warning, and the rest of its rule
            {kTags, "tags: [{name: b, addresses: ['a:1, b:2']}, " + tag, "not an address"},
            {kTags, "tags: [{name: a, addresses: [10.0.0.2]}, " + tag, "is there twice"}}) {
     INFO(row.text);
-    Party party;
-    party.List({"", ""});
-    party.Put(row.name, row.text);
-    CHECK(party.Route() == "2");
-    CHECK_THAT(party.Log(), Has(row.warning) && !Has("refused"));
+    RuleSubject subject;
+    subject.List({"", ""});
+    subject.Put(row.name, row.text);
+    CHECK(subject.Route() == "2");
+    CHECK_THAT(subject.Log(), Has(row.warning) && !Has("refused"));
   }
 }
 
 TEST_CASE("a v3.1 condition divides calls among those of its destinations that have providers") {
-  Party party;
-  party.List({"region=east", "region=west", "region=east&env=gray", "region=north"});
+  RuleSubject subject;
+  subject.List({"region=east", "region=west", "region=east&env=gray", "region=north"});
   const auto route = [&](const std::string& conditions, const std::string& more = "") {
-    party.Put(kConditions, Cat("configVersion: V3.1\n", more, "\nconditions: [", conditions, "]"));
-    return party.Route();
+    subject.Put(kConditions,
+                Cat("configVersion: V3.1\n", more, "\nconditions: [", conditions, "]"));
+    return subject.Route();
   };
   for (const auto& [conditions, left] : Table{
            {"{from: {match: method=getOrder}, to: [{match: region=north}]}", "4"},
@@ -228,14 +229,14 @@ TEST_CASE("a v3.1 condition divides calls among those of its destinations that h
   CHECK(route("{to: []}", "enabled: false") == "1234");
 
   CHECK(route("{from: {match: 'attachments[user]=1~9'}, to: [{match: env=gray}]}") == "1234");
-  CHECK(party.Route(Call().With("user", "5")) == "3");
-  CHECK(party.Key(Call().With("user", "5")) != party.Key());
-  CHECK_THAT(party.Log(), Has("a weight of 0 counts as 100") && !Has("refused"));
+  CHECK(subject.Route(Call().With("user", "5")) == "3");
+  CHECK(subject.Key(Call().With("user", "5")) != subject.Key());
+  CHECK_THAT(subject.Log(), Has("a weight of 0 counts as 100") && !Has("refused"));
 }
 
 TEST_CASE("route:// URLs are conditions, and take their place by priority") {
-  Party party;
-  party.List({"", "", "env=gray"});
+  RuleSubject subject;
+  subject.List({"", "", "env=gray"});
   const auto route = [](std::string_view scheme, std::string_view rule,
                         std::string_view more = "") {
     Url url = Must(Url::Parse(
@@ -261,29 +262,29 @@ TEST_CASE("route:// URLs are conditions, and take their place by priority") {
             "23"},
        }) {
     INFO(urls);
-    party.Put(kUrls, urls);
-    CHECK(party.Route() == left);
+    subject.Put(kUrls, urls);
+    CHECK(subject.Route() == left);
   }
-  party.Put(kConditions, "conditions: ['=> host = 10.0.0.1']");
-  party.Put(kUrls, route("condition", gray));
-  CHECK(party.Route() == "3");
-  party.Put(kUrls, route("condition", gray, "priority=141"));
-  CHECK(party.Route() == "1");
-  CHECK_THAT(party.Log(), Has("the router " + Quote("script")) &&
-                              Has("the router " + Quote("route")) && Has("is neither"));
+  subject.Put(kConditions, "conditions: ['=> host = 10.0.0.1']");
+  subject.Put(kUrls, route("condition", gray));
+  CHECK(subject.Route() == "3");
+  subject.Put(kUrls, route("condition", gray, "priority=141"));
+  CHECK(subject.Route() == "1");
+  CHECK_THAT(subject.Log(), Has("the router " + Quote("script")) &&
+                                Has("the router " + Quote("route")) && Has("is neither"));
 }
 
 TEST_CASE("routers run in the order of tags, service, provider and consumer") {
-  Party party;
-  party.List({"", "", "", "", ""});
-  party.Put("web.condition-router", "conditions: ['=> host = 10.0.0.1,10.0.0.2,10.0.0.3']");
-  CHECK(party.Route() == "123");
-  party.Put("shop.condition-router", "conditions: ['=> host = 10.0.0.4,10.0.0.5']");
-  CHECK(party.Route() == "45");
-  party.Put(kConditions, "conditions: ['=> host = 10.0.0.1']");
-  CHECK(party.Route() == "1");
-  party.Put(kTags, "tags: [{name: t, addresses: [10.0.0.1, 10.0.0.5]}]");
-  CHECK(party.Route() == "4");
+  RuleSubject subject;
+  subject.List({"", "", "", "", ""});
+  subject.Put("web.condition-router", "conditions: ['=> host = 10.0.0.1,10.0.0.2,10.0.0.3']");
+  CHECK(subject.Route() == "123");
+  subject.Put("shop.condition-router", "conditions: ['=> host = 10.0.0.4,10.0.0.5']");
+  CHECK(subject.Route() == "45");
+  subject.Put(kConditions, "conditions: ['=> host = 10.0.0.1']");
+  CHECK(subject.Route() == "1");
+  subject.Put(kTags, "tags: [{name: t, addresses: [10.0.0.1, 10.0.0.5]}]");
+  CHECK(subject.Route() == "4");
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 #include "framework/cluster/rules/regex.h"
 #include "spi/base/text.h"
-#include "test/framework/rules/party.h"
+#include "test/framework/rules/fixture.h"
 #include "test/support/catch.h"
 
 namespace tandem::test::governed {
@@ -20,9 +20,9 @@ std::string Repeat(const std::string& text, int times) {
 }
 
 TEST_CASE("rules are read as Dubbo Admin and editors write them") {
-  Party party;
-  party.List({"", "", ""});
-  party.Put(
+  RuleSubject subject;
+  subject.List({"", "", ""});
+  subject.Put(
       kConfigs,
       "\xEF\xBB\xBF!!org.apache.dubbo.admin.model.store.OverrideDTO\r\n"
       "configVersion: v2.7\r\nconfigs:\r\n"
@@ -32,17 +32,17 @@ TEST_CASE("rules are read as Dubbo Admin and editors write them") {
       "  providerAddresses: []\r\n  side: consumer\r\n  type: null\r\n"
       "- addresses: *id001\r\n  parameters: {<<: *id002, retries: '0'}\r\n  side: consumer\r\n"
       "enabled: True\r\nkey: g/demo.Shop:1.0\r\nscope: service\r\n");
-  CHECK(party.Own("timeout") == "6000");
-  CHECK(party.Own("retries") == "0");
-  CHECK(party.Own("weight") == "none");
-  party.Put(kConditions,
-            "---\n# note\npriority: 0\nruntime: true\nforce: null\n\nconditions:\n"
-            "  - => host != 10.0.0.1\n  -\n...\n");
-  party.Put(kTags,
-            "!!org.apache.dubbo.admin.model.store.TagRoute {key: shop, tags: [\n"
-            "  {name: t, match: null, addresses: '10.0.0.2:20880'}]}");
-  CHECK(party.Route() == "3");
-  CHECK(party.Log().empty());
+  CHECK(subject.Own("timeout") == "6000");
+  CHECK(subject.Own("retries") == "0");
+  CHECK(subject.Own("weight") == "none");
+  subject.Put(kConditions,
+              "---\n# note\npriority: 0\nruntime: true\nforce: null\n\nconditions:\n"
+              "  - => host != 10.0.0.1\n  -\n...\n");
+  subject.Put(kTags,
+              "!!org.apache.dubbo.admin.model.store.TagRoute {key: shop, tags: [\n"
+              "  {name: t, match: null, addresses: '10.0.0.2:20880'}]}");
+  CHECK(subject.Route() == "3");
+  CHECK(subject.Log().empty());
 }
 
 TEST_CASE("a rule that does not parse is reported, and the old one stays until it is deleted") {
@@ -93,50 +93,50 @@ TEST_CASE("a rule that does not parse is reported, and the old one stays until i
   for (const auto& [name, table] : faults) {
     for (const auto& [text, cause] : table) {
       INFO(text.substr(0, 100));
-      Party party;
-      party.List({"", ""});
-      party.Put(name,
-                "conditions: ['=> host = 10.0.0.2']\ntags: [{name: t, addresses: [10.0.0.1]}]\n"
-                "configs: [{side: consumer, parameters: {weight: 5}}]");
-      party.Put(name, text);
-      CHECK(party.changes == 1);
-      CHECK(party.Route() + party.Weighted() == (name == kConfigs ? "1212" : "2"));
-      party.Put(name, std::nullopt);
-      CHECK(party.Route() + party.Weighted() == "12");
-      CHECK_THAT(party.Log(), Has(Quote(name) + " is refused") && Has(cause));
+      RuleSubject subject;
+      subject.List({"", ""});
+      subject.Put(name,
+                  "conditions: ['=> host = 10.0.0.2']\ntags: [{name: t, addresses: [10.0.0.1]}]\n"
+                  "configs: [{side: consumer, parameters: {weight: 5}}]");
+      subject.Put(name, text);
+      CHECK(subject.changes == 1);
+      CHECK(subject.Route() + subject.Weighted() == (name == kConfigs ? "1212" : "2"));
+      subject.Put(name, std::nullopt);
+      CHECK(subject.Route() + subject.Weighted() == "12");
+      CHECK_THAT(subject.Log(), Has(Quote(name) + " is refused") && Has(cause));
     }
   }
 }
 
 TEST_CASE("the listener hears only of changes, and leases follow the providers' applications") {
-  Party party;
+  RuleSubject subject;
   const std::string own = Cat(kConditions, " ", kConfigs, " ");
-  party.List({"", "application=web", "application=../x"});
-  CHECK(party.session->Watched() ==
+  subject.List({"", "application=web", "application=../x"});
+  CHECK(subject.session->Watched() ==
         own +
             "shop.condition-router shop.tag-router urls web.condition-router web.configurators "
             "web.tag-router");
-  party.Put(kTags, " \n");
-  party.PutItem("side: provider");
-  CHECK(party.changes == 0);
+  subject.Put(kTags, " \n");
+  subject.PutItem("side: provider");
+  CHECK(subject.changes == 0);
 
   const std::string rule = "tags: [{name: t, addresses: [10.0.0.1]}]";
-  party.Put(kTags, rule);
-  party.Put(kTags, rule);
-  party.List({});
-  CHECK(party.session->Watched() == own + "urls web.condition-router web.configurators");
-  party.List({"", ""});
-  CHECK(party.changes == 1);
-  CHECK(party.Route() == "2");
+  subject.Put(kTags, rule);
+  subject.Put(kTags, rule);
+  subject.List({});
+  CHECK(subject.session->Watched() == own + "urls web.condition-router web.configurators");
+  subject.List({"", ""});
+  CHECK(subject.changes == 1);
+  CHECK(subject.Route() == "2");
 
-  party.List({});
-  party.Put(kTags, std::nullopt);
-  party.List({"", ""});
-  CHECK(party.Route() == "12");
+  subject.List({});
+  subject.Put(kTags, std::nullopt);
+  subject.List({"", ""});
+  CHECK(subject.Route() == "12");
 
-  party.watch.reset();
-  CHECK(party.session->Watched().empty());
-  CHECK_THAT(party.Log(), Has("cannot have rules"));
+  subject.watch.reset();
+  CHECK(subject.session->Watched().empty());
+  CHECK_THAT(subject.Log(), Has("cannot have rules"));
 }
 
 TEST_CASE("regular expressions match whole texts, within their limits") {

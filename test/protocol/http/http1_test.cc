@@ -303,20 +303,20 @@ TEST_CASE("a stopping shared port says goodbye in each connection's own way") {
   site.Export(provider, "", "dubbo");
   const DubboPeer silent(site.port);
   const HttpPeer idle(site.port);
-  const HttpPeer straggler(site.port);
+  const HttpPeer late_peer(site.port);
   const HttpPeer busy(site.port);
   CHECK(idle.Ask(Post(kSay, kHi)).status == 200);
-  CHECK(straggler.Ask(Post(kSay, kHi)).status == 200);
+  CHECK(late_peer.Ask(Post(kSay, kHi)).status == 200);
   busy.Write(Post(kHold, kHi));
   Responder<Note> deferred = provider->Take();
 
   auto stopped = std::async(std::launch::async, [&] { return site.app.Shutdown(); });
   CHECK(silent.Receive() == ReadOnlyFrame());
   CHECK(Eventually([&] {
-    const HttpReply reply = straggler.Ask(Post(kSay, kHi));
+    const HttpReply reply = late_peer.Ask(Post(kSay, kHi));
     return reply.body == kHi && reply.head.find("connection: close") != std::string::npos;
   }));
-  CHECK(straggler.ReadToEnd().empty());
+  CHECK(late_peer.ReadToEnd().empty());
   deferred.Send(MakeNote("hi"));
   CHECK(busy.Receive().body == kHi);
   CHECK(busy.ReadToEnd().empty());

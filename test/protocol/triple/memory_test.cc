@@ -87,7 +87,7 @@ RawSocket QueueGrpcCalls(int port, uint32_t count) {
 }
 
 // Each leaves about a megabyte or more with the provider for as long as the socket is open.
-const std::map<std::string, std::function<RawSocket(int port)>> kHoarders = {
+const std::map<std::string, std::function<RawSocket(int port)>> kStalledPeers = {
     {"an unfinished frame",
      [](int port) {
        return SendAndStay(port, Frame{Frame::kCall}.Header(kMiB) + std::string(kLarge, 'x'));
@@ -232,12 +232,13 @@ TEST_CASE("a stream that stays keeps neither a message that was cut off nor a lo
 }
 
 TEST_CASE(
-    "peers that hoard a port's memory are held to it, and a modest one is served throughout") {
-  const std::string hoard =
+    "peers that fill a port's memory are held to its limit, and a modest one is served "
+    "throughout") {
+  const std::string backlog_kind =
       GENERATE(as<std::string>(), "an unfinished frame", "unread frames",
                "an unfinished HTTP/1 body", "unfinished gRPC messages", "headers",
                "unread gRPC replies", "messages that a stream's handler does not read");
-  CAPTURE(hoard);
+  CAPTURE(backlog_kind);
   const auto echo = std::make_shared<TestProvider>([](ServerCall&, const Note& ask, Note& reply) {
     reply = Bulky(ask.number());
     return absl::OkStatus();
@@ -256,25 +257,25 @@ TEST_CASE(
   // They ask for 48 MiB or more. The margin is for blocks that are kept to be used again.
   const size_t before = HeapInUse();
   size_t peak = before;
-  std::vector<RawSocket> hoarders;
-  for (int i = 0; i < (absl::StartsWith(hoard, "unread") ? 26 : 56); ++i) {
-    hoarders.push_back(kHoarders.at(hoard)(peers.port));
+  std::vector<RawSocket> stalled_peers;
+  for (int i = 0; i < (absl::StartsWith(backlog_kind, "unread") ? 26 : 56); ++i) {
+    stalled_peers.push_back(kStalledPeers.at(backlog_kind)(peers.port));
     CHECK_OK(modest.Say(Bulky(10'000, 10'000)));
     peak = std::max(peak, HeapInUse());
   }
   CHECK(peak - before < 40 * kMiB);
   // Only in the last case is it the provider that makes no progress.
-  if (!absl::StartsWith(hoard, "messages")) {
+  if (!absl::StartsWith(backlog_kind, "messages")) {
     CHECK(peers.on_server->AwaitError("closed for making no progress"));
   }
   CHECK(peers.on_client->disconnected == 0);
 
-  hoarders.clear();
+  stalled_peers.clear();
   echo->barrier.Open();
   CHECK(Eventually([&] { return modest.Say(Bulky(kLarge, kLarge)).ok(); }));
 }
 
-TEST_CASE("calls that wait do not add to a hoard while the loop is late to close it") {
+TEST_CASE("calls that wait do not add to a backlog while the loop is late to close it") {
   const bool on_http2 = GENERATE(false, true);
   CAPTURE(on_http2);
   constexpr int kCalls = 60;
@@ -298,11 +299,11 @@ TEST_CASE("calls that wait do not add to a hoard while the loop is late to close
   const int port = Must(server.Export(echo, AnyPort(limits))).url().port();
   Must(server.Export(echo, Cat("tri://127.0.0.1:", port, "?", limits)));
 
-  // The only thread is held while the hoarder's calls queue up, and a modest one behind them.
+  // The only thread is held while the greedy peer's calls queue up, and a modest one behind them.
   const DubboPeer modest(port);
   modest.Send(CallFrame(1, {.method = "hold"}));
   CHECK(echo->barrier.AwaitArrivals(1));
-  const RawSocket hoarder = (on_http2 ? QueueGrpcCalls : QueueDubboCalls)(port, kCalls);
+  const RawSocket greedy_peer = (on_http2 ? QueueGrpcCalls : QueueDubboCalls)(port, kCalls);
   modest.Send(CallFrame(2, {.method = "hold"}));
   modest.Sync();
   DubboPeer(port).Sync();

@@ -120,7 +120,7 @@ class Load {
 };
 
 // Keeps what an application logs. Threads: any.
-class LogBook {
+class LogCapture {
  public:
   ApplicationOptions Options(std::string_view name, std::string registry = "") const {
     return {.name = std::string(name),
