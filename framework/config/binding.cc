@@ -25,7 +25,7 @@ constexpr Key kUnsafeToIgnore = {"", 0, {KeyType::kSafeguard}};
 struct SectionName {
   std::string_view name;
   Section section;
-  unsigned destinations;
+  unsigned recipients;
   bool has_id = false;
 };
 
@@ -51,7 +51,7 @@ std::string Dotted(Parts parts) { return absl::StrJoin(parts.begin(), parts.end(
 void Adopt(const Key& key, Binding& binding) {
   binding.key = &key;
   binding.parameter = key.parameter.empty() ? key.name : key.parameter;
-  if (key.destinations != 0) binding.destinations = key.destinations;
+  if (key.recipients != 0) binding.recipients = key.recipients;
 }
 
 // Whether `parts` is a key of the binding's section, or "parameters" and any name.
@@ -69,7 +69,7 @@ bool BindKey(Parts parts, Binding& binding) {
     return true;
   }
   binding.parameter = Dotted(parts);
-  if (binding.section == kApplication) binding.destinations = kExports | kRefers;
+  if (binding.section == kApplication) binding.recipients = kExports | kRefers;
   // As parameters, these would pass for the settings that say where to listen or to connect.
   const bool reserved =
       binding.parameter == "host" || binding.parameter == "port" || binding.parameter == "url";
@@ -187,7 +187,7 @@ absl::Status BindDubboKey(Parts parts, Binding& binding) {
   if (parts.empty()) return BindBareSection(binding);
   if (const std::string whole = Fold(parts); whole.starts_with("serviceshutdownwait")) {
     Adopt(whole == "serviceshutdownwait" ? *FindKey(kApplication, "shutwait") : kJavaOnly, binding);
-    binding.destinations = kOwn;
+    binding.recipients = kOwn;
     return absl::OkStatus();
   }
   // In DUBBO_CONFIG_CENTER_ADDRESS, the section's name has two parts.
@@ -195,7 +195,7 @@ absl::Status BindDubboKey(Parts parts, Binding& binding) {
   const SectionName* found = FindSection(Fold(parts.first(size)));
   if (found == nullptr) return BindOtherSection(parts, binding);
   binding.section = found->section;
-  binding.destinations = found->destinations;
+  binding.recipients = found->recipients;
   if (found->has_id && size < parts.size()) binding.id = parts[size++];
   parts = parts.subspan(size);
   if (parts.empty()) return BindBareSection(binding);
@@ -212,7 +212,7 @@ absl::StatusOr<std::optional<Binding>> BindEntry(const Entry& entry, Parts parts
   Binding binding{.entry = entry};
   if (Fold(parts) == "springapplicationname") {
     Adopt(*FindKey(kApplication, "name"), binding);
-    binding.destinations = kOwn;
+    binding.recipients = kOwn;
     return binding;
   }
   if (parts.empty() || Fold(parts.front()) != "dubbo") return std::nullopt;

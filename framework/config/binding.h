@@ -22,7 +22,7 @@ struct Binding {
   std::vector<std::string> target = {};
   const Key* key = nullptr;  // null for a parameter that Tandem does not know
   std::string parameter = {};
-  unsigned destinations = 0;
+  unsigned recipients = 0;
   std::string value = {};  // checked, and never empty
 };
 using Bindings = std::vector<Binding>;

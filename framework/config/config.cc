@@ -35,10 +35,10 @@ constexpr int kDefaultAdminPort = 22222;
 constexpr const char* kLoopback = "127.0.0.1";
 
 // The strongest binding of a parameter, or null.
-const Binding* Find(const Bindings& bindings, config::Destination destination,
+const Binding* Find(const Bindings& bindings, config::Recipient recipient,
                     std::string_view parameter) {
   for (auto each = bindings.rbegin(); each != bindings.rend(); ++each) {
-    if ((each->destinations & destination) != 0 && each->parameter == parameter) return &*each;
+    if ((each->recipients & recipient) != 0 && each->parameter == parameter) return &*each;
   }
   return nullptr;
 }
@@ -191,7 +191,7 @@ std::optional<std::string> KeyFor(const Binding& binding, const std::set<std::st
   return std::nullopt;
 }
 
-Settings Collect(const Bindings& bindings, config::Destination destination,
+Settings Collect(const Bindings& bindings, config::Recipient recipient,
                  const std::set<std::string>& protocols, const Url& url,
                  const ServiceDescriptor& service) {
   const std::set<std::string> names = {Fold(ServiceKey::Of(url, service).interface),
@@ -199,7 +199,7 @@ Settings Collect(const Bindings& bindings, config::Destination destination,
   const Binding* tls = nullptr;
   Settings settings;
   for (const Binding& binding : bindings) {
-    if ((binding.destinations & destination) == 0) continue;
+    if ((binding.recipients & recipient) == 0) continue;
     if (binding.section == config::kProtocol && !protocols.contains(binding.id)) continue;
     const std::optional<std::string> key = KeyFor(binding, names, service);
     if (!key) continue;

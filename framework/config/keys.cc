@@ -26,8 +26,8 @@ constexpr unsigned kServer = kRegistry | kCenter;
 
 // A key that sets the URL key `parameter`, and takes the values that it does.
 constexpr Key Sets(std::string_view parameter, std::string_view name, unsigned sections,
-                   unsigned destinations = 0) {
-  return {.name = name, .sections = sections, .parameter = parameter, .destinations = destinations};
+                   unsigned recipients = 0) {
+  return {.name = name, .sections = sections, .parameter = parameter, .recipients = recipients};
 }
 
 constexpr Key Safeguard(std::string_view name, unsigned sections, std::string_view choices) {

@@ -26,7 +26,7 @@ enum Section : uint16_t {
 };
 
 // What a setting goes to, as bits.
-enum Destination : uint8_t {
+enum Recipient : uint8_t {
   kOwn = 1U << 0U,
   kRegistryUrl = 1U << 1U,
   kExports = 1U << 2U,
@@ -41,7 +41,7 @@ struct Key {
   unsigned sections = 0;
   KeyValues values = {};
   std::string_view parameter = {};  // what it sets, if that is not `name`
-  unsigned destinations = 0;        // if not those of its section
+  unsigned recipients = 0;          // if not those of its section
 };
 
 // The key of `section` whose name folds to `folded`, or null.

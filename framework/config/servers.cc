@@ -19,7 +19,7 @@ constexpr std::string_view kNoAddress = "has no effect without an address";
 struct Role {
   const char* key;
   Section section;
-  Destination destination;
+  Recipient recipient;
   std::string_view default_scheme = {};
 };
 
@@ -58,7 +58,7 @@ std::vector<const Binding*> KeysFor(const Bindings& bindings, const Role& role,
   const bool takes_any_id = address == nullptr && id.empty();
   std::vector<const Binding*> keys;
   for (const Binding& binding : bindings) {
-    if ((binding.destinations & role.destination) == 0) continue;
+    if ((binding.recipients & role.recipient) == 0) continue;
     const bool takes = binding.id.empty() ? takes_unnamed : binding.id == id || takes_any_id;
     if (takes || binding.section != role.section) keys.push_back(&binding);
   }

@@ -77,7 +77,7 @@ class Layer {
     }
     const std::string slot =
         Cat(static_cast<int>(binding.section), " ", Fold(binding.id), " ", Fold(binding.target),
-            " ", binding.destinations, " ", binding.parameter);
+            " ", binding.recipients, " ", binding.parameter);
     const auto [place, is_new] = places_.emplace(slot, bindings_.size());
     if (is_new) {
       bindings_.push_back(std::move(binding));
@@ -185,7 +185,7 @@ absl::StatusOr<Entries> KeepHarmless(const Entries& entries, std::vector<std::st
       TANDEM_ASSIGN_OR_RETURN(const auto binding, BindEntry(entry, SplitKey(entry.key)));
       if (!binding) continue;
       const std::string& key = binding->parameter;
-      const bool of_calls = (binding->destinations & ~(kExports | kRefers)) == 0;
+      const bool of_calls = (binding->recipients & ~(kExports | kRefers)) == 0;
       if (of_calls && (Protects(*binding) || key.ends_with("filter"))) {
         return Wrong(entry, Cat(kWhy, ", or give it config-file=N/A"));
       }

@@ -146,8 +146,7 @@ class Http2Session : public Codec {
   MemoryCharge memory_;
   size_t head_bytes_ = 0;
   size_t assembling_ = 0;
-  int32_t priority_stream_ =
-      0;  // the stream that may go on while messages are let in one at a time
+  int32_t priority_stream_ = 0;  // the one that may go on while messages are let in one at a time
   absl::flat_hash_set<int32_t> starved_;
 };
 

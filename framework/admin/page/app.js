@@ -329,7 +329,8 @@ function findingsView() {
   const all = [
     ...tracks.filter((t) => isRefusing(t) || isFull(t)).map(poolFinding),
     ...latest.registries.filter((r) => !r.connected).map((r) => finding('warn',
-      `${r.address} is unavailable`, ['Calls go on among the providers and consumers already known.'])),
+      `${r.address} is unavailable`,
+      ['Calls go on among the providers and consumers already known.'])),
     ...latest.consumers.flatMap((c) => {
       // Those that are up come last, so a list that was cut short may hide them.
       if (c.providers.length === c.providers_total && c.providers.every((p) => p.state !== 'up')) {

@@ -29,7 +29,7 @@ class Configurator {
   explicit Configurator(Side side);
   ~Configurator();
 
-  // Adds an override:// or absent:// URL, unless it is not for `self` or `reader` fails.
+  // Adds an override:// or absent:// URL, if it is for `self` and `reader` does not fail.
   void Add(const Url& rule, const Url& self, RuleReader& reader);
   bool empty() const;
 

@@ -15,8 +15,8 @@
 namespace tandem::zookeeper {
 
 // Keeps a ZkClient connected. It resolves the servers' names while there is no connection, and
-// starts a new session when the old one has expired, or cannot get or keep a connection. Owner: the
-// store. Threads: the store's.
+// starts a new session when the old one has expired, or cannot get or keep a connection.
+// Owner: the store. Threads: the store's.
 class Reconnector {
  public:
   Reconnector(const Settings& settings, std::shared_ptr<Wakeup> wakeup, LogSink log);

@@ -10,7 +10,7 @@ namespace tandem::test::governed {
 namespace {
 
 TEST_CASE("a consumer's configurator applies to the pairs that it names") {
-  RuleSubject subject;
+  TestSubject subject;
   subject.List({"env=gray", "env=green", "env="});
   for (const auto& [item, weighted] : Table{
            {"addresses: ['0.0.0.0'], providerAddresses: ['0.0.0.0:*']", "123 self"},
@@ -49,7 +49,7 @@ TEST_CASE("a consumer's configurator applies to the pairs that it names") {
 }
 
 TEST_CASE("a provider applies its own side's items, and follows nothing else") {
-  RuleSubject subject(Side::kProvider);
+  TestSubject subject(Side::kProvider);
   subject.List({"application=mall"});
   CHECK(subject.session->Watched() == Cat(kConfigs, " shop.configurators urls"));
   for (const auto& [item, weight] : Table{
@@ -95,10 +95,10 @@ TEST_CASE("Dubbo Admin's weights and balancers hold in a rule that says enabled:
 )";
   const bool enabled = GENERATE(false, true);
   const std::string rule = Cat(items, "enabled: ", enabled ? "true" : "false", "\n");
-  RuleSubject provider(Side::kProvider);
+  TestSubject provider(Side::kProvider);
   provider.Put("shop.configurators", rule + "key: shop\nscope: application\n");
   CHECK(provider.Own("weight") == "0");
-  RuleSubject consumer;
+  TestSubject consumer;
   consumer.Put(kConfigs, rule + "key: demo.Shop:1.0:g\nscope: service\n");
   CHECK(consumer.Own("getOrder.loadbalance") == "leastactive");
   CHECK(consumer.Own("timeout") == (enabled ? "6000" : "none"));
@@ -106,7 +106,7 @@ TEST_CASE("Dubbo Admin's weights and balancers hold in a rule that says enabled:
 }
 
 TEST_CASE("Dubbo Admin's access lists block, and its tag rule ends with its last tag") {
-  RuleSubject subject;
+  TestSubject subject;
   subject.List({"", ""});
   const auto access = [&](const std::string& conditions) {
     subject.Put(kConditions, Cat("conditions:\n", conditions, "enabled: true\nforce: false\n",
@@ -125,7 +125,7 @@ TEST_CASE("Dubbo Admin's access lists block, and its tag rule ends with its last
 }
 
 TEST_CASE("an item's ~keys, priority and services narrow and order it as in Java") {
-  RuleSubject subject(Side::kProvider);
+  TestSubject subject(Side::kProvider);
   subject.Put("shop.configurators", R"(
 configVersion: v2.7
 scope: application
@@ -143,7 +143,7 @@ configs:
 }
 
 TEST_CASE("a timeout for some providers alone is not dropped in silence") {
-  RuleSubject subject;
+  TestSubject subject;
   const std::string some = GENERATE("providerAddresses: [10.0.0.1]",
                                     "match: {param: [{key: env, value: {exact: gray}}]}");
   subject.PutItem("side: consumer, parameters: {pay.timeout: 5}, " + some);
@@ -151,7 +151,7 @@ TEST_CASE("a timeout for some providers alone is not dropped in silence") {
 }
 
 TEST_CASE("IPv6 addresses match in any spelling") {
-  RuleSubject subject;
+  TestSubject subject;
   const Url provider = Must(Url::Parse("tri://[fd00:0:0:0:0:0:0:1]:50051"));
   for (const auto& [address, weight] : Table{{"FD00::1", "5"},
                                              {"[fd00::1]:50051", "5"},
@@ -166,7 +166,7 @@ TEST_CASE("IPv6 addresses match in any spelling") {
 }
 
 TEST_CASE("the service's rule beats the application's, and an item for one host beats the rest") {
-  RuleSubject subject;
+  TestSubject subject;
   subject.Put(kConfigs, R"(
 scope: service
 key: g/demo.Shop:1.0
@@ -191,7 +191,7 @@ TEST_CASE("a rule cannot choose code, trust or identity") {
       GENERATE("ssl-enabled", "ssl.ca", "SSL.verify", "service.filter", "filter", "router",
                "registry", "extensions", "token", "group", "sayHello.mock", "dynamic", "a=b",
                "accesslog", "sayHello.accesslog");
-  RuleSubject subject(Side::kProvider);
+  TestSubject subject(Side::kProvider);
   subject.Put(kConfigs,
               Cat("configs: [{side: provider, parameters: {", key, ": hunter2, weight: 5}}]"));
   CHECK(subject.rules.ConfigureSelf(subject.self) == Url(subject.self).Set("weight", "5"));
@@ -209,9 +209,9 @@ TEST_CASE("an override:// URL finds its consumers and providers as in Java") {
     std::string weighted;  // by the consumer
     bool provider;         // whether provider 1 applies it
   };
-  RuleSubject consumer;
+  TestSubject consumer;
   consumer.List({"env=gray", ""});
-  RuleSubject provider(Side::kProvider);
+  TestSubject provider(Side::kProvider);
   for (const Row& row : std::vector<Row>{
            {"0.0.0.0", "anyhost=true&interface=demo.Shop&enabled=true", "12", true},
            {"10.1.0.9", "", "12", false},
@@ -244,7 +244,7 @@ TEST_CASE("an override:// URL finds its consumers and providers as in Java") {
 
 TEST_CASE(
     "URLs apply by host and priority, and yield to the application's and the service's rules") {
-  RuleSubject subject;
+  TestSubject subject;
   const std::string urls =
       UrlRule("absent://10.1.0.9", "priority=9&a=absent&e=absent&region=west") +
       UrlRule("override://10.1.0.9", "a=host&token=t") +
@@ -272,7 +272,7 @@ TEST_CASE(
 }
 
 TEST_CASE("a consumer of several groups applies a group's URL to that group's providers") {
-  RuleSubject subject(Side::kConsumer, "group=*");
+  TestSubject subject(Side::kConsumer, "group=*");
   subject.List(
       {"interface=demo.Shop&version=1.0&group=h", "interface=demo.Shop&version=1.0&group=g"});
   subject.Put(kUrls, UrlRule("override://0.0.0.0", "weight=5"));

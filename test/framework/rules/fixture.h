@@ -157,9 +157,9 @@ class Call final : public ClientCall {
 };
 
 // A consumer in the application `web`, or an export of `shop`, that follows its rules.
-class RuleSubject {
+class TestSubject {
  public:
-  explicit RuleSubject(Side side = Side::kConsumer, std::string_view more = "")
+  explicit TestSubject(Side side = Side::kConsumer, std::string_view more = "")
       : self(Must(Url::Parse(Cat(side == Side::kConsumer
                                      ? "consumer://10.1.0.9?application=web&"
                                      : "dubbo://10.0.0.1:20880?application=shop&env=gray&",

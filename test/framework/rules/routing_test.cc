@@ -15,7 +15,7 @@ namespace tandem::test::governed {
 namespace {
 
 TEST_CASE("without a rule, tagged providers get only the calls with their tag") {
-  RuleSubject subject;
+  TestSubject subject;
   subject.List({"", "dubbo.tag=gray", "dubbo.tag=blue", "dubbo.tag="});
   CHECK(subject.Route() == "14");
   CHECK(subject.Route(Call().Tagged("gray")) == "2");
@@ -37,7 +37,7 @@ TEST_CASE("without a rule, tagged providers get only the calls with their tag") 
 
 TEST_CASE("a tag rule groups providers by address and by parameter") {
   const bool force = GENERATE(false, true);
-  RuleSubject subject;
+  TestSubject subject;
   subject.List({"", "env=gray", "", "dubbo.tag=old", "dubbo.tag=blue", "env=gray&team=x"});
   subject.Put(kTags, Cat("force: ", force ? "true" : "false", R"(
 configVersion: v3.0
@@ -65,7 +65,7 @@ tags:
 }
 
 TEST_CASE("a provider application's rules touch only its own providers") {
-  RuleSubject subject;
+  TestSubject subject;
   subject.List({"zone=a", "zone=b", "application=mall&zone=a", "application=mall&zone=c"});
   subject.Put(kTags,
               "{force: true, tags: [{name: t, addresses: [10.0.0.1, 10.0.0.3]},"
@@ -84,7 +84,7 @@ TEST_CASE("a provider application's rules touch only its own providers") {
 }
 
 TEST_CASE("conditions select providers") {
-  RuleSubject subject;
+  TestSubject subject;
   subject.List({"region=east&n=1", "region=west&n=50", "region=north-west&n=x", ""});
   for (const auto& [condition, left] : Table{
            {"=> region = east,west", "12"},
@@ -126,7 +126,7 @@ TEST_CASE("conditions select providers") {
 }
 
 TEST_CASE("conditions look into the call, and calls that they treat alike share a key") {
-  RuleSubject subject;
+  TestSubject subject;
   subject.List({"", "", "", "", ""});
   subject.Put(kConditions, R"(
 conditions:
@@ -159,7 +159,7 @@ conditions:
 }
 
 TEST_CASE("a condition sees the arguments of a Java interface as Java spells them") {
-  RuleSubject subject;
+  TestSubject subject;
   subject.List({"", ""});
   const Call call("Desk.Search", "state: STATE_PAID ratio: 2");
   for (const auto& [test, left] : Table{{"arguments[0] = PAID", "1"},
@@ -190,7 +190,7 @@ TEST_CASE("a slip that Java passes over gets a warning, and the rest of its rule
            {kTags, "tags: [{name: b, addresses: ['a:1, b:2']}, " + tag, "not an address"},
            {kTags, "tags: [{name: a, addresses: [10.0.0.2]}, " + tag, "is there twice"}}) {
     INFO(row.text);
-    RuleSubject subject;
+    TestSubject subject;
     subject.List({"", ""});
     subject.Put(row.name, row.text);
     CHECK(subject.Route() == "2");
@@ -199,7 +199,7 @@ TEST_CASE("a slip that Java passes over gets a warning, and the rest of its rule
 }
 
 TEST_CASE("a v3.1 condition divides calls among those of its destinations that have providers") {
-  RuleSubject subject;
+  TestSubject subject;
   subject.List({"region=east", "region=west", "region=east&env=gray", "region=north"});
   const auto route = [&](const std::string& conditions, const std::string& more = "") {
     subject.Put(kConditions,
@@ -235,7 +235,7 @@ TEST_CASE("a v3.1 condition divides calls among those of its destinations that h
 }
 
 TEST_CASE("route:// URLs are conditions, and take their place by priority") {
-  RuleSubject subject;
+  TestSubject subject;
   subject.List({"", "", "env=gray"});
   const auto route = [](std::string_view scheme, std::string_view rule,
                         std::string_view more = "") {
@@ -275,7 +275,7 @@ TEST_CASE("route:// URLs are conditions, and take their place by priority") {
 }
 
 TEST_CASE("routers run in the order of tags, service, provider and consumer") {
-  RuleSubject subject;
+  TestSubject subject;
   subject.List({"", "", "", "", ""});
   subject.Put("web.condition-router", "conditions: ['=> host = 10.0.0.1,10.0.0.2,10.0.0.3']");
   CHECK(subject.Route() == "123");

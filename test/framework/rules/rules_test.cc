@@ -20,7 +20,7 @@ std::string Repeat(const std::string& text, int times) {
 }
 
 TEST_CASE("rules are read as Dubbo Admin and editors write them") {
-  RuleSubject subject;
+  TestSubject subject;
   subject.List({"", "", ""});
   subject.Put(
       kConfigs,
@@ -93,7 +93,7 @@ TEST_CASE("a rule that does not parse is reported, and the old one stays until i
   for (const auto& [name, table] : faults) {
     for (const auto& [text, cause] : table) {
       INFO(text.substr(0, 100));
-      RuleSubject subject;
+      TestSubject subject;
       subject.List({"", ""});
       subject.Put(name,
                   "conditions: ['=> host = 10.0.0.2']\ntags: [{name: t, addresses: [10.0.0.1]}]\n"
@@ -109,7 +109,7 @@ TEST_CASE("a rule that does not parse is reported, and the old one stays until i
 }
 
 TEST_CASE("the listener hears only of changes, and leases follow the providers' applications") {
-  RuleSubject subject;
+  TestSubject subject;
   const std::string own = Cat(kConditions, " ", kConfigs, " ");
   subject.List({"", "application=web", "application=../x"});
   CHECK(subject.session->Watched() ==
