@@ -47,19 +47,26 @@ class ChunkOutput final : public google::protobuf::io::ZeroCopyOutputStream {
 
   bool Next(void** data, int* size) override {
     if (written_ == size_) return false;
-    const std::span<char> room = writer_.AppendBinaryChunk(size_ - written_);
-    written_ += room.size();
-    *data = room.data();
-    *size = static_cast<int>(room.size());
+    chunk_ = returned_ > 0 ? chunk_.last(std::exchange(returned_, 0))
+                           : writer_.AppendBinaryChunk(size_ - written_);
+    written_ += chunk_.size();
+    *data = chunk_.data();
+    *size = static_cast<int>(chunk_.size());
     return true;
   }
-  void BackUp(int count) override { written_ -= static_cast<size_t>(count); }
+  // Protobuf does this before and after a Cord. The chunk's header has promised those bytes.
+  void BackUp(int count) override {
+    written_ -= static_cast<size_t>(count);
+    returned_ += static_cast<size_t>(count);
+  }
   int64_t ByteCount() const override { return static_cast<int64_t>(written_); }
 
  private:
   hessian::Writer& writer_;
   size_t size_;
   size_t written_ = 0;
+  std::span<char> chunk_;  // what Next() gave last
+  size_t returned_ = 0;    // from its end
 };
 
 void EndEnvelope(hessian::Writer& out, std::string_view java_class) {
