@@ -344,8 +344,8 @@ TEST_CASE("ordinary large messages pass with default settings") {
   const Port usual("");
   Application client(Quiet());
   std::vector<Cargo> cargoes = {Crates(160'000), {}, {}};
-  cargoes[1].mutable_weights()->Resize(2'000'000, 0.5F);
-  cargoes[2].mutable_numbers()->Resize(8'000'000, 1);
+  for (int i = 0; i < 2'000'000; ++i) cargoes[1].add_weights(0.5F);
+  for (int i = 0; i < 8'000'000; ++i) cargoes[2].add_numbers(1);
   for (const std::string& url : {usual.Address("compressor=gzip"), Local(usual.port)}) {
     const auto dock = Must(client.Refer<DockConsumer>(url));
     for (const Cargo& cargo : cargoes) {
