@@ -13,6 +13,7 @@ importer_source = custom_target(
     'importer/Definition.java',
     'importer/DefinitionMatcher.java',
     'importer/DefinitionMerger.java',
+    'importer/Edition.java',
     'importer/Field.java',
     'importer/FieldDefaults.java',
     'importer/Fingerprints.java',

@@ -62,7 +62,7 @@ final class Importer {
     String protoPackage =
         givenPackage.isEmpty() ? ProtoWriter.packageFor(javaPackage) : givenPackage;
     new Namer(api, Set.of()).nameAll();
-    List<String> lines = new ProtoWriter(javaPackage, protoPackage).file(api);
+    List<String> lines = new ProtoWriter(javaPackage, protoPackage, null).file(api);
     ImportRecord record = new ImportRecord();
     api.services.forEach(record::addNew);
     api.definitions.stream().filter(Definition::standsForClass).forEach(record::addNew);

@@ -24,7 +24,7 @@ final class Merger {
     this.jars = jars;
     this.file = file;
     this.report = report;
-    writer = new ProtoWriter(file.javaPackage, file.protoPackage);
+    writer = new ProtoWriter(file.javaPackage, file.protoPackage, file.edition);
     matcher = new DefinitionMatcher(file);
   }
 
@@ -129,7 +129,8 @@ final class Merger {
     Set<String> missing = ProtoWriter.imports(api);
     for (ProtoNode node : file.root.all(ProtoNode.Kind.IMPORT)) {
       missing.remove(node.name);
-      before.add(node);
+      // Those of options only have to come last.
+      if (!node.label.equals("option")) before.add(node);
     }
     List<String> lines = new ArrayList<>();
     missing.forEach(name -> lines.add("import " + ProtoWriter.quote(name) + ";"));

@@ -29,6 +29,9 @@ final class ProtoFile {
   final String text;
 
   final ProtoNode root;
+  /** Null for proto3. */
+  final Edition edition;
+
   final TextEditor editor;
   final ImportRecord record;
   final String protoPackage;
@@ -41,6 +44,7 @@ final class ProtoFile {
     this.text = text;
     root = ProtoParser.parse(path, text);
     if (root.all(ProtoNode.Kind.SYNTAX).isEmpty()) throw error(path, "the syntax is not proto3");
+    edition = Edition.of(path, root);
     editor = new TextEditor(text);
     record = ImportRecord.parse(path, text);
     List<ProtoNode> packages = root.all(ProtoNode.Kind.PACKAGE);

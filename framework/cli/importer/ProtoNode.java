@@ -31,7 +31,9 @@ final class ProtoNode {
 
   // A field, a constant or an rpc, whose `type` is its request.
   int number;
+  /** In an edition too, a field's is as in proto3. An import's may be "option". */
   String label = "";
+
   String keyType;
   String type;
   String responseType;

@@ -7,6 +7,8 @@ final class ProtoParser {
 
   private final ProtoTokenizer in;
   private int depth;
+  /** "proto3", or the edition. */
+  private String syntax = "proto3";
 
   private ProtoParser(ProtoTokenizer in) {
     this.in = in;
@@ -24,6 +26,7 @@ final class ProtoParser {
     int start = in.start;
     ProtoNode.Kind scope = parent.kind;
     boolean holdsTypes = scope == ProtoNode.Kind.FILE || scope == ProtoNode.Kind.MESSAGE;
+    if (holdsTypes && syntax.equals("2024") && !in.take("export")) in.take("local");
     ProtoNode node;
     if (in.take("option")) {
       node = option(parent, start);
@@ -42,7 +45,7 @@ final class ProtoParser {
       node = rpc(parent, start);
     } else if (scope == ProtoNode.Kind.RPC) {
       throw in.expected("an option");
-    } else if (in.take("reserved")) {
+    } else if (in.take("reserved") || (holdsTypes && isEdition() && in.take("extensions"))) {
       reserved(parent);
       return;
     } else if (scope == ProtoNode.Kind.MESSAGE && in.take("oneof")) {
@@ -56,17 +59,22 @@ final class ProtoParser {
   private ProtoNode fileStatement(ProtoNode file, int start) throws IOException {
     if (in.take("service")) return block(ProtoNode.Kind.SERVICE, file, start);
     ProtoNode node;
-    if (in.take("syntax") || in.take("edition")) {
+    boolean isEdition = in.take("edition");
+    if (isEdition || in.take("syntax")) {
       node = new ProtoNode(ProtoNode.Kind.SYNTAX, file, start);
       in.expect("=");
       node.name = in.string();
-      if (!node.name.equals("proto3")) throw in.error("the syntax is not proto3");
+      if (isEdition && !Edition.KNOWN.contains(node.name)) {
+        throw in.error("edition " + ProtoWriter.quote(node.name) + " needs a newer tandem");
+      }
+      if (!isEdition && !node.name.equals("proto3")) throw in.error("the syntax is not proto3");
+      syntax = node.name;
     } else if (in.take("package")) {
       node = new ProtoNode(ProtoNode.Kind.PACKAGE, file, start);
       node.name = name();
     } else if (in.take("import")) {
       node = new ProtoNode(ProtoNode.Kind.IMPORT, file, start);
-      if (!in.take("public")) in.take("weak");
+      if (in.token.matches("public|weak|option")) node.label = in.next();
       node.name = in.string();
     } else {
       throw in.expected("a declaration such as a message");
@@ -143,7 +151,8 @@ final class ProtoParser {
     ProtoNode option = new ProtoNode(ProtoNode.Kind.OPTION, parent, start);
     do {
       boolean isExtension = in.take("(");
-      option.name += (option.name.isEmpty() ? "" : ".") + name().replaceFirst("^\\.", "");
+      String part = isExtension ? name().replaceFirst("^\\.", "") : in.word();
+      option.name += (option.name.isEmpty() ? "" : ".") + part;
       if (isExtension) in.expect(")");
     } while (in.take("."));
     in.expect("=");
@@ -166,8 +175,8 @@ final class ProtoParser {
 
   private void reserved(ProtoNode owner) throws IOException {
     do {
-      if (in.atString()) {
-        owner.reservedNames.add(in.string());
+      if (in.atString() || (isEdition() && in.token.matches("[A-Za-z_]\\w*"))) {
+        owner.reservedNames.add(in.atString() ? in.string() : in.word());
         continue;
       }
       int first = in.integer();
@@ -179,6 +188,10 @@ final class ProtoParser {
       }
     } while (in.take(","));
     in.expect(";");
+  }
+
+  private boolean isEdition() {
+    return !syntax.equals("proto3");
   }
 
   private String name() throws IOException {

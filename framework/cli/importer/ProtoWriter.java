@@ -22,10 +22,13 @@ final class ProtoWriter {
 
   private final String javaPackage;
   private final String protoPackage;
+  /** Null for proto3. */
+  private final Edition edition;
 
-  ProtoWriter(String javaPackage, String protoPackage) {
+  ProtoWriter(String javaPackage, String protoPackage, Edition edition) {
     this.javaPackage = javaPackage;
     this.protoPackage = protoPackage;
+    this.edition = edition;
   }
 
   static String packageFor(String javaPackage) {
@@ -63,7 +66,9 @@ final class ProtoWriter {
   /** The lines of a service, after an empty one. */
   List<String> service(Service service) {
     List<String> body = new ArrayList<>();
-    body.add("option " + option("java_interface", service.type.getName()) + ";");
+    body.add(option("java_interface", service.type.getName()));
+    body.addAll(allow(service.name, Edition.TITLE_CASE));
+    body.replaceAll(option -> "option " + option + ";");
     if (!service.rpcs.isEmpty()) body.add("");
     body.addAll(rpcs(service));
     service.omissions.forEach(omission -> body.add("// Left out " + Identifiers.oneLine(omission)));
@@ -81,6 +86,7 @@ final class ProtoWriter {
         options.add(option("java_method", method));
       }
       rpc.exceptions.forEach(exception -> options.add(option("java_throws", exception)));
+      options.addAll(allow(rpc.name, Edition.TITLE_CASE));
       options.replaceAll(option -> "option " + option + ";");
       String head =
           "rpc " + rpc.name + (rpc.streamsRequests ? "(stream " : "(")
@@ -103,8 +109,12 @@ final class ProtoWriter {
     }
     if (definition.kind.form != null) body.add(plainOption("java_form", definition.kind.form));
     if (definition.superclass != null) body.add(option("java_superclass", definition.superclass));
+    body.addAll(allow(definition.name, Edition.TITLE_CASE));
     body.replaceAll(option -> "option " + option + ";");
-    if (isEnum) body.add(definition.nullConstant + " = 0;");
+    if (isEnum) {
+      String name = definition.nullConstant;
+      body.add(name + " = 0" + bracketed(allow(name, Edition.UPPER_CASE)) + ";");
+    }
     boolean isOneof = definition.kind == Definition.Kind.SUBCLASSES;
     body.addAll(isOneof ? block("oneof kind", members(definition)) : members(definition));
     return spaced(block((isEnum ? "enum " : "message ") + definition.name, body));
@@ -121,6 +131,7 @@ final class ProtoWriter {
         options.add(option("java_constant", constant.javaName));
       }
       options.add(plainOption("java_ordinal", "" + constant.ordinal));
+      options.addAll(allow(constant.name, Edition.UPPER_CASE));
       lines.add(constant.name + " = " + ++number + bracketed(options) + ";");
     }
     // protoc declares a message for each map's entries, which hides any other of that name.
@@ -152,7 +163,8 @@ final class ProtoWriter {
     String type =
         field.definition != null ? reference(field.definition, hidden) : absolute(field.protoType);
     if (field.keyType != null) return "map<" + field.keyType + ", " + type + ">";
-    return field.label.isEmpty() ? type : field.label + " " + type;
+    boolean isBare = field.label.isEmpty() || (edition != null && field.isSingular());
+    return isBare ? type : field.label + " " + type;
   }
 
   private List<String> optionsOf(Field field, Definition message) {
@@ -164,7 +176,13 @@ final class ProtoWriter {
     if (field.needsJavaType) options.add(option("java_type", field.javaType));
     if (field.javaDefault != null) options.add(option("java_default", field.javaDefault));
     if (field.javaProperty != null) options.add(option("java_property", field.javaProperty));
+    if (edition != null) options.addAll(edition.presenceOf(field));
+    options.addAll(allow(field.name, Edition.LOWER_CASE));
     return options;
+  }
+
+  private List<String> allow(String name, String style) {
+    return edition == null ? List.of() : edition.allow(name, style);
   }
 
   private String reference(Definition definition, Set<String> hidden) {

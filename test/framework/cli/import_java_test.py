@@ -387,6 +387,44 @@ class ImportAgainTest(unittest.TestCase):
         self.assertEqual(packed.replace("'", '"').replace("//", "").split(),
                          expected.replace("//", "").split())
 
+    def in_edition(self, edition: str, heading: str) -> str:
+        """The first file with the same meaning. Its fields say what `heading` does not."""
+        label, presence = ("optional ", "EXPLICIT") if "IMPLICIT" in heading else ("", "IMPLICIT")
+        proto = re.sub(
+            rf"(?m)^(  {label}(?:bool|double|int32|int64|string) \w+ = \d+)(?: \[(.*)\])?;",
+            lambda m: f"{m[1]} [{m[2] + ', ' if m[2] else ''}"
+                      f"features.field_presence = {presence}];", self.first)
+        return replaced(proto, {'syntax = "proto3"': f'edition = "{edition}"', "  optional ": "  ",
+                                "option java_package": f"{heading}\noption java_package"})
+
+    def test_a_file_in_an_edition_gains_what_one_in_proto3_does(self) -> None:
+        jar = self.grown()
+        reserved = 'message Entry {\n  reserved 9;\n  reserved "booked";'
+        proto3, notes = self.merged(replaced(self.first, {"message Entry {": reserved}), jar)
+        version = run(PROTOC, "--version").split()[1]
+        for edition, since, heading, changes in [
+            ("2023", 27, "option features.field_presence = IMPLICIT;",
+             {"reserved 9": "extensions 9"}),
+            ("2024", 32, 'import option "google/protobuf/cpp_features.proto";\n'
+                         "option features.(pb.cpp).string_type = STRING;",
+             {"message Entry": "export message Entry", "enum Status": "local enum Status"}),
+        ]:
+            with self.subTest(edition):
+                path = folder / "edition.proto"
+                path.write_text(replaced(self.in_edition(edition, heading), {
+                    "message Entry {": reserved.replace('"', ""), **changes}))
+                done = tandem("import-java", "--jar", jar, "-o", path.name, "ledger")
+                self.assertEqual((done.returncode, done.stderr.replace("edition.", "again.")),
+                                 (0, notes))
+                proto = path.read_text()
+                self.assertNotIn("optional", proto)
+                self.assertEqual("STYLE_LEGACY" in proto, edition == "2024")  # for booked_2
+                if int(version.split(".")[0]) >= since:
+                    self.assertCountEqual(library_view(proto), library_view(proto3))
+                else:
+                    self.assertRaisesRegex(AssertionError, "top-level statement|[Ee]dition",
+                                           compile_proto, proto)
+
     def test_reserved_numbers_and_names_are_not_used(self) -> None:
         reserved = 'message Entry {\n  reserved 9, 20 to 18999, 30000 to max;\n  reserved "booked";'
         proto, _ = self.merged(replaced(self.first, {"message Entry {": reserved}), self.grown())
@@ -455,6 +493,9 @@ class ImportAgainTest(unittest.TestCase):
             (self.first[:self.first.index("rpc Post")].encode(), "not the end of the file"),
             ((self.first + "/*").encode(), "a comment is not closed"),
             (self.first.replace("proto3", "proto2").encode(), "not proto3"),
+            (self.first.replace('syntax = "proto3"', 'edition = "2099"').encode(), "2099.* newer"),
+            (self.in_edition("2023", "option features = { field_presence: IMPLICIT };").encode(),
+             "features.NAME = VALUE"),
             (self.first.replace("format 2", "format 3").encode(), "needs a newer tandem"),
             (self.first.removesuffix("// }\n").encode(), "record .* is damaged"),
             (self.first.encode("utf-16"), "UTF-16"),
