@@ -13,6 +13,8 @@
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/descriptor_database.h"
 #include "google/protobuf/dynamic_message.h"
+#include "google/protobuf/io/tokenizer.h"
+#include "protocol/message/editions.h"
 #include "protocol/service/service_key.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
@@ -30,6 +32,48 @@ constexpr size_t kMostFiles = 2000;
 constexpr size_t kMostBytes = size_t{64} << 20;
 
 constexpr size_t kMostListed = 20;
+
+#if TANDEM_HAS_EDITIONS
+
+using SourceTree = pb::compiler::DiskSourceTree;
+
+#else
+
+constexpr const char* kNoEditions =
+    "it uses editions, which need a tandem that was built with protobuf 27 or later";
+
+// Refuses a file in an edition, of which the parser would say only that it expected something else.
+class SourceTree final : public pb::compiler::DiskSourceTree, private pb::io::ErrorCollector {
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  using Name = absl::string_view;
+  void RecordError(int /*line*/, int /*column*/, absl::string_view /*message*/) override {}
+#else
+  using Name = const std::string&;
+  void AddError(int /*line*/, int /*column*/, const std::string& /*message*/) override {}
+#endif
+
+ public:
+  pb::io::ZeroCopyInputStream* Open(Name file) override {
+    refused_ = StartsWithEdition(file);
+    return refused_ ? nullptr : DiskSourceTree::Open(file);
+  }
+  std::string GetLastErrorMessage() override {
+    return refused_ ? kNoEditions : DiskSourceTree::GetLastErrorMessage();
+  }
+
+ private:
+  bool StartsWithEdition(Name file) {
+    const std::unique_ptr<pb::io::ZeroCopyInputStream> text(DiskSourceTree::Open(file));
+    if (text == nullptr) return false;
+    pb::io::Tokenizer tokens(text.get(), this);
+    // Only this way of reading passes over a byte order mark.
+    return tokens.NextWithComments(nullptr, nullptr, nullptr) && tokens.current().text == "edition";
+  }
+
+  bool refused_ = false;
+};
+
+#endif
 
 // Keeps the first error, which the others often follow from.
 class FirstError final : public pb::compiler::MultiFileErrorCollector,
@@ -172,6 +216,11 @@ class Interview {
     if (!files_.contains(name)) TANDEM_RETURN_IF_ERROR(Fetch("file_named", name).status());
     const auto file = files_.find(name);
     if (file == files_.end()) return absl::NotFoundError(Cat(Quote(name), " was not sent"));
+#if !TANDEM_HAS_EDITIONS
+    if (file->second.syntax() == "editions") {
+      return absl::UnimplementedError(Cat(Quote(name), ": ", kNoEditions));
+    }
+#endif
     for (const std::string& import : file->second.dependency()) {
       TANDEM_RETURN_IF_ERROR(Build(import));
     }
@@ -224,7 +273,7 @@ std::string NamesOf(const std::vector<const pb::MethodDescriptor*>& methods) {
 
 struct Schema::Parts {
   FirstError error;
-  pb::compiler::DiskSourceTree disk;
+  SourceTree disk;
   pb::DescriptorPoolDatabase built_in{*pb::DescriptorPool::generated_pool()};
   pb::compiler::SourceTreeDescriptorDatabase sources{&disk, &built_in};
   std::optional<pb::DescriptorPool> pool;

@@ -1,6 +1,7 @@
 #include "framework/codegen/access_writer.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -8,6 +9,12 @@
 #include "google/protobuf/compiler/cpp/names.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/unknown_field_set.h"
+#include "protocol/message/editions.h"
+
+#if TANDEM_HAS_EDITIONS
+#include "google/protobuf/compiler/code_generator.h"
+#include "google/protobuf/cpp_features.pb.h"
+#endif
 
 namespace tandem::codegen {
 namespace {
@@ -32,6 +39,27 @@ $2          default: return;
       },
       &$0::default_instance()});
 )";
+
+// Which accessors protoc gives a field, if it is a string. Those of kOther are private, or take a
+// Cord.
+enum class Text : uint8_t { kString, kView, kOther };
+
+Text TextOf(const FieldDescriptor& field) {
+  if (field.options().ctype() != google::protobuf::FieldOptions::STRING) return Text::kOther;
+#if TANDEM_HAS_EDITIONS
+  // cpp_string_type() would not tell of a Cord that protoc hides because it cannot make one.
+  struct Features : google::protobuf::compiler::CodeGenerator {
+    using CodeGenerator::GetResolvedSourceFeatures;
+  };
+  if (field.cpp_type() == FieldDescriptor::CPPTYPE_STRING) {
+    const auto type =
+        Features::GetResolvedSourceFeatures(field).GetExtension(pb::cpp).string_type();
+    if (type == pb::CppFeatures::VIEW) return Text::kView;
+    if (type != pb::CppFeatures::STRING) return Text::kOther;
+  }
+#endif
+  return Text::kString;
+}
 
 // What `cell` holds for a field that is no message.
 std::string ValueIn(const char* cell, const FieldDescriptor& field) {
@@ -64,6 +92,11 @@ std::string Put(const FieldDescriptor& field) {
   if (field.message_type() != nullptr) {
     return absl::Substitute("return m.$0_$1();", field.is_repeated() ? "add" : "mutable", name);
   }
+  if (TextOf(field) == Text::kView) {
+    return absl::Substitute(
+        "m.$0_$1(::absl::string_view(value.chars, value.size)); return nullptr;",
+        field.is_repeated() ? "add" : "set", name);
+  }
   if (field.cpp_type() == FieldDescriptor::CPPTYPE_STRING) {  // A setter would copy it twice.
     return absl::Substitute("m.$0_$1()->assign(value.chars, value.size); return nullptr;",
                             field.is_repeated() ? "add" : "mutable", name);
@@ -86,8 +119,7 @@ std::string AccessOf(const Descriptor& message) {
   std::string gets;
   for (int i = 0; i < message.field_count(); ++i) {
     const FieldDescriptor& field = *message.field(i);
-    // These have no public accessors.
-    if (field.options().ctype() != google::protobuf::FieldOptions::STRING) return "";
+    if (TextOf(field) == Text::kOther) return "";
     absl::StrAppend(&puts, "          case ", field.number(), ": ", Put(field), "\n");
     absl::StrAppend(&gets, "          case ", field.number(), ": ", Get(field), "\n");
   }

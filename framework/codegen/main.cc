@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -14,6 +15,11 @@
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream.h"
+#include "protocol/message/editions.h"
+
+#if TANDEM_HAS_EDITIONS
+#include "google/protobuf/cpp_features.pb.h"
+#endif
 
 namespace tandem::codegen {
 namespace {
@@ -28,7 +34,24 @@ void Write(GeneratorContext& context, const std::string& path, const std::string
 // What protoc calls for each file on its command line.
 class Generator final : public google::protobuf::compiler::CodeGenerator {
  public:
+#if TANDEM_HAS_EDITIONS
+  uint64_t GetSupportedFeatures() const override {
+    return FEATURE_PROTO3_OPTIONAL | FEATURE_SUPPORTS_EDITIONS;
+  }
+  google::protobuf::Edition GetMinimumEdition() const override {
+    return google::protobuf::EDITION_PROTO2;
+  }
+  // A later edition may change the accessors or Java's names, so it waits until they are checked.
+  google::protobuf::Edition GetMaximumEdition() const override {
+    return GOOGLE_PROTOBUF_VERSION >= 6032000 ? google::protobuf::EDITION_2024
+                                              : google::protobuf::EDITION_2023;
+  }
+  std::vector<const google::protobuf::FieldDescriptor*> GetFeatureExtensions() const override {
+    return {google::protobuf::GetExtensionReflection(pb::cpp)};
+  }
+#else
   uint64_t GetSupportedFeatures() const override { return FEATURE_PROTO3_OPTIONAL; }
+#endif
 
   bool Generate(const google::protobuf::FileDescriptor* file, const std::string& parameter,
                 GeneratorContext* context, std::string* error) const override {

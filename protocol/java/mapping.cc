@@ -12,6 +12,7 @@
 #include "protocol/java/jdk_classes.h"
 #include "protocol/java/scalars.h"
 #include "protocol/java/type_name.h"
+#include "protocol/message/editions.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "tandem/options.pb.h"
@@ -74,6 +75,18 @@ absl::Status Mismatch(const pb::FieldDescriptor& field, const TypeName& type) {
 
 bool IsWrapper(const pb::Descriptor& message) {
   return message.file()->name() == "google/protobuf/wrappers.proto";
+}
+
+// A template, since only later versions of protobuf have cpp_string_type().
+template <class Field>
+bool IsCord(const Field& field) {
+  if constexpr (requires { field.cpp_string_type(); }) {
+    if (field.cpp_type() == Field::CPPTYPE_STRING &&
+        field.cpp_string_type() == Field::CppStringType::kCord) {
+      return true;
+    }
+  }
+  return field.options().ctype() == pb::FieldOptions::CORD;
 }
 
 Form FormOf(const pb::Descriptor& message) {
@@ -269,7 +282,7 @@ class ServiceMapping::Builder {
   }
 
   absl::StatusOr<FieldMapping> MapField(const pb::FieldDescriptor& field) {
-    if (field.options().ctype() == pb::FieldOptions::CORD) {
+    if (IsCord(field.is_map() ? *field.message_type()->field(1) : field)) {
       return Wrong(field, "a Cord cannot stand for a Java value");
     }
     FieldMapping mapping;
@@ -310,7 +323,9 @@ class ServiceMapping::Builder {
                  : Wrong(*mapping.field, "only an object or a collection has the default \"new\"");
     }
     if (!mapping.has_presence && mapping.item.type != Type::kEnum) {
-      return Wrong(*mapping.field, "(tandem.java_default) needs an `optional` field");
+      return Wrong(*mapping.field,
+                   "(tandem.java_default) needs an `optional` field, or in an edition one with "
+                   "explicit presence");
     }
     Graph graph;
     Cell cell;
@@ -394,7 +409,7 @@ class ServiceMapping::Builder {
       return item;
     }
     if (field.enum_type() == nullptr) return MapScalar(field, type, boxed);
-    const EnumMapping& enumeration = MapEnum(*field.enum_type());
+    const EnumMapping& enumeration = MapEnum(*field.enum_type(), IsClosedEnum(field));
     return Item{.type = Type::kEnum,
                 .erased = type ? type->Erased() : enumeration.class_name,
                 .enumeration = &enumeration};
@@ -424,17 +439,14 @@ class ServiceMapping::Builder {
     return Item{.type = Type::kMessage, .erased = erased(mapping->erased), .message = mapping};
   }
 
-  const EnumMapping& MapEnum(const pb::EnumDescriptor& enumeration) {
-    std::unique_ptr<EnumMapping>& mapping = service_.enums_[&enumeration];
+  const EnumMapping& MapEnum(const pb::EnumDescriptor& enumeration, bool closed) {
+    std::unique_ptr<EnumMapping>& mapping = service_.enums_[{&enumeration, closed}];
     if (mapping != nullptr) return *mapping;
     mapping = std::make_unique<EnumMapping>();
     mapping->descriptor = &enumeration;
     mapping->class_name = ClassOf(enumeration);
     mapping->first = enumeration.value(0)->number();
-    pb::FileDescriptorProto file;
-    enumeration.file()->CopyTo(&file);
-    mapping->open = !file.syntax().empty() && file.syntax() != "proto2" &&
-                    enumeration.FindValueByNumber(EnumMapping::kUnrecognized) == nullptr;
+    mapping->open = !closed && enumeration.FindValueByNumber(EnumMapping::kUnrecognized) == nullptr;
 
     for (int i = 0; i < enumeration.value_count(); ++i) {
       const pb::EnumValueDescriptor& value = *enumeration.value(i);

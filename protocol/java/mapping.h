@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -165,7 +166,10 @@ class ServiceMapping {
   std::vector<MethodMapping> methods_;
   absl::flat_hash_map<const google::protobuf::Descriptor*, std::unique_ptr<MessageMapping>>
       messages_;
-  absl::flat_hash_map<const google::protobuf::EnumDescriptor*, std::unique_ptr<EnumMapping>> enums_;
+  // By the enum, and by whether the field treats it as closed.
+  absl::flat_hash_map<std::pair<const google::protobuf::EnumDescriptor*, bool>,
+                      std::unique_ptr<EnumMapping>>
+      enums_;
 };
 
 }  // namespace tandem::java

@@ -192,7 +192,9 @@ class MessageReader {
                                item.enumeration->zero_is_null);
     if (is_unset && !field.default_text) return;
     if (!is_unset && field.layout == Layout::kSingle && !item.is_text()) {
-      return graph_.Fail("null would read as 0; declare the field `optional`");
+      return graph_.Fail(
+          "null would read as 0; declare the field `optional`, or in an edition give it explicit "
+          "presence");
     }
     Weigh(kNullWeight);
     Remainder::StoreNull(field.number, target.message);

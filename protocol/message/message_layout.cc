@@ -6,6 +6,7 @@
 
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/wire_format_lite.h"
+#include "protocol/message/editions.h"
 
 namespace tandem {
 namespace {
@@ -38,16 +39,6 @@ uint32_t ScalarSize(const FieldDescriptor& field) {
     default:
       return 4;
   }
-}
-
-// In proto2, a number that the enum lacks becomes an unknown field.
-bool IsClosedEnum(const FieldDescriptor& field) {
-  if (field.enum_type() == nullptr) return false;
-#if GOOGLE_PROTOBUF_VERSION >= 4023000
-  return field.legacy_enum_field_treated_as_closed();
-#else
-  return field.file()->syntax() == google::protobuf::FileDescriptor::SYNTAX_PROTO2;
-#endif
 }
 
 // Reads through pieces of bytes as if they were joined. CodedInputStream would double the scan.

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "framework/cluster/arguments/field_ref.h"
 #include "framework/cluster/arguments/java_text.h"
 #include "spi/base/text.h"
@@ -65,6 +66,14 @@ std::pair<int64_t, std::string> SortKey(const Message& entry) {
   return {narrow ? static_cast<int32_t>(key.Integer()) : key.Integer(), ""};
 }
 
+// An edition can delimit any message. Only what proto2 could have declared as a group goes by the
+// name of its type.
+bool IsLikeGroup(const FieldDescriptor& field) {
+  return field.type() == FieldDescriptor::TYPE_GROUP &&
+         field.message_type()->containing_type() == field.containing_type() &&
+         field.name() == absl::AsciiStrToLower(field.message_type()->name());
+}
+
 void AppendFields(const Message& message, size_t indent, std::string& text);
 
 void AppendField(const FieldRef& value, size_t indent, std::string& text) {
@@ -73,8 +82,7 @@ void AppendField(const FieldRef& value, size_t indent, std::string& text) {
   if (field.is_extension()) {
     absl::StrAppend(&text, "[", field.full_name(), "]");
   } else {
-    const bool group = field.type() == FieldDescriptor::TYPE_GROUP;
-    absl::StrAppend(&text, group ? field.message_type()->name() : field.name());
+    absl::StrAppend(&text, IsLikeGroup(field) ? field.message_type()->name() : field.name());
   }
   if (field.message_type() == nullptr) return absl::StrAppend(&text, ": ", ScalarText(value), "\n");
   text += " {\n";

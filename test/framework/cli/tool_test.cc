@@ -22,6 +22,7 @@
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
 #include "orders.tandem.h"
+#include "protocol/message/editions.h"
 #include "spi/base/text.h"
 #include "test/support/catch.h"
 #include "test/support/echo.h"
@@ -335,6 +336,21 @@ TEST_CASE_METHOD(Tool, "files and standard input are read as people save them") 
   CHECK_THAT(Err(2, {"call", shop.tri, "Say", "@wide.json"}), Has("UTF-16"));
   CHECK_THAT(Err(1, {"call", shop.tri, "Say", "@absent.json"}), Has("absent.json"));
   CHECK_THAT(Err(1, {"call", shop.tri, "Say", "--proto", "api"}), Has("directory"));
+}
+
+TEST_CASE_METHOD(Tool,
+                 "an edition is read where protobuf has them, and refused by name elsewhere") {
+  Shop shop;
+  Write("note.proto", Cat(kBom, R"(// A note.
+    edition = "2023"; package tandem.test; message Note { string text = 1; })"));
+  Write("echo.proto", R"(syntax = "proto3"; package tandem.test; import "note.proto";
+    service Echo { rpc Say(Note) returns (Note); })");
+  const Words call = {"call", shop.tri, "Say", R"({"text":"hi"})", "--proto", "echo.proto"};
+#if TANDEM_HAS_EDITIONS
+  CHECK(Run(call).Text({"text"}) == "hi");
+#else
+  CHECK_THAT(Err(2, call), Has("note.proto: it uses editions") && !Has("proto2"));
+#endif
 }
 
 TEST_CASE_METHOD(Tool, "exit codes tell wrong usage, an absent peer and a failed call apart") {

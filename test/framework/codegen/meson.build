@@ -15,15 +15,37 @@ awkward_protos = generator(protoc,
 codegen_echo = custom_target(input: 'echo.proto', command: tandem_protoc,
   output: ['echo.pb.h', 'echo.pb.cc', 'echo.tandem.h', 'echo.tandem.cc'])
 
+has_editions = protobuf_dep.version().version_compare('>=27')
+
 codegen_test = executable('codegen_test',
   'coroutine_test.cc', 'forms_test.cc', 'generator_test.cc', 'plugin_test.cc',
   awkward_protos, codegen_echo,
   cpp_args: [
     '-DPROTOC="@0@"'.format(protoc.full_path()),
     '-DPLUGIN="@0@"'.format(protoc_gen_tandem.full_path()),
+    '-DBUILDS_EDITIONS_TEST=@0@'.format(has_editions),
   ],
   dependencies: test_dep, override_options: test_options)
 test('codegen', codegen_test, timeout: 120)
+
+# `./dev port conda` has such a protobuf. Where there is none, plugin_test.cc checks the refusal.
+if has_editions
+  edition_protos = []
+  foreach year : protobuf_dep.version().version_compare('>=32') ? ['2023', '2024'] : ['2023']
+    stem = 'edition' + year
+    edition_protos += custom_target(input: stem + '.proto', command: tandem_protoc,
+      output: [stem + '.pb.h', stem + '.pb.cc', stem + '.tandem.h', stem + '.tandem.cc'])
+  endforeach
+  tool = get_variable('cli_connects', false) ? [tandem_cli] : []
+  editions_args = ['-DPROTO_FOLDER="@0@"'.format(meson.current_source_dir()),
+                   '-DPROTOBUF_FOLDER="@0@"'.format(protobuf_dep.get_variable('includedir'))]
+  foreach program : tool
+    editions_args += '-DTOOL="@0@"'.format(program.full_path())
+  endforeach
+  test('editions', executable('editions_test', 'editions_test.cc', edition_protos,
+      cpp_args: editions_args, dependencies: test_dep, override_options: test_options),
+    depends: tool, timeout: 120)
+endif
 
 codegen_echo_grpc = custom_target(input: 'echo.proto',
   output: ['echo.grpc.pb.h', 'echo.grpc.pb.cc'],

@@ -6,6 +6,7 @@
 #include <iterator>
 #include <string>
 
+#include "protocol/message/editions.h"
 #include "test/support/catch.h"
 #include "test/support/subprocess.h"
 
@@ -17,9 +18,10 @@ namespace fs = std::filesystem;
 // Runs protoc on a text in a temporary folder, which goes when this does.
 class ProtocRun {
  public:
-  explicit ProtocRun(const std::string& proto, const std::string& out = "--tandem_out=.") {
+  explicit ProtocRun(const std::string& proto, const std::string& out = "--tandem_out=.",
+                     const std::string& syntax = "syntax = 'proto3'") {
     REQUIRE(mkdtemp(folder_.data()) != nullptr);
-    std::ofstream(folder_ + "/x.proto") << "syntax = 'proto3'; message M {}\n" << proto;
+    std::ofstream(folder_ + "/x.proto") << syntax << "; message M {}\n" << proto;
     const auto protoc = Must(Subprocess::Start({"sh", "-c", R"(cd "$0" && exec "$@" 2>&1)", folder_,
                                                 PROTOC, "--plugin", PLUGIN, out, "x.proto"}));
     complaints_ = Must(protoc->ReadToEnd());
@@ -65,6 +67,15 @@ TEST_CASE("the lite runtime is refused only in a file that has services") {
   const ProtocRun without(lite);
   CHECK(without.succeeded());
   CHECK_THAT(without.Read("x.tandem.cc"), Has("#include \"x.tandem.h\""));
+}
+
+TEST_CASE("an edition is accepted where protobuf has them, and is protoc's error elsewhere") {
+  const ProtocRun run("service S {}", "--tandem_out=.", "edition = '2023'");
+  CHECK(run.succeeded() == TANDEM_HAS_EDITIONS);
+  CHECK_THAT(run.succeeded() ? run.Read("x.tandem.h") : run.complaints(),
+             Has(TANDEM_HAS_EDITIONS ? "SConsumer" : "x.proto"));
+  // Or the build would leave out editions_test.cc and say nothing.
+  CHECK(BUILDS_EDITIONS_TEST == TANDEM_HAS_EDITIONS);
 }
 
 TEST_CASE("an option for the plugin is refused by name") {
