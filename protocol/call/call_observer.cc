@@ -33,7 +33,7 @@ absl::string_view SecondText(int64_t unix_seconds) {
   return {text.data(), text.size()};
 }
 
-// docs/tracing.md describes the format.
+// docs/reference/observability.md describes the format.
 std::string LineOf(const ServerCall& call, const std::string& names,
                    const CallObserver::State::Trace& trace, absl::StatusCode code,
                    Clock::duration duration) {

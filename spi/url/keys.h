@@ -13,7 +13,7 @@ namespace tandem {
 
 enum KeyTrait : uint16_t {
   kKnown = 1U << 0U,      // all have this
-  kOurs = 1U << 1U,       // an export or a consumer reads it; docs/parameters.md says how
+  kOurs = 1U << 1U,       // an export or a consumer reads it; docs/reference/parameters.md says how
   kPerMethod = 1U << 2U,  // a method can have its own, as "<method>.<key>"
   kPublished = 1U << 3U,  // peers need it, so it goes in the registry
   kProtects = 1U << 4U,   // it must not be empty, since that would turn a protection off

@@ -40,7 +40,7 @@ def hessian(*strings: str) -> bytes:
 
 
 def call_dubbo(connection: socket.socket) -> bool:
-    """docs/wire-format.md explains the bytes."""
+    """docs/reference/wire-format.md explains the bytes."""
     body = b"".join([
         hessian("2.0.2", "bench.Echo", "0.0.0", "call", "Lbench/EchoOuterClass$Payload;"),
         b"C", hessian("com.google.protobuf.GeneratedMessageLite$SerializedForm"),

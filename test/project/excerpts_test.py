@@ -36,7 +36,7 @@ class ExcerptsTest(unittest.TestCase):
         samples = [read(path) for path in (ROOT / "samples").rglob("*")
                    if path.suffix in (".cc", ".h", ".proto")]
         blocks = {}
-        for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
+        for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]:
             text = read(page)
             for block in BLOCK.finditer(text):
                 line = text.count("\n", 0, block.start()) + 1
@@ -47,7 +47,7 @@ class ExcerptsTest(unittest.TestCase):
         self.assertEqual(strays, [], f"copy from samples/, and mark a gap with '{ELISION}'")
 
     def test_the_page_on_installing_shows_each_recipe_whole(self) -> None:
-        page = read(ROOT / "docs/install.md")
+        page = read(ROOT / "docs/reference/install.md")
         for recipe in RECIPES.iterdir():
             shown = re.sub(r"(?m)^#.*\n", "", read(recipe))
             self.assertTrue(f"\n{shown}```" in page, f"it does not show {recipe} as it is")

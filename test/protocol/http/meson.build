@@ -16,7 +16,7 @@ curl_test = executable('curl_test', 'curl_test.cc',
   dependencies: test_dep, override_options: test_options)
 test('curl', curl_test, suite: 'concurrency', timeout: 300, depends: greeter_provider, env: {
   'GREETER_PROVIDER': greeter_provider.full_path(),
-  'HTTP_MANUAL': meson.project_source_root() / 'docs/http.md',
+  'HTTP_MANUAL': meson.project_source_root() / 'docs/reference/http.md',
 })
 
 # The system's own Python, which has the system's gRPC, and the protoc that suits it.
