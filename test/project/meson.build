@@ -1,5 +1,6 @@
 test('layering', python, args: files('layering_test.py'), suite: 'project')
 test('excerpts', python, args: files('excerpts_test.py'), suite: 'project')
+test('links', python, args: files('links_test.py'), suite: 'project')
 if shared_only
   test('exports', python, args: [files('exports_test.py'), libtandem], suite: ['project', 'release'])
 endif
