@@ -30,6 +30,7 @@ sources += files(
   'pool/thread_probe.cc',
   'timer/clock_watch.cc',
   'timer/deadline_queue.cc',
+  'timer/process_wide.cc',
   'timer/scheduler.cc',
   'url/address_list.cc',
   'url/keys.cc',

@@ -11,7 +11,6 @@
 
 #include "spi/base/busy_poll.h"
 #include "spi/base/text.h"
-#include "spi/timer/clock_watch.h"
 
 namespace tandem {
 namespace {
@@ -87,7 +86,7 @@ absl::StatusOr<std::shared_ptr<EventLoop>> EventLoop::Start(const ThreadSet& thr
 }
 
 void EventLoop::Run() {
-  const ClockWatch clock_watch([this] { Post([this] { RunAlarms(); }); });
+  clock_watch_.emplace([this] { Post([this] { RunAlarms(); }); });
   BusyPoll poll;
   for (bool alive = true; alive;) {
     const bool polled = poll.Until([&] {
@@ -97,6 +96,7 @@ void EventLoop::Run() {
     });
     if (!polled) alive = uv_run(&loop_, UV_RUN_ONCE) != 0;
   }
+  clock_watch_.reset();
   [[maybe_unused]] const int busy = uv_loop_close(&loop_);
   assert(busy == 0);
 }
@@ -110,7 +110,7 @@ void EventLoop::SetAlarm(Alarm& alarm, Deadline deadline) {
 
 void EventLoop::StartTimer() {
   timer_due_ = alarms_.NextExpiry();
-  if (timer_due_ == kNever) return;
+  if (clock_watch_->SleepUntil(timer_due_) == kNever) return;
   uv_update_time(&loop_);
   uv_timer_start(
       &timer_, [](uv_timer_t* timer) { static_cast<EventLoop*>(timer->loop->data)->RunAlarms(); },

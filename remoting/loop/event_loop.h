@@ -5,6 +5,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "absl/status/statusor.h"
 #include "spi/base/short_mutex.h"
 #include "spi/base/thread_set.h"
+#include "spi/timer/clock_watch.h"
 #include "spi/timer/deadline_queue.h"
 
 namespace tandem {
@@ -93,6 +95,7 @@ class EventLoop {
   uv_timer_t timer_{};
   DeadlineQueue alarms_;
   Deadline timer_due_ = kNever;
+  std::optional<ClockWatch> clock_watch_;  // while the loop runs
   bool had_event_ = false;
   const std::unique_ptr<char[]> read_buffer_ =
       std::make_unique_for_overwrite<char[]>(kReadBufferSize);

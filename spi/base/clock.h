@@ -8,26 +8,34 @@
 
 namespace tandem {
 
-// The monotonic clock, so that setting the date ends no call. A test can move it forward, with
-// AdvanceClock() of spi/timer/clock_watch.h.
+// The monotonic clock, so that setting the date ends no call. A test can stop it and move it
+// forward, with the functions of spi/timer/clock_watch.h.
 class Clock {
  public:
   using duration = std::chrono::steady_clock::duration;
   using time_point = std::chrono::steady_clock::time_point;
 
   static time_point now() {  // NOLINT(readability-identifier-naming): as the standard's clocks.
+    if (const time_point at = stopped_at_.load(); at != time_point::max()) [[unlikely]]
+      return at;
     return std::chrono::steady_clock::now() + advance_.load(std::memory_order_relaxed);
   }
 
-  // `time` as a futex or a condition variable needs it.
+  static bool stopped() { return stopped_at_.load() != time_point::max(); }
+
+  // `time` as a futex or a condition variable needs it. Such a wait ends even if the clock stands.
   static time_point ToSystem(time_point time) {
-    return time == time_point::max() ? time : time - advance_.load(std::memory_order_relaxed);
+    if (time == time_point::max()) return time;
+    return time - (stopped() ? now() - std::chrono::steady_clock::now() : advance_.load());
   }
 
  private:
   friend void AdvanceClock(absl::Duration by);
+  friend void StopClock();
+  friend void RestartClock();
 
   static inline constinit std::atomic<duration> advance_{duration::zero()};
+  static inline constinit std::atomic<time_point> stopped_at_{time_point::max()};
 };
 
 using Deadline = Clock::time_point;

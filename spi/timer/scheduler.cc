@@ -1,26 +1,27 @@
 #include "spi/timer/scheduler.h"
 
-#include <algorithm>
-#include <vector>
 #include "spi/pool/task.h"
 #include "spi/timer/clock_watch.h"
 
 namespace tandem {
-namespace {
 
-constexpr absl::Duration kLongestDelay = absl::Hours(24 * 365 * 10);
-
-}  // namespace
-
-void Scheduler::RunAfter(absl::Duration delay, Work work) {
+Scheduler::JobId Scheduler::RunAt(Deadline time, Work work) {
   const std::lock_guard lock(mu_);
-  if (closed_) return;
-  auto job = std::make_unique<Job>();
-  job->work = std::move(work);
-  const Deadline next = waiting_.NextExpiry();
-  waiting_.Add(*job.release(), After(std::min(delay, kLongestDelay)));
-  if (waiting_.NextExpiry() < next) sooner_.notify_one();
+  const JobId id = ++last_id_;
+  if (closed_) return id;
+  Job& job = *(jobs_[id] = std::make_unique<Job>());
+  job.id = id;
+  job.work = std::move(work);
+  waiting_.Add(job, time);
+  if (waiting_.NextExpiry() < asleep_until_) sooner_.notify_one();
   StartIfNeeded();
+  return id;
+}
+
+void Scheduler::Cancel(JobId id) {
+  std::unique_lock lock(mu_);
+  const std::unique_ptr<Job> dropped = Take(id);
+  lock.unlock();
 }
 
 void Scheduler::RetryThread() {
@@ -37,29 +38,34 @@ void Scheduler::Close() {
   std::unique_lock lock(mu_);
   closed_ = true;
   sooner_.notify_one();
-  std::vector<std::unique_ptr<Job>> dropped;
-  while (std::unique_ptr<Job> job = PopJob(kNever)) dropped.push_back(std::move(job));
+  const auto dropped = std::exchange(jobs_, {});
+  for (const auto& [id, job] : dropped) job->Cancel();
   lock.unlock();
 }
 
-std::unique_ptr<Scheduler::Job> Scheduler::PopJob(Deadline now) {
-  return std::unique_ptr<Job>(static_cast<Job*>(waiting_.PopExpired(now)));
+std::unique_ptr<Scheduler::Job> Scheduler::Take(JobId id) {
+  auto entry = jobs_.extract(id);
+  if (entry.empty()) return nullptr;
+  entry.mapped()->Cancel();
+  return std::move(entry.mapped());
 }
 
 void Scheduler::Run() {
   NameThisThread("scheduler", 1);
-  const ClockWatch clock_watch([this] {
+  ClockWatch clock_watch([this] {
     const std::lock_guard lock(mu_);
     sooner_.notify_one();
   });
   std::unique_lock lock(mu_);
   while (!closed_) {
-    if (const std::unique_ptr<Job> job = PopJob(Clock::now())) {
+    if (const auto* const due = static_cast<Job*>(waiting_.PopExpired(Clock::now()))) {
+      Task task = MakeTask(std::move(Take(due->id)->work));
       lock.unlock();
-      SubmitOne(*executor_, MakeTask(std::move(job->work)));
+      executor_ != nullptr ? SubmitOne(*executor_, std::move(task)) : Task(std::move(task)).Run();
       lock.lock();
     } else {
-      sooner_.wait_until(lock, Clock::ToSystem(waiting_.NextExpiry()));
+      asleep_until_ = waiting_.NextExpiry();
+      sooner_.wait_until(lock, Clock::ToSystem(clock_watch.SleepUntil(asleep_until_)));
     }
   }
 }
