@@ -131,16 +131,17 @@ std::unique_ptr<pb::Message> NewBuiltin(const pb::Descriptor* type) {
 
 // One call of the reflection service, which builds in `pool` the files that it is asked for.
 // Owner: a local variable. Threads: one.
-class Interview {
+class ReflectionClient {
  public:
-  Interview(const internal::Stub& reflection, absl::Duration timeout, pb::DescriptorPool& pool)
+  ReflectionClient(const internal::Stub& reflection, absl::Duration timeout,
+                   pb::DescriptorPool& pool)
       : pool_(pool),
         request_(NewBuiltin(Schema::ReflectionService().method(0)->input_type())),
         reply_(NewBuiltin(Schema::ReflectionService().method(0)->output_type())),
         stream_(reflection.Open(0, *request_, *reply_, CallOptions().SetTimeout(timeout))) {}
-  Interview(const Interview&) = delete;
-  Interview& operator=(const Interview&) = delete;
-  ~Interview() { stream_->Abort(absl::CancelledError("there are no more questions")); }
+  ReflectionClient(const ReflectionClient&) = delete;
+  ReflectionClient& operator=(const ReflectionClient&) = delete;
+  ~ReflectionClient() { stream_->Abort(absl::CancelledError("there are no more requests")); }
 
   // Not OK once the call has ended, and no question can be answered.
   const absl::Status& status() const { return status_; }
@@ -324,11 +325,11 @@ absl::StatusOr<std::unique_ptr<Schema>> Schema::FromFiles(const std::vector<std:
 absl::StatusOr<std::unique_ptr<Schema>> Schema::FromPeer(const internal::Stub& reflection,
                                                          absl::Duration timeout) {
   std::unique_ptr<Schema> schema(new Schema);
-  Interview interview(reflection, timeout, schema->parts_->pool.emplace());
-  TANDEM_ASSIGN_OR_RETURN(const std::set<std::string> names, interview.ListServices());
+  ReflectionClient client(reflection, timeout, schema->parts_->pool.emplace());
+  TANDEM_ASSIGN_OR_RETURN(const std::set<std::string> names, client.ListServices());
   for (const std::string& name : names) {
-    const absl::StatusOr<const pb::ServiceDescriptor*> service = interview.Describe(name);
-    TANDEM_RETURN_IF_ERROR(interview.status());
+    const absl::StatusOr<const pb::ServiceDescriptor*> service = client.Describe(name);
+    TANDEM_RETURN_IF_ERROR(client.status());
     if (service.ok()) {
       schema->services_.push_back(*service);
     } else {
