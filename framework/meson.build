@@ -23,6 +23,10 @@ sources += files(
   'cluster/upstream.cc',
   'consumer/reference.cc',
   'consumer/references.cc',
+  'coroutine/combinators.cc',
+  'coroutine/event.cc',
+  'coroutine/pool.cc',
+  'provider/batcher.cc',
   'provider/exports.cc',
   'provider/metadata_service.cc',
   'provider/servant.cc',
@@ -33,6 +37,8 @@ sources += files(
   'registry/registrar.cc',
   'registry/registries.cc',
   'registry/sessions.cc',
+  'testing/fakes.cc',
+  'testing/manual_clock.cc',
 )
 subdir('admin')
 subdir('cluster/rules')

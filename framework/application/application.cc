@@ -78,6 +78,11 @@ absl::Status Application::Offline() { return runtime_->Offline(); }
 
 absl::Status Application::Refresh() { return runtime_->Refresh(); }
 
+absl::StatusOr<Pool> Application::MakePool(std::string_view name, std::string_view settings) {
+  TANDEM_ASSIGN_OR_RETURN(auto executor, runtime_->MakePool(name, settings));
+  return Pool(std::move(executor));
+}
+
 absl::Status Application::SetPool(std::string_view name, std::string_view settings) {
   return runtime_->SetPool(name, settings);
 }

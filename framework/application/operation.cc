@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "framework/application/runtime.h"
 #include "framework/config/layers.h"
@@ -35,6 +36,10 @@ absl::Status CheckRestart(Settings wanted, Settings running, const Sessions& ses
     return fault("admin", "an admin port that is not on loopback needs qos-token");
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<Url> ParsePoolSettings(std::string_view settings) {
+  return Url::Parse(Cat("pool://?", absl::StrReplaceAll(AbslView(settings), {{" ", "&"}})));
 }
 
 }  // namespace
@@ -99,11 +104,34 @@ void Runtime::BeginApplyingRules() {
   });
 }
 
+absl::StatusOr<std::shared_ptr<ManagedExecutor>> Runtime::MakePool(std::string_view name,
+                                                                   std::string_view settings) {
+  TANDEM_RETURN_IF_ERROR(CheckUsable(Phase::kStopping));
+  const auto in_name = [](char c) {
+    return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
+  };
+  if (name.empty() || !std::ranges::all_of(name, in_name)) {
+    return absl::InvalidArgumentError(
+        Cat("the name of a pool has only letters, digits and -_. but this is ", Quote(name)));
+  }
+  PoolSpec spec{.key = {.scope = Cat("named ", name)},
+                .settings = {},
+                .url = {},
+                .names = {{std::string(name), std::string(name)}}};
+  TANDEM_ASSIGN_OR_RETURN(spec.url, ParsePoolSettings(settings));
+  TANDEM_ASSIGN_OR_RETURN(
+      spec.settings, PoolSettings::Read(spec.url, {.type = extensions_.DefaultName<ThreadPool>()}));
+  for (const auto& [key, value] : spec.url.parameters()) {
+    if (!spec.settings.own.contains(key)) TANDEM_RETURN_IF_ERROR(PoolSettings::CheckKey(key));
+  }
+  TANDEM_ASSIGN_OR_RETURN(auto pool, transporter_.executors().Acquire(spec));
+  if (pool->name() == name) return pool;
+  return absl::AlreadyExistsError(Cat("there is a pool ", Quote(name), " with other settings"));
+}
+
 absl::Status Runtime::SetPool(std::string_view name, std::string_view settings) {
   TANDEM_RETURN_IF_ERROR(CheckUsable(Phase::kStopping));
-  TANDEM_ASSIGN_OR_RETURN(
-      const Url changes,
-      Url::Parse(Cat("pool://?", absl::StrReplaceAll(AbslView(settings), {{" ", "&"}}))));
+  TANDEM_ASSIGN_OR_RETURN(const Url changes, ParsePoolSettings(settings));
   if (changes.parameters().empty() || settings.find('=') == std::string_view::npos) {
     return absl::InvalidArgumentError("give the pool's new settings, as in threads=400&queues=50");
   }

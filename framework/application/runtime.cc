@@ -21,6 +21,7 @@
 #include "remoting/dispatch/builtin_dispatchers.h"
 #include "spi/base/status_macros.h"
 #include "spi/log/protobuf_log.h"
+#include "spi/timer/process_wide.h"
 
 namespace tandem {
 namespace {
@@ -274,6 +275,7 @@ void Runtime::StandBy() {
     if (stop && StartStopper()) stop_lacks_thread_ = false;
     pools_->RetryThreads();
     scheduler_->RetryThread();
+    ProcessScheduler().RetryThread();
     if (last_try && stop_lacks_thread_) return Stop();
   }
 }

@@ -37,6 +37,8 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   void Unexport(uint64_t id);
   absl::StatusOr<std::shared_ptr<Reference>> Refer(
       const google::protobuf::ServiceDescriptor& service, std::string_view url);
+  absl::StatusOr<std::shared_ptr<ManagedExecutor>> MakePool(std::string_view name,
+                                                            std::string_view settings);
 
   Report Describe() override;
   bool ready() override { return registrar_.online() && phase_ == Phase::kRunning; }

@@ -19,6 +19,7 @@ std::unique_ptr<ConsumerCall> ConsumerCall::CopyOf(ConsumerCall& original) {
   copy->cancellation_ = original.cancellation_;
   copy->reply_executor_ = original.reply_executor_;
   copy->attachments() = original.attachments();
+  copy->inherited_attachments_ = original.inherited_attachments_;
   if (original.compression()) copy->SetCompression(*original.compression());
   return copy;
 }

@@ -24,15 +24,16 @@ using google::protobuf::ServiceDescriptor;
 using google::protobuf::compiler::cpp::QualifiedClassName;
 using Variables = std::map<std::string, std::string>;
 
-// One of the three classes that a provider may derive from.
+// One of the classes that a provider may derive from.
 struct ProviderForm {
   std::string ServiceNames::* name;
   const HandlerText* one_reply;
   const HandlerText* replies;
   const char* manner;
+  bool batches = false;  // whether its unary rpcs do
 };
 
-constexpr std::array<ProviderForm, 3> kProviderForms = {{
+constexpr std::array<ProviderForm, 4> kProviderForms = {{
     {.name = &ServiceNames::blocking_provider,
      .one_reply = &kBlockingHandler,
      .replies = &kBlockingHandler,
@@ -45,6 +46,11 @@ constexpr std::array<ProviderForm, 3> kProviderForms = {{
      .one_reply = &kCoroutineHandler,
      .replies = &kCoroutineHandler,
      .manner = "with handlers that are coroutines"},
+    {.name = &ServiceNames::batching_provider,
+     .one_reply = &kBlockingHandler,
+     .replies = &kBlockingHandler,
+     .manner = "with handlers that take many unary calls at once",
+     .batches = true},
 }};
 
 // Replaces in one pass, so a value that looks like a variable stays as it is.
@@ -129,14 +135,21 @@ std::string ProviderClass(const ServiceDescriptor& service, const ServiceNames& 
   variables["$provider$"] = names.*form.name;
   variables["$manner$"] = form.manner;
   variables["$blocks$"] = form.replies == &kBlockingHandler ? "true" : "false";
+  std::string batch_cases;
   for (int i = 0; i < service.method_count(); ++i) {
     const MethodDescriptor& method = *service.method(i);
-    const HandlerText& handler = *(method.server_streaming() ? form.replies : form.one_reply);
     Variables rpc = VariablesOf(method, names);
+    if (form.batches && !method.client_streaming() && !method.server_streaming()) {
+      variables["$members$"] += Fill(kBatchHandler, rpc);
+      batch_cases += Fill(kBatchCase, rpc);
+      continue;
+    }
+    const HandlerText& handler = *(method.server_streaming() ? form.replies : form.one_reply);
     variables["$members$"] += Fill(handler.member, rpc);
     rpc["$invoke$"] = Fill(handler.invoke, rpc);
     variables["$cases$"] += Fill(kProviderCase, rpc);
   }
+  variables["$batches$"] = form.batches ? Fill(kBatchMembers, {{"$cases$", batch_cases}}) : "";
   return Fill(kProviderClass, variables);
 }
 

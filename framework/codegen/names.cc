@@ -32,8 +32,8 @@ constexpr const char* kMacros =
 
 // Members that tandem::Provider or the generated classes have besides the rpcs.
 constexpr const char* kOwnMembers =
-    "OnStart OnStop TandemBlocks TandemDefer TandemInvoke TandemService TandemSpawn "
-    "TandemUnimplemented tandem_stub_";
+    "OnStart OnStop TandemBatches TandemBlocks TandemDefer TandemInvoke TandemInvokeBatch "
+    "TandemService TandemSpawn TandemUnimplemented tandem_stub_";
 
 NameSet Words(const std::string& text) { return absl::StrSplit(text, ' '); }
 
@@ -48,7 +48,7 @@ std::vector<std::string> NameMethods(const ServiceDescriptor& service,
                                      const ServiceNames& classes) {
   NameSet reserved = Words(absl::StrCat(kKeywords, " ", kMacros, " ", kOwnMembers));
   reserved.insert({classes.consumer, classes.blocking_provider, classes.deferred_provider,
-                   classes.coroutine_provider});
+                   classes.coroutine_provider, classes.batching_provider});
 
   std::vector<std::string> names;
   names.reserve(service.method_count());
@@ -101,6 +101,7 @@ class PackageScope {
     names.blocking_provider = Claim(absl::StrCat(name, "Provider"), taken_);
     names.deferred_provider = Claim(absl::StrCat(name, "DeferredProvider"), taken_);
     names.coroutine_provider = Claim(absl::StrCat(name, "CoProvider"), taken_);
+    names.batching_provider = Claim(absl::StrCat(name, "BatchingProvider"), taken_);
     names.methods = NameMethods(service, names);
     return names;
   }

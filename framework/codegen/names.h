@@ -14,7 +14,8 @@ struct ServiceNames {
   std::string blocking_provider;
   std::string deferred_provider;
   std::string coroutine_provider;
-  // By the method's index, and the same in all four classes.
+  std::string batching_provider;
+  // By the method's index, and the same in all the classes.
   std::vector<std::string> methods;
 };
 

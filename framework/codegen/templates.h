@@ -10,12 +10,14 @@ inline constexpr const char* kBanner = "// Written by protoc-gen-tandem. Edits w
 inline constexpr const char* kHeaderStart = R"(
 #pragma once
 
+#include <span>
 #include <string>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "google/protobuf/descriptor.h"
+#include "tandem/batch.h"
 #include "tandem/coroutine.h"
 #include "tandem/field_access.h"
 #include "tandem/provider.h"
@@ -85,8 +87,29 @@ class $provider$ : public ::tandem::Provider {
         return done(TandemUnimplemented(call));
     }
   }
-};
+$batches$};
 )";
+
+inline constexpr const char* kBatchMembers = R"(
+  bool TandemBatches() const final { return true; }
+
+  ::absl::Status TandemInvokeBatch(::std::span<::tandem::internal::BatchedCall> calls) final {
+    switch (calls.front().call->method().index()) {$cases$
+      default:
+        return TandemUnimplemented(*calls.front().call);
+    }
+  }
+)";
+
+inline constexpr const char* kBatchHandler = R"(
+$comment$  virtual ::absl::Status $method$(::tandem::Batch<$request$, $reply$> batch) {
+    return TandemUnimplemented(batch.front().call);
+  }
+)";
+
+inline constexpr const char* kBatchCase = R"(
+      case $index$:
+        return this->$method$(::tandem::internal::BatchItemsOf<$request$, $reply$>(calls));)";
 
 inline constexpr const char* kProviderCase = R"(
       case $index$: {
@@ -155,22 +178,15 @@ inline constexpr Parameter kOneReply = {"$reply$& /*reply*/", "reply"};
 inline constexpr Parameter kReplies = {"::tandem::Writer<$reply$> /*replies*/",
                                        "::tandem::Writer<$reply$>(call.stream())"};
 
-inline constexpr HandlerText kBlockingHandler = {
-    .member = R"(
+inline constexpr HandlerText kBlockingHandler = {.member = R"(
 $comment$  virtual ::absl::Status $method$(
       ::tandem::ServerCall& call, $in$,
       $out$) {
     return TandemUnimplemented(call);
   }
 )",
-    // The scope ends before `done` runs, after which the call may be gone.
-    .invoke = R"(
-        ::absl::Status status;
-        {
-          const ::tandem::Provider::BlockingScope scope(call);
-          status = this->$method$(call, $in_argument$, $out_argument$);
-        }
-        return done(::std::move(status));)"};
+                                                 .invoke = R"(
+        return done(this->$method$(call, $in_argument$, $out_argument$));)"};
 
 inline constexpr HandlerText kDeferredHandler = {.member = R"(
 $comment$  virtual void $method$(

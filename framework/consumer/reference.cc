@@ -8,11 +8,13 @@
 #include <utility>
 
 #include "framework/cluster/routed_call.h"
+#include "framework/consumer/reply_route.h"
 #include "protocol/call/affinity.h"
+#include "protocol/call/call_context.h"
 #include "protocol/call/call_stream.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/guard.h"
-#include "protocol/call/thread_context.h"
+#include "protocol/call/propagation.h"
 #include "spi/base/status_macros.h"
 #include "spi/pool/caller_executor.h"
 #include "spi/pool/inbox.h"
@@ -39,12 +41,6 @@ class StreamEnder final : public internal::Stub::Receiver {
   const std::unique_ptr<Message> reply_;
 };
 
-// OnStop() waits for a mailbox's callbacks, so a chain of them must come to an end.
-absl::Status CheckInbox() {
-  if (Inbox::Current() == nullptr || !Inbox::Current()->only_pinned()) return absl::OkStatus();
-  return absl::CancelledError("the call was not sent: the provider that made it is stopping");
-}
-
 }  // namespace
 
 // Adds to a RoutedCall what its caller gave and wants back.
@@ -63,8 +59,8 @@ class Reference::Call final : public RoutedCall {
     if (!reference_->parts_.observers.empty()) observer_ = &reference_->parts_.observers[method];
   }
 
-  // Returns the present time.
-  Deadline Begin(const CallOptions& options, bool blocks) {
+  // Returns the present time. `awaited` is null for a call that blocks or has a callback.
+  Deadline Begin(const CallOptions& options, bool blocks, internal::AwaitedCall* awaited) {
     attachments() = options.attachments_;
     cancellation_ = options.cancellation_;
     if (options.compression_) SetCompression(*options.compression_);
@@ -72,17 +68,10 @@ class Reference::Call final : public RoutedCall {
     keep_attachments_ = options.reply_attachments_;
     keep_never_ran_ = options.never_ran_;
 
-    Deadline not_after = options.not_after_;
-    if (const ServerCall* parent = blocking_call) {
-      // A call that does not block may be meant to outlive the handler, and a timeout says so.
-      if (blocks || !options.timeout_) {
-        not_after = std::min(not_after, parent->deadline());
-        if (!cancellation_.stop_possible()) cancellation_ = parent->cancellation();
-      }
-      InheritTrace(parent->attachments(), attachments());
-    } else if (const Attachments* trace = TraceScope::Current()) {
-      InheritTrace(*trace, attachments());
-    }
+    const Limits limits = Inherit(options, /*caller_waits=*/blocks || awaited != nullptr);
+    const Deadline not_after = limits.deadline;
+    if (awaited != nullptr) awaited->detached = options.detached_;
+    AlsoCancelBy(limits.cancellation, awaited != nullptr ? &awaited->cancellation : nullptr);
 
     const Deadline now = tandem::Clock::now();
     if (observer_ != nullptr) observer_->Begin(*this, observed_, now, now);
@@ -120,21 +109,28 @@ class Reference::Call final : public RoutedCall {
     admitted.ok() ? Start(now, /*caller_waits=*/false) : End(std::move(admitted));
   }
 
-  void SetReceiver(std::unique_ptr<internal::Stub::Receiver> receiver) {
+  void SetReceiver(std::unique_ptr<internal::Stub::Receiver> receiver, const CallOptions& options) {
     receiver_ = std::move(receiver);
-    trace_ = attachments();  // before a cluster or a filter can change them
+    own_attachments_ = options.attachments_;
   }
 
   // The reply goes straight to where the coroutine that awaits it will go on.
-  void FollowCoroutine() {
+  void FollowCoroutine(internal::AwaitedCall& awaited) {
+    awaited.fill_kept = PostponeKept();
     const std::shared_ptr<internal::Affinity> affinity = internal::Affinity::Current();
     follows_coroutine_ = affinity != nullptr;
     if (follows_coroutine_) reply_executor_ = affinity->ForReplies(context().tools().spare);
+    if (reply_executor_ == nullptr || internal::Affinity::InsideWait()) return;
+    auto route = std::make_shared<ReplyRoute>(std::move(reply_executor_), context().tools().spare);
+    awaited.before_suspending = [weak = std::weak_ptr(route)] {
+      if (!internal::Affinity::InsideWait()) return;
+      if (const std::shared_ptr<ReplyRoute> in_use = weak.lock()) in_use->Divert();
+    };
+    reply_executor_ = std::move(route);
   }
 
   // Whoever has the stream may be blocking the consumer's pool or an inbox while it waits for the
-  // end, so that comes on a spare thread. The stream may also be dropped, and with it the places
-  // for the reply's attachments, so those are filled only by its Finish().
+  // end, so that comes on a spare thread.
   void RunThrough(const std::shared_ptr<CallStream>& stream) {
     stream_ = stream;
     reply_executor_ = context().tools().spare;
@@ -142,22 +138,69 @@ class Reference::Call final : public RoutedCall {
         std::exchange(cancellation_, stream->cancellation()), [stream] {
           std::shared_ptr(stream)->Abort(absl::CancelledError("the call was cancelled"));
         });
+    stream->OnFinish(PostponeKept());
+  }
+
+ private:
+  struct Limits {
+    Deadline deadline = kNever;
+    std::stop_token cancellation = {};
+  };
+
+  // Takes on the context of the call that caused this one. The framework's own calls have none.
+  Limits Inherit(const CallOptions& options, bool caller_waits) {
+    if (reference_->spec() == nullptr) return {};
+    internal::CallContext context =
+        options.parent_ ? options.parent_->context : internal::CallContext::Current();
+    InheritAttachments(context.attachments, attachments());
+    inherited_attachments_ = std::move(context.attachments);
+    if (options.detached_) return {};
+    scope_ = std::move(context.scope);
+    if (options.parent_) return {options.parent_->deadline, options.parent_->cancellation};
+    if (scope_ == nullptr) return {};
+    // A callback or a stream may be meant to outlive the handler, and a long timeout says so.
+    if (!caller_waits && options.timeout_ && After(*options.timeout_) >= scope_->deadline())
+      return {};
+    return {scope_->deadline(), scope_->cancellation()};
+  }
+
+  // A protocol watches one token, so several are joined in a source, which may be given.
+  void AlsoCancelBy(const std::stop_token& inherited, const std::stop_source* given) {
+    if (given == nullptr && !(inherited.stop_possible() && cancellation_.stop_possible())) {
+      if (inherited.stop_possible()) cancellation_ = inherited;
+      return;
+    }
+    const std::stop_source source = given != nullptr ? *given : std::stop_source();
+    const auto forward = [&](const std::stop_token& token) {
+      return token.stop_possible() ? std::make_unique<internal::StopForwarder>(token, source)
+                                   : nullptr;
+    };
+    forwarders_ = {forward(cancellation_), forward(inherited)};
+    cancellation_ = source.get_token();
+  }
+
+  // A PendingReply or a stream may be dropped, and with it the places that its options keep. So
+  // those are filled only by the function that this returns, which is null if there are none.
+  absl::AnyInvocable<void()> PostponeKept() {
+    if (keep_headers_ == nullptr && keep_attachments_ == nullptr && keep_never_ran_ == nullptr) {
+      return nullptr;
+    }
     struct Kept {
       Attachments headers;
       Attachments attachments;
       bool never_ran = false;
     };
     const auto kept = std::make_shared<Kept>();
-    stream->OnFinish([kept, headers = std::exchange(keep_headers_, &kept->headers),
-                      attachments = std::exchange(keep_attachments_, &kept->attachments),
-                      never_ran = std::exchange(keep_never_ran_, &kept->never_ran)] {
+    postponed_ = kept;
+    return [kept, headers = std::exchange(keep_headers_, &kept->headers),
+            attachments = std::exchange(keep_attachments_, &kept->attachments),
+            never_ran = std::exchange(keep_never_ran_, &kept->never_ran)] {
       if (headers != nullptr) *headers = std::move(kept->headers);
       if (attachments != nullptr) *attachments = std::move(kept->attachments);
       if (never_ran != nullptr) *never_ran = kept->never_ran;
-    });
+    };
   }
 
- private:
   void OnEnded(Hold self, absl::Status status) override {
     if (receiver_ != nullptr)
       return Complete(Ptr(static_cast<Call*>(self.release())), std::move(status));
@@ -185,11 +228,14 @@ class Reference::Call final : public RoutedCall {
 
   static void Deliver(Ptr call, absl::Status status) {
     call->Conclude(status);
-    const TraceScope scope(std::move(call->trace_));
+    const internal::ContextScope scope(internal::CallContext{
+        AttachmentsForCallback(call->inherited_attachments_, call->own_attachments_),
+        std::move(call->scope_)});
     RunGuarded(*call->context().tools().log, call->method(),
                [&] { call->receiver_->Complete(std::move(status)); });
     call->receiver_.reset();
     call->on_cancel_.reset();
+    call->forwarders_ = {};
     call->reply_executor_.reset();  // A cluster may keep the call, but must not keep an inbox.
     call->reference_->Leave();
   }
@@ -200,6 +246,8 @@ class Reference::Call final : public RoutedCall {
   Attachments* keep_headers_ = nullptr;
   Attachments* keep_attachments_ = nullptr;
   bool* keep_never_ran_ = nullptr;
+  std::shared_ptr<internal::CancelScope> scope_;
+  std::array<std::unique_ptr<internal::StopForwarder>, 2> forwarders_;
 
   // Of a call that blocks.
   std::thread::id caller_;
@@ -208,7 +256,8 @@ class Reference::Call final : public RoutedCall {
 
   // Of one that does not.
   std::unique_ptr<internal::Stub::Receiver> receiver_;
-  Attachments trace_;
+  Attachments own_attachments_;
+  std::shared_ptr<void> postponed_;  // what the keep_ pointers point into, if not the caller's
   bool follows_coroutine_ = false;
   std::unique_ptr<std::stop_callback<std::function<void()>>> on_cancel_;
 };
@@ -248,12 +297,12 @@ absl::Status Reference::CallAndWait(int method, const Message& request, const Ca
       CheckMayBlock(parts_.service->method(method)->full_name(), "pass a callback, use co_await"));
   const std::shared_ptr<CallerExecutor> executor = CallerExecutor::OfThisThread();
   const Call::Ptr call(new Call(shared_from_this(), method, request, reply, executor));
-  return call->RunAndWait(call->Begin(options, /*blocks=*/true), *executor);
+  return call->RunAndWait(call->Begin(options, /*blocks=*/true, /*awaited=*/nullptr), *executor);
 }
 
 void Reference::Start(int method, const Message& request, const CallOptions& options,
-                      std::unique_ptr<internal::Stub::Receiver> receiver, bool awaited,
-                      const std::shared_ptr<CallStream>& stream) {
+                      std::unique_ptr<internal::Stub::Receiver> receiver,
+                      internal::AwaitedCall* awaited, const std::shared_ptr<CallStream>& stream) {
   if (process_.inherited()) {
     std::thread([receiver = std::move(receiver)] {
       receiver->Complete(InheritedAcrossFork());
@@ -263,11 +312,11 @@ void Reference::Start(int method, const Message& request, const CallOptions& opt
   // It is its own until its callback has run. Calls made from an inbox complete there.
   Call& call = *new Call(shared_from_this(), method, request, receiver->reply(),
                          Inbox::Current() != nullptr ? Inbox::Current()->Pin() : nullptr);
-  Deadline now = call.Begin(options, /*blocks=*/false);
-  call.SetReceiver(std::move(receiver));
-  if (awaited) call.FollowCoroutine();
+  Deadline now = call.Begin(options, /*blocks=*/false, awaited);
+  call.SetReceiver(std::move(receiver), options);
+  if (awaited != nullptr) call.FollowCoroutine(*awaited);
   if (stream != nullptr) call.RunThrough(stream);
-  absl::Status admitted = CheckInbox();
+  absl::Status admitted = Inbox::CheckNotStopping();
   if (admitted.ok()) admitted = AwaitRoom(call.deadline(), now);
   admitted.Update(Enter());
 
@@ -329,13 +378,13 @@ std::shared_ptr<internal::RawStream> internal::Stub::Open(int method, const Mess
                                                           const CallOptions& options) const {
   auto stream = std::make_shared<CallStream>();
   reference_->Start(method, request, options,
-                    std::make_unique<StreamEnder>(stream, reply_prototype), /*awaited=*/false,
+                    std::make_unique<StreamEnder>(stream, reply_prototype), /*awaited=*/nullptr,
                     stream);
   return stream;
 }
 
 void internal::Stub::Start(int method, const Message& request, const CallOptions& options,
-                           std::unique_ptr<Receiver> receiver, bool awaited) const {
+                           std::unique_ptr<Receiver> receiver, AwaitedCall* awaited) const {
   reference_->Start(method, request, options, std::move(receiver), awaited);
 }
 

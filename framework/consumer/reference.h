@@ -47,7 +47,7 @@ class Reference : public std::enable_shared_from_this<Reference> {
   absl::Status CallAndWait(int method, const google::protobuf::Message& request,
                            const CallOptions& options, google::protobuf::Message& reply);
   void Start(int method, const google::protobuf::Message& request, const CallOptions& options,
-             std::unique_ptr<internal::Stub::Receiver> receiver, bool awaited,
+             std::unique_ptr<internal::Stub::Receiver> receiver, internal::AwaitedCall* awaited,
              const std::shared_ptr<CallStream>& stream = nullptr);
 
   // Fails new calls from now on.

@@ -129,8 +129,9 @@ absl::StatusOr<std::shared_ptr<FilteredService>> Exports::ServiceFor(
     observers[i].LogTo(AccessLogOf(url, method, tools_.access_logs, lease, logger),
                        ServiceKey::Of(url, service).ToString(), method);
   }
-  return servant->Behind({tools_.transporter, ChainFilters(filters, url, servant, logger),
-                          std::move(observers), servant->blocks()});
+  TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<Invoker> invoker, servant->InvokerFor(url));
+  return servant->ServiceOf({tools_.transporter, ChainFilters(filters, url, invoker, logger),
+                             std::move(observers), servant->traits()});
 }
 
 absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Provider>& provider,
@@ -165,7 +166,7 @@ absl::StatusOr<std::pair<uint64_t, Url>> Exports::Add(const std::shared_ptr<Prov
     Layers layers{.configured = configured,
                   .before_rules = UrlBeforeRules(code, configured, added, bound),
                   .url = bound};
-    if (auto pools = PoolPlan::Of(bound, descriptor, servant->blocks(), extensions()); pools.ok()) {
+    if (auto pools = PoolPlan::Of(bound, descriptor, servant->traits(), extensions()); pools.ok()) {
       layers.pools = *std::move(pools);
     }
     std::shared_ptr<void> metadata_service;
@@ -307,6 +308,7 @@ absl::Status Exports::Plan(const Entry& entry, Layers& layers) const {
 
   absl::Status usable = ActivateFilters(extensions(), layers.url, Side::kProvider).status();
   usable.Update(ReadCompression(layers.url).status());
+  usable.Update(entry.servant->InvokerFor(layers.url).status());
   const absl::StatusOr<std::shared_ptr<void>> access_logs =
       OpenAccessLogs(layers.url, tools_.access_logs);
   usable.Update(access_logs.status());
@@ -316,7 +318,7 @@ absl::Status Exports::Plan(const Entry& entry, Layers& layers) const {
   }
   if (layers.pools) {
     absl::StatusOr<PoolPlan> pools =
-        PoolPlan::Of(layers.url, entry.service, entry.servant->blocks(), extensions());
+        PoolPlan::Of(layers.url, entry.service, entry.servant->traits(), extensions());
     usable.Update(pools.status());
     if (pools.ok()) layers.pools = *std::move(pools);
   }

@@ -65,7 +65,7 @@ MetadataService::MetadataService(Transporter& transporter, std::shared_ptr<Execu
     : parts_{.transporter = transporter,
              .chain = std::make_shared<MetadataInvoker>(std::move(metadata)),
              .observers = {CallObserver()},
-             .blocks = false,
+             .handlers = {.blocks = false},
              .own_meters = std::make_shared<Meters>(transporter.log())},
       executor_(std::move(executor)) {}
 

@@ -2,12 +2,14 @@
 
 #include <unistd.h>
 
+#include <optional>
 #include <utility>
 
-#include "protocol/call/thread_context.h"
+#include "protocol/call/call_context.h"
 #include "spi/base/recycler.h"
 #include "spi/pool/caller_executor.h"
 #include "spi/pool/early_replies.h"
+#include "spi/pool/inbox.h"
 #include "spi/pool/task.h"
 #include "tandem/resumption.h"
 
@@ -15,7 +17,7 @@ namespace tandem::internal {
 namespace {
 
 constinit thread_local Affinity* current = nullptr;
-constinit thread_local HandlerAffinity::FirstStretch* first_stretch = nullptr;
+constinit thread_local HandlerAffinity::StartScope* start_scope = nullptr;
 
 }  // namespace
 
@@ -31,10 +33,10 @@ class Affinity::Scope {
 };
 
 std::shared_ptr<Affinity> Affinity::Current() {
-  if (current == nullptr && first_stretch != nullptr && first_stretch->place_ != nullptr) {
-    *first_stretch->place_ = first_stretch->made_ = first_stretch->make_();
-    first_stretch->place_ = nullptr;
-    current = first_stretch->made_.get();
+  if (current == nullptr && start_scope != nullptr && start_scope->place_ != nullptr) {
+    *start_scope->place_ = start_scope->made_ = start_scope->make_();
+    start_scope->place_ = nullptr;
+    current = start_scope->made_.get();
   }
   return current != nullptr && !current->ended_.load() ? current->shared_from_this() : nullptr;
 }
@@ -42,25 +44,19 @@ std::shared_ptr<Affinity> Affinity::Current() {
 bool Affinity::IsCurrent() const { return current == this; }
 
 // One that answers its call is an early reply until it has left the pool.
-class HandlerAffinity::Stretch final : public Resumption, public Recycled {
+class HandlerAffinity::ResumeTask final : public Resumption, public Recycled {
  public:
-  Stretch(Task task, std::shared_ptr<HandlerAffinity> affinity)
+  ResumeTask(Task task, std::shared_ptr<HandlerAffinity> affinity)
       : Resumption(std::move(task)), affinity_(std::move(affinity)) {}
-  ~Stretch() override {
-    if (early_replies_ != nullptr) early_replies_->Remove();
-  }
 
   static void NoteReply() {
-    if (running_ == nullptr || running_->early_replies_ != nullptr) return;
-    running_->early_replies_ = EarlyReplies::OfThisThread();
-    if (running_->early_replies_ != nullptr) running_->early_replies_->Add();
+    if (running_ != nullptr && !running_->replied_) running_->replied_.emplace();
   }
 
   void Run() noexcept override {
     thread_local const int kThisThread = gettid();
     const Scope scope(*affinity_);
-    const TraceScope trace(affinity_->trace_);
-    Stretch* const outer = std::exchange(running_, this);
+    ResumeTask* const outer = std::exchange(running_, this);
     affinity_->NoteThread(0, kThisThread);
     task_.Run();
     affinity_->NoteThread(kThisThread, 0);
@@ -68,31 +64,30 @@ class HandlerAffinity::Stretch final : public Resumption, public Recycled {
   }
 
  private:
-  static inline constinit thread_local Stretch* running_ = nullptr;
+  static inline constinit thread_local ResumeTask* running_ = nullptr;
 
   const std::shared_ptr<HandlerAffinity> affinity_;
-  std::shared_ptr<EarlyReplies> early_replies_;
+  std::optional<EarlyReplies::Mark> replied_;
 };
 
-HandlerAffinity::FirstStretch::FirstStretch(
-    absl::FunctionRef<std::shared_ptr<HandlerAffinity>()> make)
+HandlerAffinity::StartScope::StartScope(absl::FunctionRef<std::shared_ptr<HandlerAffinity>()> make)
     : make_(make),
       outer_affinity_(std::exchange(current, nullptr)),
-      outer_(std::exchange(first_stretch, this)) {}
+      outer_(std::exchange(start_scope, this)) {}
 
-HandlerAffinity::FirstStretch::~FirstStretch() {
+HandlerAffinity::StartScope::~StartScope() {
   current = outer_affinity_;
-  first_stretch = outer_;
+  start_scope = outer_;
 }
 
 void HandlerAffinity::End() {
   ended_.store(true);
-  Stretch::NoteReply();
+  ResumeTask::NoteReply();
   const std::lock_guard lock(mu_);
   thread_ = nullptr;
 }
 
-// The next stretch may begin before the last has returned, so that one clears only its own mark.
+// The next task may begin before the last has returned, so that one clears only its own mark.
 void HandlerAffinity::NoteThread(int from, int to) {
   const std::lock_guard lock(mu_);
   if (thread_ != nullptr && (from == 0 || thread_->load(std::memory_order_relaxed) == from)) {
@@ -107,7 +102,7 @@ bool HandlerAffinity::Resume(Task& task) {
 
 void HandlerAffinity::Submit(std::span<Task> tasks) {
   const auto self = std::static_pointer_cast<HandlerAffinity>(shared_from_this());
-  for (Task& task : tasks) task = Task(std::make_unique<Stretch>(std::move(task), self));
+  for (Task& task : tasks) task = Task(std::make_unique<ResumeTask>(std::move(task), self));
   pool_->Submit(tasks);
 }
 
@@ -172,12 +167,44 @@ class WaitAffinity final : public Affinity {
 
 }  // namespace
 
-std::shared_ptr<Affinity> CurrentAffinity() { return Affinity::Current(); }
+bool Affinity::InsideWait() { return dynamic_cast<const WaitAffinity*>(current) != nullptr; }
 
-void ResumeWith(const std::shared_ptr<Affinity>& affinity, std::coroutine_handle<> coroutine) {
-  if (affinity->IsCurrent()) return coroutine.resume();
-  Task task = MakeTask([coroutine] { coroutine.resume(); });
+ResumeTarget::ResumeTarget()
+    : affinity_(Affinity::Current()),
+      inbox_(Inbox::Current() != nullptr ? Inbox::Current()->Pin() : nullptr) {}
+
+// The task keeps the mailbox's provider from stopping before it has run.
+bool ResumeTarget::Submit(Task& task) const {
+  if (inbox_ != nullptr) {
+    task = MakeTask([inner = std::move(task), pin = inbox_]() mutable { inner.Run(); });
+  }
+  if (affinity_ != nullptr && affinity_->Resume(task)) return true;
+  if (inbox_ != nullptr) SubmitOne(*inbox_, std::move(task));
+  return inbox_ != nullptr;
+}
+
+Continuation Continuation::Of(std::coroutine_handle<> coroutine) {
+  return {coroutine, Affinity::Current(), CallContext::Current()};
+}
+
+void Continuation::Resume() && {
+  auto resume = [coroutine = coroutine, context = std::move(context)]() mutable {
+    const ContextScope scope(std::move(context));
+    coroutine.resume();
+  };
+  if (affinity == nullptr || affinity->IsCurrent()) return resume();
+  Task task = MakeTask(std::move(resume));
   if (!affinity->Resume(task)) task.Run();
+}
+
+std::stop_token Continuation::RaceLost() const {
+  const bool in_race = context.scope != nullptr && context.scope->is_branch();
+  return in_race ? context.scope->cancellation() : std::stop_token();
+}
+
+void RunDetached(absl::FunctionRef<void()> start) {
+  const ContextScope scope(CallContext{.attachments = CallContext::Current().attachments});
+  start();
 }
 
 void RunOnThisThread(absl::FunctionRef<void(Finished)> start) {

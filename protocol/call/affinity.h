@@ -7,7 +7,6 @@
 
 #include "absl/functional/function_ref.h"
 #include "spi/base/short_mutex.h"
-#include "tandem/attachments.h"
 #include "tandem/executor.h"
 
 namespace tandem::internal {
@@ -21,6 +20,8 @@ class Affinity : public Executor, public std::enable_shared_from_this<Affinity> 
   // Null if the thread has none, or its coroutine has ended.
   static std::shared_ptr<Affinity> Current();
   bool IsCurrent() const;
+  // Whether the current one is that of a Wait().
+  static bool InsideWait();
 
   // Runs `task` there, and never inside this call. False, with `task` left as it was, if the place
   // is gone.
@@ -37,21 +38,21 @@ class Affinity : public Executor, public std::enable_shared_from_this<Affinity> 
   std::atomic<bool> ended_{false};
 };
 
-// The affinity of a coroutine handler. Each stretch of it is a task of `pool`.
+// The affinity of a coroutine handler. Each time that it resumes, it is a task of `pool`.
 class HandlerAffinity final : public Affinity {
  public:
-  // `trace` is passed on to its calls. `thread`, unless null, is told which thread it holds.
-  HandlerAffinity(std::shared_ptr<Executor> pool, Attachments trace, std::atomic<int>* thread)
-      : pool_(std::move(pool)), trace_(std::move(trace)), thread_(thread) {}
+  // `thread`, unless null, is told which thread it holds.
+  HandlerAffinity(std::shared_ptr<Executor> pool, std::atomic<int>* thread)
+      : pool_(std::move(pool)), thread_(thread) {}
 
-  // Stands on the stack around a handler's first stretch. It makes the affinity when that is first
+  // Stands on the stack until a handler first suspends. It makes the affinity when that is first
   // asked for, so a handler that never suspends costs nothing.
-  class FirstStretch {
+  class StartScope {
    public:
-    explicit FirstStretch(absl::FunctionRef<std::shared_ptr<HandlerAffinity>()> make);
-    FirstStretch(const FirstStretch&) = delete;
-    FirstStretch& operator=(const FirstStretch&) = delete;
-    ~FirstStretch();
+    explicit StartScope(absl::FunctionRef<std::shared_ptr<HandlerAffinity>()> make);
+    StartScope(const StartScope&) = delete;
+    StartScope& operator=(const StartScope&) = delete;
+    ~StartScope();
 
     // Where the handler wants it, or null once that has ended.
     void KeepIn(std::shared_ptr<HandlerAffinity>* place) { place_ = place; }
@@ -61,7 +62,7 @@ class HandlerAffinity final : public Affinity {
 
     const absl::FunctionRef<std::shared_ptr<HandlerAffinity>()> make_;
     Affinity* const outer_affinity_;
-    FirstStretch* const outer_;
+    StartScope* const outer_;
     std::shared_ptr<HandlerAffinity>* place_ = nullptr;
     std::shared_ptr<HandlerAffinity> made_;
   };
@@ -73,14 +74,27 @@ class HandlerAffinity final : public Affinity {
   void Submit(std::span<Task> tasks) override;
 
  private:
-  class Stretch;
+  class ResumeTask;
 
   void NoteThread(int from, int to);
 
   const std::shared_ptr<Executor> pool_;
-  const Attachments trace_;
   ShortMutex mu_;
   std::atomic<int>* thread_;  // guarded by mu_; null after End()
+};
+
+// Where a coroutine that is suspending on this thread goes on, for an awaitable that must not
+// resume it on the thread that ends the wait.
+class ResumeTarget {
+ public:
+  ResumeTarget();
+
+  // False, with `task` left as it was, if the coroutine belongs nowhere.
+  bool Submit(Task& task) const;
+
+ private:
+  std::shared_ptr<Affinity> affinity_;
+  std::shared_ptr<Executor> inbox_;  // of the provider whose coroutine it is
 };
 
 }  // namespace tandem::internal

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "protocol/call/thread_context.h"
 #include "protocol/message/outgoing_message.h"
 #include "spi/base/clock.h"
 
@@ -22,8 +21,7 @@ Invocation::Clock::time_point ClientCall::Now() const {
 }
 
 CallOptions::CallOptions(const ServerCall& parent)
-    : not_after_(parent.deadline()), cancellation_(parent.cancellation()) {
-  InheritTrace(parent.attachments(), attachments_);
+    : parent_(Parent{internal::CallContext::Of(parent), parent.deadline(), parent.cancellation()}) {
 }
 
 }  // namespace tandem

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "protocol/call/consumer_rules.h"
-#include "spi/pool/inbox.h"
 #include "spi/pool/task.h"
 
 namespace tandem {
@@ -43,9 +42,7 @@ bool CallStream::Await(Step step, absl::AnyInvocable<void()> resume) {
 bool CallStream::AddWaiter(Step step, absl::AnyInvocable<void()>& resume) {
   const Lock lock(mu_);
   if (Ready(step)) return false;
-  Inbox* const inbox = Inbox::Current();
-  waiters_.push_back({step, std::move(resume), internal::Affinity::Current(),
-                      inbox != nullptr ? inbox->Pin() : nullptr});
+  waiters_.push_back({step, std::move(resume)});
   return true;
 }
 
@@ -65,19 +62,13 @@ void CallStream::WakeWaiters(Lock& lock) {
   lock.unlock();
   for (Waiter& waiter : ready) {
     // Memory may run out while it waits for a thread.
-    Task task = MakeTask([self = weak_from_this(), step = waiter.step,
-                          resume = std::move(waiter.resume), pin = waiter.inbox]() mutable {
-      const std::shared_ptr<CallStream> stream = self.lock();
-      if (stream == nullptr || !stream->AddWaiter(step, resume)) resume();
-    });
-    if (waiter.affinity != nullptr && waiter.affinity->Resume(task)) continue;
-    if (waiter.inbox != nullptr) {
-      SubmitOne(*waiter.inbox, std::move(task));
-    } else if (wire != nullptr) {
-      wire->Resume(std::move(task));
-    } else {
-      task.Run();
-    }
+    Task task = MakeTask(
+        [self = weak_from_this(), step = waiter.step, resume = std::move(waiter.resume)]() mutable {
+          const std::shared_ptr<CallStream> stream = self.lock();
+          if (stream == nullptr || !stream->AddWaiter(step, resume)) resume();
+        });
+    if (waiter.target.Submit(task)) continue;
+    wire != nullptr ? wire->Resume(std::move(task)) : task.Run();
   }
 }
 

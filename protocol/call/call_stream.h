@@ -108,8 +108,7 @@ class CallStream final : public internal::RawStream,
   struct Waiter {
     Step step;
     absl::AnyInvocable<void()> resume;
-    std::shared_ptr<internal::Affinity> affinity;
-    std::shared_ptr<Executor> inbox;  // of the provider whose coroutine this is
+    internal::ResumeTarget target = {};
   };
 
   bool Ready(Step step) const;

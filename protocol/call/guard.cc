@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "protocol/call/call_context.h"
 #include "spi/base/exception.h"
 #include "tandem/invoker.h"
 
@@ -47,6 +48,8 @@ absl::Status internal::CurrentExceptionStatus() {
 
 void Completion::operator()(absl::Status status) noexcept {
   if (!function_) return;
+  // A handler may be ending another's call, or its own after that has been cancelled.
+  const internal::ContextScope outside(internal::CallContext{});
   if (!may_throw_) return std::exchange(function_, nullptr)(std::move(status));
   Catch([&] { std::exchange(function_, nullptr)(std::move(status)); }, [](const absl::Status&) {});
 }

@@ -1,12 +1,16 @@
 #include "protocol/inproc/inproc_protocol.h"
 
 #include <mutex>
+#include <optional>
+#include <stop_token>
 #include <utility>
 #include <vector>
 
+#include "protocol/call/call_context.h"
 #include "protocol/call/consumer_rules.h"
 #include "protocol/call/guard.h"
 #include "protocol/call/pending_invocation.h"
+#include "protocol/inproc/stream_pipe.h"
 #include "protocol/message/outgoing_message.h"
 #include "protocol/service/export_table.h"
 #include "protocol/service/served_call.h"
@@ -59,8 +63,26 @@ class LocalCall final : public PendingInvocation<PendingCall> {
  public:
   using PendingInvocation::PendingInvocation;
 
-  void Run() noexcept override { End(*std::move(outcome)); }
+  void Run() noexcept override {
+    if (served_stream != nullptr) served_stream->Abort(absl::CancelledError("the caller has gone"));
+    link_.reset();
+    if (absl::IsCancelled(*outcome) && cancellation.stop_requested()) served_.request_stop();
+    End(*std::move(outcome));
+  }
   ClientCall& call() const { return call_; }
+
+  // Not the caller's own, which would cancel what the handler has begun even after its reply.
+  std::stop_token TokenForProvider() {
+    if (!cancellation.stop_possible()) return {};
+    link_.emplace(cancellation, served_ = std::stop_source());
+    return served_.get_token();
+  }
+
+  std::shared_ptr<CallStream> served_stream;
+
+ private:
+  std::stop_source served_{std::nostopstate};
+  std::optional<internal::StopForwarder> link_;
 };
 
 // The provider's half, which may outlive the other.
@@ -77,16 +99,32 @@ class LocalRequest final : public ServedCall {
     peer_application_ = application_;
   }
 
-  absl::Status CopyFrom(const ClientCall& call, bool one_way) {
+  absl::Status CopyFrom(LocalCall& pending, bool one_way) {
+    const ClientCall& call = pending.call();
     TANDEM_RETURN_IF_ERROR(CheckCount(call.attachments(), absl::StatusCode::kInvalidArgument));
     attachments() = call.attachments();
     if (!one_way) {
       deadline_ = call.deadline();
-      cancellation_ = call.cancellation();
+      cancellation_ = pending.TokenForProvider();
     }
     TANDEM_ASSIGN_OR_RETURN(const auto* request,
                             internal::OutgoingMessage::RequestOf(call).Message());
     return Copy(*request, Prepare(/*request_bytes=*/0));
+  }
+
+  // In place of running it.
+  void Abandon() {
+    if (pipe_ != nullptr) pipe_->Close([] {});
+  }
+
+  absl::Status OpenStream(LocalCall& pending) {
+    pending.served_stream = messages_ = std::make_shared<CallStream>();
+    stream_ = messages_;
+    cancellation_ = messages_->cancellation();
+    TANDEM_ASSIGN_OR_RETURN(
+        pipe_, StreamPipe::Open({std::static_pointer_cast<CallStream>(pending.call().stream())},
+                                {messages_, executor()}, *exchange_));
+    return absl::OkStatus();
   }
 
  private:
@@ -95,6 +133,10 @@ class LocalRequest final : public ServedCall {
   absl::StatusCode Answer(const absl::Status& status) override {
     status_ = CheckCount(reply_attachments(), absl::StatusCode::kInternal);
     status_.Update(status);
+    if (messages_ != nullptr) {
+      if (status_.ok() && !method().server_streaming()) messages_->Write(reply());
+      status_ = messages_->End(status_);
+    }
     return status_.code();
   }
 
@@ -104,18 +146,26 @@ class LocalRequest final : public ServedCall {
   }
 
   void Publish() override {
-    PendingCallPtr pending = exchange_->Take(info.id, nullptr);
-    if (pending == nullptr) return;
-    pending->never_ran = refused_;
     FoldReplyHeaders();
-    ClientCall& call = static_cast<LocalCall&>(*pending).call();
-    call.reply_attachments() = std::move(reply_attachments());
-    exchange_->Complete(std::move(pending), status_.ok() ? Copy(reply(), call.reply()) : status_);
+    const google::protobuf::Message* const message = pipe_ == nullptr ? reply_ : nullptr;
+    auto end = [exchange = exchange_, id = info.id, status = std::move(status_), refused = refused_,
+                attachments = std::move(reply_attachments()), message]() mutable {
+      PendingCallPtr pending = exchange->Take(id, nullptr);
+      if (pending == nullptr) return;
+      pending->never_ran = refused;
+      ClientCall& call = static_cast<LocalCall&>(*pending).call();
+      call.reply_attachments() = std::move(attachments);
+      if (status.ok() && message != nullptr) status = Copy(*message, call.reply());
+      exchange->Complete(std::move(pending), std::move(status));
+    };
+    pipe_ != nullptr ? pipe_->Close(std::move(end)) : end();
   }
 
   const Gate::Pass running_;
   const std::shared_ptr<LocalExchange> exchange_;
   const std::string application_;
+  std::shared_ptr<CallStream> messages_;  // these two are null for a unary call
+  std::shared_ptr<StreamPipe> pipe_;
   absl::Status status_;
   bool refused_ = false;
 };
@@ -155,13 +205,27 @@ class InprocInvoker final : public NonThrowingInvoker {
     TANDEM_ASSIGN_OR_RETURN(const Endpoint* endpoint, Choose(variants.get()));
     const Route* route = endpoint->FindRoute(call.method().name());
     if (route == nullptr) return endpoint->NoRoute(call.method().name());
-    if (call.stream() != nullptr || route->streams()) return NeedsTriple(call.method());
+    if (route->method->client_streaming() != call.method().client_streaming() ||
+        route->method->server_streaming() != call.method().server_streaming()) {
+      return absl::UnimplementedError(
+          Cat("the two sides disagree on what streams in ", call.method().full_name()));
+    }
+    if (route->streams() && route->executor == nullptr) {
+      return absl::UnimplementedError(
+          Cat(call.method().full_name(), " streams, which on inproc:// needs a pool; under ",
+              "dispatcher=direct its handler would hold the caller's thread"));
+    }
     const bool one_way = methods_[call.method().index()].one_way;
     const uint64_t id = pending->info.id = exchange_->NextId();
     auto request = std::make_unique<LocalRequest>(
         exchange_, *pending, Target{variants, endpoint, route}, application_, running_->Enter());
-    TANDEM_RETURN_IF_ERROR(request->CopyFrom(call, one_way));
-    if (!exchange_->Await(std::move(pending))) return absl::OkStatus();
+    auto& local = static_cast<LocalCall&>(*pending);
+    TANDEM_RETURN_IF_ERROR(request->CopyFrom(local, one_way));
+    if (route->streams()) TANDEM_RETURN_IF_ERROR(request->OpenStream(local));
+    if (!exchange_->Await(std::move(pending))) {
+      request->Abandon();
+      return absl::OkStatus();
+    }
     if (one_way) exchange_->End(id, absl::OkStatus());
     // With no I/O thread to stay on, `dispatcher=direct` runs the handler on the caller's.
     Task task(std::move(request));

@@ -34,9 +34,9 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
   TANDEM_ASSIGN_OR_RETURN(self->codecs_, MethodCodec::ForProvider(descriptor));
   // Null if a user's wrapper stands in front of it. It then traces and logs its calls itself.
   const auto* const filtered = dynamic_cast<const FilteredService*>(service.get());
-  const bool blocks = filtered == nullptr || filtered->parts().blocks;
+  const HandlerTraits handlers = filtered != nullptr ? filtered->parts().handlers : HandlerTraits();
   TANDEM_ASSIGN_OR_RETURN(const PoolPlan pools,
-                          PoolPlan::Of(url, descriptor, blocks, transporter.extensions()));
+                          PoolPlan::Of(url, descriptor, handlers, transporter.extensions()));
   Meters* const own_meters = filtered != nullptr ? filtered->parts().own_meters.get() : nullptr;
   std::shared_ptr<ManagedExecutor> pool;
   if (own_meters == nullptr) {

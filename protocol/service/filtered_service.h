@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "protocol/call/call_observer.h"
+#include "protocol/service/pool_plan.h"
 #include "remoting/transporter.h"
 #include "tandem/protocol.h"
 
@@ -20,7 +21,7 @@ class FilteredService : public Service, public std::enable_shared_from_this<Filt
     Transporter& transporter;
     std::shared_ptr<Invoker> chain;
     std::vector<CallObserver> observers;  // by method index, and without meters
-    bool blocks = true;                   // whether a handler keeps its thread until its call ends
+    HandlerTraits handlers = {};
     // Set for a service of the framework's own, which is kept out of the application's figures.
     // It gets no pool, so its Start() must bring an executor.
     std::shared_ptr<Meters> own_meters = nullptr;

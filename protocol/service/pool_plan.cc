@@ -30,8 +30,8 @@ class PoolChooser {
         mailbox_(mailbox),
         extensions_(extensions) {}
 
-  absl::StatusOr<PoolSpec> ForService() const {
-    TANDEM_ASSIGN_OR_RETURN(const bool shares, Shares(""));
+  absl::StatusOr<PoolSpec> ForService(bool shares_by_default) const {
+    TANDEM_ASSIGN_OR_RETURN(const bool shares, Shares("", shares_by_default));
     if (!shares) return MakeSpec(key_.ToString(), "", {OwnName("")});
     return MakeSpec("", "", {{prefix_, local_ ? "inproc" : Cat("pool", url_.port())}, OwnName("")});
   }
@@ -70,9 +70,9 @@ class PoolChooser {
   }
 
   // "port" is a consumer's word, and means the same here as "true".
-  absl::StatusOr<bool> Shares(std::string_view method) const {
+  absl::StatusOr<bool> Shares(std::string_view method, bool by_default = true) const {
     ParameterReader reader(url_, method);
-    const bool shares = reader.Choice("share.threadpool", "true") != "false";
+    const bool shares = reader.Choice("share.threadpool", by_default ? "true" : "false") != "false";
     TANDEM_RETURN_IF_ERROR(reader.status());
     return shares;
   }
@@ -106,17 +106,17 @@ class PoolChooser {
 
 absl::StatusOr<PoolPlan> PoolPlan::Of(const Url& url,
                                       const google::protobuf::ServiceDescriptor& service,
-                                      bool blocks, const ExtensionRegistry& extensions) {
+                                      HandlerTraits handlers, const ExtensionRegistry& extensions) {
   TANDEM_ASSIGN_OR_RETURN(const auto dispatcher, extensions.Adaptive<Dispatcher>(url));
   const PoolChooser chooser(url, ServiceKey::Of(url, service), dispatcher->Plan(url).mailbox,
                             extensions);
   PoolPlan plan;
-  TANDEM_ASSIGN_OR_RETURN(plan.service, chooser.ForService());
+  TANDEM_ASSIGN_OR_RETURN(plan.service, chooser.ForService(!handlers.batches));
   for (int i = 0; i < service.method_count(); ++i) {
     const google::protobuf::MethodDescriptor& method = *service.method(i);
     std::optional<PoolSpec>& own = plan.methods.emplace_back();
     TANDEM_ASSIGN_OR_RETURN(own, chooser.ForMethod(method.name()));
-    if (!own && blocks && (method.client_streaming() || method.server_streaming())) {
+    if (!own && handlers.blocks && (method.client_streaming() || method.server_streaming())) {
       TANDEM_ASSIGN_OR_RETURN(own, chooser.ForBlockingStreams());
     }
   }

@@ -10,13 +10,20 @@
 
 namespace tandem {
 
+// How a service's handlers use their threads.
+struct HandlerTraits {
+  // A handler keeps its thread until its call ends, so streams get a pool apart.
+  bool blocks = true;
+  // A batch forms in the pool's queue, so by default no other service is in that.
+  bool batches = false;
+};
+
 // The pools that an export's URL asks for. A value type.
 struct PoolPlan {
-  // `url` has the port that was really bound. The streams of a service that `blocks` get a pool
-  // apart, since each holds a thread for as long as it is open.
+  // `url` has the port that was really bound.
   static absl::StatusOr<PoolPlan> Of(const Url& url,
                                      const google::protobuf::ServiceDescriptor& service,
-                                     bool blocks, const ExtensionRegistry& extensions);
+                                     HandlerTraits handlers, const ExtensionRegistry& extensions);
 
   PoolSpec service;
   std::vector<std::optional<PoolSpec>> methods;  // by index; null without a pool of its own

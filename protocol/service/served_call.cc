@@ -1,5 +1,7 @@
 #include "protocol/service/served_call.h"
 
+#include <mutex>
+
 #include "protocol/call/guard.h"
 #include "protocol/call/token.h"
 #include "protocol/message/message_cache.h"
@@ -89,10 +91,23 @@ void ServedCall::Run() noexcept {
   if (observed_.slot != nullptr) observed_.slot->thread.store(0, std::memory_order_relaxed);
 }
 
-ServerCall::Seat ServedCall::seat() const {
+ServerCall::Placement ServedCall::placement() const {
   const std::shared_ptr<Executor>& pool = target_.route->executor;
   return {pool != nullptr ? &pool : nullptr,
-          observed_.slot != nullptr ? &observed_.slot->thread : nullptr};
+          observed_.slot != nullptr ? &observed_.slot->thread : nullptr, arrival_};
+}
+
+bool ServedCall::Retain() {
+  holds_.fetch_add(1, std::memory_order_relaxed);
+  return true;
+}
+
+std::shared_ptr<internal::CancelScope> ServedCall::cancel_scope() const {
+  const std::lock_guard lock(scope_mu_);
+  if (scope_ == nullptr && !answered_) {
+    scope_ = std::make_shared<internal::CancelScope>(deadline_, cancellation());
+  }
+  return scope_;
 }
 
 void ServedCall::OnDeferred() {
@@ -101,6 +116,11 @@ void ServedCall::OnDeferred() {
 }
 
 void ServedCall::Complete(const absl::Status& status) {
+  {
+    const std::lock_guard lock(scope_mu_);
+    answered_ = true;
+    if (scope_ != nullptr) scope_->Close();
+  }
   const absl::StatusCode code = Answer(status);
   if (code != absl::StatusCode::kOk) {
     outcome_ = code == status.code() ? status : absl::Status(code, "the reply could not be sent");

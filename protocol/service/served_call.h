@@ -8,10 +8,12 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "google/protobuf/arena.h"
+#include "protocol/call/call_context.h"
 #include "protocol/call/call_observer.h"
 #include "protocol/message/parse_budget.h"
 #include "protocol/service/export_table.h"
 #include "remoting/dispatch/message.h"
+#include "spi/base/short_mutex.h"
 #include "spi/base/text.h"
 #include "spi/pool/early_replies.h"
 #include "tandem/call.h"
@@ -86,8 +88,11 @@ class ServedCall : public Message, public ServerCall {
   Target target_;  // Its endpoint may be unknown until Parse() has succeeded.
 
  private:
-  Seat seat() const override;
-  void OnDeferred() override;
+  Placement placement() const final;
+  void OnDeferred() final;
+  bool Retain() final;
+  void Release() final { Finish(); }
+  std::shared_ptr<internal::CancelScope> cancel_scope() const final;
   void Complete(const absl::Status& status);
 
   CallObserver::State observed_;
@@ -97,6 +102,9 @@ class ServedCall : public Message, public ServerCall {
   std::unique_ptr<google::protobuf::Message> owned_reply_;
   std::shared_ptr<EarlyReplies> early_replies_;
   std::atomic<int> holds_{1};
+  mutable ShortMutex scope_mu_;  // guards the next two
+  mutable std::shared_ptr<internal::CancelScope> scope_;
+  bool answered_ = false;
   absl::Status outcome_;
   bool small_request_ = false;
   bool small_reply_ = false;

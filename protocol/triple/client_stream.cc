@@ -87,11 +87,12 @@ void ClientStream::Submit() {
     return link_->Resend(request_.call_id, *connection_);
   }
   if (!session.HasRoom()) return session.Enqueue(self());
-  if (absl::Status ascii =
-          session.peer_is_tandem() ? absl::OkStatus() : CheckAscii(request_.headers);
-      !ascii.ok()) {
-    return session.has_peer_settings() ? Fail(std::move(ascii), /*never_ran=*/true)
-                                       : session.Enqueue(self());
+  if (!session.peer_is_tandem() && !CheckAscii(request_.headers).ok()) {
+    if (!session.has_peer_settings()) return session.Enqueue(self());
+    DropNonAscii(request_.headers, request_.inherited);
+    if (absl::Status ascii = CheckAscii(request_.headers); !ascii.ok()) {
+      return Fail(std::move(ascii), /*never_ran=*/true);
+    }
   }
   messages_ = request_.messages.lock();
   HeaderBlock block;

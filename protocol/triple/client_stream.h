@@ -44,6 +44,7 @@ class ClientStream final : public Http2Stream {
     uint64_t call_id = 0;
     std::shared_ptr<const Headers> usual_headers;
     Headers headers = {};
+    Inherited inherited = {};
     Deadline deadline = kNever;
     std::string message = {};  // encoded, unless the requests stream
     std::shared_ptr<const Wrapping> wrapping = {};

@@ -89,15 +89,32 @@ absl::Status CheckAttachment(std::string_view name, std::string_view value) {
   return refuse("its value has a control character or an outer space; end the key in -bin");
 }
 
+absl::Status NotAscii(std::string_view name) {
+  return absl::InvalidArgumentError(
+      Cat("the attachment ", Quote(name),
+          " is not ASCII, which this peer would misread; encode it, or end the key in -bin"));
+}
+
+bool LeaveOut(const Inherited& inherited, std::string_view key, std::string_view value,
+              const absl::Status& why) {
+  if (inherited.attachments.Get(key) != value) return false;
+  inherited.log->WarnNoisy("an attachment was not passed on: ", why.message());
+  return true;
+}
+
 }  // namespace
 
-absl::Status AppendAttachments(const Attachments& attachments, Headers& headers) {
+absl::Status AppendAttachments(const Attachments& attachments, Headers& headers,
+                               const Inherited& inherited) {
   if (attachments.empty()) return absl::OkStatus();
   std::string spellings;
   for (const auto& [key, value] : attachments) {
     if (key.ends_with(java::kCompanionSuffix)) continue;  // Java sends no objects in headers.
     std::string name = absl::AsciiStrToLower(key);
-    if (absl::Status checked = CheckAttachment(name, value); !checked.ok()) return checked;
+    if (absl::Status checked = CheckAttachment(name, value); !checked.ok()) {
+      if (LeaveOut(inherited, key, value, checked)) continue;
+      return checked;
+    }
     if (name != key)
       spellings += Cat(spellings.empty() ? "{" : ",", "\"", name, "\":\"", key, "\"");
     const bool binary = IsBinary(name);
@@ -114,12 +131,16 @@ absl::Status AppendAttachments(const Attachments& attachments, Headers& headers)
 
 absl::Status CheckAscii(const Headers& headers) {
   for (const auto& [name, value] : headers) {
-    if (hessian::IsAscii(value)) continue;
-    return absl::InvalidArgumentError(
-        Cat("the attachment ", Quote(name),
-            " is not ASCII, which this peer would misread; encode it, or end the key in -bin"));
+    if (!hessian::IsAscii(value)) return NotAscii(name);
   }
   return absl::OkStatus();
+}
+
+void DropNonAscii(Headers& headers, const Inherited& inherited) {
+  std::erase_if(headers, [&](const auto& header) {
+    const auto& [name, value] = header;
+    return !hessian::IsAscii(value) && LeaveOut(inherited, name, value, NotAscii(name));
+  });
 }
 
 bool AttachmentReader::Admit(std::string_view name, std::string_view value) {

@@ -12,6 +12,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "spi/log/logger.h"
 #include "tandem/attachments.h"
 
 namespace tandem::triple {
@@ -35,12 +36,22 @@ inline constexpr std::string_view kOneWayKey = "tandem-one-way";
 // The trailer with which our health service says that a name it does not know is not exported.
 inline constexpr std::string_view kKnowsAllServicesKey = "tandem-knows-all-services";
 
+// What a call has inherited. Its caller did not choose that, so an entry that the headers cannot
+// carry is left out with a warning, and does not fail the call.
+struct Inherited {
+  Attachments attachments = {};
+  Logger* log = nullptr;
+};
+
 // Fails for a key or a value that a header cannot carry.
-absl::Status AppendAttachments(const Attachments& attachments, Headers& headers);
+absl::Status AppendAttachments(const Attachments& attachments, Headers& headers,
+                               const Inherited& inherited = {});
 
 // Fails for a value that only Tandem would read as it was meant: Java takes each byte of a header
 // for a character, and gRPC allows only ASCII.
 absl::Status CheckAscii(const Headers& headers);
+// Takes out those of them that were inherited.
+void DropNonAscii(Headers& headers, const Inherited& inherited);
 
 // Gathers the attachments among one block of headers.
 class AttachmentReader {

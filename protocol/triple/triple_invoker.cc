@@ -162,6 +162,7 @@ absl::Status TripleInvoker::Prepare(ClientCall& call, Link& link, PendingCall& p
   pending.info.id = link.NextId();
   ClientStream::Request request{.call_id = pending.info.id,
                                 .usual_headers = method.headers,
+                                .inherited = {call.inherited_attachments(), &link.context()->log()},
                                 .deadline = method.settings.one_way ? kNever : call.deadline(),
                                 .wrapping = method.wrapping,
                                 .messages = std::static_pointer_cast<CallStream>(call.stream()),
@@ -169,7 +170,7 @@ absl::Status TripleInvoker::Prepare(ClientCall& call, Link& link, PendingCall& p
                                 .compress = call.compression().value_or(compress_),
                                 .one_way = method.settings.one_way,
                                 .pooled = pending.pooled};
-  TANDEM_RETURN_IF_ERROR(AppendAttachments(call.attachments(), request.headers));
+  TANDEM_RETURN_IF_ERROR(AppendAttachments(call.attachments(), request.headers, request.inherited));
   if (!request.streams_requests) {
     TANDEM_ASSIGN_OR_RETURN(
         request.message,

@@ -23,6 +23,22 @@ class EarlyReplies : public std::enable_shared_from_this<EarlyReplies> {
     EarlyReplies* const outer_;
   };
 
+  // Counts the task that this thread is running. The task keeps it until it is destroyed.
+  class Mark {
+   public:
+    Mark() : replies_(OfThisThread()) {
+      if (replies_ != nullptr) replies_->Add();
+    }
+    Mark(const Mark&) = delete;
+    Mark& operator=(const Mark&) = delete;
+    ~Mark() {
+      if (replies_ != nullptr) replies_->Remove();
+    }
+
+   private:
+    const std::shared_ptr<EarlyReplies> replies_;
+  };
+
   // Null outside a task, and in a user's executor.
   static std::shared_ptr<EarlyReplies> OfThisThread() {
     return current_ != nullptr ? current_->shared_from_this() : nullptr;

@@ -31,6 +31,29 @@ std::shared_ptr<Executor> Inbox::Pin() {
   return owner ? std::shared_ptr<Executor>(owner, this) : nullptr;
 }
 
+absl::Status Inbox::CheckNotStopping() {
+  if (current_inbox == nullptr || current_inbox->exports_.load() > 0 ||
+      current_inbox->owner_.expired()) {
+    return absl::OkStatus();
+  }
+  return absl::CancelledError("the provider that made the call is stopping");
+}
+
+std::stop_token Inbox::Stopping() {
+  if (current_inbox == nullptr) return {};
+  const std::lock_guard lock(current_inbox->mu_);
+  return current_inbox->stopping_.get_token();
+}
+
+// The owner may be exported again before it has stopped.
+void Inbox::RemoveExport() {
+  if (exports_.fetch_sub(1) > 1) return;
+  std::unique_lock lock(mu_);
+  const std::stop_source stopping = std::exchange(stopping_, {});
+  lock.unlock();
+  stopping.request_stop();
+}
+
 void Inbox::Submit(std::span<Task> tasks) {
   std::vector<Task> refused;
   bool schedule = false;

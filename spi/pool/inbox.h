@@ -5,8 +5,10 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <stop_token>
 #include <string>
 
+#include "absl/status/status.h"
 #include "spi/log/logger.h"
 #include "spi/pool/early_replies.h"
 #include "tandem/executor.h"
@@ -36,9 +38,12 @@ class Inbox final : public Executor, public std::enable_shared_from_this<Inbox> 
 
   // Bracket each export through which requests may still come.
   void AddExport() { exports_.fetch_add(1); }
-  void RemoveExport() { exports_.fetch_sub(1); }
-  // Whether nothing but pins keeps the owner from stopping.
-  bool only_pinned() const { return exports_.load() == 0 && !owner_.expired(); }
+  void RemoveExport();
+  // Fails inside an inbox whose owner only pins keep from stopping. OnStop() waits for those, so a
+  // loop of calls or sleeps must come to an end.
+  static absl::Status CheckNotStopping();
+  // Fires when that next begins to fail for this thread's inbox, if it is in one.
+  static std::stop_token Stopping();
 
  private:
   void Schedule();
@@ -56,6 +61,7 @@ class Inbox final : public Executor, public std::enable_shared_from_this<Inbox> 
   std::deque<Task> mail_;
   int requests_ = 0;  // in mail_, or running
   bool scheduled_ = false;
+  std::stop_source stopping_;
 };
 
 }  // namespace tandem

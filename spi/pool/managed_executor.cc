@@ -4,7 +4,6 @@
 #include <atomic>
 #include <utility>
 
-#include "absl/strings/str_join.h"
 #include "spi/base/clock.h"
 #include "spi/base/exception.h"
 #include "spi/base/recycler.h"
@@ -12,7 +11,6 @@
 #include "spi/base/text.h"
 #include "spi/pool/pool_executor.h"
 #include "spi/pool/task.h"
-#include "spi/url/keys.h"
 
 namespace tandem {
 namespace {
@@ -196,13 +194,10 @@ absl::Status ManagedExecutor::Override(const Url::Parameters& changes,
     return Cat(changed != changes.end() ? changed->second : present, ".");
   };
   for (const auto& [key, value] : changes) {
-    if (std::ranges::count(KeysWith(kOfPool), key) == 0 &&
-        !key.starts_with(prefix_of("threadpool", settings_.type)) &&
+    if (!key.starts_with(prefix_of("threadpool", settings_.type)) &&
         !key.starts_with(prefix_of("limiter", settings_.limiter)) &&
         !(value.empty() && live.contains(key))) {
-      return absl::InvalidArgumentError(
-          Cat(Quote(key), " is no setting of a pool; those are: ",
-              absl::StrJoin(KeysWith(kOfPool), ", ", absl::StreamFormatter())));
+      TANDEM_RETURN_IF_ERROR(PoolSettings::CheckKey(key));
     }
     live[key] = value;
     if (value.empty()) live.erase(key);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_join.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
+#include "spi/url/keys.h"
 #include "spi/url/parameter_reader.h"
 
 namespace tandem {
@@ -40,6 +42,13 @@ absl::StatusOr<PoolSettings> PoolSettings::Read(const Url& url, const PoolSettin
     }
   }
   return settings;
+}
+
+absl::Status PoolSettings::CheckKey(std::string_view key) {
+  if ((UrlKeyOf(key).traits & kOfPool) != 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      Cat(Quote(key), " is no setting of a pool; those are: ",
+          absl::StrJoin(KeysWith(kOfPool), ", ", absl::StreamFormatter())));
 }
 
 Url PoolSettings::Apply(Url url) const {

@@ -21,6 +21,9 @@ struct PoolSettings {
   static absl::StatusOr<PoolSettings> Read(const Url& url, const PoolSettings& defaults,
                                            std::string_view method = {});
 
+  // Fails unless every kind of pool takes `key`.
+  static absl::Status CheckKey(std::string_view key);
+
   // `url` with these settings written out.
   Url Apply(Url url) const;
 

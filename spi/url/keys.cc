@@ -59,6 +59,8 @@ constexpr UrlKey kTable[] = {
     {"threadname", kPool},
     {"share.threadpool", kBoth | kPerMethod, OneOf("false, port, true")},
     {"queue.timeout", kExport | kPerMethod, Millis(0), "0"},
+    {"batch.size", kExport | kPerMethod, Int(1, 65'536), "32"},
+    {"batch.delay", kExport | kPerMethod, Millis(0, 60'000), "2"},
 
     {"host", kOnExport | kFixed, kHost},
     {"port", kOnExport | kFixed, {KeyType::kPort, -1, UINT16_MAX}, "0"},

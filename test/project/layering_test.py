@@ -17,8 +17,9 @@ ORDER = {
     "protocol": ["message", "hessian", "java", "serialization", "call", "codec", "service",
                  "inproc", "dubbo", "triple"],
     "framework": ["cluster/arguments", "cluster/rules", "config", "discovery", "registry",
-                  "registry/dns", "cluster", "trace", "admin", "provider", "consumer",
-                  "registry/nacos", "registry/zookeeper", "application", "cli", "codegen"],
+                  "registry/dns", "cluster", "trace", "admin", "coroutine", "provider",
+                  "consumer", "registry/nacos", "registry/zookeeper", "application", "testing",
+                  "cli", "codegen"],
 }
 FOLDERS = {*LAYERS, "samples", "test", "docs"}
 # Beside the standard library, these are all that tandem.pc gives a user's program.

@@ -12,6 +12,7 @@
 #include "tandem/channel.h"
 #include "tandem/extension.h"
 #include "tandem/logging.h"
+#include "tandem/pool.h"
 #include "tandem/provider.h"
 #include "tandem/span.h"
 #include "tandem/stub.h"
@@ -54,7 +55,7 @@ class Exported {
   // The URL given to Export(), with the port that was really bound.
   const Url& url() const { return url_; }
 
-  // Turns new calls away and lets running ones finish, without waiting for them. A port closes
+  // Rejects new calls and lets running ones finish, without waiting for them. A port closes
   // with its last service. An export that a registry lists is withdrawn at once, and goes on
   // serving until its consumers have heard of that. Does nothing the second time.
   void Unexport() const;
@@ -97,13 +98,18 @@ class Application {
   }
 
   // Online() lists the exports in the registry, later ones too, and Offline() withdraws them while
-  // they go on serving. Each waits for the registry. If that is away they fail, but the change is
+  // they go on serving. Each waits for the registry. If that is down they fail, but the change is
   // still made when it returns.
   absl::Status Online();
   absl::Status Offline();
 
   // Reads the configuration again and applies the difference. After an error nothing has changed.
   absl::Status Refresh();
+
+  // Makes a pool for coroutines' steps, as in MakePool("model", "threads=2&queues=100"). It takes
+  // the settings that a URL gives a provider's pool, and is shown and changed as one is. Asking
+  // again with the same name and settings gives the same pool.
+  absl::StatusOr<Pool> MakePool(std::string_view name, std::string_view settings);
 
   // Changes a running pool, as in SetPool("provider:20880", "threads=400&queues=50"), and loses no
   // call. The change outranks the configuration until a key is given without a value.
@@ -116,7 +122,7 @@ class Application {
   // stop. Meanwhile SIGHUP calls Refresh().
   absl::Status Run();
 
-  // Stops gracefully: unregisters, tells peers, serves stragglers, drains, closes and joins.
+  // Stops gracefully: unregisters, tells peers, serves late calls, drains, closes and joins.
   // Returns kDeadlineExceeded if something outlasted `shutdown_wait`. Inside a handler, a callback
   // or the log sink, which the stop waits for, it only begins the stop.
   absl::Status Shutdown();

@@ -6,6 +6,7 @@
 #include <exception>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <type_traits>
 #include <utility>
 
@@ -37,6 +38,8 @@ class HandOff {
   void Finish() {
     if (arrived_.exchange(true, std::memory_order_acq_rel)) waiter_.resume();
   }
+  // Before Await(): whether the work has ended.
+  bool finished() const noexcept { return arrived_.load(std::memory_order_acquire); }
   // The waiter is going away, so Finish() must not resume it.
   void Withdraw() noexcept { arrived_.store(false, std::memory_order_release); }
 
@@ -63,9 +66,12 @@ class ReturnSlot<void> {
 };
 
 template <class T>
-class Promise : public ReturnSlot<T> {
+struct Awaiter;
+
+template <class T>
+class CoroutinePromise : public ReturnSlot<T> {
  public:
-  using Handle = std::coroutine_handle<Promise>;
+  using Handle = std::coroutine_handle<CoroutinePromise>;
 
   Coroutine<T> get_return_object() noexcept { return Coroutine<T>(Handle::from_promise(*this)); }
   std::suspend_always initial_suspend() noexcept { return {}; }
@@ -73,8 +79,14 @@ class Promise : public ReturnSlot<T> {
   void unhandled_exception() noexcept { exception_ = std::current_exception(); }
 
   template <class Awaitable>
-  KeepAffinity<Awaitable> await_transform(Awaitable&& awaitable) {
-    return KeepAffinity<Awaitable>(std::forward<Awaitable>(awaitable));
+  KeepContext<Awaitable> await_transform(Awaitable&& awaitable) {
+    return KeepContext<Awaitable>(std::forward<Awaitable>(awaitable));
+  }
+
+  // Another Coroutine keeps the same context, and so ends in it.
+  template <class U>
+  Awaiter<U> await_transform(Coroutine<U>&& coroutine) {
+    return Awaiter<U>(coroutine);
   }
 
   // Runs the body up to its first suspension, and says whether `waiter` must suspend too.
@@ -106,7 +118,7 @@ class Runner : public std::suspend_always {
   T Take() { return promise_->Take(); }
 
  private:
-  Promise<T>* promise_;
+  CoroutinePromise<T>* promise_;
 };
 
 // The same, and yields the result.
@@ -165,6 +177,19 @@ Detached RunAndSignal(Runner<T> runner, Finished finished) {
   finished();
 }
 
+template <class T>
+concept Awaitable =
+    requires(T&& awaitable) { internal::AwaiterOf(std::forward<T>(awaitable)).await_resume(); };
+
+template <Awaitable T>
+using AwaitResult =
+    std::remove_cvref_t<decltype(internal::AwaiterOf(std::declval<T>()).await_resume())>;
+
+template <class T>
+Coroutine<AwaitResult<T>> AsCoroutine(T& awaitable) {
+  co_return co_await std::move(awaitable);
+}
+
 }  // namespace internal
 
 // A coroutine that returns T. It does nothing until it is given, once, to co_await, Spawn() or
@@ -172,11 +197,12 @@ Detached RunAndSignal(Runner<T> runner, Finished finished) {
 // Owner: this object owns the frame, so one that never started may simply be dropped. Move-only.
 // Threads: it starts on the thread that awaits it. Under a coroutine handler it goes on in the
 // method's pool after every co_await, under Wait() on the waiting thread, and otherwise wherever it
-// is resumed.
+// is resumed. Wherever that is, it keeps the deadline, the cancellation and the attachments of the
+// call that it works for.
 template <class T = void>
 class [[nodiscard]] Coroutine {
  public:
-  using promise_type = internal::Promise<T>;
+  using promise_type = internal::CoroutinePromise<T>;
 
   Coroutine(Coroutine&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
   Coroutine& operator=(Coroutine&& other) noexcept {
@@ -202,9 +228,10 @@ class [[nodiscard]] Coroutine {
 // Starts `coroutine` on this thread and returns when it first suspends. `callback` runs once, where
 // the coroutine ends, which may be inside this call, and must not throw. It gets an absl::Status if
 // T is that or void, and otherwise an absl::StatusOr; an exception arrives as an error.
+// It may outlive the call being served, so of that it keeps only the attachments.
 template <class T, std::invocable<typename internal::Fallible<T>::type> Callback>
 void Spawn(Coroutine<T> coroutine, Callback callback) {
-  internal::RunAndReport(std::move(coroutine), std::move(callback));
+  internal::RunDetached([&] { internal::RunAndReport(std::move(coroutine), std::move(callback)); });
 }
 
 // Runs `coroutine` on this thread until it ends, and returns or throws what it did. The calls that
@@ -217,6 +244,12 @@ T Wait(Coroutine<T> coroutine) {
   return runner.Take();
 }
 
+// The same for anything else that co_await takes, such as a PendingReply.
+template <internal::Awaitable T>
+auto Wait(T&& awaitable) {
+  return tandem::Wait(internal::AsCoroutine(awaitable));
+}
+
 // Chooses the awaitable form of a consumer's method: co_await greeter.SayHello(kAwait, request).
 struct AwaitTag {
   // With a default constructor, SayHello({}, {}) would be ambiguous.
@@ -227,7 +260,8 @@ inline constexpr AwaitTag kAwait(std::in_place);
 // A call that is already under way. In a coroutine of any type, co_await yields its
 // absl::StatusOr<Reply>, once. The coroutine resumes as Coroutine describes, or else on the thread
 // that would have run the call's callback. It does not suspend if the reply is there.
-// Owner: the caller. Dropping it discards the reply and does not cancel the call. Move-only.
+// Owner: the caller. Dropping it discards the reply and does not cancel the call, which then writes
+// to nothing of the caller's. Move-only.
 // Threads: any, one at a time.
 template <class Reply>
 class PendingReply {
@@ -236,13 +270,21 @@ class PendingReply {
   PendingReply(const internal::Stub& stub, int method, const google::protobuf::Message& request,
                const CallOptions& options)
       : state_(std::make_shared<State>()) {
-    stub.Await<Reply>(method, request, options, [state = state_](absl::StatusOr<Reply> result) {
-      state->result = std::move(result);
-      state->hand_off.Finish();
-    });
+    stub.Await<Reply>(method, request, options, state_->call,
+                      [state = state_](absl::StatusOr<Reply> result) {
+                        state->result = std::move(result);
+                        state->hand_off.Finish();
+                      });
   }
   PendingReply(PendingReply&&) noexcept = default;
   PendingReply& operator=(PendingReply&&) noexcept = default;
+
+  // Whether co_await would not suspend.
+  bool ready() const { return state_ == nullptr || state_->hand_off.finished(); }
+  // Ends the call with kCancelled, unless it has ended. The provider may run it all the same.
+  void Cancel() const {
+    if (state_) state_->call.cancellation.request_stop();
+  }
 
   auto operator co_await() { return Awaiter(std::move(state_)); }
 
@@ -251,6 +293,7 @@ class PendingReply {
   struct State {
     absl::StatusOr<Reply> result;
     internal::HandOff hand_off;
+    internal::AwaitedCall call;
   };
 
   // An object apart, because g++ 12 copies an awaiter that it reaches through a reference.
@@ -262,11 +305,19 @@ class PendingReply {
       if (state_) state_->hand_off.Withdraw();
     }
 
-    bool await_ready() const noexcept { return state_ == nullptr; }
-    bool await_suspend(std::coroutine_handle<> waiter) { return state_->hand_off.Await(waiter); }
+    bool await_ready() const noexcept { return state_ == nullptr || state_->hand_off.finished(); }
+    bool await_suspend(std::coroutine_handle<> waiter) {
+      if (state_->call.before_suspending) state_->call.before_suspending();
+      return state_->hand_off.Await(waiter);
+    }
     absl::StatusOr<Reply> await_resume() {
       if (!state_) return absl::FailedPreconditionError("this reply was already awaited or moved");
+      if (state_->call.fill_kept) state_->call.fill_kept();
       return std::move(state_->result);
+    }
+    internal::Canceller TandemCanceller() const {
+      if (state_->call.detached) return [] {};
+      return [source = state_->call.cancellation] { std::stop_source(source).request_stop(); };
     }
 
    private:

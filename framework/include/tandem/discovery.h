@@ -140,7 +140,7 @@ class Store {
   virtual std::string name() const = 0;
 
   // Connects, and reads the watches that are new or have changed. It is called often, and should
-  // not wait for a server that is away. Nothing is written unless the last status was OK.
+  // not wait for a server that is down. Nothing is written unless the last status was OK.
   virtual State Poll() = 0;
 
   // The roles that it plays.

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <span>
+
+#include "absl/status/status.h"
 #include "google/protobuf/descriptor.h"
+#include "tandem/batch.h"
 #include "tandem/call.h"
 #include "tandem/coroutine.h"
 #include "tandem/invoker.h"
@@ -20,21 +24,9 @@ class Provider {
   virtual void OnStop() {}
 
  protected:
-  // For generated code: while one of these lives, calls made on this thread inherit from `call`.
-  class BlockingScope {
-   public:
-    explicit BlockingScope(const ServerCall& call);
-    BlockingScope(const BlockingScope&) = delete;
-    BlockingScope& operator=(const BlockingScope&) = delete;
-    ~BlockingScope();
-
-   private:
-    const ServerCall* outer_;
-  };
-
   // For generated code: the reply to `call` need not wait for its handler to return.
   static void TandemDefer(ServerCall& call) { call.OnDeferred(); }
-  // For generated code: runs a coroutine handler, every stretch of it in its method's pool.
+  // For generated code: runs a coroutine handler, all of it in its method's pool.
   static void TandemSpawn(ServerCall& call, Coroutine<absl::Status> handler, Completion done);
 
  private:
@@ -45,6 +37,11 @@ class Provider {
   // Whether a handler keeps its thread until its call ends.
   virtual bool TandemBlocks() const = 0;
   virtual void TandemInvoke(ServerCall& call, Completion done) = 0;
+  // Whether the calls of its unary rpcs come through the next instead, those of one rpc at a time.
+  virtual bool TandemBatches() const { return false; }
+  virtual absl::Status TandemInvokeBatch(std::span<internal::BatchedCall> /*calls*/) {
+    return absl::UnimplementedError("this provider takes no batches");
+  }
 };
 
 }  // namespace tandem

@@ -18,7 +18,7 @@ namespace tandem {
 //
 // Listeners run one at a time on a thread of the session, never inside a call to it and under none
 // of its locks. They may take and drop leases. Each is told the first value and every change, and
-// nothing while the registry is away.
+// nothing while the registry is down.
 //
 // Owner: shared by the application, which calls Close(), and its consumers. Threads: any.
 class RegistrySession {

@@ -33,6 +33,11 @@ class [[nodiscard]] StreamStep {
     return stream_->Await(step_, [waiter] { waiter.resume(); });
   }
   auto await_resume() { return take_(*stream_); }
+  Canceller TandemCanceller() const {
+    return [stream = stream_] {
+      std::shared_ptr(stream)->Abort(absl::CancelledError("the call was cancelled"));
+    };
+  }
 
  private:
   std::shared_ptr<RawStream> stream_;

@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <memory>
 #include <new>
+#include <stop_token>
 #include <type_traits>
 #include <utility>
 
+#include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "google/protobuf/message.h"
@@ -21,6 +23,16 @@ template <class Callback, class Reply>
 concept ReplyCallback = std::invocable<std::decay_t<Callback>&, absl::StatusOr<Reply>>;
 
 namespace internal {
+
+// What the holder of a PendingReply can do to its call.
+struct AwaitedCall {
+  std::stop_source cancellation;
+  // Once the call has ended, fills what its options keep. Null if that is nothing.
+  absl::AnyInvocable<void()> fill_kept;
+  // For the thread that suspends for the call. It may be null.
+  absl::AnyInvocable<void()> before_suspending;
+  bool detached = false;
+};
 
 // The working part of a generated consumer. Methods go by their index in the service. Copies share
 // one reference, which closes after the last copy and the last call.
@@ -65,16 +77,15 @@ class Stub {
     Start(method, request, options,
           std::make_unique<CallbackReceiver<Reply, std::decay_t<Callback>>>(
               std::forward<Callback>(callback)),
-          /*awaited=*/false);
+          /*awaited=*/nullptr);
   }
 
   // The same for a callback that resumes a coroutine, and so runs where that goes on.
   template <class Reply, class Callback>
   void Await(int method, const google::protobuf::Message& request, const CallOptions& options,
-             Callback callback) const {
+             AwaitedCall& awaited, Callback callback) const {
     Start(method, request, options,
-          std::make_unique<CallbackReceiver<Reply, Callback>>(std::move(callback)),
-          /*awaited=*/true);
+          std::make_unique<CallbackReceiver<Reply, Callback>>(std::move(callback)), &awaited);
   }
 
   // Begins a streaming call. `request` is an empty one if the requests stream.
@@ -104,7 +115,7 @@ class Stub {
   absl::Status CallAndWait(int method, const google::protobuf::Message& request,
                            const CallOptions& options, google::protobuf::Message& reply) const;
   void Start(int method, const google::protobuf::Message& request, const CallOptions& options,
-             std::unique_ptr<Receiver> receiver, bool awaited) const;
+             std::unique_ptr<Receiver> receiver, AwaitedCall* awaited) const;
 
   std::shared_ptr<Reference> reference_;
 };

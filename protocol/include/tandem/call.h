@@ -19,6 +19,7 @@
 
 namespace tandem {
 
+class Batcher;
 class ClientCall;
 class Executor;
 class Provider;
@@ -26,8 +27,21 @@ class Servant;
 class ServerCall;
 
 namespace internal {
+
+class CancelScope;
 class EncodedRequest;
 class RawStream;
+
+// What passes from a call to the work that it causes. A value type.
+struct CallContext {
+  // That of the code which this thread is running. Empty outside any call.
+  static CallContext Current();
+  static CallContext Of(const ServerCall& call);
+
+  Attachments attachments = {};
+  std::shared_ptr<CancelScope> scope = nullptr;  // the deadline and the cancellation, if any
+};
+
 }  // namespace internal
 
 // One call, as filters and protocols see it on either side.
@@ -122,10 +136,11 @@ class ServerCall : public Invocation {
   virtual std::stop_token stopping() const { return {}; }
 
  protected:
-  // Where the call runs, and where the status page reads which thread it holds. Each may be null.
-  struct Seat {
+  // For the framework. A call that a user's protocol made has none of it.
+  struct Placement {
     const std::shared_ptr<Executor>* pool = nullptr;
-    std::atomic<int>* thread = nullptr;
+    std::atomic<int>* thread = nullptr;  // where the status page reads which thread it holds
+    Clock::time_point arrival = Clock::time_point::max();
   };
 
   ServerCall() : Invocation(Side::kProvider) {}
@@ -138,13 +153,21 @@ class ServerCall : public Invocation {
   bool unparsed_ = false;
 
  private:
+  friend class Batcher;
   friend class Provider;
   friend class Servant;
+  friend internal::CallContext;
 
-  virtual Seat seat() const { return {}; }
+  virtual Placement placement() const { return {}; }
 
   // The handler is a deferred one, which may go on working after it has answered.
   virtual void OnDeferred() {}
+
+  // In between, the call lives even if it is answered. False if it cannot.
+  virtual bool Retain() { return false; }
+  virtual void Release() {}
+  // Of such a call: a scope that is open until it is answered. It may be null from then on.
+  virtual std::shared_ptr<internal::CancelScope> cancel_scope() const { return nullptr; }
 };
 
 // A call on the consumer's side. A protocol must be done with request() when Invoke() returns.
@@ -162,10 +185,13 @@ class ClientCall : public Invocation {
 
   const std::stop_token& cancellation() const final { return cancellation_; }
 
+  // What came from the call that caused it. Unless replaced, these are among its attachments().
+  const Attachments& inherited_attachments() const { return inherited_attachments_; }
+
   // Whether other providers are listed, so that it need not wait for one that has gone silent.
   bool has_alternative() const { return has_alternative_; }
 
-  // Whether the call is known to have failed without running: it was not sent, or was turned away.
+  // Whether the call is known to have failed without running: it was not sent, or was rejected.
   bool never_ran() const { return never_ran_; }
   void SetNeverRan(bool never_ran) { never_ran_ = never_ran; }
 
@@ -185,6 +211,7 @@ class ClientCall : public Invocation {
   absl::Duration timeout_;
   std::optional<Clock::time_point> now_;
   std::shared_ptr<Executor> reply_executor_;
+  Attachments inherited_attachments_;
   bool has_alternative_ = false;
 
  private:
@@ -209,8 +236,8 @@ class CallOptions {
   CallOptions() noexcept {}  // NOLINT(modernize-use-equals-default)
 
   // For a call made on behalf of `parent`: it ends no later than `parent` does, is cancelled with
-  // it, and carries its trace attachments. Calls inside a blocking handler get this by themselves,
-  // but one that does not block and sets its own timeout gets only the attachments.
+  // it, and carries its attachments. Calls that a handler makes, and those made in their callbacks,
+  // get this by themselves; a thread of your own needs it.
   explicit CallOptions(const ServerCall& parent);
 
   // Replaces the URL's `timeout`.
@@ -227,14 +254,25 @@ class CallOptions {
     cancellation_ = std::move(token);
     return *this;
   }
+  // For a call that must be made whatever becomes of the one being served, such as a rollback. It
+  // inherits only the attachments.
+  CallOptions& Detach() {
+    detached_ = true;
+    return *this;
+  }
+  // For a call that is not made on behalf of the one being served, or must not learn of it.
+  CallOptions& InheritNothing() {
+    parent_ = Parent{{}, Invocation::Clock::time_point::max(), {}};
+    return *this;
+  }
   // Replaces the URL's `compressor`, on tri://.
   CallOptions& SetCompression(bool compress) {
     compression_ = compress;
     return *this;
   }
 
-  // Each fills `into` just before the call completes, or inside a stream's Finish(), so it must
-  // live until then.
+  // Each fills `into` just before a call returns or its callback runs, as a PendingReply is
+  // awaited, or inside a stream's Finish(). It must live until then.
   CallOptions& KeepReplyHeaders(Attachments& into) {
     reply_headers_ = &into;
     return *this;
@@ -253,8 +291,16 @@ class CallOptions {
  private:
   friend class Reference;
 
+  struct Parent {
+    internal::CallContext context;
+    // These hold even once it has been answered.
+    Invocation::Clock::time_point deadline;
+    std::stop_token cancellation;
+  };
+
+  std::optional<Parent> parent_;
+  bool detached_ = false;
   std::optional<absl::Duration> timeout_;
-  Invocation::Clock::time_point not_after_ = Invocation::Clock::time_point::max();
   Attachments attachments_;
   std::stop_token cancellation_;
   std::optional<bool> compression_;

@@ -30,7 +30,7 @@ class ServiceHost {
     absl::Status status;
     std::string body = {};
     Attachments attachments = {};
-    bool never_ran = false;  // whether the call was turned away before its handler
+    bool never_ran = false;  // whether the call was rejected before its handler
   };
 
   virtual ~ServiceHost() = default;
@@ -58,7 +58,7 @@ class Service : public Invoker {
   virtual absl::StatusOr<std::shared_ptr<Executor>> Start(std::shared_ptr<Executor> pool) = 0;
 };
 
-// Keeps one service exported. Destroying it turns new calls away and lets running ones finish.
+// Keeps one service exported. Destroying it rejects new calls and lets running ones finish.
 class Exporter {
  public:
   virtual ~Exporter() = default;

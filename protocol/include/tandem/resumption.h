@@ -5,20 +5,36 @@
 #include <coroutine>
 #include <exception>
 #include <memory>
+#include <stop_token>
 #include <type_traits>
 #include <utility>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/functional/function_ref.h"
+#include "tandem/call.h"
 
 namespace tandem::internal {
 
 class Affinity;
 
-// Null unless this thread is running a coroutine handler, or a coroutine inside Wait().
-std::shared_ptr<Affinity> CurrentAffinity();
-// Resumes `coroutine` at once if this thread is in the right place, and otherwise sends it there.
-void ResumeWith(const std::shared_ptr<Affinity>& affinity, std::coroutine_handle<> coroutine);
+// A suspended coroutine, with where it belongs and the call that it works for.
+struct Continuation {
+  // For a coroutine that is suspending on this thread.
+  static Continuation Of(std::coroutine_handle<> coroutine);
+
+  // At once if this thread is a right place. Otherwise it sends the coroutine to one.
+  void Resume() &&;
+
+  // Fires if the coroutine is a branch of a race and loses it.
+  std::stop_token RaceLost() const;
+
+  std::coroutine_handle<> coroutine;
+  std::shared_ptr<Affinity> affinity;  // null outside a coroutine handler and Wait()
+  CallContext context;
+};
+
+// Runs `start` with the attachments of the present call, but not its deadline or its cancellation.
+void RunDetached(absl::FunctionRef<void()> start);
 
 // Runs `start`, and then the coroutines that it has started, until one calls its argument.
 using Finished = absl::AnyInvocable<void()>;
@@ -35,15 +51,14 @@ struct Relay {
     void return_void() noexcept {}
     [[noreturn]] void unhandled_exception() noexcept { std::terminate(); }
 
-    std::shared_ptr<Affinity> affinity;
-    std::coroutine_handle<> waiter;
+    Continuation waiter;
   };
 
   // The waiter destroys the relay, so that has suspended by now.
   struct Forward : std::suspend_always {
     void await_suspend(std::coroutine_handle<promise_type> self) noexcept {
-      const std::shared_ptr<Affinity> affinity = std::move(self.promise().affinity);
-      ResumeWith(affinity, self.promise().waiter);
+      Continuation waiter = std::move(self.promise().waiter);
+      std::move(waiter).Resume();
     }
   };
 
@@ -63,32 +78,39 @@ decltype(auto) AwaiterOf(Awaitable&& awaitable) {
   }
 }
 
-// Awaits anything, and keeps the waiter's affinity whichever thread ends the wait.
+// What ends a wait early, by cancelling the call that it is for. An awaiter may give one with
+// TandemCanceller(). The wait may end, and destroy it, while it runs.
+using Canceller = absl::AnyInvocable<void()>;
+
+// Awaits anything, and keeps the waiter's affinity and context whichever thread ends the wait.
 template <class Awaitable>
-class KeepAffinity {
+class KeepContext {
  public:
-  explicit KeepAffinity(Awaitable&& awaitable)
+  explicit KeepContext(Awaitable&& awaitable)
       : inner_(internal::AwaiterOf(std::forward<Awaitable>(awaitable))) {}
-  KeepAffinity(const KeepAffinity&) = delete;
-  KeepAffinity& operator=(const KeepAffinity&) = delete;
-  ~KeepAffinity() {
+  KeepContext(const KeepContext&) = delete;
+  KeepContext& operator=(const KeepContext&) = delete;
+  ~KeepContext() {
     if (relay_) relay_.destroy();
   }
 
   bool await_ready() { return inner_.await_ready(); }
   auto await_suspend(std::coroutine_handle<> waiter) {
-    if (std::shared_ptr<Affinity> affinity = CurrentAffinity()) {
-      relay_ = Relay::Make().handle;
-      relay_.promise().affinity = std::move(affinity);
-      relay_.promise().waiter = std::exchange(waiter, relay_);
+    relay_ = Relay::Make().handle;
+    relay_.promise().waiter = Continuation::Of(waiter);
+    if constexpr (requires { inner_.TandemCanceller(); }) {
+      if (std::stop_token lost = relay_.promise().waiter.RaceLost(); lost.stop_possible()) {
+        on_lost_ = std::make_unique<std::stop_callback<Canceller>>(lost, inner_.TandemCanceller());
+      }
     }
-    return inner_.await_suspend(waiter);
+    return inner_.await_suspend(std::coroutine_handle<>(relay_));
   }
   decltype(auto) await_resume() { return inner_.await_resume(); }
 
  private:
   decltype(internal::AwaiterOf(std::declval<Awaitable>())) inner_;
   std::coroutine_handle<Relay::promise_type> relay_;
+  std::unique_ptr<std::stop_callback<Canceller>> on_lost_;
 };
 
 }  // namespace tandem::internal

@@ -94,6 +94,34 @@ TEST_CASE_METHOD(Server, "Java maps our codes onto Dubbo's, and retries none") {
   CHECK(java.Call(OrderOf("unwritten", {Note()})).code() == 12);
 }
 
+TEST_CASE_METHOD(Server, "Java's attachments pass through our handler to a Java provider") {
+  class Hop final : public interop::triple::RelayCoProvider {
+   public:
+    explicit Hop(RelayConsumer next) : next_(std::move(next)) {}
+
+    Coroutine<absl::Status> Say(ServerCall& /*call*/, const Note& request, Note& reply) override {
+      reply = (co_await next_.Say(kAwait, request)).value();
+      co_return absl::OkStatus();
+    }
+
+   private:
+    const RelayConsumer next_;
+  };
+  const auto hop = std::make_shared<Hop>(Must(app.Refer<RelayConsumer>(SharedPort().Url())));
+  const int port = Must(app.Export(hop, "tri://127.0.0.1:0")).url().port();
+  Order order = Say();
+  order.mutable_attachments()->insert({{"tenantId", "acme"},
+                                       {"TX_XID", "10.0.0.1:8091:7"},
+                                       {"accessToken", "s"},
+                                       {"city", "Köln"}});
+  const Note seen = ReplyOf(JavaReference("Relay", std::to_string(port)).Call(order));
+  CHECK(ValueOf(seen.attachments(), "tenantId") == "acme");
+  CHECK(ValueOf(seen.attachments(), "TX_XID") == "10.0.0.1:8091:7");
+  CHECK(ValueOf(seen.attachments(), "accessToken") == "(absent)");
+  CHECK(ValueOf(seen.attachments(), "city") == "(absent)");  // It is not ASCII.
+  CHECK(seen.caller() == "cpp-provider");
+}
+
 TEST_CASE_METHOD(Server, "attachments go from Java and back in their own letter case") {
   const std::string port = Export();
   Frames frames(JavaConsumer(), port);

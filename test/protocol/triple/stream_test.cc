@@ -555,10 +555,9 @@ TEST_CASE("a stream to a port where nobody listens fails without having run") {
   CHECK(never_ran->count == 3);
 }
 
-TEST_CASE("on the other protocols a stream says to use tri://, and unary rpcs work") {
+TEST_CASE("on dubbo:// a stream says to use tri://, and unary rpcs work") {
   Application app(Quiet());
-  const Exported exported =
-      Must(app.Export(NewBlockingFlow(), GENERATE("dubbo://127.0.0.1:0", "inproc://here")));
+  const Exported exported = Must(app.Export(NewBlockingFlow(), "dubbo://127.0.0.1:0"));
   const auto flow = Must(app.Refer<FlowConsumer>(At(exported, kPatient)));
   const auto chat = flow.Chat();
   CHECK_FALSE(chat.Write(Note()));
