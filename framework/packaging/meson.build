@@ -16,5 +16,8 @@ install_data('TandemConfig.cmake', install_dir: cmake_folder)
 configure_file(input: 'TandemConfigVersion.cmake.in', output: '@BASENAME@',
   configuration: {'VERSION': meson.project_version()}, install_dir: cmake_folder)
 
+# The guide starts from these.
+install_subdir('../../samples', install_dir: get_option('datadir') / 'tandem')
+
 meson.override_dependency('tandem', tandem_dep)
 meson.override_find_program('protoc-gen-tandem', protoc_gen_tandem)

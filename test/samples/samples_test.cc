@@ -132,6 +132,18 @@ TEST_CASE("the mailbox's counter loses no addition between OnStart and OnStop") 
   CHECK(provider.Stop() == "counter opened\ncounter closed at 1000\n");
 }
 
+TEST_CASE("the ranker passes its unit test, and starts though its sources are down") {
+  OutputOf({RANKER_TEST});
+  int lines = 0;
+  for (const char* file : {"ranker.proto", "ranker.h", "main.cc", "ranker_test.cc"}) {
+    lines += LinesOfCode(std::string(SAMPLES_SOURCE "/ranker/") + file);
+  }
+  CHECK(lines < 120);
+  const std::string source = "inproc://nobody?check=false";
+  Served ranker({RANKER, "dubbo://127.0.0.1:0", source, source, source});
+  CHECK(ranker.Stop().empty());
+}
+
 TEST_CASE("each kind of stream works between either form of provider and of consumer") {
   Served provider({STREAMS_PROVIDER, "tri://127.0.0.1:0", GENERATE("blocking", "coroutines")});
   for (const char* form : {"blocking", "coroutines"}) {

@@ -75,6 +75,8 @@ sample_programs = {
   'JAVA_ORDERS_PROVIDER': java_orders_provider,
   'JAVA_ORDERS_CONSUMER': java_orders_consumer,
   'RELAY': relay,
+  'RANKER': ranker,
+  'RANKER_TEST': ranker_test,
   'EXTENSIONS': extensions_sample,
 }
 sample_paths = ['-DSAMPLES_SOURCE="@0@"'.format(meson.project_source_root() / 'samples')]
