@@ -83,6 +83,7 @@ SINGLE_ROWS = [*(name for cases in surveys.SURVEYS.values() for name in cases), 
 SMOKE_ROWS = {
     "sizes": ["size-dubbo-8000k", "size-tri-8000k"],
     "polling": ["rate-1000", "cpu-bound-8", "one-core"],
+    "batching": ["batch-32-of-32"],
     "instructions": ["instructions-deployed"],
 }
 SMOKE_COUNTS = ["async-256", "h2load"]

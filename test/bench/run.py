@@ -48,7 +48,7 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--parameters", default="", metavar="KEY=VALUE&...",
                         help="URL parameters for both sides of Tandem, in place of its defaults")
     parser.add_argument("--rounds", type=int,
-                        help="default: 5, and 3 for ways, sizes, polling and pools")
+                        help="default: 5, and 3 for ways, sizes, polling, batching and pools")
     parser.add_argument("--seconds", type=float, default=1.0,
                         help="measured in each run; default: %(default)s")
     parser.add_argument("--warm-up", type=float, default=0.25, metavar="SECONDS",

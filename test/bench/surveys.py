@@ -108,7 +108,21 @@ POLLING = {
     **beside_bare("one-core", replace(LONE, one_core=True), "blocking"),
 }
 
-SURVEYS = {"deployed": DEPLOYED_CASES, "ways": WAYS, "sizes": SIZES, "polling": POLLING}
+
+def batch_of(size: int, in_flight: int, scheme: str = "dubbo") -> Case:
+    # The queue has room for the calls that a closed loop keeps waiting.
+    provider: dict[str, object] = {"threads": 1, "queues": in_flight, "batch.size": size}
+    return Case(Load("async", in_flight, scheme=scheme, provider=provider), "", tandem("batching"))
+
+
+BATCHING = {
+    **{f"batch-{size}-of-{in_flight}": batch_of(size, in_flight) for size, in_flight in
+       [(32, 1), (8, 16), (32, 20), (32, 32), (32, 50), (32, 256), (128, 128), (128, 512)]},
+    "batch-32-of-64-tri": batch_of(32, 64, "tri"),
+}
+
+SURVEYS = {"deployed": DEPLOYED_CASES, "ways": WAYS, "sizes": SIZES, "polling": POLLING,
+           "batching": BATCHING}
 
 
 def measure(referee: Referee, survey: str, names: list[str], rounds: int) -> dict[str, Finding]:

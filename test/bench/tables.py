@@ -112,6 +112,19 @@ def print_polling(findings: Findings) -> None:
           times(each.over_base.get("cpu_us"))] for name, each in findings.items()))
 
 
+def print_batching(findings: Findings) -> None:
+    def against_ideal(each: Contender) -> list[str]:
+        size = min(int(str(each.load.provider["batch.size"])), each.load.in_flight)
+        ideal = size / (5e-3 + 50e-6 * size)
+        return [f"{ideal:,.0f}", f"{each.medians['calls_per_second'] / ideal:.1%}"]
+
+    print_table(
+        "Batching on one thread, at 5 ms a batch and 50 us a call. A row is named for batch.size "
+        "and the calls in flight.", ["row"], [*headings(TIMES), "ideal", "of the ideal"],
+        ([name, *cells(each.contender, TIMES), *against_ideal(each.contender)]
+         for name, each in findings.items()))
+
+
 def print_instructions(results: Results) -> None:
     print_table(
         "Instructions for each call under callgrind, with 256 in flight", ["row", "profiles"],
@@ -222,6 +235,7 @@ def print_results(results: Results) -> None:
     print_variants("Ways to call", results.surveyed["ways"])
     print_sizes(results.surveyed["sizes"])
     print_polling(results.surveyed["polling"])
+    print_batching(results.surveyed["batching"])
     print_instructions(results)
     print_comparisons("A ranking of 200 items unless it says otherwise, 16 in flight",
                       results.rank, "server_cpu_us")

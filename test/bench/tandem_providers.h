@@ -46,6 +46,16 @@ class CoroutineEcho final : public ::bench::EchoCoProvider {
   }
 };
 
+// Waits as for an accelerator: 5 ms for a batch, and 50 microseconds for each call in it.
+class BatchingEcho final : public ::bench::EchoBatchingProvider {
+ public:
+  absl::Status Call(Batch<::bench::Payload, ::bench::Payload> batch) override {
+    std::this_thread::sleep_for(std::chrono::microseconds(5000 + (50 * batch.size())));
+    for (const auto& item : batch) item.reply.set_data(item.request.data());
+    return absl::OkStatus();
+  }
+};
+
 // Spins, or sleeps as the request says. It spins by the thread's own clock, so a handler that loses
 // its core takes longer.
 class ModelledEcho final : public ::bench::EchoProvider {

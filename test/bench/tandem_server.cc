@@ -1,5 +1,5 @@
 // The server on Tandem, with the defaults unless --parameters says otherwise. Forms: blocking, and
-// for an echo also deferred and coroutine.
+// for an echo also deferred, coroutine and batching.
 
 #include <unistd.h>
 
@@ -15,7 +15,7 @@
 #include "test/bench/tandem_flags.h"
 #include "test/bench/tandem_providers.h"
 
-ABSL_FLAG(std::string, form, "blocking", "blocking, deferred or coroutine");
+ABSL_FLAG(std::string, form, "blocking", "blocking, deferred, coroutine or batching");
 ABSL_FLAG(int, spin_us, 0, "How much CPU time the blocking echo uses before it replies");
 ABSL_FLAG(int, sleep_one_in, 0, "If set, one call in so many sleeps in place of that");
 ABSL_FLAG(double, slow_from, 0,
@@ -40,6 +40,7 @@ std::shared_ptr<Provider> MakeProvider() {
   }
   if (work == "echo" && form == "deferred") return std::make_shared<DeferredEcho>();
   if (work == "echo" && form == "coroutine") return std::make_shared<CoroutineEcho>();
+  if (work == "echo" && form == "batching") return std::make_shared<BatchingEcho>();
   if (form != "blocking") Quit("--work=" + work + " has no --form=" + form + "; see --helpfull");
   if (work == "echo") return std::make_shared<BlockingEcho>();
   if (work == "stream") return std::make_shared<StreamEcho>();
