@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# A user can build and run the greeter outside the checkout, with the files that docs/reference/install.md shows.
+# A user can build and run the greeter outside the checkout, with the files that
+# docs/reference/install.md shows.
 #
 #   install_test.sh shared BUILD_FOLDER   installs a finished build in a prefix that it never knew
 #   install_test.sh static BUILD_FOLDER   the same, for a static library with every feature
