@@ -109,9 +109,9 @@ class Reference::Call final : public RoutedCall {
     admitted.ok() ? Start(now, /*caller_waits=*/false) : End(std::move(admitted));
   }
 
-  void SetReceiver(std::unique_ptr<internal::Stub::Receiver> receiver, const CallOptions& options) {
+  void SetReceiver(std::unique_ptr<internal::Stub::Receiver> receiver) {
     receiver_ = std::move(receiver);
-    own_attachments_ = options.attachments_;
+    traced_ = attachments();  // before a cluster or a filter can change them
   }
 
   // The reply goes straight to where the coroutine that awaits it will go on.
@@ -152,7 +152,8 @@ class Reference::Call final : public RoutedCall {
     if (reference_->spec() == nullptr) return {};
     internal::CallContext context =
         options.parent_ ? options.parent_->context : internal::CallContext::Current();
-    InheritAttachments(context.attachments, attachments());
+    InheritTrace(context.traced, attachments());
+    if (!context.attachments.empty()) InheritAttachments(context.attachments, attachments());
     inherited_attachments_ = std::move(context.attachments);
     if (options.detached_) return {};
     scope_ = std::move(context.scope);
@@ -229,8 +230,7 @@ class Reference::Call final : public RoutedCall {
   static void Deliver(Ptr call, absl::Status status) {
     call->Conclude(status);
     const internal::ContextScope scope(internal::CallContext{
-        AttachmentsForCallback(call->inherited_attachments_, call->own_attachments_),
-        std::move(call->scope_)});
+        call->inherited_attachments_, std::move(call->scope_), std::move(call->traced_)});
     RunGuarded(*call->context().tools().log, call->method(),
                [&] { call->receiver_->Complete(std::move(status)); });
     call->receiver_.reset();
@@ -256,7 +256,7 @@ class Reference::Call final : public RoutedCall {
 
   // Of one that does not.
   std::unique_ptr<internal::Stub::Receiver> receiver_;
-  Attachments own_attachments_;
+  Attachments traced_;
   std::shared_ptr<void> postponed_;  // what the keep_ pointers point into, if not the caller's
   bool follows_coroutine_ = false;
   std::unique_ptr<std::stop_callback<std::function<void()>>> on_cancel_;
@@ -313,7 +313,7 @@ void Reference::Start(int method, const Message& request, const CallOptions& opt
   Call& call = *new Call(shared_from_this(), method, request, receiver->reply(),
                          Inbox::Current() != nullptr ? Inbox::Current()->Pin() : nullptr);
   Deadline now = call.Begin(options, /*blocks=*/false, awaited);
-  call.SetReceiver(std::move(receiver), options);
+  call.SetReceiver(std::move(receiver));
   if (awaited != nullptr) call.FollowCoroutine(*awaited);
   if (stream != nullptr) call.RunThrough(stream);
   absl::Status admitted = Inbox::CheckNotStopping();

@@ -39,7 +39,7 @@ class RaceState {
   void Start(size_t index, Coroutine<bool> body, Join& join) {
     Branch& branch = branches_[index];
     const auto scope = std::make_shared<CancelScope>(outer_.scope, branch.source);
-    const ContextScope inside(CallContext{outer_.attachments, scope});
+    const ContextScope inside(CallContext{outer_.attachments, scope, outer_.traced});
     join.Start(branch.coroutine.emplace(Run(index, std::move(body), scope)));
   }
 

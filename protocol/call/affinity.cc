@@ -203,7 +203,9 @@ std::stop_token Continuation::RaceLost() const {
 }
 
 void RunDetached(absl::FunctionRef<void()> start) {
-  const ContextScope scope(CallContext{.attachments = CallContext::Current().attachments});
+  CallContext context = CallContext::Current();
+  context.scope.reset();
+  const ContextScope scope(std::move(context));
   start();
 }
 

@@ -70,6 +70,18 @@ class ContextScope {
   ContextScope& operator=(const ContextScope&) = delete;
   ~ContextScope() { current = outer_; }
 
+  // The same for an empty context.
+  class None {
+   public:
+    None() = default;
+    None(const None&) = delete;
+    None& operator=(const None&) = delete;
+    ~None() { current = outer_; }
+
+   private:
+    ContextScope* const outer_ = std::exchange(current, nullptr);
+  };
+
  private:
   friend CallContext;
 

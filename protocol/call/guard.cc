@@ -49,7 +49,7 @@ absl::Status internal::CurrentExceptionStatus() {
 void Completion::operator()(absl::Status status) noexcept {
   if (!function_) return;
   // A handler may be ending another's call, or its own after that has been cancelled.
-  const internal::ContextScope outside(internal::CallContext{});
+  const internal::ContextScope::None outside;
   if (!may_throw_) return std::exchange(function_, nullptr)(std::move(status));
   Catch([&] { std::exchange(function_, nullptr)(std::move(status)); }, [](const absl::Status&) {});
 }

@@ -80,19 +80,10 @@ void InheritAttachments(const Attachments& inherited, Attachments& own) {
   }
 }
 
-Attachments AttachmentsForCallback(Attachments inherited, const Attachments& own) {
-  if (own.empty()) return inherited;
-  if (std::ranges::all_of(inherited, IsTraceEntry) && std::ranges::all_of(own, IsTraceEntry)) {
-    Attachments trace = own;
-    InheritAttachments(inherited, trace);
-    return trace;
+void InheritTrace(const Attachments& inherited, Attachments& own) {
+  for (const Attachments::Entry& entry : inherited) {
+    if (IsTraceEntry(entry) && !own.Get(entry.first)) own.Set(entry.first, entry.second);
   }
-  for (const Attachments::Entry& entry : own) {
-    if (!IsTraceEntry(entry)) continue;
-    inherited.Erase(entry.first);
-    inherited.Set(entry.first, entry.second);
-  }
-  return inherited;
 }
 
 }  // namespace tandem

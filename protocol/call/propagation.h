@@ -12,8 +12,7 @@ Attachments PropagatedAttachments(const Attachments& received);
 // Adds each of `inherited` that `own` lacks.
 void InheritAttachments(const Attachments& inherited, Attachments& own);
 
-// What the callback of a call passes on: what the call inherited, and W3C's trace context and
-// baggage if it had its `own`.
-Attachments AttachmentsForCallback(Attachments inherited, const Attachments& own);
+// The same, of W3C's trace context and baggage alone.
+void InheritTrace(const Attachments& inherited, Attachments& own);
 
 }  // namespace tandem

@@ -40,6 +40,8 @@ struct CallContext {
 
   Attachments attachments = {};
   std::shared_ptr<CancelScope> scope = nullptr;  // the deadline and the cancellation, if any
+  // In a callback, those of its own call. Only their trace passes on, and it comes first.
+  Attachments traced = {};
 };
 
 }  // namespace internal
