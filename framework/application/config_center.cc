@@ -26,7 +26,7 @@ absl::Status ConfigCenter::Start(Sessions& sessions, Logger& log) {
   const absl::StatusOr<std::shared_ptr<RegistrySession>> session = sessions.Open(centers);
   if (!session.ok() && !named_) return absl::OkStatus();
   const auto failure = [](const absl::Status& why, std::string_view advice = {}) {
-    return absl::Status(why.code(), Cat("the configuration centre: ", why.message(), advice));
+    return absl::Status(why.code(), Cat("the configuration center: ", why.message(), advice));
   };
   if (!session.ok()) return failure(session.status());
 

@@ -13,11 +13,11 @@
 
 namespace tandem {
 
-// Follows an application's settings in its configuration centre, or else in its registries.
+// Follows an application's settings in its configuration center, or else in its registries.
 // Owner: the application, which closes its sessions first. Threads: any, but Start() first.
 class ConfigCenter {
  public:
-  // Waits for the first values. It fails only if a centre that was named for this cannot be read,
+  // Waits for the first values. It fails only if a center that was named for this cannot be read,
   // and has no `check=false`.
   absl::Status Start(Sessions& sessions, Logger& log);
   // `on_change` must not block. It runs for each change since Start(), perhaps inside this call.
@@ -35,7 +35,7 @@ class ConfigCenter {
 
   void OnText(size_t index, const std::optional<std::string>& text);
 
-  bool named_ = false;  // as a configuration centre, and not just a registry
+  bool named_ = false;  // as a configuration center, and not just a registry
   std::vector<RegistrySession::Lease> leases_;
 
   mutable std::mutex mu_;  // guards the rest

@@ -96,7 +96,7 @@ absl::Status Runtime::StartAdminPort() {
   return absl::OkStatus();
 }
 
-// The centre may name the registries, and anything else but the application.
+// The center may name the registries, and anything else but the application.
 absl::Status Runtime::ReadConfigCenter() {
   sessions_.SetOwn(setup_.registries());
   TANDEM_RETURN_IF_ERROR(config_center_.Start(sessions_, *log_));

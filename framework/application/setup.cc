@@ -62,7 +62,7 @@ void Setup::Load(std::span<const Config::Document> center) {
 
   config = *std::move(loaded);
   Settings values = config.ForApplication(own);
-  // The name has chosen what to read from the centre, and the log has it already.
+  // The name has chosen what to read from the center, and the log has it already.
   if (!center.empty()) values["name"] = settings["name"];
   settings = values;
   status = CheckProtection(settings);

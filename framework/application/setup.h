@@ -14,7 +14,7 @@ namespace tandem {
 struct Setup {
   static Setup Read(ApplicationOptions given);
 
-  // Reads the configuration again, with what its centre has.
+  // Reads the configuration again, with what its center has.
   void Load(std::span<const Config::Document> center);
   Registries registries() const;
 

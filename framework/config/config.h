@@ -25,11 +25,11 @@ using Settings = std::map<std::string, Setting, std::less<>>;
 
 bool IsLoopback(std::string_view host);
 
-// What the configuration file, the configuration centre and the environment say, checked. A value
+// What the configuration file, the configuration center and the environment say, checked. A value
 // type.
 class Config {
  public:
-  // An entry of the configuration centre.
+  // An entry of the configuration center.
   struct Document {
     std::string name;  // for messages; the text is YAML if it ends in .yaml or .yml
     std::string text;

@@ -163,7 +163,7 @@ void Apply(const Bindings& bindings, const Role& role, Settings& own) {
   own[role.key] = {absl::StrJoin(urls, "|"), absl::StrJoin(origins, ", ")};
 }
 
-// An application has one configuration centre and one metadata report.
+// An application has one configuration center and one metadata report.
 void KeepFirst(const Role& role, Bindings& bindings, std::vector<std::string>& warnings) {
   const std::vector<const Binding*> addresses = Addresses(bindings, role);
   const bool none = addresses.empty();

@@ -1,6 +1,6 @@
 #pragma once
 
-// The URLs of the registries, the configuration centre and the metadata report.
+// The URLs of the registries, the configuration center and the metadata report.
 
 #include <string>
 #include <vector>

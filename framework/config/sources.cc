@@ -199,7 +199,7 @@ absl::StatusOr<Entries> KeepHarmless(const Entries& entries, std::vector<std::st
   return kept;
 }
 
-// The centre's documents come after the file's, so that a key replaces the same key, while a
+// The center's documents come after the file's, so that a key replaces the same key, while a
 // service's own setting still beats a default for all.
 absl::StatusOr<Entries> ReadEntries(const std::string& path,
                                     std::span<const Config::Document> center,
@@ -220,7 +220,7 @@ absl::StatusOr<Entries> ReadEntries(const std::string& path,
     }
     std::erase_if(more, [&](const Entry& entry) {
       if (!Fold(entry.key).starts_with("dubboconfigcenter")) return false;
-      Warn(entry, "has no effect in the configuration centre itself", warnings);
+      Warn(entry, "has no effect in the configuration center itself", warnings);
       return true;
     });
     Append(std::move(more), entries);

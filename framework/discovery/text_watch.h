@@ -11,7 +11,7 @@
 
 namespace tandem::discovery {
 
-// Follows what a listener gets as one text: an entry of the configuration centre, or the rules of
+// Follows what a listener gets as one text: an entry of the configuration center, or the rules of
 // an interface that are URLs. There is none if the store does not play the role.
 // Owner: the Reconciler. Threads: the session's.
 class TextWatch {

@@ -99,7 +99,7 @@ class CompositeSession final : public RegistrySession {
                       });
   }
 
-  // The configuration centres come last, since a list may lead to more rules.
+  // The configuration centers come last, since a list may lead to more rules.
   absl::Status Sync() override {
     absl::Status outcome;
     SessionList unavailable;

@@ -10,7 +10,7 @@
 
 namespace tandem {
 
-// An application's own registries and configuration centre, and which of them an export or a
+// An application's own registries and configuration center, and which of them an export or a
 // consumer uses. A value type.
 class Registries {
  public:

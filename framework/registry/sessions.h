@@ -34,7 +34,7 @@ class Sessions {
   // Whether a consumer's URL names a registry rather than a provider.
   bool IsRegistry(const Url& url) const;
 
-  // One session for all of `registries`, with the rules of their configuration centres.
+  // One session for all of `registries`, with the rules of their configuration centers.
   absl::StatusOr<std::shared_ptr<RegistrySession>> Open(const std::vector<Url>& registries);
   // Whether each address is connected.
   std::map<std::string, bool> States();

@@ -171,7 +171,7 @@ struct StoreContext {
       refer;
 };
 
-// The extension point behind the scheme of a registry, a metadata report or a configuration centre.
+// The extension point behind the scheme of a registry, a metadata report or a configuration center.
 // A Registry of the same name comes first. Threads: any.
 class StoreFactory {
  public:

@@ -58,7 +58,7 @@ class RegistrySession {
     return nullptr;
   }
 
-  // Follows an entry of the configuration centre, such as "dubbo.properties" in the group "dubbo".
+  // Follows an entry of the configuration center, such as "dubbo.properties" in the group "dubbo".
   virtual Lease WatchConfig(std::string_view /*group*/, std::string_view /*key*/,
                             const TextListener& /*listener*/) {
     return nullptr;

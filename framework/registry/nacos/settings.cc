@@ -78,7 +78,7 @@ absl::StatusOr<NacosSettings> NacosSettings::Read(const Url& url) {
 
   settings.naming_namespace = TextOr(reader, "namespace", "public");
   settings.metadata_namespace = reader.Text("namespace");
-  // "dubbo" is what Java's configuration centres have unless they are given a namespace.
+  // "dubbo" is what Java's configuration centers have unless they are given a namespace.
   if (settings.metadata_namespace != "dubbo") {
     settings.config_namespace = settings.metadata_namespace;
   }

@@ -397,7 +397,7 @@ TEST_CASE_METHOD(Files, "a registry's group and type mean what they do in Java")
   }
 }
 
-TEST_CASE_METHOD(Files, "the configuration centre and the metadata report get a URL each") {
+TEST_CASE_METHOD(Files, "the configuration center and the metadata report get a URL each") {
   const Config config = Yaml(R"(
 dubbo:
   config-center: {address: 'a:1,b:2', username: me, password: p, config-file: f, check: no}
@@ -428,7 +428,7 @@ dubbo.metadata-report: {address: 'n://d', username: me, password: hunter2}
         "registry=n://a?accessKey=***|n://me:***@b");
 }
 
-TEST_CASE_METHOD(Files, "the configuration centre lies between the file and the environment") {
+TEST_CASE_METHOD(Files, "the configuration center lies between the file and the environment") {
   center = {{"dubbo/dubbo.properties",
              "dubbo.provider.threads=2\ndubbo.provider.queues=2\ndubbo.provider.alive=2\n"
              "dubbo.provider.weight=2\nsize=6\ndubbo.config-center.address=z://other"},
@@ -592,7 +592,7 @@ TEST_CASE_METHOD(Files, "a wrong key or value names the line and what is allowed
            {"dubbo.protocl.threads=1", "did you mean \"protocol\"?"},
            {"dubbo.service.a.B.say.timout=1", "did you mean \"timeout\"?"},
            {"dubbo.protocol.prot=1", "did you mean \"port\"?"},
-           {"dubbo.config-centre.address=z://a", "did you mean \"config-center\"?"},
+           {"dubbo.config-center.address=z://a", "did you mean \"config-center\"?"},
            {"dubbo.provider.auht=true", "did you mean \"auth\"?"},
            {"dubbo.registry=zookeeper://zk", "takes keys, not a value"},
            {"dubbo.token=t", "would protect nothing"},

@@ -67,7 +67,7 @@ TEST_CASE("settings in the registry lie over the file, and resize a pool while i
   CHECK(Eventually([&] { return shop.threads() == "3"; }));
 }
 
-TEST_CASE("only a named configuration centre may choose files, ports, filters and credentials") {
+TEST_CASE("only a named configuration center may choose files, ports, filters and credentials") {
   const ZooKeeperClient zk(SharedServer());
   const std::string entry = "/wary/config/dubbo/dubbo.properties";
   const std::string address = Cat("=", SharedServer().url(), "?namespace=wary&timeout=60000");
@@ -92,7 +92,7 @@ TEST_CASE("only a named configuration centre may choose files, ports, filters an
   }
 }
 
-TEST_CASE("a configuration centre may name the registry, and is cached for its own outage") {
+TEST_CASE("a configuration center may name the registry, and is cached for its own outage") {
   const ZooKeeperClient zk(SharedServer());
   zk.Set("/center/config/dubbo/dubbo.properties",
          Cat("dubbo.protocol.threads=5\ndubbo.registry.address=", SharedServer().url(),
@@ -117,11 +117,11 @@ TEST_CASE("a configuration centre may name the registry, and is cached for its o
   CHECK(shop.threads() == "5");
 }
 
-TEST_CASE("a configuration centre that cannot be read stops the start, unless it is optional") {
+TEST_CASE("a configuration center that cannot be read stops the start, unless it is optional") {
   const RawListener nobody(/*listening=*/false);
   const std::string address = Cat("=zookeeper://127.0.0.1:", nobody.port(), "?timeout=50");
   CHECK_THAT(MessageOf(Shop("dubbo.config-center.address" + address)->started()),
-             Has("configuration centre") && Has("check=false"));
+             Has("configuration center") && Has("check=false"));
   CHECK_OK(Shop(Cat("dubbo.config-center.address", address, "&check=false"))->started());
   CHECK_OK(Shop("dubbo.registry.address" + address)->started());
   CHECK_THAT(MessageOf(Shop("dubbo.config-center.address=apollo://127.0.0.1")->started()),
