@@ -185,7 +185,7 @@ class Load : public std::enable_shared_from_this<Load> {
   void Begin(Deadline since) {
     target_.reference()->Start(target_.method().index(), request_, options_,
                                std::make_unique<Receiver>(shared_from_this(), since),
-                               /*awaited=*/false);
+                               /*awaited=*/nullptr);
   }
 
   void End(Deadline since, const absl::Status& status) {

@@ -83,8 +83,8 @@ class PoolSet final : public Change {
                      "Change a running pool's size, queue or type",
                      kPoolFooter,
                      {{"pool", "Its name, such as provider:20880", &pool_, "NAME", true},
-                      {"settings", "Of threads, corethreads, queues, alive and threadpool",
-                       &settings_, "KEY=VALUE", true}}});
+                      {"settings", "Such as threads, queues, threadpool and batch.size", &settings_,
+                       "KEY=VALUE", true}}});
   }
 
   absl::StatusOr<ExitCode> Run() override {

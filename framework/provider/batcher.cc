@@ -10,6 +10,8 @@
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 #include "spi/pool/early_replies.h"
+#include "spi/pool/inbox.h"
+#include "spi/pool/managed_executor.h"
 #include "spi/pool/task.h"
 #include "spi/timer/process_wide.h"
 #include "spi/url/parameter_reader.h"
@@ -25,6 +27,15 @@ absl::Status CheckWanted(const ServerCall& call, Deadline now) {
   if (now < call.deadline()) return absl::OkStatus();
   return absl::DeadlineExceededError(
       Cat(call.method().full_name(), " was not run: its deadline passed before its batch began"));
+}
+
+Batcher::Settings WithLiveChanges(Batcher::Settings settings, const Executor& executor) {
+  const auto* const inbox = dynamic_cast<const Inbox*>(&executor);
+  const auto* const pool =
+      dynamic_cast<const ManagedExecutor*>(inbox != nullptr ? &inbox->pool() : &executor);
+  if (pool == nullptr) return settings;
+  const auto [size, delay] = pool->batch_override();
+  return {size.value_or(settings.size), delay ? absl::ToChronoNanoseconds(*delay) : settings.delay};
 }
 
 }  // namespace
@@ -58,7 +69,9 @@ absl::StatusOr<Batcher::Settings> Batcher::Settings::Read(
 
 void Batcher::Add(ServerCall& call, Completion done, std::shared_ptr<Executor> pool) {
   call.OnDeferred();
+  const Settings settings = WithLiveChanges(configured_, *pool);
   Lock lock(mu_);
+  settings_ = settings;
   if (call.placement().arrival < last_end_) ++expected_;
   latest_start_ = std::min(latest_start_, LatestStart(call, Clock::now()));
   waiting_.push_back({&call, std::move(done), std::move(pool)});

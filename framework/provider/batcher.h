@@ -41,7 +41,8 @@ class Batcher : public std::enable_shared_from_this<Batcher> {
   // Gives each call its outcome. It must not throw.
   using Handler = std::function<void(std::span<internal::BatchedCall>)>;
 
-  Batcher(Settings settings, Handler handler) : settings_(settings), handler_(std::move(handler)) {}
+  Batcher(Settings settings, Handler handler)
+      : configured_(settings), handler_(std::move(handler)) {}
 
   // `pool` is where the method runs.
   void Add(ServerCall& call, Completion done, std::shared_ptr<Executor> pool);
@@ -63,10 +64,11 @@ class Batcher : public std::enable_shared_from_this<Batcher> {
   void RunBatch(Lock& lock, absl::FunctionRef<void()> before_replies);
   void RunHandler(std::span<internal::BatchedCall> calls) const;
 
-  const Settings settings_;
+  const Settings configured_;
   const Handler handler_;
 
-  std::mutex mu_;  // guards the rest
+  std::mutex mu_;      // guards the rest
+  Settings settings_;  // with the live changes of its pool
   std::vector<Member> waiting_;
   Deadline latest_start_ = kNever;  // the earliest of theirs
   int running_ = 0;

@@ -53,7 +53,11 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
     }
     TANDEM_ASSIGN_OR_RETURN(const auto limits, Admission::Settings::Read(url, method));
     MethodName name = self->key_.NameOf(method, Side::kProvider);
-    if (pooled && pool != nullptr) name.pool = (own != nullptr ? own : pool)->name();
+    if (ManagedExecutor* const used = (own != nullptr ? own : pool).get();
+        pooled && used != nullptr) {
+      name.pool = used->name();
+      if (handlers.batches) used->NoteBatches();
+    }
     CallObserver observer = filtered != nullptr ? filtered->parts().observers[i] : CallObserver();
     observer.meter = (own_meters != nullptr ? *own_meters : transporter.meters()).For(name);
     self->routes_.push_back({&method, &self->codecs_[i], std::move(own), std::move(observer),

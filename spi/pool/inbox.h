@@ -30,6 +30,8 @@ class Inbox final : public Executor, public std::enable_shared_from_this<Inbox> 
 
   void Submit(std::span<Task> tasks) override;
 
+  const Executor& pool() const { return *pool_; }
+
   // The inbox whose task this thread is running, or null.
   static Inbox* Current();
 

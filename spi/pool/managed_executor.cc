@@ -11,6 +11,7 @@
 #include "spi/base/text.h"
 #include "spi/pool/pool_executor.h"
 #include "spi/pool/task.h"
+#include "spi/url/parameter_reader.h"
 
 namespace tandem {
 namespace {
@@ -134,6 +135,11 @@ std::shared_ptr<ManagedExecutor::Backend> ManagedExecutor::backend() const {
   return backend_;
 }
 
+ManagedExecutor::BatchOverride ManagedExecutor::batch_override() const {
+  const std::lock_guard lock(mu_);
+  return batch_override_;
+}
+
 void ManagedExecutor::Submit(std::span<Task> tasks) {
   std::unique_lock lock(mu_);
   const std::shared_ptr<Backend> backend = backend_;
@@ -194,7 +200,8 @@ absl::Status ManagedExecutor::Override(const Url::Parameters& changes,
     return Cat(changed != changes.end() ? changed->second : present, ".");
   };
   for (const auto& [key, value] : changes) {
-    if (!key.starts_with(prefix_of("threadpool", settings_.type)) &&
+    const bool of_batches = has_batches_ && (key == "batch.size" || key == "batch.delay");
+    if (!of_batches && !key.starts_with(prefix_of("threadpool", settings_.type)) &&
         !key.starts_with(prefix_of("limiter", settings_.limiter)) &&
         !(value.empty() && live.contains(key))) {
       TANDEM_RETURN_IF_ERROR(PoolSettings::CheckKey(key));
@@ -211,6 +218,11 @@ absl::Status ManagedExecutor::Change(Url base, Url::Parameters live,
   for (const auto& [key, value] : live) url.Set(key, value);
   if (live.contains("queues")) url.Erase(PoolSettings::kQueuesUnsetKey);
   TANDEM_ASSIGN_OR_RETURN(PoolSettings settings, PoolSettings::Read(url, {}));
+  ParameterReader reader(url);
+  BatchOverride batches;
+  if (live.contains("batch.size")) batches.size = reader.Int("batch.size");
+  if (live.contains("batch.delay")) batches.delay = reader.Millis("batch.delay");
+  TANDEM_RETURN_IF_ERROR(reader.status());
   if (settings.thread_name.empty()) settings.thread_name = thread_name_;
 
   std::shared_ptr<Backend> next;
@@ -239,6 +251,7 @@ absl::Status ManagedExecutor::Change(Url base, Url::Parameters live,
   std::unique_lock lock(mu_);
   settings_ = std::move(settings);
   live_ = std::move(live);
+  batch_override_ = batches;
   limiter_.swap(limiter);
   const std::shared_ptr<Backend> replaced =
       next != nullptr ? std::exchange(backend_, std::move(next)) : nullptr;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -35,6 +37,14 @@ class ManagedExecutor final : public Executor {
   // Keys that outrank those of Configure(). An empty value takes one back.
   absl::Status Override(const Url::Parameters& changes, const ExtensionRegistry& extensions);
 
+  // What Override() has said of the batches that run here, which it takes once there are any.
+  struct BatchOverride {
+    std::optional<size_t> size;
+    std::optional<absl::Duration> delay;
+  };
+  void NoteBatches() { has_batches_.store(true); }
+  BatchOverride batch_override() const;
+
   void Submit(std::span<Task> tasks) override;
 
   const std::string& name() const { return name_; }
@@ -58,6 +68,8 @@ class ManagedExecutor final : public Executor {
   const std::function<void()> on_close_;
   const std::shared_ptr<Counters> counters_;
 
+  std::atomic<bool> has_batches_{false};
+
   std::mutex changing_;  // lets one change run at a time, and guards `base_`
   Url base_;
 
@@ -66,6 +78,7 @@ class ManagedExecutor final : public Executor {
   std::shared_ptr<Limiter> limiter_;
   PoolSettings settings_;
   Url::Parameters live_;
+  BatchOverride batch_override_;
 };
 
 }  // namespace tandem

@@ -182,6 +182,30 @@ TEST_CASE("the size and the delay change at a refresh, and the calls that wait a
   CHECK(service.SizesAfter(1) == Sizes{1});
 }
 
+TEST_CASE("a live change of the pool sets the size, until it is taken back") {
+  const auto model = std::make_shared<Model>();
+  Application app(Quiet());
+  const std::string url =
+      GENERATE("inproc://m?threads=1&queues=100", "inproc://m?dispatcher=mailbox");
+  REQUIRE_OK(app.Export(model, url + "&batch.size=5&batch.delay=0"));
+  REQUIRE_OK(app.Export(std::make_shared<OtherProvider>(), "inproc://m"));
+  const auto echo = Must(app.Refer<EchoConsumer>("inproc://m"));
+  const std::string pool = "provider:inproc:m/org.tandem.test.Echo";
+  CHECK_THAT(MessageOf(app.SetPool(pool, "batch.size=0")), Has("batch.size"));
+  CHECK_THAT(MessageOf(app.SetPool("provider:inproc:m", "batch.size=2")), Has("no setting"));
+  const bool taken_back = GENERATE(false, true);
+  REQUIRE_OK(app.SetPool(pool, "batch.size=2"));
+  if (taken_back) REQUIRE_OK(app.SetPool(pool, "batch.size="));
+
+  ManualClock clock;
+  echo.Say(kAwait, MakeNote("hold"));
+  REQUIRE(model->barrier.AwaitArrivals(1));
+  for (int i = 0; i < 6; ++i) echo.Say(kAwait, {});
+  model->barrier.Open();
+  clock.Advance(absl::ZeroDuration());
+  CHECK(model->TakeSizes() == (taken_back ? Sizes{1, 5, 1} : Sizes{1, 2, 2, 2}));
+}
+
 TEST_CASE("under load on a wire, each call gets its own reply") {
   constexpr int kCalls = 2000;
   const std::string scheme = GENERATE("dubbo", "tri");
