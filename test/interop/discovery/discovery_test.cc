@@ -86,7 +86,10 @@ TEST_CASE_METHOD(Cluster, "Java reads our metadata from our ports, or from the r
                 group + (kind.storage == "remote" ? "&metadata-type=remote" : ""));
     REQUIRE_OK(ours.app.Online());
     CHECK(Instance(kind.name)["dubbo.metadata.storage-type"] == kind.storage);
-
+  }
+  // Only now, since Java's later references go by the mapping that it has cached for its first.
+  for (const Kind& kind : kinds) {
+    const std::string group = "group=" + kind.name;
     CHECK(consumer.Refer(kind.protocol, "Census", group + "&migration.step=FORCE_APPLICATION")
               .Visit() == kind.name + " on " + kind.protocol);
   }
