@@ -13,7 +13,6 @@ namespace tandem {
 namespace {
 
 using std::chrono::microseconds;
-using std::chrono::steady_clock;  // The CPU is spent even while a test has stopped the Clock.
 
 // One wait polls for at most kMostCpu of its own, within kLongest on the clock.
 constexpr microseconds kMostCpu(50);
@@ -46,7 +45,7 @@ bool IsAllowed() {
 
 bool BusyPoll::MayPoll() {
   if (credit_ > Clock::duration::zero()) return true;
-  const Deadline now = steady_clock::now();
+  const Deadline now = Clock::now();
   if (now - std::exchange(last_wait_, now) < kFrequent) credit_ += kAllowance;
   if (credit_ <= Clock::duration::zero()) return false;
   credit_ = IsAllowed() ? kTrial : -kMostDebt;
@@ -56,12 +55,13 @@ bool BusyPoll::MayPoll() {
 bool BusyPoll::Until(absl::FunctionRef<bool()> ready) {
   if (!MayPoll()) return false;
   if (ready()) return true;
-  const Deadline start = steady_clock::now();
+  const Deadline start = Clock::now();
   Clock::duration spent{0};
   bool found = false;
   for (Deadline now = start; !found && spent < kMostCpu && now - start < kLongest;) {
+    if (Clock::stopped()) break;  // by a test, so the time would never be up
     sched_yield();
-    const Deadline before = std::exchange(now, steady_clock::now());
+    const Deadline before = std::exchange(now, Clock::now());
     const Clock::duration away = now - before;
     spent += away < kWanted ? std::min<Clock::duration>(away, kLook) : away;
     found = ready();

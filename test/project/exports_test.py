@@ -19,7 +19,7 @@ GENERATED = re.compile(
 
 def is_public(symbol: str) -> bool:
     name = re.sub(r"^[\w -]+ (for|to) ", "", symbol)
-    owner = re.match(r"(?:[^(]* )?tandem::(?:internal::)?(\w+)", name)
+    owner = re.match(r"(?:[^(]* )?tandem::(?:internal::|testing::)?(\w+)", name)
     return bool(GENERATED.match(name) or (owner and owner[1] in PUBLIC))
 
 

@@ -592,7 +592,7 @@ TEST_CASE_METHOD(Files, "a wrong key or value names the line and what is allowed
            {"dubbo.protocl.threads=1", "did you mean \"protocol\"?"},
            {"dubbo.service.a.B.say.timout=1", "did you mean \"timeout\"?"},
            {"dubbo.protocol.prot=1", "did you mean \"port\"?"},
-           {"dubbo.config-center.address=z://a", "did you mean \"config-center\"?"},
+           {"dubbo.config-centre.address=z://a", "did you mean \"config-center\"?"},
            {"dubbo.provider.auht=true", "did you mean \"auth\"?"},
            {"dubbo.registry=zookeeper://zk", "takes keys, not a value"},
            {"dubbo.token=t", "would protect nothing"},
