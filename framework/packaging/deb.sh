@@ -55,7 +55,7 @@ Section: libdevel
 Priority: optional
 Description: C++20 RPC framework that speaks the protocols of Apache Dubbo
  The shared library and its headers, the protoc plugin, the tandem tool, the
- files with which pkg-config and CMake find them, and the samples.
+ files with which pkg-config and CMake find them, the manual and the samples.
 END
 
 readonly package=$build/tandem_${version}_$architecture.deb

@@ -16,7 +16,10 @@ install_data('TandemConfig.cmake', install_dir: cmake_folder)
 configure_file(input: 'TandemConfigVersion.cmake.in', output: '@BASENAME@',
   configuration: {'VERSION': meson.project_version()}, install_dir: cmake_folder)
 
-# The guide starts from these.
+# The manual, and the samples that its guide starts from.
+manual = get_option('datadir') / 'doc/tandem'
+install_data('../../README.md', '../../CHANGELOG.md', install_dir: manual)
+install_subdir('../../docs', install_dir: manual)
 install_subdir('../../samples', install_dir: get_option('datadir') / 'tandem')
 
 meson.override_dependency('tandem', tandem_dep)

@@ -52,8 +52,9 @@ Coroutine<absl::Status> AnswerBy(const std::function<Result(ServerCall&, const R
   Coroutine running = internal::Ready(answer(call, static_cast<const Request&>(call.request())));
   FakeOutcome<Result> outcome = co_await std::move(running);
   using Reply = typename FakeOutcome<Result>::value_type;
-  if (outcome.ok()) static_cast<Reply&>(call.reply()) = *std::move(outcome);
-  co_return outcome.status();
+  if (!outcome.ok()) co_return outcome.status();
+  static_cast<Reply&>(call.reply()) = *std::move(outcome);
+  co_return absl::OkStatus();
 }
 
 template <class Result, class Request>

@@ -69,7 +69,8 @@ TEST_CASE_METHOD(Backend, "FirstOk passes over failures, and yields the first gi
   CHECK(Must(Wait(FirstOk(Say("fail", 0), Say("never", kAnHour), Say("ok", 5)))).text() == "ok");
   std::vector<PendingReply<Note>> calls;
   for (const int millis : {5, 0}) calls.push_back(Say("fail", millis));
-  CHECK(Wait(FirstOk(std::move(calls))).status() == absl::NotFoundError("at 5"));
+  const Outcome failed = Wait(FirstOk(std::move(calls)));
+  CHECK(failed.status() == absl::NotFoundError("at 5"));
   CHECK(CodeOf(Wait(FirstOk(std::vector<PendingReply<Note>>()))) == StatusCode::kInvalidArgument);
 }
 
