@@ -16,6 +16,9 @@
 namespace tandem {
 namespace {
 
+// One call may fan out into many steps, and is under way already, so they wait rather than fail.
+constexpr int kStepQueue = 10'000;
+
 // Nobody should be told to restart an application that would then not start.
 absl::Status CheckRestart(Settings wanted, Settings running, const Sessions& sessions) {
   TANDEM_RETURN_IF_ERROR(CheckProtection(wanted));
@@ -120,7 +123,8 @@ absl::StatusOr<std::shared_ptr<ManagedExecutor>> Runtime::MakePool(std::string_v
                 .names = {{std::string(name), std::string(name)}}};
   TANDEM_ASSIGN_OR_RETURN(spec.url, ParsePoolSettings(settings));
   TANDEM_ASSIGN_OR_RETURN(
-      spec.settings, PoolSettings::Read(spec.url, {.type = extensions_.DefaultName<ThreadPool>()}));
+      spec.settings, PoolSettings::Read(spec.url, {.type = extensions_.DefaultName<ThreadPool>(),
+                                                   .queues = kStepQueue}));
   for (const auto& [key, value] : spec.url.parameters()) {
     if (!spec.settings.own.contains(key)) TANDEM_RETURN_IF_ERROR(PoolSettings::CheckKey(key));
   }

@@ -141,13 +141,13 @@ void Batcher::RunBatch(Lock& lock, absl::FunctionRef<void()> before_replies) {
 }
 
 // What the handler calls has until the last of the deadlines. The status page charges the thread
-// to the first call.
+// to the last call, which has it already if it filled the batch.
 void Batcher::RunHandler(std::span<internal::BatchedCall> calls) const {
   Deadline last;
   for (const internal::BatchedCall& each : calls) last = std::max(last, each.call->deadline());
   const auto scope = std::make_shared<internal::CancelScope>(last, std::stop_token());
   const internal::ContextScope inside(internal::CallContext{.scope = scope});
-  if (std::atomic<int>* const thread = calls.front().call->placement().thread) {
+  if (std::atomic<int>* const thread = calls.back().call->placement().thread) {
     thread->store(gettid(), std::memory_order_relaxed);
   }
   handler_(calls);

@@ -1,6 +1,7 @@
 #include <atomic>
 #include <stdexcept>
 
+#include "framework/provider/servant.h"
 #include "spi/base/clock.h"
 #include "spi/base/text.h"
 #include "tandem/testing.h"
@@ -14,8 +15,8 @@ using google::protobuf::ServiceDescriptor;
 
 bool Fits(const FakeRpc& rpc, const MethodDescriptor& method) {
   return (rpc.name.empty() || rpc.name == method.name()) && rpc.request == method.input_type() &&
-         rpc.reply == method.output_type() && !method.client_streaming() &&
-         !method.server_streaming();
+         (rpc.reply == nullptr || rpc.reply == method.output_type()) &&
+         !method.client_streaming() && !method.server_streaming();
 }
 
 class FakeProvider final : public Provider {
@@ -36,9 +37,9 @@ class FakeProvider final : public Provider {
         if (chosen == nullptr || !rpc.name.empty()) chosen = &rpc;
       }
       if (fits_any) continue;
-      throw std::invalid_argument(Cat(service.full_name(), " has no unary rpc ", rpc.name, "(",
-                                      rpc.request->full_name(), ") returns (",
-                                      rpc.reply->full_name(), ")"));
+      throw std::invalid_argument(
+          Cat(service.full_name(), " has no unary rpc ", rpc.name, "(", rpc.request->full_name(),
+              ")", rpc.reply != nullptr ? Cat(" returns (", rpc.reply->full_name(), ")") : ""));
     }
   }
 
@@ -67,7 +68,12 @@ std::shared_ptr<Provider> MakeFakeProvider(const ServiceDescriptor& service,
 
 // The consumer takes the provider's parameters too, but not those of its pool.
 std::string ExportForTest(Application& app, const std::shared_ptr<Provider>& provider,
-                          std::string_view parameters) {
+                          const ServiceDescriptor& service, std::string_view parameters) {
+  if (provider != nullptr && &Servant::DescriptorOf(*provider) != &service) {
+    throw std::invalid_argument(Cat("a consumer of ", service.full_name(),
+                                    " cannot call a provider of ",
+                                    Servant::DescriptorOf(*provider).full_name()));
+  }
   static std::atomic<int> exports = 0;
   Url url =
       Url::Parse(Cat("inproc://test-", ++exports, "?timeout=60000&batch.delay=0&", parameters))

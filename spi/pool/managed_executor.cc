@@ -204,7 +204,8 @@ absl::Status ManagedExecutor::Override(const Url::Parameters& changes,
     if (!of_batches && !key.starts_with(prefix_of("threadpool", settings_.type)) &&
         !key.starts_with(prefix_of("limiter", settings_.limiter)) &&
         !(value.empty() && live.contains(key))) {
-      TANDEM_RETURN_IF_ERROR(PoolSettings::CheckKey(key));
+      TANDEM_RETURN_IF_ERROR(
+          PoolSettings::CheckKey(key, has_batches_ ? ", batch.size, batch.delay" : ""));
     }
     live[key] = value;
     if (value.empty()) live.erase(key);

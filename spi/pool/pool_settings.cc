@@ -44,11 +44,11 @@ absl::StatusOr<PoolSettings> PoolSettings::Read(const Url& url, const PoolSettin
   return settings;
 }
 
-absl::Status PoolSettings::CheckKey(std::string_view key) {
+absl::Status PoolSettings::CheckKey(std::string_view key, std::string_view more) {
   if ((UrlKeyOf(key).traits & kOfPool) != 0) return absl::OkStatus();
   return absl::InvalidArgumentError(
       Cat(Quote(key), " is no setting of a pool; those are: ",
-          absl::StrJoin(KeysWith(kOfPool), ", ", absl::StreamFormatter())));
+          absl::StrJoin(KeysWith(kOfPool), ", ", absl::StreamFormatter()), more));
 }
 
 Url PoolSettings::Apply(Url url) const {

@@ -21,8 +21,8 @@ struct PoolSettings {
   static absl::StatusOr<PoolSettings> Read(const Url& url, const PoolSettings& defaults,
                                            std::string_view method = {});
 
-  // Fails unless every kind of pool takes `key`.
-  static absl::Status CheckKey(std::string_view key);
+  // Fails unless every kind of pool takes `key`. The error lists those keys, and then `more`.
+  static absl::Status CheckKey(std::string_view key, std::string_view more = {});
 
   // `url` with these settings written out.
   Url Apply(Url url) const;

@@ -157,4 +157,12 @@ Coroutine<internal::AwaitResult<T>> FirstOk(std::vector<T> awaitables) {
   co_return std::move(*slots[winner.value_or(0)].value);
 }
 
+// A vector of calls or coroutines cannot be copied: pass it with std::move().
+template <class T>
+  requires(!std::copy_constructible<T>)
+void WhenAll(std::vector<T>& pass_it_with_std_move) = delete;
+template <class T>
+  requires(!std::copy_constructible<T>)
+void FirstOk(std::vector<T>& pass_it_with_std_move) = delete;
+
 }  // namespace tandem

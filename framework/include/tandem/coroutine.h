@@ -66,6 +66,10 @@ class ReturnSlot<void> {
 };
 
 template <class T>
+concept Awaitable =
+    requires(T&& awaitable) { internal::AwaiterOf(std::forward<T>(awaitable)).await_resume(); };
+
+template <class T>
 struct Awaiter;
 
 template <class T>
@@ -78,9 +82,12 @@ class CoroutinePromise : public ReturnSlot<T> {
   auto final_suspend() noexcept { return Finisher(); }
   void unhandled_exception() noexcept { exception_ = std::current_exception(); }
 
-  template <class Awaitable>
-  KeepContext<Awaitable> await_transform(Awaitable&& awaitable) {
-    return KeepContext<Awaitable>(std::forward<Awaitable>(awaitable));
+  template <class Operand>
+  KeepContext<Operand> await_transform(Operand&& operand) {
+    static_assert(Awaitable<Operand>,
+                  "this cannot be awaited: a call needs kAwait, a Promise .future(), and a named "
+                  "Coroutine std::move()");
+    return KeepContext<Operand>(std::forward<Operand>(operand));
   }
 
   // Another Coroutine keeps the same context, and so ends in it.
@@ -176,10 +183,6 @@ Detached RunAndSignal(Runner<T> runner, Finished finished) {
   co_await runner;
   finished();
 }
-
-template <class T>
-concept Awaitable =
-    requires(T&& awaitable) { internal::AwaiterOf(std::forward<T>(awaitable)).await_resume(); };
 
 template <Awaitable T>
 using AwaitResult =

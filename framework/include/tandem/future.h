@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -111,6 +112,11 @@ class Promise {
 
   // Takes a value or an error, and does nothing the second time. It does not block, and never runs
   // the coroutine, so it may be called under a lock.
+  void Set() const
+    requires std::is_void_v<T>
+  {
+    Set(absl::OkStatus());
+  }
   void Set(typename Future<T>::Result result) const {
     // The coroutine may own this promise, and end before this returns.
     std::shared_ptr(shared_->state)->Set(std::move(result));

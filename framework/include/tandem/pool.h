@@ -24,9 +24,16 @@ class Pool {
   // lambda may capture by reference.
   //
   //   const absl::StatusOr<Row> row = co_await pool.Run([&] { return Parse(text); });
-  template <std::invocable Step>
-  auto Run(Step step) const {
-    return RunStep<std::invoke_result_t<Step&>>(executor_, std::move(step));
+  template <class Step>
+    requires std::invocable<std::decay_t<Step>&>
+  auto Run(Step&& step) const {
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
+    static_assert(std::is_reference_v<Step> || std::is_trivially_destructible_v<Step> ||
+                      std::is_move_assignable_v<Step>,
+                  "g++ 12 would destroy this lambda's captures twice: capture by reference, or "
+                  "give the lambda a name and pass it or std::ref() of it");
+#endif
+    return RunStep<std::invoke_result_t<std::decay_t<Step>&>>(executor_, std::forward<Step>(step));
   }
 
  private:

@@ -24,7 +24,7 @@ namespace internal {
 struct FakeRpc {
   std::string name;
   const google::protobuf::Descriptor* request;
-  const google::protobuf::Descriptor* reply;
+  const google::protobuf::Descriptor* reply;  // null for any
   std::function<Coroutine<absl::Status>(ServerCall&)> answer;
 };
 
@@ -32,6 +32,7 @@ std::shared_ptr<Provider> MakeFakeProvider(const google::protobuf::ServiceDescri
                                            std::vector<FakeRpc> rpcs);
 // Returns the URL to refer to.
 std::string ExportForTest(Application& app, const std::shared_ptr<Provider>& provider,
+                          const google::protobuf::ServiceDescriptor& service,
                           std::string_view parameters);
 
 template <class Result>
@@ -46,24 +47,33 @@ Coroutine<Result> Ready(Coroutine<Result> coroutine) {
 template <class Result>
 using FakeOutcome = typename Fallible<AwaitResult<decltype(Ready(std::declval<Result>()))>>::type;
 
-template <class Result, class Request>
-Coroutine<absl::Status> AnswerBy(const std::function<Result(ServerCall&, const Request&)>& answer,
+template <class Result, class Parameter>
+Coroutine<absl::Status> AnswerBy(const std::function<Result(ServerCall&, Parameter)>& answer,
                                  ServerCall& call) {
-  Coroutine running = internal::Ready(answer(call, static_cast<const Request&>(call.request())));
+  const auto& request = static_cast<const std::remove_cvref_t<Parameter>&>(call.request());
+  Coroutine running = internal::Ready(answer(call, request));
   FakeOutcome<Result> outcome = co_await std::move(running);
-  using Reply = typename FakeOutcome<Result>::value_type;
-  if (!outcome.ok()) co_return outcome.status();
-  static_cast<Reply&>(call.reply()) = *std::move(outcome);
-  co_return absl::OkStatus();
+  if constexpr (std::is_same_v<FakeOutcome<Result>, absl::Status>) {
+    co_return outcome;
+  } else {
+    if (!outcome.ok()) co_return outcome.status();
+    static_cast<typename FakeOutcome<Result>::value_type&>(call.reply()) = *std::move(outcome);
+    co_return absl::OkStatus();
+  }
 }
 
-template <class Result, class Request>
-FakeRpc FakeRpcOf(std::function<Result(ServerCall&, const Request&)> answer) {
-  return {"", Request::descriptor(), FakeOutcome<Result>::value_type::descriptor(),
-          [answer = std::move(answer)](ServerCall& call) { return AnswerBy(answer, call); }};
+template <class Result, class Parameter>
+FakeRpc FakeRpcOf(std::function<Result(ServerCall&, Parameter)> answer) {
+  FakeRpc rpc{"", std::remove_cvref_t<Parameter>::descriptor(), nullptr,
+              [answer = std::move(answer)](ServerCall& call) { return AnswerBy(answer, call); }};
+  if constexpr (!std::is_same_v<FakeOutcome<Result>, absl::Status>) {
+    rpc.reply = FakeOutcome<Result>::value_type::descriptor();
+  }
+  return rpc;
 }
-template <class Result, class Request>
-FakeRpc FakeRpcOf(std::function<Result(const Request&)> answer) {
+template <class Result, class Parameter>
+FakeRpc FakeRpcOf(std::function<Result(Parameter)> answer) {
+  using Request = std::remove_cvref_t<Parameter>;
   return FakeRpcOf(std::function(
       [answer = std::move(answer)](ServerCall& /*call*/, const Request& request) -> Result {
         return answer(request);
@@ -75,6 +85,9 @@ FakeRpc ToFakeRpc(Answer answer) {
   if constexpr (std::is_same_v<Answer, FakeRpc>) {
     return answer;
   } else {
+    static_assert(
+        requires { std::function(answer); },
+        "a fake's lambda must name its request's type, which chooses the rpc");
     return internal::FakeRpcOf(std::function(std::move(answer)));
   }
 }
@@ -89,7 +102,10 @@ namespace testing {
 template <class Consumer>
 Consumer Serve(Application& app, const std::shared_ptr<Provider>& provider,
                std::string_view parameters = {}) {
-  return app.Refer<Consumer>(internal::ExportForTest(app, provider, parameters)).value();
+  return app
+      .Refer<Consumer>(
+          internal::ExportForTest(app, provider, Consumer::TandemService(), parameters))
+      .value();
 }
 
 // A consumer whose unary calls are answered by lambdas, one at a time, so they need no lock.
@@ -97,8 +113,8 @@ Consumer Serve(Application& app, const std::shared_ptr<Provider>& provider,
 //   auto users = Fake<demo::UsersConsumer>(app, [](const demo::Id& id) { return Ada(); });
 //
 // A lambda takes `const Request&`, perhaps after `ServerCall&`. It returns a Reply, an
-// absl::StatusOr<Reply>, or a Coroutine of either. It answers the rpcs that have those messages,
-// and any other fails with kUnimplemented.
+// absl::Status, an absl::StatusOr<Reply>, or a Coroutine of one. It answers the rpcs that have
+// those messages, and any other fails with kUnimplemented.
 template <class Consumer, class... Answers>
 Consumer Fake(Application& app, Answers... answers) {
   return Serve<Consumer>(app,

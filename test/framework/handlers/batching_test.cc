@@ -193,6 +193,7 @@ TEST_CASE("a live change of the pool sets the size, until it is taken back") {
   const std::string pool = "provider:inproc:m/org.tandem.test.Echo";
   CHECK_THAT(MessageOf(app.SetPool(pool, "batch.size=0")), Has("batch.size"));
   CHECK_THAT(MessageOf(app.SetPool("provider:inproc:m", "batch.size=2")), Has("no setting"));
+  CHECK_THAT(MessageOf(app.SetPool(pool, "batchsize=2")), Has(", batch.size"));
   const bool taken_back = GENERATE(false, true);
   REQUIRE_OK(app.SetPool(pool, "batch.size=2"));
   if (taken_back) REQUIRE_OK(app.SetPool(pool, "batch.size="));

@@ -146,6 +146,10 @@ TEST_CASE("a future yields what another thread sets, once, and never runs inside
   late.Set(9);
   CHECK(Must(Wait(late.future())) == 9);
 
+  const Promise<> signal;
+  signal.Set();
+  CHECK_OK(Wait(signal.future()));
+
   Promise<> dropped;
   const Future<> orphan = dropped.future();
   const std::jthread dropper([last = std::move(dropped)]() mutable { Promise<>(std::move(last)); });
@@ -217,6 +221,9 @@ TEST_CASE("a step runs on its named pool as part of the call, and the handler th
   CHECK(Must(echo.Say({}, CallOptions().Attach("tenant", "acme"))).text() == "model-1 acme mine-1");
   CHECK(Wait(pool.Run([] { return absl::NotFoundError("no"); })) == absl::NotFoundError("no"));
   CHECK_THAT(MessageOf(Wait(pool.Run([] { throw std::runtime_error("cheese"); }))), Has("cheese"));
+
+  const auto slow = [] { std::this_thread::sleep_for(std::chrono::milliseconds(60)); };
+  CHECK_OK(std::get<2>(Wait(WhenAll(pool.Run(slow), pool.Run(slow), pool.Run([] {})))));
 
   CHECK_OK(app.MakePool("model", "threads=1"));
   CHECK(CodeOf(app.MakePool("model", "threads=2")) == StatusCode::kAlreadyExists);

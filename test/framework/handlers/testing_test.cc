@@ -102,6 +102,10 @@ TEST_CASE("a fake answers from its lambdas, by type or by name") {
   CHECK(Must(echo.Say({})).number() == 1);
   CHECK(echo.Hold({}).status() == absl::NotFoundError("no"));
   CHECK(CodeOf(Fake<EchoConsumer>(app, On("Say", count)).Hold({})) == StatusCode::kUnimplemented);
+  const auto down = [](Note /*copy*/) { return absl::UnavailableError("down"); };
+  CHECK(Fake<EchoConsumer>(app, down).Say({}).status() == absl::UnavailableError("down"));
+  CHECK_THROWS_WITH(Serve<FlowConsumer>(app, std::make_shared<Sleeper>()),
+                    Has("cannot call a provider of tandem.test.Echo"));
   CHECK_THROWS_WITH(Fake<EchoConsumer>(app, count, refuse), Has("name the rpc"));
   CHECK_THROWS_WITH(Fake<EchoConsumer>(app, On("Sya", count)), Has("no unary rpc Sya("));
   CHECK_THROWS_WITH(Serve<EchoConsumer>(app, std::make_shared<Sleeper>(), "threads=many"),
