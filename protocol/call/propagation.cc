@@ -20,8 +20,7 @@ namespace {
 constexpr const char* kOneHopKeys =
     // Dubbo's
     "_to application async dubbo dubbo.force.tag generic group hash.key input interface "
-    "lb_adaptive "
-    "output path remote.application return serialization timeout version "
+    "lb_adaptive output path remote.application return serialization timeout version "
     // Credentials, beside the keys that speak of a secret. Dubbo signs with the first four.
     "ak consumer signature timestamp authorization cookie x-forwarded-client-cert "
     // HTTP's

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "tandem/testing.h"
-#include "test/support/sides.h"
+#include "test/protocol/triple/fixture.h"
 
 namespace tandem::test {
 
@@ -57,7 +57,5 @@ Consumer Connect(Application& app, const std::shared_ptr<Provider>& provider,
   const Exported exported = Must(app.Export(provider, Cat(scheme, "://127.0.0.1:0?", query)));
   return Must(app.Refer<Consumer>(At(exported, kPatient)));
 }
-
-inline StatusCode CodeOf(const auto& result) { return StatusOf(result).code(); }
 
 }  // namespace tandem::test
