@@ -13,6 +13,7 @@ sources += files(
   'cluster/consistent_hash.cc',
   'cluster/dialer.cc',
   'cluster/directory.cc',
+  'cluster/ejections.cc',
   'cluster/hash_ring.cc',
   'cluster/load_report.cc',
   'cluster/policy.cc',
@@ -44,6 +45,7 @@ subdir('admin')
 subdir('cluster/rules')
 subdir('config')
 subdir('discovery')
+subdir('monitor')
 subdir('trace')
 subdir('registry/dns')
 subdir('registry/nacos')

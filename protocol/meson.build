@@ -1,5 +1,6 @@
 sources += files(
   'call/affinity.cc',
+  'call/b3.cc',
   'call/call.cc',
   'call/call_context.cc',
   'call/call_observer.cc',
@@ -10,6 +11,7 @@ sources += files(
   'call/propagation.cc',
   'call/token.cc',
   'call/trace_parent.cc',
+  'call/tracer.cc',
   'codec/java_json_request.cc',
   'codec/json_request.cc',
   'codec/method_codec.cc',

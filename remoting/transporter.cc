@@ -45,7 +45,7 @@ Transporter::Transporter(const ExtensionRegistry& extensions, ThreadSet threads,
       pools_(std::move(pools)),
       observer_(std::move(observer)),
       log_(std::move(log)),
-      meters_(std::make_shared<Meters>(log_)),
+      meters_(std::make_shared<Meters>()),
       executors_(extensions, pools_->spare(), log_) {}
 
 std::shared_ptr<LoopGroup> Transporter::GroupFor(const ChannelSettings& settings) {
@@ -172,6 +172,22 @@ std::map<std::string, size_t> Transporter::ServerConnections() {
   std::map<std::string, size_t> counts;
   for (const auto& server : servers) counts[server->address()] += server->connections();
   return counts;
+}
+
+std::vector<MemoryFigures> Transporter::ServerMemory() {
+  std::unique_lock lock(mu_);
+  const std::vector<std::shared_ptr<Server>> servers = servers_.LiveValues();
+  lock.unlock();
+  std::vector<MemoryFigures> all;
+  for (const auto& server : servers) {
+    const MemoryBudget& memory = server->memory();
+    all.push_back({.address = server->address(),
+                   .spent = static_cast<size_t>(std::max<ptrdiff_t>(memory.spent(), 0)),
+                   .limit = static_cast<size_t>(memory.limit()),
+                   .waiting = memory.waiting(),
+                   .refused = memory.refusals()});
+  }
+  return all;
 }
 
 size_t Transporter::ClientConnections() {

@@ -49,6 +49,7 @@ class Transporter {
   // How many are open, for servers by their address.
   std::map<std::string, size_t> ServerConnections();
   size_t ClientConnections();
+  std::vector<MemoryFigures> ServerMemory();
 
   // The steps of a stop, in order. The first two return how many servers, or connections, were
   // still open at the deadline.

@@ -15,6 +15,7 @@ sources += files(
   'log/protobuf_log.cc',
   'meter/figures.cc',
   'meter/meters.cc',
+  'meter/recent_calls.cc',
   'pool/adaptive_limiter.cc',
   'pool/adaptive_size.cc',
   'pool/builtin_pools.cc',

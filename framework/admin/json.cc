@@ -3,11 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>
 
+#include "framework/admin/health.h"
 #include "framework/admin/report.h"
 #include "nlohmann/json.hpp"
 
@@ -59,6 +62,11 @@ Json OfPool(const PoolFigures& pool) {
           {"side", NameOf(pool.side)},
           {"settings", OfParameters(pool.settings)},
           {"live", OfParameters(pool.live)},
+          {"configured", OfParameters(pool.configured)},
+          {"changeable", pool.mailbox
+                             ? Json::array({"queues"})
+                             : Json::array({"threadpool", "threads", "queues", "corethreads"})},
+          {"limits_known", pool.limits_known},
           {"busy", pool.busy},
           {"threads", pool.threads},
           {"most_threads", pool.most_threads},
@@ -73,12 +81,20 @@ Json OfMethod(const MethodFigures& method) {
     if (method.ended[code] == 0) continue;
     ended[absl::StatusCodeToString(static_cast<absl::StatusCode>(code))] = method.ended[code];
   }
-  return {{"side", NameOf(method.name.side)},  {"service", method.name.service},
-          {"method", method.name.method},      {"pool", method.name.pool},
-          {"in_progress", method.in_progress}, {"ended", std::move(ended)},
-          {"refused", method.refused},         {"expired", method.expired},
-          {"unreadable", method.unreadable},   {"wait", OfHistogram(method.wait)},
-          {"run", OfHistogram(method.run)}};
+  return {{"side", NameOf(method.name.side)},
+          {"service", method.name.service},
+          {"method", method.name.method},
+          {"pool", method.name.pool},
+          {"in_progress", method.in_progress},
+          {"ended", std::move(ended)},
+          {"refused", method.refused},
+          {"expired", method.expired},
+          {"unreadable", method.unreadable},
+          {"wait", OfHistogram(method.wait)},
+          {"run", OfHistogram(method.run)},
+          {"late", method.late},
+          {"shortest_ms", Millis(method.shortest_run)},
+          {"longest_ms", Millis(method.longest_run)}};
 }
 
 Json OfRunning(const RunningCall& call) {
@@ -89,18 +105,103 @@ Json OfRunning(const RunningCall& call) {
           {"thread", call.thread}};
 }
 
-Json OfHolder(const Exhaustion::Holder& holder) {
+Json OfHolder(const Holder& holder) {
   return {{"service", holder.name.service},
           {"method", holder.name.method},
+          {"pool", holder.name.pool},
           {"threads", holder.threads},
           {"oldest_ms", Millis(holder.oldest)}};
 }
 
-Json OfExhaustion(const Exhaustion& episode) {
-  return {{"pool", episode.pool},
-          {"first_ms", absl::ToUnixMillis(episode.first)},
-          {"last_ms", absl::ToUnixMillis(episode.last)},
-          {"holders", List(episode.holders, OfHolder)}};
+Json OfBlame(const Blame& blame) {
+  return {{"service", blame.suspect.service},       {"method", blame.suspect.method},
+          {"provider", blame.suspect.provider},     {"share", blame.share},
+          {"thread_ms", Millis(blame.thread_time)}, {"most_threads", blame.most_threads},
+          {"oldest_ms", Millis(blame.oldest)}};
+}
+
+Json OfIncident(const Incident& incident) {
+  const Impact& impact = incident.impact;
+  return {{"id", incident.id},
+          {"kind", incident.KindName()},
+          {"subject", incident.key.subject},
+          {"side", NameOf(incident.key.side)},
+          {"title", incident.Title()},
+          {"ongoing", incident.ongoing},
+          {"start_ms", absl::ToUnixMillis(incident.start)},
+          {"end_ms", absl::ToUnixMillis(incident.start + incident.length)},
+          {"counts",
+           {{"refused", impact.refused},
+            {"expired", impact.expired},
+            {"delayed", impact.delayed},
+            {"failed", impact.failed},
+            {"timed_out", impact.timed_out}}},
+          {"cause", incident.cause},
+          {"advice", incident.Advice()},
+          {"summary", incident.Summary()},
+          {"blame_by", incident.BlameBy()},
+          {"blame", List(incident.blame, OfBlame)}};
+}
+
+const char* NameOf(Level level) {
+  return std::array{"critical", "warning", "idle", "ok"}[static_cast<size_t>(level)];
+}
+
+Json OfFinding(const Finding& finding) {
+  return {{"level", NameOf(finding.level)},
+          {"title", finding.title},
+          {"text", finding.text},
+          {"incident", finding.incident},
+          {"pool", finding.pool}};
+}
+
+Json OfHealth(const std::vector<Finding>& findings) {
+  return {{"level", NameOf(findings.front().level)},
+          {"findings", List(findings, OfFinding, kMaxListed)}};
+}
+
+// Whole numbers, and others to a thousandth, keep the text short.
+Json OfSeries(const Charts::Series& series) {
+  return List(series, [](double value) -> Json {
+    if (std::isnan(value)) return nullptr;
+    const double rounded = std::round(value * 1000) / 1000;
+    return rounded == std::trunc(rounded) ? Json(std::llround(rounded)) : Json(rounded);
+  });
+}
+
+Json OfCallCharts(const Charts::Calls& side) {
+  return {{"calls", OfSeries(side.calls)},
+          {"failed", OfSeries(side.failed)},
+          {"run_ms", OfSeries(side.run_ms)}};
+}
+
+Json OfPoolCharts(const Charts::Pool& pool) {
+  return {{"name", pool.name},
+          {"busy", OfSeries(pool.busy)},
+          {"threads", OfSeries(pool.threads)},
+          {"waiting", OfSeries(pool.waiting)},
+          {"queues", OfSeries(pool.queues)},
+          {"wait_ms", OfSeries(pool.wait_ms)},
+          {"refused", OfSeries(pool.refused)}};
+}
+
+Json OfRecentCall(const RecentCall& call) {
+  return {{"time_ms", absl::ToUnixMillis(call.time)},
+          {"wait_ms", Millis(call.wait)},
+          {"run_ms", Millis(call.run)},
+          {"peer", call.peer},
+          {"application", call.application},
+          {"status", absl::StatusCodeToString(call.code)},
+          {"note", call.note},
+          {"trace_id", call.trace_id}};
+}
+
+Json OfNotable(const NotableCalls& method) {
+  return {{"side", NameOf(method.name.side)},
+          {"service", method.name.service},
+          {"method", method.name.method},
+          {"slowest", List(method.slowest, OfRecentCall)},
+          {"failed", List(method.failed, OfRecentCall)}};
 }
 
 std::vector<MethodFigures> CurrentMethods(const Report& report) {
@@ -118,9 +219,11 @@ Json OfRegistry(const Report::Registry& registry) {
 }
 
 Json OfExport(const Report::Export& exported) {
+  constexpr std::array kListings = {"not listed", "listed", "not yet listed", "not yet withdrawn"};
   return {{"service", exported.service},
           {"address", exported.address},
-          {"registered", exported.registered},
+          {"registered", exported.registered()},
+          {"listing", kListings[static_cast<size_t>(exported.listing)]},
           {"settings", OfSettings(exported.settings)}};
 }
 
@@ -155,6 +258,8 @@ std::string StatusJson(const Report& report, absl::Time now) {
                {"pid", getpid()},
                {"time_ms", absl::ToUnixMillis(now)},
                {"uptime_ms", std::max<int64_t>(absl::ToInt64Milliseconds(now - report.started), 0)},
+               {"start_ms", absl::ToUnixMillis(report.started)},
+               {"health", OfHealth(Diagnose(report))},
                {"online", report.online},
                {"stopping", report.stopping},
                {"bounds_ms", List(Histogram::kBoundsMicros, in_millis)},
@@ -164,12 +269,26 @@ std::string StatusJson(const Report& report, absl::Time now) {
                {"methods", List(CurrentMethods(report), OfMethod)},
                {"running", List(report.running, OfRunning, kMaxListed)},
                {"running_total", report.running.size()},
-               {"exhaustions", List(report.exhaustions, OfExhaustion)},
+               {"holders", List(report.holders, OfHolder)},
+               {"incidents", List(report.monitored.incidents, OfIncident)},
                {"ports", List(report.ports, OfPort)},
                {"consumer_connections", report.consumer_connections},
                {"registries", List(report.registries, OfRegistry)},
                {"exports", List(report.exports, OfExport)},
                {"consumers", List(report.consumers, OfConsumer)}});
+}
+
+std::string HistoryJson(const Charts& charts) {
+  return Dump({{"version", 1},
+               {"end_ms", absl::ToUnixMillis(charts.end)},
+               {"step_ms", absl::ToInt64Milliseconds(charts.step)},
+               {"provider", OfCallCharts(charts.provider)},
+               {"consumer", OfCallCharts(charts.consumer)},
+               {"pools", List(charts.pools, OfPoolCharts)}});
+}
+
+std::string CallsJson(const std::vector<NotableCalls>& methods) {
+  return Dump({{"version", 1}, {"methods", List(methods, OfNotable)}});
 }
 
 std::string ErrorJson(std::string_view text) { return Dump({{"error", std::string(text)}}); }

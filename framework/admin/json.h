@@ -4,18 +4,23 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 
 namespace tandem {
+struct Charts;
+struct NotableCalls;
 struct Report;
-}
+}  // namespace tandem
 
 namespace tandem::admin {
 
 std::string StatusJson(const Report& report, absl::Time now);
+std::string HistoryJson(const Charts& charts);
+std::string CallsJson(const std::vector<NotableCalls>& methods);
 std::string ErrorJson(std::string_view text);
 
 struct PoolChange {

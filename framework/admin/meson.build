@@ -4,6 +4,7 @@ if not prometheus_dep.found()
 endif
 
 sources += files('admin.cc', 'guard.cc', 'http_server.cc', 'json.cc', 'metrics.cc')
+sources += files('health.cc')
 sources += custom_target(
   input: files('page/index.html', 'page/app.js', 'page/app.css'),
   output: 'page.cc',

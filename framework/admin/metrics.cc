@@ -317,7 +317,7 @@ void WriteState(Scrape& scrape, const Labels& application, const Report& report)
   for (const Report::Export& exported : report.exports) {
     scrape.Gauge("tandem_export_registered", "Whether an export is listed in the registry",
                  With(With(application, "service", exported.service), "address", exported.address),
-                 exported.registered);
+                 exported.registered());
   }
   for (const Report::Consumer& consumer : report.consumers) {
     const Labels labels =

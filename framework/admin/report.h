@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,12 +9,16 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "framework/config/config.h"
+#include "framework/monitor/monitor.h"
 #include "spi/meter/figures.h"
 
 namespace tandem {
 
 // An application at one moment. Its secrets are masked already.
 struct Report {
+  // The last two are a change that the registry has not confirmed.
+  enum class Listing : uint8_t { kNotListed, kListed, kNotYetListed, kNotYetWithdrawn };
+
   struct Port {
     std::string address;
     int connections = 0;
@@ -24,8 +30,12 @@ struct Report {
   struct Export {
     std::string service;
     std::string address;  // with the scheme
-    bool registered = false;
+    Listing listing = Listing::kNotListed;
     Settings settings;
+
+    bool registered() const {
+      return listing == Listing::kListed || listing == Listing::kNotYetWithdrawn;
+    }
   };
   struct Provider {
     std::string address;  // with the scheme
@@ -49,8 +59,9 @@ struct Report {
   std::vector<std::string> notes;  // what needs a restart, and why the last refresh failed
   std::vector<PoolFigures> pools;
   std::vector<MethodFigures> methods;
-  std::vector<RunningCall> running;     // the oldest first
-  std::vector<Exhaustion> exhaustions;  // the latest few, the newest first
+  std::vector<RunningCall> running;  // the oldest first
+  std::vector<Holder> holders;
+  Monitor::Findings monitored;
   std::vector<Port> ports;
   int consumer_connections = 0;
   std::vector<Registry> registries;
@@ -61,8 +72,10 @@ struct Report {
 // What the admin port may do to its application. Threads: any.
 class Controls {
  public:
-  // These three never wait for a worker, a registry or a change of settings.
+  // These never wait for a worker, a registry or a change of settings.
   virtual Report Describe() = 0;
+  virtual Charts DrawHistory(std::chrono::seconds length) = 0;
+  virtual std::vector<NotableCalls> Notable() = 0;
   virtual bool ready() = 0;
   // As Application::SetPool().
   virtual absl::Status SetPool(std::string_view name, std::string_view settings) = 0;

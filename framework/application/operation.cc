@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "framework/application/runtime.h"
 #include "framework/config/layers.h"
@@ -45,6 +46,24 @@ absl::StatusOr<Url> ParsePoolSettings(std::string_view settings) {
   return Url::Parse(Cat("pool://?", absl::StrReplaceAll(AbslView(settings), {{" ", "&"}})));
 }
 
+std::vector<PoolFigures> MaskedPools(const ExecutorRepository& executors) {
+  std::vector<PoolFigures> pools = executors.Figures();
+  for (PoolFigures& pool : pools) {
+    for (Url::Parameters* parameters : {&pool.settings, &pool.live, &pool.configured}) {
+      for (auto& [key, value] : *parameters) {
+        // What an operator has set on a pool of the user's own is one of its knobs.
+        if (pool.live.contains(key) ? IsSecret(key, value) : !MayShow(key, value)) value = "***";
+      }
+    }
+  }
+  return pools;
+}
+
+Report::Listing ListingOf(bool online, bool unconfirmed) {
+  if (online) return unconfirmed ? Report::Listing::kNotYetListed : Report::Listing::kListed;
+  return unconfirmed ? Report::Listing::kNotYetWithdrawn : Report::Listing::kNotListed;
+}
+
 }  // namespace
 
 absl::Status Runtime::Refresh() {
@@ -59,6 +78,7 @@ absl::Status Runtime::Refresh() {
   if (!exclusive) return CheckUsable(Phase::kRunning);
   std::vector<std::string> notes;
   absl::Status applied = ApplyConfig(notes);
+  if (applied.ok()) WarnOfLiveChanges("which outranks the configuration");
 
   const std::lock_guard lock(mu_);
   refresh_failure_ = applied.ok() ? "" : Cat("the refresh changed nothing: ", applied.message());
@@ -145,6 +165,23 @@ absl::Status Runtime::SetPool(std::string_view name, std::string_view settings) 
   return absl::OkStatus();
 }
 
+void Runtime::WarnOfLiveChanges(std::string_view consequence) {
+  for (PoolFigures& pool : MaskedPools(transporter_.executors())) {
+    std::erase_if(pool.live,
+                  [&](const auto& entry) { return entry.second == pool.configured[entry.first]; });
+    if (pool.live.empty()) continue;
+    log_->Log(LogLevel::kWarning, "the pool ", pool.name, " has the live change ",
+              absl::StrJoin(pool.live, "&", absl::PairFormatter("=")), ", ", consequence);
+  }
+}
+
+Gauges Runtime::ReadGauges() {
+  return {.pools = transporter_.executors().Loads(),
+          .ports = transporter_.ServerMemory(),
+          .registries = sessions_.States(),
+          .ejections = ejections_->List()};
+}
+
 Report Runtime::Describe() {
   Report report;
   report.application = options_.name;
@@ -157,18 +194,11 @@ Report Runtime::Describe() {
     report.notes = notes_;
     if (!refresh_failure_.empty()) report.notes.insert(report.notes.begin(), refresh_failure_);
   }
-  for (const auto& pool : transporter_.executors().Open()) {
-    PoolFigures& figures = report.pools.emplace_back(pool->Figures());
-    for (Url::Parameters* parameters : {&figures.settings, &figures.live}) {
-      for (auto& [key, value] : *parameters) {
-        // What an operator has set on a pool of the user's own is one of its knobs.
-        if (figures.live.contains(key) ? IsSecret(key, value) : !MayShow(key, value)) value = "***";
-      }
-    }
-  }
+  report.monitored = monitor_->Report();
+  report.pools = MaskedPools(transporter_.executors());
   report.methods = transporter_.meters().Methods();
   report.running = transporter_.meters().Running();
-  report.exhaustions = transporter_.meters().Exhaustions();
+  report.holders = transporter_.meters().Holders();
   for (const auto& [address, connections] : transporter_.ServerConnections()) {
     report.ports.push_back({address, static_cast<int>(connections)});
   }
@@ -176,7 +206,7 @@ Report Runtime::Describe() {
   for (const auto& [address, connected] : sessions_.States()) {
     report.registries.push_back({address, connected});
   }
-  report.exports = exports_.Describe(report.online);
+  report.exports = exports_.Describe(ListingOf(registrar_.online(), registrar_.unconfirmed()));
   report.consumers = references_.Describe();
   return report;
 }

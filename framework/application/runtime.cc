@@ -34,6 +34,7 @@ constexpr absl::Duration kConnectGrace = absl::Milliseconds(500);
 constexpr absl::Duration kConsumerPollPeriod = absl::Milliseconds(10);
 
 constexpr absl::Duration kAdminRetry = absl::Milliseconds(500);
+constexpr absl::Duration kConfirmRetry = absl::Seconds(1);
 
 constexpr absl::Duration kThreadRetry = absl::Milliseconds(50);
 constexpr int kTriesForStopper = 10;
@@ -51,19 +52,23 @@ Runtime::Runtime(Setup setup)
       servants_(pools_->spare(), log_),
       scheduler_(std::make_shared<Scheduler>(threads_, pools_->spare())),
       access_logs_(std::make_shared<LogFiles>(log_)),
-      span_sink_(options_.span_sink ? std::make_shared<SpanSink>(options_.span_sink) : nullptr),
+      monitor_(std::make_shared<Monitor>(
+          transporter_.meters(), [this] { return ReadGauges(); }, threads_, log_)),
+      ejections_(std::make_shared<Ejections>(monitor_->Waker())),
       local_metadata_(std::make_shared<discovery::LocalMetadata>()),
-      stores_(MakeStoreRegistry(
-          {extensions_, log_, std::bind_front(&Runtime::ReferForStore, this), local_metadata_})),
+      stores_(MakeStoreRegistry({extensions_, log_, std::bind_front(&Runtime::ReferForStore, this),
+                                 local_metadata_, monitor_->Waker()})),
       sessions_(extensions_, stores_, pools_->spare()),
       registrar_(sessions_, log_),
       metadata_service_(transporter_, pools_->NewSerialExecutor(), local_metadata_),
-      exports_({transporter_, servants_, registrar_, metadata_service_, *access_logs_, span_sink_,
+      exports_({transporter_, servants_, registrar_, metadata_service_, *access_logs_, tracer_,
                 setup_.config, options_.shutdown_wait, [this] { BeginApplyingRules(); }}),
-      references_({extensions_, scheduler_, pools_->spare(), log_, span_sink_}, sessions_,
-                  transporter_.meters(), setup_.config),
+      references_({extensions_, scheduler_, pools_->spare(), log_, ejections_}, sessions_,
+                  transporter_.meters(), tracer_, setup_.config),
       config_(setup_.config),
-      notes_(config_.warnings()) {}
+      notes_(config_.warnings()) {
+  transporter_.meters().OnActivity(monitor_->Waker());
+}
 
 std::shared_ptr<Runtime> Runtime::Create(ApplicationOptions options) {
   std::shared_ptr<Runtime> runtime(new Runtime(Setup::Read(std::move(options))));
@@ -73,6 +78,7 @@ std::shared_ptr<Runtime> Runtime::Create(ApplicationOptions options) {
   runtime->started_.Update(runtime->RegisterExtensions());
   runtime->started_.Update(runtime->setup_.status);
   if (runtime->started_.ok()) runtime->started_ = runtime->ReadConfigCenter();
+  if (runtime->started_.ok()) runtime->started_ = runtime->StartTracing();
   for (const std::string& note : runtime->notes_) runtime->log_->Log(LogLevel::kWarning, note);
   // Once the port is open, other threads read `started_`.
   if (runtime->started_.ok()) {
@@ -82,6 +88,12 @@ std::shared_ptr<Runtime> Runtime::Create(ApplicationOptions options) {
     runtime->config_center_.Follow([self = runtime.get()] { self->BeginRefresh(); });
   }
   return runtime;
+}
+
+absl::Status Runtime::StartTracing() {
+  if (!options_.span_sink) return absl::OkStatus();
+  tracer_ = std::make_shared<Tracer>(TracePolicy(), options_.span_sink, nullptr);
+  return RegisterSpanNames(extensions_);
 }
 
 // As in Dubbo, a port that is taken does not keep the service from running. In a restart, the
@@ -149,7 +161,7 @@ absl::Status Runtime::RegisterExtensions() {
   TANDEM_RETURN_IF_ERROR(pools_->RegisterIn(extensions_));
   TANDEM_RETURN_IF_ERROR(RegisterBuiltinDispatchers(extensions_));
   TANDEM_RETURN_IF_ERROR(RegisterTokenFilters(extensions_));
-  TANDEM_RETURN_IF_ERROR(RegisterObserverNames(extensions_, span_sink_ != nullptr));
+  TANDEM_RETURN_IF_ERROR(RegisterAccessLogName(extensions_));
   TANDEM_RETURN_IF_ERROR(
       extensions_.Register<Serialization>("hessian2", MakeHessian2Serialization()));
   TANDEM_RETURN_IF_ERROR(
@@ -230,11 +242,23 @@ absl::StatusOr<std::shared_ptr<Reference>> Runtime::Refer(
 
 absl::Status Runtime::Online() {
   TANDEM_RETURN_IF_ERROR(CheckUsable(Phase::kRunning));
-  return registrar_.Online();
+  return Confirmed(registrar_.Online());
 }
 
 absl::Status Runtime::Offline() {
-  return inherited() ? InheritedAcrossFork() : registrar_.Offline();
+  return inherited() ? InheritedAcrossFork() : Confirmed(registrar_.Offline());
+}
+
+absl::Status Runtime::Confirmed(absl::Status outcome) {
+  if (!registrar_.unconfirmed() || confirming_.exchange(true)) return outcome;
+  scheduler_->RunAfter(kConfirmRetry, [weak = weak_from_this()] {
+    const std::shared_ptr<Runtime> self = weak.lock();
+    if (self == nullptr || self->phase_ != Phase::kRunning) return;
+    self->registrar_.Confirm();
+    self->confirming_ = false;
+    self->Confirmed(absl::OkStatus()).IgnoreError();
+  });
+  return outcome;
 }
 
 void Runtime::BeginStop() {
@@ -275,6 +299,7 @@ void Runtime::StandBy() {
     if (stop && StartStopper()) stop_lacks_thread_ = false;
     pools_->RetryThreads();
     scheduler_->RetryThread();
+    monitor_->RetryThread();
     ProcessScheduler().RetryThread();
     if (last_try && stop_lacks_thread_) return Stop();
   }
@@ -290,6 +315,7 @@ absl::Status Runtime::AwaitStop() {
 }
 
 void Runtime::Stop() {
+  WarnOfLiveChanges("which ends with this stop");
   ServeUntilConsumersLeave();
   Deadline deadline = After(options_.shutdown_wait);
   absl::Status outcome = Drain(deadline);
@@ -363,6 +389,7 @@ absl::Status Runtime::Drain(Deadline& deadline) {
     }
   };
   close(/*of_stores=*/false);
+  monitor_->Close();
   sessions_.Close();
   close(/*of_stores=*/true);
   scheduler_->Close();

@@ -16,6 +16,7 @@
 #include "framework/application/settings_lock.h"
 #include "framework/application/setup.h"
 #include "framework/consumer/references.h"
+#include "framework/monitor/monitor.h"
 #include "framework/provider/exports.h"
 #include "protocol/service/ports.h"
 #include "spi/base/fork.h"
@@ -41,6 +42,8 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
                                                             std::string_view settings);
 
   Report Describe() override;
+  Charts DrawHistory(std::chrono::seconds length) override { return monitor_->Draw(length); }
+  std::vector<NotableCalls> Notable() override { return transporter_.meters().Notable(); }
   bool ready() override { return registrar_.online() && phase_ == Phase::kRunning; }
   absl::Status SetPool(std::string_view name, std::string_view settings) override;
   absl::Status Online() override;
@@ -81,6 +84,7 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
                                                std::string_view url);
   absl::Status RegisterExtensions();
   absl::Status ReadConfigCenter();
+  absl::Status StartTracing();
   absl::Status StartAdminPort();
   absl::Status OpenAdminPort();
   void RetryAdminPort();
@@ -88,6 +92,10 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   absl::Status CheckUsable(Phase latest) const;
   absl::Status ApplyConfig(std::vector<std::string>& notes);
   void BeginApplyingRules();
+  Gauges ReadGauges();
+  void WarnOfLiveChanges(std::string_view consequence);
+  // Passes `outcome` on. If the registry has not confirmed, it goes on asking.
+  absl::Status Confirmed(absl::Status outcome);
   bool StartStopper();
   void StandBy();
   void Stop();
@@ -109,7 +117,9 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   Servants servants_;
   const std::shared_ptr<Scheduler> scheduler_;
   const std::shared_ptr<LogFiles> access_logs_;
-  const std::shared_ptr<const SpanSink> span_sink_;  // shared with calls; null without one
+  const std::shared_ptr<Monitor> monitor_;
+  const std::shared_ptr<Ejections> ejections_;
+  std::shared_ptr<const Tracer> tracer_;  // set by Create(), unless nobody wants spans
   const std::shared_ptr<discovery::LocalMetadata> local_metadata_;
   const std::shared_ptr<Registry> stores_;
   Sessions sessions_;
@@ -128,6 +138,7 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   std::string admin_address_;
 
   std::atomic<Phase> phase_{Phase::kRunning};
+  std::atomic<bool> confirming_{false};
   std::atomic<bool> stop_lacks_thread_{false};
 
   SettingsLock settings_lock_;

@@ -22,7 +22,7 @@ struct ConsumerTools {
   std::shared_ptr<Scheduler> scheduler;
   std::shared_ptr<Executor> spare;
   std::shared_ptr<Logger> log;
-  std::shared_ptr<const SpanSink> span_sink = nullptr;
+  std::shared_ptr<Ejections> ejections = nullptr;
 };
 
 // What one consumer's calls share: its present snapshot, and the counts that outlast a snapshot.

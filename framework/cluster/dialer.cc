@@ -139,8 +139,8 @@ Url Dialer::DialUrl(const Url& consumer, const Url& provider) const {
 
 absl::StatusOr<ProviderState::Chain> Dialer::Connect(const Url& url, bool check) const {
   TANDEM_ASSIGN_OR_RETURN(const auto protocol, extensions_.Adaptive<Protocol>(url));
-  TANDEM_ASSIGN_OR_RETURN(const Filters filters, ActivateFilters(extensions_, url, Side::kConsumer,
-                                                                 span_sink_ != nullptr));
+  TANDEM_ASSIGN_OR_RETURN(const Filters filters,
+                          ActivateFilters(extensions_, url, Side::kConsumer));
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Invoker> provider, CatchAsStatus([&] {
                             return protocol->Refer(check ? url : Url(url).Set("check", "false"),
                                                    service_);
@@ -151,16 +151,13 @@ absl::StatusOr<ProviderState::Chain> Dialer::Connect(const Url& url, bool check)
   TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Invoker> invoker,
                           LimitActives(url, service_, provider, scheduler_));
   invoker = ChainFilters(filters, url, std::move(invoker), log_);
-  return ProviderState::Chain{
-      .invoker = invoker,
-      .may_wait = invoker != provider,
-      .observer = {.spans = filters.spans ? span_sink_ : nullptr,
-                   .provider = url.has_port() ? url.Address() : url.host()}};
+  return ProviderState::Chain{.invoker = invoker, .may_wait = invoker != provider};
 }
 
 absl::StatusOr<std::shared_ptr<ProviderState>> Dialer::Dial(const Url& url) const {
   TANDEM_ASSIGN_OR_RETURN(ProviderState::Chain chain, Connect(url, /*check=*/false));
-  return std::make_shared<ProviderState>(url, std::move(chain), service_.method_count(), log_);
+  return std::make_shared<ProviderState>(url, std::move(chain), service_.method_count(), log_,
+                                         ejections_);
 }
 
 absl::Status Dialer::Check(const ProviderState& state) const {

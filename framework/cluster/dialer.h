@@ -21,13 +21,13 @@ class Dialer {
 
   Dialer(const google::protobuf::ServiceDescriptor& service, Source source,
          const ExtensionRegistry& extensions, std::shared_ptr<Scheduler> scheduler,
-         std::shared_ptr<Logger> log, std::shared_ptr<const SpanSink> span_sink = nullptr)
+         std::shared_ptr<Logger> log, std::shared_ptr<Ejections> ejections = nullptr)
       : service_(service),
         source_(source),
         extensions_(extensions),
         scheduler_(std::move(scheduler)),
         log_(std::move(log)),
-        span_sink_(std::move(span_sink)) {}
+        ejections_(std::move(ejections)) {}
 
   // Whether a listed provider has a protocol, a group and a version that `consumer` wants.
   bool Suits(const Url& consumer, const Url& provider) const;
@@ -59,7 +59,7 @@ class Dialer {
   const ExtensionRegistry& extensions_;
   const std::shared_ptr<Scheduler> scheduler_;
   const std::shared_ptr<Logger> log_;
-  const std::shared_ptr<const SpanSink> span_sink_;
+  const std::shared_ptr<Ejections> ejections_;
 };
 
 }  // namespace tandem

@@ -56,7 +56,7 @@ Directory::Directory(Context context, const google::protobuf::ServiceDescriptor&
     : context_(std::move(context)),
       service_(service),
       self_(std::move(self)),
-      dialer_(service, source, tools_.extensions, tools_.scheduler, tools_.log, tools_.span_sink) {}
+      dialer_(service, source, tools_.extensions, tools_.scheduler, tools_.log, tools_.ejections) {}
 
 absl::StatusOr<std::shared_ptr<Directory>> Directory::OfAddress(
     Context context, const google::protobuf::ServiceDescriptor& service, const Url& url) {

@@ -37,6 +37,7 @@ class Directory final : public std::enable_shared_from_this<Directory> {
   void TakeOver();
 
   std::shared_ptr<const Snapshot> snapshot() const;
+  const Url& self() const { return self_; }
 
   // Whether some providers are in use though the registry no longer lists them.
   bool stale() const { return stale_; }

@@ -5,6 +5,7 @@
 
 #include "framework/cluster/load_report.h"
 #include "protocol/call/guard.h"
+#include "protocol/call/tracer.h"
 #include "spi/base/text.h"
 
 namespace tandem {
@@ -18,6 +19,7 @@ std::unique_ptr<ConsumerCall> ConsumerCall::CopyOf(ConsumerCall& original) {
   copy->SetTimeout(original.timeout_, original.deadline_);
   copy->cancellation_ = original.cancellation_;
   copy->reply_executor_ = original.reply_executor_;
+  copy->span_ = original.span_;
   copy->attachments() = original.attachments();
   copy->inherited_attachments_ = original.inherited_attachments_;
   if (original.compression()) copy->SetCompression(*original.compression());
@@ -73,12 +75,12 @@ void RoutedCall::RunCluster(absl::FunctionRef<void()> step) {
   });
 }
 
-void RoutedCall::Start(Deadline now, bool caller_waits) {
+void RoutedCall::Start(Deadline now, bool caller_waits, bool keep_request) {
   started_ = now;
   owners_.store(2, std::memory_order_relaxed);
   const Hold hold(this);
   const google::protobuf::Message& original = *request_;
-  if (!caller_waits && snapshot_->keeps_requests()) EncodeRequest();
+  if (!caller_waits && (keep_request || snapshot_->keeps_requests())) EncodeRequest();
   const internal::EncodedRequest::OriginalScope scope(encoded_request_, original);
   if (policy_.single_attempt) {
     Launch(*snapshot_->members().front());
@@ -155,7 +157,8 @@ void RoutedCall::BeginAttempt(Attempt& attempt, const Member& member, ConsumerCa
   const bool first = !sent_before();
   // A router, a balancer or a cluster may have taken its time.
   const Deadline now = policy_.single_attempt ? started_ : tandem::Clock::now();
-  attempt.provider = provider.get();
+  sent.provider_ = attempt.provider = provider.get();
+  attempt.began = now;
   sent.now_ = provider->may_wait() ? std::nullopt : std::optional(now);
   sent.SetNeverRan(false);
   sent.has_alternative_ = members().size() > 1 || HasOtherGroups();
@@ -163,7 +166,6 @@ void RoutedCall::BeginAttempt(Attempt& attempt, const Member& member, ConsumerCa
   tried_.push_back(attempt.provider);
   if (method_policy().asks_for_load) AskForLoad(sent);
   provider->Begin(sent, now);
-  provider->observer().Begin(sent, attempt.observed, now, now);
   // A stream may last for hours, and must not keep the providers that have left meanwhile.
   if (sent.stream() != nullptr) {
     kept_.push_back(provider);
@@ -175,8 +177,11 @@ void RoutedCall::BeginAttempt(Attempt& attempt, const Member& member, ConsumerCa
 
 Deadline RoutedCall::EndAttempt(Attempt& attempt, ConsumerCall& sent, const absl::Status& outcome) {
   const Deadline now = tandem::Clock::now();
-  attempt.provider->End(sent, outcome, attempt.observed.began, now);
-  attempt.provider->observer().End(sent, attempt.observed, outcome, now);
+  attempt.provider->End(sent, outcome, attempt.began, now);
+  if (const bool several = attempts_.load(std::memory_order_relaxed) > 1;
+      span_ != nullptr && (several || !outcome.ok())) {
+    span_->AddAttempt(attempt.provider->url().Address(), attempt.began, now, outcome, several);
+  }
   if (sent.never_ran()) attempts_never_ran_.fetch_add(1);
   if (const auto load = method_policy().asks_for_load ? TakeLoad(sent) : std::nullopt) {
     attempt.provider->set_load(*load);
@@ -260,6 +265,7 @@ void RoutedCall::Fork(const Member& member, ForkDone done) {
 
 void RoutedCall::EndWith(ConsumerCall& attempt, absl::Status outcome) {
   reply().GetReflection()->Swap(&attempt.reply(), &reply());
+  provider_ = attempt.provider_;
   reply_headers() = std::move(attempt.reply_headers());
   reply_attachments() = std::move(attempt.reply_attachments());
   End(std::move(outcome));

@@ -33,6 +33,8 @@ class ConsumerCall : public ClientCall, public Recycled {
  protected:
   ConsumerCall() = default;
 
+  const ProviderState* provider_ = nullptr;  // of its latest attempt
+
  private:
   friend class RoutedCall;
 
@@ -103,7 +105,9 @@ class RoutedCall : public ConsumerCall, public ClusterCall {
              const google::protobuf::Message& request, const google::protobuf::Message* prototype);
 
   // Hands the call to its cluster. Unless the `caller_waits`, its request may go when this returns.
-  void Start(Deadline now, bool caller_waits);
+  // With `keep_request`, request() lasts even so.
+  void Start(Deadline now, bool caller_waits, bool keep_request = false);
+  void EncodeRequest();
 
   // Runs once, on any thread, and passes on the caller's hold.
   virtual void OnEnded(Hold self, absl::Status outcome) = 0;
@@ -115,14 +119,13 @@ class RoutedCall : public ConsumerCall, public ClusterCall {
  private:
   struct Attempt {
     ProviderState* provider = nullptr;
-    CallObserver::State observed;
+    Deadline began;
   };
 
   bool sent_before() const { return attempts_.load(std::memory_order_relaxed) > 0; }
   Hold NewHold();
   void EndAt(Deadline now, absl::Status outcome);
   void RunCluster(absl::FunctionRef<void()> step);
-  void EncodeRequest();
   void Route();
   bool HasOtherGroups() const;
   const Member* ChooseBy(const auto& pick);

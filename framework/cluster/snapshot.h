@@ -44,9 +44,7 @@ class Snapshot {
 
   // Whether a call may need its request after the caller has let go of it.
   bool keeps_requests() const {
-    if (!policy_->single_attempt) return true;
-    const ProviderState& only = *members_[0]->state();
-    return only.may_wait() || only.observer().spans != nullptr;
+    return !policy_->single_attempt || members_[0]->state()->may_wait();
   }
 
   // The members of the result live as long as the snapshot.

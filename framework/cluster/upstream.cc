@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "protocol/service/service_key.h"
 #include "spi/url/parameter_reader.h"
 
 namespace tandem {
@@ -41,8 +42,17 @@ HealthSignal HealthSignalOf(const absl::Status& outcome, const ClientCall& attem
 
 }  // namespace
 
-ProviderState::ProviderState(Url url, Chain chain, int methods, std::shared_ptr<Logger> log)
-    : url_(std::move(url)), chain_(std::move(chain)), log_(std::move(log)), methods_(methods) {}
+ProviderState::ProviderState(Url url, Chain chain, int methods, std::shared_ptr<Logger> log,
+                             std::shared_ptr<Ejections> ejections)
+    : url_(std::move(url)),
+      chain_(std::move(chain)),
+      log_(std::move(log)),
+      ejections_(std::move(ejections)),
+      methods_(methods) {}
+
+ProviderState::~ProviderState() {
+  if (ejections_ != nullptr) ejections_->Remove(*this);
+}
 
 absl::Duration ProviderState::latency(int method) const {
   const MethodFigures& figures = methods_[method];
@@ -70,7 +80,7 @@ void ProviderState::End(const ClientCall& attempt, const absl::Status& outcome, 
   if (log_ == nullptr) return;
   const HealthSignal sign = HealthSignalOf(outcome, attempt, invoker());
   if (sign == HealthSignal::kGood) NoteSuccess();
-  if (sign == HealthSignal::kBad) NoteFailure(outcome, now);
+  if (sign == HealthSignal::kBad) NoteFailure(attempt, outcome, now);
 
   if (attempt.stream() != nullptr) return;
   const bool fresh = now <= figures.measured_at.load(kRelaxed) + kLatencyMemory;
@@ -86,17 +96,24 @@ void ProviderState::End(const ClientCall& attempt, const absl::Status& outcome, 
   figures.measured_at.store(now, kRelaxed);
 }
 
-void ProviderState::NoteFailure(const absl::Status& outcome, Deadline now) {
+void ProviderState::NoteFailure(const ClientCall& attempt, const absl::Status& outcome,
+                                Deadline now) {
   if (failing() || failures_.fetch_add(1, kRelaxed) + 1 != kMostFailures) return;
   probes_.store(0, kRelaxed);
   next_probe_.store(After(kFirstPause, now), kRelaxed);
   log_->WarnNoisy(url_.Address(), " is ejected after ", kMostFailures,
                   " failures in a row, the last of them: ", outcome.ToString());
+  if (ejections_ == nullptr) return;
+  ejections_->Add(*this,
+                  {ServiceKey::Of(url_, *attempt.method().service()).ListedName(), url_.Address(),
+                   Cat(kMostFailures, " calls in a row failed, the last with ",
+                       absl::StatusCodeToString(outcome.code()))});
 }
 
 void ProviderState::NoteSuccess() {
   if (failures_.load(kRelaxed) == 0 || failures_.exchange(0, kRelaxed) < kMostFailures) return;
   log_->Log(LogLevel::kInfo, url_.Address(), " answers again");
+  if (ejections_ != nullptr) ejections_->Remove(*this);
 }
 
 // A value that cannot be read counts as absent: a provider's slip should not take it out of use.

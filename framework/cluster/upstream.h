@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "protocol/call/call_observer.h"
+#include "framework/cluster/ejections.h"
 #include "spi/base/clock.h"
 #include "spi/log/logger.h"
 #include "tandem/cluster.h"
@@ -32,17 +32,17 @@ class ProviderState {
   struct Chain {
     std::shared_ptr<Invoker> invoker;
     bool may_wait = false;  // whether anything stands before the protocol, and so may hold a call
-    CallObserver observer = {};  // of each attempt
   };
 
   // Without a `log` it is neither timed nor ejected, which suits a consumer with one address.
-  ProviderState(Url url, Chain chain, int methods, std::shared_ptr<Logger> log);
+  ProviderState(Url url, Chain chain, int methods, std::shared_ptr<Logger> log,
+                std::shared_ptr<Ejections> ejections = nullptr);
+  ~ProviderState();
 
   // What the protocol was given.
   const Url& url() const { return url_; }
   Invoker& invoker() const { return *chain_.invoker; }
   bool may_wait() const { return chain_.may_wait; }
-  const CallObserver& observer() const { return chain_.observer; }
 
   bool failing() const { return failures_.load(kRelaxed) >= kMostFailures; }
   bool ejected() const { return failing() && Clock::now() < next_probe_.load(kRelaxed); }
@@ -65,12 +65,13 @@ class ProviderState {
     std::atomic<Deadline> measured_at{Deadline()};
   };
 
-  void NoteFailure(const absl::Status& outcome, Deadline now);
+  void NoteFailure(const ClientCall& attempt, const absl::Status& outcome, Deadline now);
   void NoteSuccess();
 
   const Url url_;
   const Chain chain_;
   const std::shared_ptr<Logger> log_;
+  const std::shared_ptr<Ejections> ejections_;
   std::vector<MethodFigures> methods_;
   std::atomic<int> load_{-1};
   std::atomic<uint32_t> failures_{0};

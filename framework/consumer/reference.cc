@@ -13,6 +13,7 @@
 #include "protocol/call/call_context.h"
 #include "protocol/call/call_stream.h"
 #include "protocol/call/consumer_rules.h"
+#include "protocol/call/filter_chain.h"
 #include "protocol/call/guard.h"
 #include "protocol/call/propagation.h"
 #include "spi/base/status_macros.h"
@@ -74,7 +75,12 @@ class Reference::Call final : public RoutedCall {
     AlsoCancelBy(limits.cancellation, awaited != nullptr ? &awaited->cancellation : nullptr);
 
     const Deadline now = tandem::Clock::now();
-    if (observer_ != nullptr) observer_->Begin(*this, observed_, now, now);
+    // Before its span, a cluster or a filter can change them.
+    if (!blocks) traced_ = attachments();
+    if (observer_ != nullptr) {
+      observer_->BeginCall(*this, observed_, now,
+                           reference_->traced_.load(std::memory_order_relaxed));
+    }
     timeout_ = std::max(options.timeout_.value_or(method_policy().timeout), absl::ZeroDuration());
     deadline_ = After(timeout_, now);
     if (not_after < deadline_) {
@@ -85,6 +91,7 @@ class Reference::Call final : public RoutedCall {
 
   void Conclude(const absl::Status& status) {
     if (observer_ != nullptr) {
+      if (provider_ != nullptr) observed_.provider = &provider_->url();
       observer_->End(*this, observed_, status, std::max(ended(), observed_.began));
     }
     if (keep_headers_ != nullptr) *keep_headers_ = std::move(reply_headers());
@@ -106,12 +113,14 @@ class Reference::Call final : public RoutedCall {
 
   // The rest is for a call that does not block.
   void Run(Deadline now, absl::Status admitted) {
-    admitted.ok() ? Start(now, /*caller_waits=*/false) : End(std::move(admitted));
+    const bool shown_to_sink = span_ != nullptr && observer_->tracer->has_sink();
+    if (admitted.ok()) return Start(now, /*caller_waits=*/false, /*keep_request=*/shown_to_sink);
+    if (shown_to_sink) EncodeRequest();
+    End(std::move(admitted));
   }
 
   void SetReceiver(std::unique_ptr<internal::Stub::Receiver> receiver) {
     receiver_ = std::move(receiver);
-    traced_ = attachments();  // before a cluster or a filter can change them
   }
 
   // The reply goes straight to where the coroutine that awaits it will go on.
@@ -285,6 +294,8 @@ std::shared_ptr<Directory> Reference::directory() const {
 }
 
 void Reference::SetDirectory(std::shared_ptr<Directory> directory) {
+  traced_.store(!parts_.observers.empty() && parts_.observers.front().tracer != nullptr &&
+                WantsSpans(context()->tools().extensions, directory->self(), Side::kConsumer));
   directory->TakeOver();
   const std::lock_guard lock(mu_);
   directory_.swap(directory);

@@ -67,6 +67,7 @@ class Reference : public std::enable_shared_from_this<Reference> {
   const Parts parts_;
   std::vector<const google::protobuf::Message*> request_prototypes_;  // by method index
   const ProcessMark process_;
+  std::atomic<bool> traced_{false};  // as its directory's list of filters says
   std::atomic<bool> closed_{false};
   std::atomic<int> unfinished_{0};
 

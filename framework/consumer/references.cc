@@ -84,7 +84,7 @@ absl::StatusOr<std::shared_ptr<Reference>> References::Add(
   TANDEM_ASSIGN_OR_RETURN(const Url common, CommonSettings(*addresses));
   WarnOfMisspelledKeys(common, service, *tools_.log);
   ConsumerTools tools = tools_;
-  if (config == nullptr) tools.span_sink = nullptr;
+  if (config == nullptr) tools.ejections = nullptr;
   const auto context = std::make_shared<ClusterContext>(std::move(tools));
   auto directory = NewDirectory(context, service, *addresses);
   TANDEM_RETURN_IF_ERROR(WithOrigin(directory.status(), configured));
@@ -92,9 +92,15 @@ absl::StatusOr<std::shared_ptr<Reference>> References::Add(
   Reference::Parts parts{.service = &service, .context = context};
   if (config != nullptr) {
     const ServiceKey key = ServiceKey::Of(common, service);
+    const Url& first = addresses->front();
     for (int i = 0; i < service.method_count(); ++i) {
-      parts.observers.push_back(
-          {.meter = meters_.For(key.NameOf(*service.method(i), Side::kConsumer))});
+      const google::protobuf::MethodDescriptor& method = *service.method(i);
+      parts.observers.push_back({.meter = meters_.For(key.NameOf(method, Side::kConsumer)),
+                                 .tracer = tracer_,
+                                 .traced_method = tracer_ != nullptr
+                                                      ? key.TraceOf(method, Side::kConsumer, first,
+                                                                    sessions_.IsRegistry(first))
+                                                      : nullptr});
     }
     parts.spec = std::make_shared<ReferenceSpec>(key.ListedName(), code, configured, *addresses);
   }

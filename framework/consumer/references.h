@@ -22,10 +22,12 @@ namespace tandem {
 // Owner: the application. Threads: any, but Prepare() and its result beside no configured Add().
 class References {
  public:
-  References(ConsumerTools tools, Sessions& sessions, Meters& meters, const Config& first_config)
+  References(ConsumerTools tools, Sessions& sessions, Meters& meters,
+             const std::shared_ptr<const Tracer>& tracer, const Config& first_config)
       : tools_(std::move(tools)),
         sessions_(sessions),
         meters_(meters),
+        tracer_(tracer),
         first_config_(first_config) {}
 
   // Without a `config` the reference is for the framework itself, and is not counted, traced or
@@ -52,6 +54,7 @@ class References {
   const ConsumerTools tools_;
   Sessions& sessions_;
   Meters& meters_;
+  const std::shared_ptr<const Tracer>& tracer_;  // set before any configured Add(), if at all
   const Config& first_config_;
 
   mutable std::mutex mu_;  // guards the rest, and the layers of each ReferenceSpec

@@ -120,7 +120,8 @@ class StoreRegistry final : public Registry {
     TANDEM_ASSIGN_OR_RETURN(const auto factory, tools_.extensions.Get<StoreFactory>(url.scheme()));
     DiscoveryContext context;
     TANDEM_ASSIGN_OR_RETURN(context.settings, Settings::Read(url, factory->default_port()));
-    const auto thread = std::make_shared<SessionThread>(context.settings.timeout, tools_.log);
+    const auto thread =
+        std::make_shared<SessionThread>(context.settings.timeout, tools_.log, tools_.on_connection);
     context.log = tools_.log;
     context.local_metadata = tools_.local_metadata;
     context.lent = thread->Lend(tools_.refer);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "framework/discovery/local_metadata.h"
@@ -16,6 +17,8 @@ struct DiscoveryTools {
   decltype(StoreContext::refer) refer;
   std::shared_ptr<discovery::LocalMetadata> local_metadata =
       std::make_shared<discovery::LocalMetadata>();
+  // Runs on a session's thread whenever its connected() may have changed.
+  std::function<void()> on_connection = [] {};
 };
 
 // The Registry of any scheme that has a StoreFactory: Dubbo's logic over that store, and over the

@@ -124,7 +124,7 @@ void SessionThread::Run(DiscoveryContext context) {
     lock.lock();
 
     if (closing_) break;
-    connected_ = progress.connected;
+    if (!connected_.exchange(progress.connected) || !progress.connected) on_connection_();
     blocker_ = absl::OkStatus();
     (progress.settled ? outcome_ : blocker_) = progress.status;
     if (commands_.empty()) {

@@ -26,8 +26,9 @@ class SessionThread : public std::enable_shared_from_this<SessionThread> {
  public:
   using Command = std::function<void(Reconciler&, uint64_t lease)>;
 
-  SessionThread(absl::Duration timeout, std::shared_ptr<Logger> log)
-      : timeout_(timeout), log_(std::move(log)) {}
+  SessionThread(absl::Duration timeout, std::shared_ptr<Logger> log,
+                std::function<void()> on_connection)
+      : timeout_(timeout), log_(std::move(log)), on_connection_(std::move(on_connection)) {}
 
   // What its stores get. `refer` is not called once Close() has returned.
   StoreContext Lend(decltype(StoreContext::refer) refer);
@@ -66,6 +67,7 @@ class SessionThread : public std::enable_shared_from_this<SessionThread> {
 
   const absl::Duration timeout_;
   const std::shared_ptr<Logger> log_;
+  const std::function<void()> on_connection_;
   std::string name_;
   std::stop_source stop_;
   std::atomic<bool> connected_{false};

@@ -117,13 +117,18 @@ struct Exports::Entry {
 
 absl::StatusOr<std::shared_ptr<FilteredService>> Exports::ServiceFor(
     const std::shared_ptr<Servant>& servant, const Url& url) const {
-  TANDEM_ASSIGN_OR_RETURN(const Filters filters, ActivateFilters(extensions(), url, Side::kProvider,
-                                                                 tools_.span_sink != nullptr));
+  TANDEM_ASSIGN_OR_RETURN(const Filters filters,
+                          ActivateFilters(extensions(), url, Side::kProvider));
   TANDEM_ASSIGN_OR_RETURN(const LogFiles::Lease lease, OpenAccessLogs(url, tools_.access_logs));
   const std::shared_ptr<Logger>& logger = tools_.transporter.log();
   const google::protobuf::ServiceDescriptor& service = servant->descriptor();
-  std::vector<CallObserver> observers(service.method_count(),
-                                      {.spans = filters.spans ? tools_.span_sink : nullptr});
+  std::vector<CallObserver> observers(service.method_count());
+  const bool traced = tools_.tracer != nullptr && WantsSpans(extensions(), url, Side::kProvider);
+  for (int i = 0; traced && i < service.method_count(); ++i) {
+    observers[i].tracer = tools_.tracer;
+    observers[i].traced_method =
+        ServiceKey::Of(url, service).TraceOf(*service.method(i), Side::kProvider, url);
+  }
   for (int i = 0; filters.access_log && i < service.method_count(); ++i) {
     const std::string_view method = service.method(i)->name();
     observers[i].LogTo(AccessLogOf(url, method, tools_.access_logs, lease, logger),
@@ -399,7 +404,7 @@ absl::Status Exports::RetunePools(const Wanted& wanted) const {
   return absl::OkStatus();
 }
 
-std::vector<Report::Export> Exports::Describe(bool online) const {
+std::vector<Report::Export> Exports::Describe(Report::Listing listing) const {
   std::vector<Report::Export> all;
   const std::lock_guard lock(mu_);
   for (const auto& [id, entry] : entries_) {
@@ -420,7 +425,9 @@ std::vector<Report::Export> Exports::Describe(bool online) const {
     }
     all.push_back({.service = entry->name,
                    .address = Cat(layers.url.scheme(), "://", layers.url.Address()),
-                   .registered = online && entry->listing != nullptr && !entry->withdrawn_until,
+                   .listing = entry->listing != nullptr && !entry->withdrawn_until
+                                  ? listing
+                                  : Report::Listing::kNotListed,
                    .settings = Masked(std::move(settings))});
   }
   return all;

@@ -32,7 +32,7 @@ class Exports {
     Registrar& registrar;
     MetadataService& metadata_service;
     LogFiles& access_logs;
-    std::shared_ptr<const SpanSink> span_sink;
+    const std::shared_ptr<const Tracer>& tracer;  // set before any export, if at all
     const Config& first_config;
     const absl::Duration& shutdown_wait;
     std::function<void()> on_rules;  // asks for ApplyRules(), from a thread that must not wait
@@ -53,7 +53,7 @@ class Exports {
   absl::Status Apply(const Config& config, std::vector<std::string>& notes);
   void ApplyRules();
 
-  std::vector<Report::Export> Describe(bool online) const;
+  std::vector<Report::Export> Describe(Report::Listing listing) const;
 
  private:
   struct Entry;

@@ -66,7 +66,7 @@ MetadataService::MetadataService(Transporter& transporter, std::shared_ptr<Execu
              .chain = std::make_shared<MetadataInvoker>(std::move(metadata)),
              .observers = {CallObserver()},
              .handlers = {.blocks = false},
-             .own_meters = std::make_shared<Meters>(transporter.log())},
+             .own_meters = std::make_shared<Meters>()},
       executor_(std::move(executor)) {}
 
 absl::StatusOr<MetadataService::Exporters> MetadataService::Export(Url url) const {

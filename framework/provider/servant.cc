@@ -73,7 +73,7 @@ class Servant::ExportedService final : public FilteredService {
   }
   absl::StatusOr<std::shared_ptr<Executor>> Start(std::shared_ptr<Executor> pool) override {
     started_ = true;
-    return servant_->Start(std::move(pool));
+    return servant_->Start(std::move(pool), parts().transporter.executors());
   }
 
  private:
@@ -121,15 +121,16 @@ std::shared_ptr<FilteredService> Servant::ServiceOf(FilteredService::Parts parts
   return std::make_shared<ExportedService>(shared_from_this(), std::move(parts));
 }
 
-absl::StatusOr<std::shared_ptr<Executor>> Servant::Start(std::shared_ptr<Executor> pool) {
+absl::StatusOr<std::shared_ptr<Executor>> Servant::Start(std::shared_ptr<Executor> pool,
+                                                         ExecutorRepository& executors) {
   if (pool == nullptr) pool = spare_;
   bool first = false;
   std::call_once(start_once_, [&] {
     first = true;
     Task start = MakeTask([self = shared_from_this()] { self->RunOnStart(); });
     if (!inbox_capacity_) return start.Run();
-    inbox_ = std::make_shared<Inbox>(std::string(provider_->TandemService().full_name()),
-                                     *inbox_capacity_, pool, weak_from_this(), log_);
+    inbox_ = executors.MakeInbox(StdView(descriptor().full_name()), *inbox_capacity_, pool,
+                                 weak_from_this());
     inbox_->AddExport();
     SubmitOne(*inbox_, std::move(start));
   });

@@ -45,7 +45,8 @@ class Servant final : public std::enable_shared_from_this<Servant> {
   class ExportedService;
   class ExportInvoker;
 
-  absl::StatusOr<std::shared_ptr<Executor>> Start(std::shared_ptr<Executor> pool);
+  absl::StatusOr<std::shared_ptr<Executor>> Start(std::shared_ptr<Executor> pool,
+                                                  ExecutorRepository& executors);
   void RunOnStart();
   // `batcher` is null unless the call's method takes batches.
   void Invoke(ServerCall& call, Completion done, Batcher* batcher);

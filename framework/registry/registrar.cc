@@ -199,13 +199,26 @@ absl::Status Registrar::Switch(bool online) {
   online_ = online;
   for (const auto& [id, listing] : listings_) listing->Show(online);
   if (online && !listings_.empty()) unlisted_at_ = kNever;
-  if (session == nullptr || !synced.ok()) return synced;
+  ++switches_;
+  unconfirmed_ = session != nullptr && unlisted_at_ == kNever;
+  return session == nullptr || !synced.ok() ? synced : Sync(lock);
+}
 
+absl::Status Registrar::Sync(std::unique_lock<std::mutex>& lock) {
+  const std::shared_ptr<RegistrySession> session = session_;
+  const uint64_t switches = switches_;
   lock.unlock();
   TANDEM_RETURN_IF_ERROR(session->Sync());
   lock.lock();
+  if (switches != switches_) return absl::OkStatus();
+  unconfirmed_ = false;
   if (!online_ && unlisted_at_ == kNever) unlisted_at_ = Clock::now();
   return absl::OkStatus();
+}
+
+void Registrar::Confirm() {
+  std::unique_lock lock(mu_);
+  if (unconfirmed_) Sync(lock).IgnoreError();
 }
 
 std::optional<Deadline> Registrar::Retire() {

@@ -49,12 +49,16 @@ class Registrar {
   // These wait for the registry.
   absl::Status Online();
   absl::Status Offline();
+  // Whether the registry has yet to confirm the last of those, and a new try to have it do so.
+  bool unconfirmed() const { return unconfirmed_; }
+  void Confirm();
   // Goes offline for good. Returns the time until which consumers may not have heard of it, or
   // null if they never knew of this application, or cannot hear.
   std::optional<Deadline> Retire();
 
  private:
   absl::Status Switch(bool online);
+  absl::Status Sync(std::unique_lock<std::mutex>& lock);
   std::optional<Deadline> PropagationDeadline() const;  // needs mu_
 
   Sessions& sessions_;
@@ -65,8 +69,10 @@ class Registrar {
   std::shared_ptr<RegistrySession> session_;  // of all those
   absl::Duration lag_;
   std::map<uint64_t, std::shared_ptr<Listing>> listings_;
-  bool wants_online_ = false;        // ahead of `online_` while Online() waits for the rules
-  std::atomic<bool> online_{false};  // may be read without it
+  bool wants_online_ = false;             // ahead of `online_` while Online() waits for the rules
+  std::atomic<bool> online_{false};       // may be read without it
+  std::atomic<bool> unconfirmed_{false};  // the same
+  uint64_t switches_ = 0;
   bool retired_ = false;
   // When the registry last stopped listing an export: kNever while that may still lie ahead.
   std::optional<Deadline> unlisted_at_;

@@ -1,6 +1,7 @@
 #include "tandem/call.h"
 
 #include <algorithm>
+#include "protocol/call/tracer.h"
 
 #include "protocol/message/outgoing_message.h"
 #include "spi/base/clock.h"
@@ -22,6 +23,10 @@ Invocation::Clock::time_point ClientCall::Now() const {
 
 CallOptions::CallOptions(const ServerCall& parent)
     : parent_(Parent{internal::CallContext::Of(parent), parent.deadline(), parent.cancellation()}) {
+}
+
+void Invocation::AddToSpan(std::string_view key, SpanValue value) const {
+  span_->SetAttribute(key, std::move(value));
 }
 
 }  // namespace tandem

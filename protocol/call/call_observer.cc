@@ -4,7 +4,6 @@
 #include <array>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/time/civil_time.h"
 #include "absl/time/clock.h"
 #include "spi/base/text.h"
@@ -35,10 +34,9 @@ absl::string_view SecondText(int64_t unix_seconds) {
 
 // docs/reference/observability.md describes the format.
 std::string LineOf(const ServerCall& call, const std::string& names,
-                   const CallObserver::State::Trace& trace, absl::StatusCode code,
+                   const CallObserver::State::Line& line, absl::StatusCode code,
                    Clock::duration duration) {
-  const int64_t micros = absl::ToUnixMicros(trace.start);
-  const std::optional<TraceParent>& place = trace.span ? trace.span : trace.parent;
+  const int64_t micros = absl::ToUnixMicros(line.start);
   std::string peer;
   std::string application;
   return absl::StrCat(R"({"v":1,"time":")", SecondText(micros / 1'000'000), ".",
@@ -47,7 +45,50 @@ std::string LineOf(const ServerCall& call, const std::string& names,
                       Field(call.peer_application(), application), names,
                       absl::StatusCodeToString(code), R"(","duration_us":)",
                       duration / std::chrono::microseconds(1), R"(,"trace_id":")",
-                      AbslView(place ? place->trace_id() : ""), R"("})");
+                      AbslView(line.place ? line.place->trace_id() : ""), R"("})");
+}
+
+// A caller that gives up cancels its call, a moment before the deadline as we reckon it.
+bool IsLate(const Invocation& call, const absl::Status& status, Deadline now) {
+  constexpr std::chrono::milliseconds kMargin{10};
+  return (absl::IsCancelled(status) ? now + kMargin : now) > call.deadline();
+}
+
+std::string PeerOf(const Invocation& call, const CallObserver::State& state) {
+  if (const ServerCall* const served = call.AsServerCall()) return std::string(served->peer());
+  if (state.provider == nullptr) return "";
+  return state.provider->has_port() ? state.provider->Address() : state.provider->host();
+}
+
+RecentCall Describe(const Invocation& call, const CallObserver::State& state, absl::StatusCode code,
+                    std::string_view note, Deadline now) {
+  std::optional<TraceParent> place = TraceParent::Of(call.attachments());
+  if (!place && !call.attachments().empty()) place = ReadB3(call.attachments()).parent;
+  const ServerCall* const served = call.AsServerCall();
+  return {.time = absl::Now() - absl::FromChrono(now - state.arrival),
+          .wait = absl::FromChrono(state.began - state.arrival),
+          .run = absl::FromChrono(now - state.began),
+          .peer = PeerOf(call, state).substr(0, kMaxFieldBytes),
+          .application = std::string(
+              served != nullptr ? served->peer_application().substr(0, kMaxFieldBytes) : ""),
+          .code = code,
+          .note = note,
+          .trace_id = std::string(place ? place->trace_id() : "")};
+}
+
+// Counts the refusal, and returns the words for it.
+std::string_view Count(MethodMeter& meter, Refusal reason, Clock::duration wait) {
+  if (reason == Refusal::kExpired) {
+    meter.NoteExpired(wait);
+    return "expired";
+  }
+  if (reason == Refusal::kUnreadable || reason == Refusal::kTooLarge) {
+    meter.NoteUnreadable();
+    return "unreadable";
+  }
+  meter.NoteRefused(/*by_limit=*/reason == Refusal::kLimited);
+  if (reason == Refusal::kLimited) return "over a limit";
+  return reason == Refusal::kNoMemory ? "out of memory" : "refused by the pool";
 }
 
 }  // namespace
@@ -59,55 +100,55 @@ void CallObserver::LogTo(std::function<void(std::string_view)> sink, std::string
                    JsonString(OneLine(method, kMaxFieldBytes)), R"(,"status":")");
 }
 
-void CallObserver::BeginTrace(Invocation& call, State& state) const {
-  Attachments& attachments = call.attachments();
-  State::Trace& trace =
-      state.trace.emplace(State::Trace{absl::Now(), TraceParent::Of(attachments), std::nullopt});
-  if (spans == nullptr) return;
-  const TraceParent span = trace.parent ? trace.parent->NewChild() : TraceParent::NewRoot();
-  trace.span = span;
-  if (!trace.parent) attachments.Erase("tracestate");
-  const auto in_another_case = [](const Attachments::Entry& entry) {
-    return entry.first != TraceParent::kKey &&
-           absl::EqualsIgnoreCase(entry.first, AbslView(TraceParent::kKey));
-  };
-  if (std::ranges::any_of(attachments, in_another_case)) attachments.Erase(TraceParent::kKey);
-  attachments.Set(TraceParent::kKey, span.text());
-}
-
 void CallObserver::Report(Invocation& call, State& state, const absl::Status& status,
                           Deadline now) const {
-  if (!state.trace) return;
-  const State::Trace trace = *state.trace;
-  state.trace.reset();
+  state.reported = true;
   const ServerCall* const served = call.AsServerCall();
-  if (lines != nullptr && served != nullptr) {
-    lines(LineOf(*served, line_names, trace, status.code(), now - state.began));
+  if (meter != nullptr) {
+    const bool late = served != nullptr && IsLate(call, status, now);
+    meter->NoteAnswer(state.slot, late);
+    RecentCalls& recent = meter->recent();
+    const auto describe = [&] {
+      return Describe(call, state, status.code(), late ? "late" : "", now);
+    };
+    if (recent.IsSlow(now - state.arrival, now)) [[unlikely]] {
+      recent.AddSlow(describe(), now);
+    }
+    if ((late || !status.ok()) && recent.AdmitFailure(status.code(), now)) [[unlikely]] {
+      recent.AddFailed(describe(), call.side());
+    }
   }
-  if (!trace.span) return;
-  call.attachments().Erase("token");  // A sink may export the rest.
-  try {
-    (*spans)({.call = call,
-              .peer = served != nullptr ? served->peer() : std::string_view(provider),
-              .trace_id = trace.span->trace_id(),
-              .span_id = trace.span->span_id(),
-              .parent_id = trace.parent ? trace.parent->span_id() : std::string_view(),
-              .sampled = trace.span->sampled(),
-              .start = trace.start,
-              .duration = absl::FromChrono(now - state.began),
-              .status = status});
-  } catch (...) {
-    // Losing a span is no reason to fail its call.
+  if (state.line && served != nullptr) {
+    lines(LineOf(*served, line_names, *state.line, status.code(), now - state.began));
   }
+  if (call.span_ == nullptr || tracer == nullptr) return;
+  std::string_view protocol = served != nullptr ? traced_method->scheme : std::string_view();
+  if (state.provider != nullptr) protocol = state.provider->scheme();
+  tracer->End(*call.span_, call, traced_method,
+              {status, state.began, now, protocol, PeerOf(call, state)});
 }
 
-void CallObserver::Refused(Refusal reason, Deadline arrival) const {
+void CallObserver::Refused(ServerCall& call, Refusal reason, const absl::Status& why,
+                           Deadline arrival, absl::FunctionRef<void()> read) const {
   // The method was only a guess if the group or the path turns out not to be exported.
   if (meter == nullptr || reason == Refusal::kNotFound) return;
-  if (reason == Refusal::kNoRoom) return meter->NoteRefused();
-  if (reason == Refusal::kLimited) return meter->NoteRejected();
-  if (reason == Refusal::kExpired) return meter->NoteExpired(Clock::now() - arrival);
-  meter->NoteUnreadable();
+  const Deadline now = Clock::now();
+  RecentCalls& recent = meter->recent();
+  const bool remembered = recent.AdmitFailure(why.code(), now);
+  if (remembered && reason == Refusal::kLimited) recent.NoteLimit(StdView(why.message()));
+  const std::string_view note = Count(*meter, reason, now - arrival);
+  if (!remembered && tracer == nullptr) return;
+  read();
+  const auto span = tracer != nullptr ? tracer->Start(call.attachments(), arrival) : nullptr;
+  if (remembered) {
+    State state;
+    state.arrival = arrival;
+    state.began = now;
+    recent.AddFailed(Describe(call, state, why.code(), note, now), Side::kProvider);
+  }
+  if (span == nullptr) return;
+  tracer->End(*span, call, traced_method,
+              {why, now, now, traced_method->scheme, call.peer(), /*refused=*/true});
 }
 
 }  // namespace tandem

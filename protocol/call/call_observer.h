@@ -7,9 +7,10 @@
 #include <string>
 #include <string_view>
 
-#include "protocol/call/trace_parent.h"
+#include "absl/functional/function_ref.h"
+#include "absl/time/clock.h"
+#include "protocol/call/tracer.h"
 #include "spi/meter/meters.h"
-#include "tandem/span.h"
 
 namespace tandem {
 
@@ -18,67 +19,69 @@ enum class Refusal : uint8_t {
   kNotFound,    // no such service or method
   kTooLarge,    // over `payload`, or it decodes to too much
   kUnreadable,  // not what the method takes
-  kNoRoom,      // the pool, the port's memory or the outbox is full
+  kNoRoom,      // the pool is full
+  kNoMemory,    // so is the port's `memory`
   kLimited,     // by `executes` or `queue.timeout`
   kExpired,     // its caller has gone, or will have before it could end
 };
 
-// Meters, traces and logs the calls of one method, or a consumer's attempts at one provider. Each
-// of its outputs may be absent.
-// Owner: a route, a reference or a provider's state, which fills it in once. Threads: any.
+// Meters, traces and logs the calls of one method. Each of its outputs may be absent.
+// Owner: a route or a reference, which fills it in once. Threads: any.
 struct CallObserver {
   // What it keeps inside a call.
   struct State {
-    struct Trace {
+    struct Line {
       absl::Time start;
-      std::optional<TraceParent> parent;
-      std::optional<TraceParent> span;
+      std::optional<TraceParent> place;
     };
 
+    Deadline arrival;
     Deadline began = kNever;
     CallSlot* slot = nullptr;
-    std::optional<Trace> trace;  // until it is reported
+    const Url* provider = nullptr;  // A consumer sets that of its last attempt before End().
+    std::optional<Line> line;
+    bool reported = false;
   };
 
-  // `arrival` counts on a provider. From now on the call's `traceparent` names its own span.
-  void Begin(Invocation& call, State& state, Deadline arrival, Deadline now) const {
-    state.began = now;
-    if (meter != nullptr && call.side() == Side::kProvider) {
-      state.slot = meter->BeginServing(arrival, now);
-    } else if (meter != nullptr) {
-      meter->Begin();
-    }
-    if (spans != nullptr || lines != nullptr) BeginTrace(call, state);
+  // A consumer's call begins. Unless it is `traced`, it has no span.
+  void BeginCall(ClientCall& call, State& state, Deadline now, bool traced) const {
+    state.arrival = state.began = now;
+    meter->Begin();
+    if (traced) call.span_ = tracer->Start(call.attachments(), now);
   }
 
-  // Gives out the span and the line, once. End() does so too, so this is for a reply that goes
-  // before its call has ended.
+  // A provider's does, whose request came at `arrival` and had that many bytes.
+  void BeginServing(Invocation& call, State& state, Deadline arrival, Deadline now,
+                    size_t bytes) const {
+    state.arrival = arrival;
+    state.began = now;
+    if (meter != nullptr) state.slot = meter->BeginServing(arrival, now, call.deadline(), bytes);
+    if (tracer != nullptr) call.span_ = tracer->Start(call.attachments(), arrival);
+    if (lines != nullptr) state.line = {absl::Now(), TraceParent::Of(call.attachments())};
+  }
+
+  // The call has its outcome. End() does this too, so it is for a reply that goes before that.
   void Report(Invocation& call, State& state, const absl::Status& status, Deadline now) const;
 
   void End(Invocation& call, State& state, const absl::Status& status, Deadline now) const {
-    if (state.trace) Report(call, state, status, now);
-    if (meter != nullptr && call.side() == Side::kProvider) {
-      meter->EndServing(state.slot, status.code(), now - state.began);
-    } else if (meter != nullptr) {
-      meter->End(status.code(), now - state.began);
-    }
+    if (!state.reported) Report(call, state, status, now);
+    if (meter != nullptr) meter->End(state.slot, status.code(), now - state.began);
   }
 
-  // In place of Begin() and End().
-  void Refused(Refusal reason, Deadline arrival) const;
+  // In place of BeginServing() and End(). If it needs more of `call` than its peer, it calls
+  // `read` first.
+  void Refused(ServerCall& call, Refusal reason, const absl::Status& why, Deadline arrival,
+               absl::FunctionRef<void()> read) const;
 
   // Sends a line for each call, without its line end, to `sink`.
   void LogTo(std::function<void(std::string_view)> sink, std::string_view service,
              std::string_view method);
 
   std::shared_ptr<MethodMeter> meter = nullptr;
-  std::shared_ptr<const SpanSink> spans = nullptr;
-  std::string provider = {};  // the peer of a consumer's spans
+  std::shared_ptr<const Tracer> tracer = nullptr;
+  std::shared_ptr<const TracedMethod> traced_method = nullptr;  // if there is a tracer
   std::function<void(std::string_view)> lines = nullptr;
   std::string line_names = {};  // the constant part of each
-
- private:
-  void BeginTrace(Invocation& call, State& state) const;
 };
 
 }  // namespace tandem

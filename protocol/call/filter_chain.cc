@@ -102,6 +102,15 @@ std::string WithoutAbsent(std::string_view list, const ExtensionRegistry& extens
   return kept;
 }
 
+std::string_view SpanName(Side side) {
+  return side == Side::kProvider ? "provider-span" : "consumer-span";
+}
+
+bool Includes(const std::vector<std::shared_ptr<Filter>>& active,
+              const ExtensionRegistry& extensions, std::string_view name) {
+  return std::ranges::count(active, extensions.Get<Filter>(name).value_or(nullptr)) > 0;
+}
+
 }  // namespace
 
 bool NamesFilter(const Url& url, Side side, std::string_view name) {
@@ -111,19 +120,27 @@ bool NamesFilter(const Url& url, Side side, std::string_view name) {
   return false;
 }
 
-absl::Status RegisterObserverNames(ExtensionRegistry& registry, bool has_span_sink) {
-  const auto add = [&](std::string_view name, Activation activation) {
-    return registry.Register<Filter>(name, std::make_shared<ObserverName>(), std::move(activation));
-  };
-  if (has_span_sink) {
-    TANDEM_RETURN_IF_ERROR(add("provider-span", {{Side::kProvider}, {}, -30'000}));
-    TANDEM_RETURN_IF_ERROR(add("consumer-span", {{Side::kConsumer}, {}, -30'000}));
+absl::Status RegisterAccessLogName(ExtensionRegistry& registry) {
+  return registry.Register<Filter>("accesslog", std::make_shared<ObserverName>(),
+                                   {{Side::kProvider}, {"accesslog"}, -20'000});
+}
+
+absl::Status RegisterSpanNames(ExtensionRegistry& registry) {
+  for (const Side side : {Side::kProvider, Side::kConsumer}) {
+    TANDEM_RETURN_IF_ERROR(registry.Register<Filter>(
+        SpanName(side), std::make_shared<ObserverName>(), {{side}, {}, -30'000}));
   }
-  return add("accesslog", {{Side::kProvider}, {"accesslog"}, -20'000});
+  return absl::OkStatus();
+}
+
+bool WantsSpans(const ExtensionRegistry& extensions, const Url& url, Side side) {
+  const auto active =
+      extensions.Activate<Filter>(url, side, WithoutAbsent(FilterList(url, side), extensions));
+  return active.ok() && Includes(*active, extensions, SpanName(side));
 }
 
 absl::StatusOr<Filters> ActivateFilters(const ExtensionRegistry& extensions, const Url& url,
-                                        Side side, bool has_span_sink) {
+                                        Side side) {
   // `filter=` is easily meant for an export and written on a reference.
   for (const std::string_view name : {"accesslog", "provider-span"}) {
     if (side == Side::kConsumer && NamesFilter(url, side, name)) {
@@ -136,12 +153,7 @@ absl::StatusOr<Filters> ActivateFilters(const ExtensionRegistry& extensions, con
   const std::string list =
       Cat(keeps_token ? "token," : "", WithoutAbsent(FilterList(url, side), extensions));
   TANDEM_ASSIGN_OR_RETURN(const auto active, extensions.Activate<Filter>(url, side, list));
-  const auto has = [&](std::string_view name) {
-    return std::ranges::count(active, extensions.Get<Filter>(name).value_or(nullptr)) > 0;
-  };
-  Filters filters{.chain = {},
-                  .spans = has_span_sink && (has("provider-span") || has("consumer-span")),
-                  .access_log = has("accesslog")};
+  Filters filters{.chain = {}, .access_log = Includes(active, extensions, "accesslog")};
   for (const std::shared_ptr<Filter>& filter : active) {
     if (dynamic_cast<ObserverName*>(filter.get()) != nullptr) continue;
     TANDEM_ASSIGN_OR_RETURN(const std::shared_ptr<Filter> configured,

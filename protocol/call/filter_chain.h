@@ -13,15 +13,18 @@ namespace tandem {
 // What a URL's list of filters comes to.
 struct Filters {
   std::vector<std::shared_ptr<Filter>> chain;  // configured, and outermost first
-  bool spans = false;
   bool access_log = false;
 };
 
-// Lets a list of filters turn the CallObserver's spans and access log on and off by name.
-absl::Status RegisterObserverNames(ExtensionRegistry& registry, bool has_span_sink);
+// These let a list of filters turn the CallObserver's access log and spans on and off by name.
+absl::Status RegisterAccessLogName(ExtensionRegistry& registry);
+absl::Status RegisterSpanNames(ExtensionRegistry& registry);
 
 absl::StatusOr<Filters> ActivateFilters(const ExtensionRegistry& extensions, const Url& url,
-                                        Side side, bool has_span_sink = false);
+                                        Side side);
+
+// After RegisterSpanNames(): whether that side's list of filters leaves its spans on.
+bool WantsSpans(const ExtensionRegistry& extensions, const Url& url, Side side);
 
 // `last` behind `filters`. Without filters that is `last` itself, so they cost nothing.
 std::shared_ptr<Invoker> ChainFilters(const Filters& filters, const Url& url,

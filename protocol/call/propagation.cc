@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "protocol/call/b3.h"
 #include "protocol/java/attachments.h"
 #include "spi/base/text.h"
 #include "spi/url/keys.h"
@@ -36,10 +37,11 @@ constexpr const char* kOneHopPrefixes =
 bool IsTraceEntry(const Attachments::Entry& entry) {
   static constexpr auto kKeys =
       std::to_array<std::string_view>({"traceparent", "tracestate", "baggage"});
-  return std::ranges::any_of(kKeys, [&](std::string_view key) {
+  const auto is_key = [&](std::string_view key) {
     return entry.first.size() == key.size() &&
            (entry.first == key || absl::EqualsIgnoreCase(entry.first, AbslView(key)));
-  });
+  };
+  return std::ranges::any_of(kKeys, is_key) || IsB3Key(entry.first);
 }
 
 bool Propagates(const Attachments::Entry& entry) {

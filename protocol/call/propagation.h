@@ -12,7 +12,7 @@ Attachments PropagatedAttachments(const Attachments& received);
 // Adds each of `inherited` that `own` lacks.
 void InheritAttachments(const Attachments& inherited, Attachments& own);
 
-// The same, of W3C's trace context and baggage alone.
+// The same, of the trace context, in W3C's form or B3, and the baggage alone.
 void InheritTrace(const Attachments& inherited, Attachments& own);
 
 }  // namespace tandem

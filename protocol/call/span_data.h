@@ -6,12 +6,11 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <utility>
-#include <variant>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "tandem/span.h"
 #include "tandem/url.h"
 
 namespace tandem {
@@ -42,15 +41,8 @@ struct TracedMethod {
 
 // A span that has ended.
 struct SpanData {
-  using Value = std::variant<std::string, bool, int64_t, double>;
-
-  // One sending of a consumer's call.
-  struct Attempt {
-    std::string peer;
-    absl::Time start;
-    absl::Duration duration;
-    absl::Status status;
-  };
+  using Value = SpanValue;
+  using Attempt = Span::Attempt;
 
   std::shared_ptr<const TracedMethod> method;
   std::array<uint8_t, 16> trace_id{};
@@ -67,8 +59,8 @@ struct SpanData {
   // the last attempt's, and empty if there was none.
   std::string protocol;
   std::string peer;
-  std::vector<Attempt> attempts;                          // only if there were several
-  std::vector<std::pair<std::string, Value>> attributes;  // the user's, with distinct keys
+  std::vector<Attempt> attempts;            // only if there were several
+  std::vector<Span::Attribute> attributes;  // the user's, with distinct keys
   uint32_t dropped_attributes = 0;
 };
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <span>
+#include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
@@ -19,10 +19,16 @@ constexpr std::string_view kHexDigits = "0123456789abcdef";
 // Where the digits and the dashes stand.
 constexpr std::string_view kShape = "00-00000000000000000000000000000000-0000000000000000-01";
 
+// Without a branch, so that it becomes a few vector instructions.
 bool HasShape(std::string_view text) {
-  return std::ranges::equal(text, kShape, [](char c, char wanted) {
-    return wanted == '-' ? c == '-' : (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f');
-  });
+  if (text.size() != kShape.size()) return false;
+  uint8_t wrong = 0;
+  for (size_t i = 0; i < kShape.size(); ++i) {
+    const auto c = static_cast<uint8_t>(text[i]);
+    const bool digit = static_cast<uint8_t>(c - '0') < 10 || static_cast<uint8_t>(c - 'a') < 6;
+    wrong |= static_cast<uint8_t>(kShape[i] == '-' ? c != '-' : !digit);
+  }
+  return wrong == 0;
 }
 
 bool IsZero(std::string_view id) { return id.find_first_not_of('0') == std::string_view::npos; }
@@ -58,16 +64,41 @@ class RandomBits {
   ProcessMark process_;
 };
 
-// Never all zeros.
-void FillWithRandomDigits(std::span<char> id) {
+// Never zero.
+uint64_t RandomId() {
   thread_local RandomBits random;
   // A forked child would repeat its parent's ids.
   if (random.inherited()) random = RandomBits();
   uint64_t bits = 0;
-  for (size_t i = 0; i < id.size(); ++i, bits >>= 4U) {
-    while (i % 16 == 0 && bits == 0) bits = random.Next();
-    id[i] = kHexDigits[bits & 0xFU];
+  while (bits == 0) bits = random.Next();
+  return bits;
+}
+
+constexpr auto kHexPairs = [] {
+  std::array<std::array<char, 2>, 256> pairs{};
+  for (size_t i = 0; i < pairs.size(); ++i) pairs[i] = {kHexDigits[i / 16], kHexDigits[i % 16]};
+  return pairs;
+}();
+
+void WriteDigits(uint64_t id, char* digits) {
+  for (size_t i = 0; i < 8; ++i) {
+    std::memcpy(digits + (2 * i), kHexPairs[(id >> (56 - (8 * i))) & 0xFFU].data(), 2);
   }
+}
+
+template <size_t kSize>
+std::array<uint8_t, kSize> BytesOf(std::string_view digits) {
+  const auto value = [](uint8_t digit) { return (digit & 0xFU) + (9 * (digit >> 6U)); };
+  std::array<uint8_t, kSize> bytes{};
+  for (size_t i = 0; i < kSize; ++i) {
+    bytes[i] = (16 * value(digits[2 * i])) + value(digits[(2 * i) + 1]);
+  }
+  return bytes;
+}
+
+// `low` is the second half of a trace id, whose distance from zero as a signed number decides.
+bool IsWithin(double ratio, uint64_t low) {
+  return ratio >= 1 || static_cast<double>(std::min(low, -low)) < ratio * 0x1p63;
 }
 
 }  // namespace
@@ -92,16 +123,30 @@ std::optional<TraceParent> TraceParent::Of(const Attachments& attachments) {
   return Parse(attachments.Get(kKey).value_or(""));
 }
 
-TraceParent TraceParent::NewRoot() {
+TraceParent TraceParent::NewRoot(double ratio) {
   TraceParent root(kShape);
-  FillWithRandomDigits({&root.text_[kTraceAt], root.trace_id().size()});
-  return root.NewChild();
+  const uint64_t low = RandomId();
+  WriteDigits(RandomId(), &root.text_[kTraceAt]);
+  WriteDigits(low, &root.text_[kTraceAt + 16]);
+  WriteDigits(RandomId(), &root.text_[kSpanAt]);
+  root.set_sampled(IsWithin(ratio, low));
+  return root;
 }
 
 TraceParent TraceParent::NewChild() const {
   TraceParent child = *this;
-  FillWithRandomDigits({&child.text_[kSpanAt], span_id().size()});
+  WriteDigits(RandomId(), &child.text_[kSpanAt]);
   return child;
 }
+
+bool TraceParent::SampledAt(double ratio) const {
+  uint64_t low = 0;
+  for (const uint8_t byte : BytesOf<8>(trace_id().substr(16))) low = (low << 8U) | byte;
+  return IsWithin(ratio, low);
+}
+
+std::array<uint8_t, 16> TraceParent::TraceIdBytes() const { return BytesOf<16>(trace_id()); }
+
+std::array<uint8_t, 8> TraceParent::SpanIdBytes() const { return BytesOf<8>(span_id()); }
 
 }  // namespace tandem

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,8 +21,8 @@ class TraceParent {
   static std::optional<TraceParent> Parse(std::string_view text);
   static std::optional<TraceParent> Of(const Attachments& attachments);
 
-  // The first span of a new, sampled trace.
-  static TraceParent NewRoot();
+  // The first span of a new trace, which is sampled as SampledAt(ratio) says.
+  static TraceParent NewRoot(double ratio);
   // A new span of the same trace.
   TraceParent NewChild() const;
 
@@ -31,7 +32,15 @@ class TraceParent {
 
   std::string_view trace_id() const { return text().substr(kTraceAt, 32); }
   std::string_view span_id() const { return text().substr(kSpanAt, 16); }
-  bool sampled() const { return text_.back() == '1' || text_.back() == '3'; }
+  uint8_t flags() const { return text_.back() - '0'; }
+  bool sampled() const { return (flags() & 1U) != 0; }
+  void set_sampled(bool sampled) { text_.back() = '0' + (flags() & 2U) + (sampled ? 1 : 0); }
+
+  // Whether the trace is among that share of all traces. OpenTelemetry for Java picks the same.
+  bool SampledAt(double ratio) const;
+
+  std::array<uint8_t, 16> TraceIdBytes() const;
+  std::array<uint8_t, 8> SpanIdBytes() const;
 
  private:
   static constexpr size_t kTraceAt = 3;

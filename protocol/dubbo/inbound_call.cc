@@ -99,6 +99,8 @@ void InboundCall::ReadContextEarly() {
   if (std::exchange(has_context_, true)) return;
   CatchAsStatus([&] {
     return ReadAhead(&attachments(), [&](const RequestContext& context) {
+      application_ = Buffer(context.application);
+      peer_application_ = application_.view();
       if (header_.two_way) deadline_ = context.DeadlineOf(header_.id, arrival_);
       return absl::OkStatus();
     });
@@ -106,8 +108,8 @@ void InboundCall::ReadContextEarly() {
 }
 
 absl::Status InboundCall::Parse() {
-  has_context_ = true;
   if (header_.two_way && connection_->closed()) return absl::CancelledError("the caller has gone");
+  has_context_ = true;
   return ParseWithin(*connection_, memory_, [&](ParseBudget& budget) {
     absl::Status read = ReadBody(budget);
     if (budget.significant() && !budget.out_of_room()) {

@@ -10,6 +10,7 @@
 #include "protocol/service/pool_plan.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
+#include "spi/pool/inbox.h"
 #include "spi/url/parameter_reader.h"
 
 namespace tandem {
@@ -45,6 +46,7 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
   const bool pooled = plan.request == RunOn::kPool || plan.mailbox;
   self->port_pool_ = pool;
   self->invoker_ = filtered != nullptr ? filtered->parts().chain.get() : service.get();
+  std::vector<MethodName> names;
   for (int i = 0; i < descriptor.method_count(); ++i) {
     const google::protobuf::MethodDescriptor& method = *descriptor.method(i);
     std::shared_ptr<ManagedExecutor> own;
@@ -52,14 +54,13 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
       TANDEM_ASSIGN_OR_RETURN(own, transporter.executors().Acquire(*pools.methods[i]));
     }
     TANDEM_ASSIGN_OR_RETURN(const auto limits, Admission::Settings::Read(url, method));
-    MethodName name = self->key_.NameOf(method, Side::kProvider);
+    MethodName& name = names.emplace_back(self->key_.NameOf(method, Side::kProvider));
     if (ManagedExecutor* const used = (own != nullptr ? own : pool).get();
         pooled && used != nullptr) {
       name.pool = used->name();
       if (handlers.batches) used->NoteBatches();
     }
     CallObserver observer = filtered != nullptr ? filtered->parts().observers[i] : CallObserver();
-    observer.meter = (own_meters != nullptr ? *own_meters : transporter.meters()).For(name);
     self->routes_.push_back({&method, &self->codecs_[i], std::move(own), std::move(observer),
                              std::make_unique<Admission>(method, limits, transporter.log())});
   }
@@ -69,6 +70,9 @@ absl::StatusOr<std::shared_ptr<const Endpoint>> Endpoint::Create(const Url& url,
   self->service_ = std::move(service);
   for (Route& route : self->routes_) {
     if (route.executor == nullptr) route.executor = executor;
+    MethodName& name = names[route.method->index()];
+    if (const auto* inbox = dynamic_cast<Inbox*>(route.executor.get())) name.pool = inbox->name();
+    route.observer.meter = (own_meters != nullptr ? *own_meters : transporter.meters()).For(name);
     if (!pooled) route.executor = nullptr;
   }
   self->IndexRoutes();

@@ -118,12 +118,12 @@ absl::StatusOr<std::shared_ptr<ServiceHost>> FilteredService::Host(const Url& ur
 
 void FilteredService::Invoke(Invocation& call, Completion done) {
   const CallObserver& observer = parts_.observers.at(call.method().index());
-  if (observer.spans == nullptr && observer.lines == nullptr) {
+  if (observer.tracer == nullptr && observer.lines == nullptr) {
     return parts_.chain->Invoke(call, std::move(done));
   }
   CallObserver::State state;
   const Deadline now = Clock::now();
-  observer.Begin(call, state, now, now);
+  observer.BeginServing(call, state, now, now, /*bytes=*/0);
   parts_.chain->Invoke(call, [self = shared_from_this(), &observer, &call, state,
                               done = std::move(done)](absl::Status status) mutable {
     observer.End(call, state, status, Clock::now());

@@ -76,7 +76,7 @@ void ServedCall::Run() noexcept {
     arena_.reset();
     owned_request_.reset();
     if (postponed) return;
-    return Refuse(out_of_room_ ? Refusal::kNoRoom : RefusalOfRequest(parsed), parsed);
+    return Refuse(out_of_room_ ? Refusal::kNoMemory : RefusalOfRequest(parsed), parsed);
   }
   const Deadline now = tandem::Clock::now();
   if (const absl::Status admitted = target_.route->admission->Enter({arrival_, now, deadline_});
@@ -84,7 +84,7 @@ void ServedCall::Run() noexcept {
     return Refuse(absl::IsDeadlineExceeded(admitted) ? Refusal::kExpired : Refusal::kLimited,
                   admitted);
   }
-  target_.route->observer.Begin(*this, observed_, arrival_, now);
+  target_.route->observer.BeginServing(*this, observed_, arrival_, now, info.bytes);
   holds_.store(2, std::memory_order_relaxed);
   target_.endpoint->invoker().Invoke(
       *this, [this](const absl::Status& status) noexcept { Complete(status); });
@@ -137,7 +137,13 @@ void ServedCall::Complete(const absl::Status& status) {
 }
 
 void ServedCall::Refuse(Refusal reason, const absl::Status& why) {
-  if (target_.route != nullptr) target_.route->observer.Refused(reason, arrival_);
+  if (target_.route != nullptr) {
+    target_.route->observer.Refused(*this, reason, why, arrival_, [&] {
+      RequestDeadline();  // A protocol that has yet to read the attachments does so now.
+      method_ = target_.route->method;
+      request_ = &codec().request_prototype();
+    });
+  }
   if (reason != Refusal::kExpired) return AnswerRefusal(reason, why);
   Answer(why);
 }

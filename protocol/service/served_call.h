@@ -36,6 +36,7 @@ class ServedCall : public Message, public ServerCall {
   // Parses the request and runs the service, unless the call is refused.
   void Run() noexcept final;
   void Refuse(const absl::Status& why) noexcept final { Refuse(Refusal::kNoRoom, why); }
+  void RefuseForMemory(const absl::Status& why) noexcept final { Refuse(Refusal::kNoMemory, why); }
   void Finish() noexcept final;
 
   std::string_view RequestMethod() const noexcept final {

@@ -45,6 +45,20 @@ MethodName ServiceKey::NameOf(const google::protobuf::MethodDescriptor& method, 
           .pool = {}};
 }
 
+std::shared_ptr<const TracedMethod> ServiceKey::TraceOf(
+    const google::protobuf::MethodDescriptor& method, Side side, const Url& address,
+    bool through_registry) const {
+  return std::make_shared<TracedMethod>(TracedMethod{.side = side,
+                                                     .interface = interface,
+                                                     .method = NameOf(method, side).method,
+                                                     .group = group,
+                                                     .version = version,
+                                                     .scheme = address.scheme(),
+                                                     .host = address.host(),
+                                                     .port = address.port(),
+                                                     .through_registry = through_registry});
+}
+
 std::string ServiceKeyText(const Url& url, std::string_view name) {
   return ServiceKey{.interface = {},
                     .path = std::string(name),

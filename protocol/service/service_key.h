@@ -1,9 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "google/protobuf/descriptor.h"
+#include "protocol/call/span_data.h"
 #include "spi/meter/figures.h"
 #include "tandem/url.h"
 
@@ -24,6 +26,10 @@ struct ServiceKey {
   std::string ListedName() const;
   // What a method's calls are counted under.
   MethodName NameOf(const google::protobuf::MethodDescriptor& method, Side side) const;
+  // What its spans say, where `address` is as TracedMethod has it.
+  std::shared_ptr<const TracedMethod> TraceOf(const google::protobuf::MethodDescriptor& method,
+                                              Side side, const Url& address,
+                                              bool through_registry = false) const;
 
   std::string interface;
   std::string path;

@@ -125,7 +125,7 @@ absl::StatusCode InboundCall::Answer(const absl::Status& status) {
 // Whatever has no room for a call logs that itself.
 void InboundCall::AnswerRefusal(Refusal reason, const absl::Status& why) {
   Answer(why);
-  if (reason == Refusal::kNoRoom || reason == Refusal::kLimited) {
+  if (reason == Refusal::kNoRoom || reason == Refusal::kNoMemory || reason == Refusal::kLimited) {
     parts_.head->MarkRefused(response_);
   } else {
     parts_.connection->NoteFailedCall(why);

@@ -123,7 +123,10 @@ void ServerStream::Dispatch(std::string body) {
 void ServerStream::Refuse(std::string_view why) {
   const absl::Status status = absl::ResourceExhaustedError(AbslView(why));
   connection_->NoteFailedCall(status);
-  target_.route->observer.Refused(Refusal::kNoRoom, kNever);
+  if (MethodMeter* const meter = target_.route->observer.meter.get()) {
+    meter->recent().NoteLimit(why);
+    meter->NoteRefused(/*by_limit=*/true);
+  }
   Response refusal = head_.Failure(status);
   head_.MarkRefused(refusal);
   Conclude(std::move(refusal));

@@ -21,6 +21,9 @@ class Message : public internal::Runnable, public Recycled {
   // Where it has to run, such as its service's pool. Null leaves that to the channel's plan.
   virtual const std::shared_ptr<Executor>& executor() const = 0;
 
+  // As Refuse(), where it is not a pool that has no room.
+  virtual void RefuseForMemory(const absl::Status& why) noexcept { Refuse(why); }
+
   MessageInfo info;
   // Run() sets it if a request has to wait for memory. The channel then has it run again.
   bool postponed = false;

@@ -86,7 +86,8 @@ void BackPressure::HoldRequest(MessagePtr request) {
   std::unique_lock lock(mu_);
   if (connection_.closed()) {
     lock.unlock();
-    return request->Refuse(absl::UnavailableError("the connection closed while the call waited"));
+    return request->RefuseForMemory(
+        absl::UnavailableError("the connection closed while the call waited"));
   }
   // `disconnected` has to wait for them as for any other event.
   if (!holding_.exchange(true) && connection_.handler().observer() != nullptr) {

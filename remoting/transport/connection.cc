@@ -175,7 +175,8 @@ void Connection::Decode(std::string_view bytes) {
 void Connection::Dispatch(std::span<MessagePtr> messages) {
   const MemoryBudget* const budget = context_->connection_memory();
   if (budget != nullptr && budget->full_of_orphans()) {
-    for (MessagePtr& request : messages) std::exchange(request, nullptr)->Refuse(NoteNoRoom());
+    for (MessagePtr& request : messages)
+      std::exchange(request, nullptr)->RefuseForMemory(NoteNoRoom());
   } else if (!back_pressure_.HoldBehindEarlier(messages)) {
     handler().Received(*this, messages);
   }
@@ -253,6 +254,7 @@ absl::Status Connection::NoteNoRoom() const {
       Cat("request memory exhausted at ", local_address_, " for ", remote_address_, " (",
           context_->memory().spent(), " of memory=", settings().memory, " bytes); raise memory=");
   context_->log().WarnNoisy(why);
+  context_->memory().NoteRefusal();
   return absl::ResourceExhaustedError(why);
 }
 

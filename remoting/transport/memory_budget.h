@@ -70,6 +70,12 @@ class MemoryBudget {
   Expansion BeginExpansion() { return {this, {.alone = expansions_.fetch_add(1) == 0}}; }
   bool has_expansions() const { return expansions_.load() > 0; }
 
+  // For the record: how many connections are waiting for memory, and the calls that found none.
+  void SetWaiting(size_t connections) { waiting_.store(static_cast<int>(connections)); }
+  int waiting() const { return waiting_.load(); }
+  void NoteRefusal() { refusals_.fetch_add(1); }
+  uint64_t refusals() const { return refusals_.load(); }
+
  private:
   // Otherwise it is running calls that frees memory.
   bool AwaitsPeers() const { return spent(MemoryUse::kOutput) > limit_ / 4; }
@@ -79,6 +85,8 @@ class MemoryBudget {
   std::array<std::atomic<ptrdiff_t>, 2> spent_{};
   std::atomic<ptrdiff_t> orphaned_{0};
   std::atomic<int> expansions_{0};
+  std::atomic<int> waiting_{0};
+  std::atomic<uint64_t> refusals_{0};
 };
 
 // A count of one peer's bytes. The budget sees it rounded up, to 8 KiB or by up to a quarter, so

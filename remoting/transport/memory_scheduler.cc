@@ -40,6 +40,7 @@ void MemoryScheduler::Add(std::shared_ptr<Connection> connection) {
                              " bytes); calls from ", connection->remote_address(), " wait");
   }
   waiting_.push_back(std::move(connection));
+  context_.memory().SetWaiting(waiting_.size());
   if (std::exchange(pause_, kShortestPause) != kShortestPause) poll_timer_.Start(pause_);
 }
 
@@ -59,6 +60,7 @@ void MemoryScheduler::Poll() {
     connection->loop().Post([connection] { connection->Resume(); });
     return true;
   });
+  context_.memory().SetWaiting(waiting_.size());
   PassPriorityOn(now);
 
   pause_ = changes > 0 ? kShortestPause : std::min(2 * pause_, kLongestPause);

@@ -43,6 +43,7 @@ class Server final : public Connection::Owner,
   void Drain(Deadline deadline);
 
   const std::string& address() const { return address_; }
+  const MemoryBudget& memory() const { return context_->memory(); }
   size_t connections() {
     const std::lock_guard lock(mu_);
     return connections_.size();

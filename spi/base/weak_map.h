@@ -16,6 +16,12 @@ class WeakMap {
     return entry == entries_.end() ? nullptr : entry->second.lock();
   }
 
+  // Unlike Find(), it never becomes the object's last owner.
+  bool Contains(const Key& key) const {
+    const auto entry = entries_.find(key);
+    return entry != entries_.end() && !entry->second.expired();
+  }
+
   void Set(const Key& key, const std::shared_ptr<Value>& value) {
     Sweep();
     entries_[key] = value;

@@ -1,14 +1,9 @@
 #include "spi/meter/figures.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace tandem {
 namespace {
-
-uint64_t Runs(const MethodFigures& method) {
-  return std::accumulate(method.run.counts.begin(), method.run.counts.end(), uint64_t{0});
-}
 
 // Replaces each total of `into` by `merge` of it and that of `other`.
 template <class Merge>
@@ -18,7 +13,8 @@ void MergeTotals(MethodFigures& into, const MethodFigures& other, Merge merge) {
   };
   each(into.ended, other.ended);
   for (const auto count :
-       {&MethodFigures::refused, &MethodFigures::expired, &MethodFigures::unreadable}) {
+       {&MethodFigures::refused, &MethodFigures::expired, &MethodFigures::unreadable,
+        &MethodFigures::limited, &MethodFigures::late}) {
     into.*count = merge(into.*count, other.*count);
   }
   for (const auto histogram : {&MethodFigures::wait, &MethodFigures::run}) {
@@ -30,8 +26,8 @@ void MergeTotals(MethodFigures& into, const MethodFigures& other, Merge merge) {
 }  // namespace
 
 void Accumulate(MethodFigures& sum, const MethodFigures& part) {
-  const uint64_t runs_before = Runs(sum);
-  if (const uint64_t runs = Runs(part); runs > 0) {
+  const uint64_t runs_before = CountOf(sum.run);
+  if (const uint64_t runs = CountOf(part.run); runs > 0) {
     // Which pool ran it last is not known, so the busier one speaks, unless it has been left.
     if (runs_before == 0 || (runs > runs_before && !part.retired)) sum.last_run = part.last_run;
     sum.shortest_run =

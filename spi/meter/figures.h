@@ -4,7 +4,9 @@
 
 #include <array>
 #include <cstdint>
+#include <numeric>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -52,12 +54,18 @@ struct MethodFigures {
   uint64_t refused = 0;
   uint64_t expired = 0;
   uint64_t unreadable = 0;
-  Histogram wait;  // from arrival to a thread; a provider's only
-  Histogram run;   // from there to the reply; for a consumer, the whole call
+  uint64_t limited = 0;  // those of `refused` that met `executes` or `queue.timeout`
+  uint64_t late = 0;     // a provider's calls that ran past their deadline, whatever their code
+  Histogram wait;        // from arrival to a thread; a provider's only
+  Histogram run;         // from there to the reply; for a consumer, the whole call
   absl::Duration last_run;
   absl::Duration shortest_run;
   absl::Duration longest_run;
 };
+
+inline uint64_t CountOf(const Histogram& histogram) {
+  return std::accumulate(histogram.counts.begin(), histogram.counts.end(), uint64_t{0});
+}
 
 // Adds the totals of `part` to `sum`, whose name stays.
 void Accumulate(MethodFigures& sum, const MethodFigures& part);
@@ -70,18 +78,30 @@ struct RunningCall {
   int thread = 0;  // the kernel's id of the thread that it holds, or 0 if it holds none
 };
 
-// A period in which a pool refused calls, and who had its threads at the last look.
-struct Exhaustion {
-  struct Holder {
-    MethodName name;
-    int threads = 0;
-    absl::Duration oldest;
-  };
+// What the running calls of one method hold.
+struct Holder {
+  MethodName name;
+  int threads = 0;
+  absl::Duration oldest;  // of those that hold a thread
+  size_t bytes = 0;       // of all their requests
+};
 
-  std::string pool;
-  absl::Time first;
-  absl::Time last;
-  std::vector<Holder> holders;  // the one with the most threads first
+// A call that has ended, without anything that it carried.
+struct RecentCall {
+  absl::Time time;  // of its arrival
+  absl::Duration wait;
+  absl::Duration run;
+  std::string peer;
+  std::string application;
+  absl::StatusCode code = absl::StatusCode::kOk;
+  std::string_view note;  // a literal: why it never ran, or that it was late
+  std::string trace_id;
+};
+
+struct NotableCalls {
+  MethodName name;                  // without a pool
+  std::vector<RecentCall> slowest;  // the slowest first
+  std::vector<RecentCall> failed;   // the newest first
 };
 
 struct PoolFigures {
@@ -94,6 +114,22 @@ struct PoolFigures {
   int most_threads = 0;      // the highest that `busy` has been
   int waiting = 0;
   uint64_t completed = 0;
+  uint64_t refused = 0;
+  uint64_t limited = 0;  // those of `refused` that a user's limiter turned away
+  int thread_limit = 0;
+  int queue_limit = 0;       // negative is none
+  bool full = false;         // whether one more task would have to wait
+  bool limits_known = true;  // A user's pool may not tell them, or heed its URL.
+  bool mailbox = false;
+  Url::Parameters configured = {};  // what `live` outranks
+};
+
+// The `memory` of a port.
+struct MemoryFigures {
+  std::string address;
+  size_t spent = 0;
+  size_t limit = 0;
+  int waiting = 0;  // connections
   uint64_t refused = 0;
 };
 

@@ -11,19 +11,14 @@
 #include <thread>
 #include <utility>
 
-#include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
-
 namespace tandem {
 namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
 constexpr unsigned kMostShards = 32;
 constexpr int kMostProbes = 16;
-// While a pool refuses calls, its threads are looked at this often.
-constexpr absl::Duration kLookInterval = absl::Milliseconds(100);
-// Refusals that are further apart are two episodes, and an episode is logged this often.
-constexpr absl::Duration kEpisodeGap = absl::Seconds(10);
+// Of methods that have gone between two samples.
+constexpr size_t kMostDeparted = 1024;
 
 size_t ShardCount() {
   static const size_t kCount =
@@ -40,7 +35,7 @@ MethodName WithoutPool(MethodName name) {
   return name;
 }
 
-// Calls `visit(meter, age, thread)` for each call in the table.
+// Calls `visit(meter, age, slot)` for each call in the table.
 template <class Visit>
 void ForEachCall(std::span<const CallSlot> slots, Visit visit) {
   const Deadline now = Clock::now();
@@ -48,16 +43,19 @@ void ForEachCall(std::span<const CallSlot> slots, Visit visit) {
     const MethodMeter* meter = slot.meter.load(std::memory_order_acquire);
     const Deadline began = slot.began.load(kRelaxed);
     if (meter == nullptr || began > now) continue;
-    visit(*meter, absl::FromChrono(now - began), slot.thread.load(kRelaxed));
+    visit(*meter, absl::FromChrono(now - began), slot);
   }
 }
 
 }  // namespace
 
-MethodMeter::MethodMeter(Meters& owner, MethodName name)
-    : owner_(owner), name_(std::move(name)), shards_(ShardCount()) {}
+MethodMeter::MethodMeter(Meters& owner, MethodName name, RecentCalls& recent)
+    : owner_(owner), name_(std::move(name)), recent_(recent), shards_(ShardCount()) {}
 
 MethodMeter::Shard& MethodMeter::LocalShard() {
+  if (!active_.load(kRelaxed) && !active_.exchange(true) && owner_.wake_) [[unlikely]] {
+    owner_.wake_();
+  }
   return shards_[sched_getcpu() & (shards_.size() - 1)];
 }
 
@@ -76,7 +74,11 @@ void MethodMeter::Buckets::AddTo(Histogram& total) const {
   total.sum += absl::Nanoseconds(sum_ns.load(kRelaxed));
 }
 
-void MethodMeter::End(absl::StatusCode code, Clock::duration run) {
+void MethodMeter::End(CallSlot* slot, absl::StatusCode code, Clock::duration run) {
+  if (slot != nullptr) {
+    slot->began.store(kNever, kRelaxed);
+    slot->meter.store(nullptr, std::memory_order_release);
+  }
   Shard& shard = LocalShard();
   shard.run.Add(run);
   const int64_t ns = Nanoseconds(run);
@@ -89,7 +91,7 @@ void MethodMeter::End(absl::StatusCode code, Clock::duration run) {
                                                                        std::memory_order_release);
 }
 
-CallSlot* MethodMeter::BeginServing(Deadline arrival, Deadline now) {
+CallSlot* MethodMeter::BeginServing(Deadline arrival, Deadline now, Deadline due, size_t bytes) {
   Shard& shard = LocalShard();
   Add(shard.begun);
   shard.wait.Add(now - arrival);
@@ -98,25 +100,23 @@ CallSlot* MethodMeter::BeginServing(Deadline arrival, Deadline now) {
   thread_local const int kThisThread = gettid();
   slot->thread.store(kThisThread, kRelaxed);
   slot->began.store(now, kRelaxed);
+  slot->bytes.store(bytes, kRelaxed);
+  slot->due.store(due, std::memory_order_release);
   return slot;
 }
 
-void MethodMeter::EndServing(CallSlot* slot, absl::StatusCode code, Clock::duration run) {
-  if (slot != nullptr) {
-    slot->began.store(kNever, kRelaxed);
-    slot->meter.store(nullptr, std::memory_order_release);
-  }
-  End(code, run);
+// Both the answer and a sample may find a call late, and the first counts it.
+void MethodMeter::NoteLate(CallSlot* slot) {
+  if (slot == nullptr || slot->due.exchange(kNever) != kNever) Add(LocalShard().late);
 }
 
-void MethodMeter::NoteRefused() {
-  NoteRejected();
-  const Deadline now = Clock::now();
-  Deadline due = next_look_.load(kRelaxed);
-  if (now >= due && next_look_.compare_exchange_strong(due, After(kLookInterval, now), kRelaxed)) {
-    owner_.NoteExhaustion(name_.pool);
-  }
+void MethodMeter::NoteRefused(bool by_limit) {
+  Shard& shard = LocalShard();
+  Add(shard.refused);
+  if (by_limit) Add(shard.limited);
 }
+
+void MethodMeter::NoteUnreadable() { Add(LocalShard().unreadable); }
 
 void MethodMeter::NoteExpired(Clock::duration wait) {
   Shard& shard = LocalShard();
@@ -141,6 +141,8 @@ MethodFigures MethodMeter::Read() const {
     figures.refused += shard.refused.load(kRelaxed);
     figures.expired += shard.expired.load(kRelaxed);
     figures.unreadable += shard.unreadable.load(kRelaxed);
+    figures.limited += shard.limited.load(kRelaxed);
+    figures.late += shard.late.load(kRelaxed);
     shard.wait.AddTo(figures.wait);
     shard.run.AddTo(figures.run);
     if (const int64_t last = shard.last_ns.load(kRelaxed))
@@ -158,7 +160,8 @@ std::shared_ptr<MethodMeter> Meters::For(const MethodName& name) {
   if (name.side == Side::kProvider && slots_.empty()) slots_ = std::vector<CallSlot>(kSlots);
   Method& method = methods_[WithoutPool(name)];
   if (method.pools.empty()) method.generation = ++generations_;
-  Method::OnPool& entry = method.pools.try_emplace(name.pool, *this, name).first->second;
+  Method::OnPool& entry =
+      method.pools.try_emplace(name.pool, *this, name, method.recent).first->second;
   ++entry.holders;
   return {&entry.meter, [self = shared_from_this()](MethodMeter* meter) { self->Release(*meter); }};
 }
@@ -170,6 +173,7 @@ void Meters::Release(const MethodMeter& meter) {
   Method& method = found->second;
   const auto entry = method.pools.find(meter.name().pool);
   if (--entry->second.holders > 0) return;
+  if (wake_ && activity_.size() < kMostDeparted) Sample(entry->second);
   if (method.pools.size() == 1) {
     methods_.erase(found);
     return;
@@ -185,13 +189,13 @@ void Meters::Release(const MethodMeter& meter) {
 }
 
 // A thread whose handlers block comes back to one slot, which then stays in its cache.
-CallSlot* Meters::Claim(const MethodMeter& meter) {
+CallSlot* Meters::Claim(MethodMeter& meter) {
   constexpr size_t kStride = 1031;  // shares no factor with kSlots
   static std::atomic<size_t> threads_seen{0};
   thread_local size_t place = threads_seen.fetch_add(1, kRelaxed);
   for (int probes = 0; probes < kMostProbes; ++probes, place += kStride) {
     CallSlot& slot = slots_[place % kSlots];
-    const MethodMeter* none = nullptr;
+    MethodMeter* none = nullptr;
     if (slot.meter.load(kRelaxed) == nullptr && slot.meter.compare_exchange_strong(none, &meter)) {
       return &slot;
     }
@@ -214,52 +218,73 @@ std::vector<MethodFigures> Meters::Methods() const {
 std::vector<RunningCall> Meters::Running() const {
   const std::lock_guard lock(mu_);
   std::vector<RunningCall> calls;
-  ForEachCall(slots_, [&](const MethodMeter& meter, absl::Duration age, int thread) {
-    calls.push_back({meter.name(), age, thread});
+  ForEachCall(slots_, [&](const MethodMeter& meter, absl::Duration age, const CallSlot& slot) {
+    calls.push_back({meter.name(), age, slot.thread.load(kRelaxed)});
   });
   std::ranges::sort(calls, std::greater(), &RunningCall::age);
   return calls;
 }
 
-std::vector<Exhaustion> Meters::Exhaustions() const {
+std::vector<Holder> Meters::Holders() const {
   const std::lock_guard lock(mu_);
-  return {exhaustions_.begin(), exhaustions_.end()};
+  std::vector<Holder> holders = CountHolders();
+  std::erase_if(holders, [](const Holder& holder) { return holder.threads == 0; });
+  std::ranges::sort(holders, std::greater(), &Holder::threads);
+  return holders;
 }
 
-void Meters::NoteExhaustion(const std::string& pool) {
-  const std::lock_guard lock(mu_);
-  std::map<const MethodMeter*, Exhaustion::Holder> by_method;
-  ForEachCall(slots_, [&](const MethodMeter& meter, absl::Duration age, int thread) {
-    if (thread == 0 || meter.name().pool != pool) return;
-    Exhaustion::Holder& holder = by_method[&meter];
-    if (holder.threads++ == 0) holder.name = meter.name();
+std::vector<Holder> Meters::CountHolders() const {
+  std::map<const MethodMeter*, size_t> places;
+  std::vector<Holder> holders;
+  ForEachCall(slots_, [&](const MethodMeter& meter, absl::Duration age, const CallSlot& slot) {
+    const auto [place, added] = places.try_emplace(&meter, holders.size());
+    if (added) holders.emplace_back().name = meter.name();
+    Holder& holder = holders[place->second];
+    holder.bytes += slot.bytes.load(kRelaxed);
+    if (slot.thread.load(kRelaxed) == 0) return;
+    ++holder.threads;
     holder.oldest = std::max(holder.oldest, age);
   });
-  const absl::Time now = absl::Now();
-  Exhaustion episode{.pool = pool, .first = now, .last = now, .holders = {}};
-  for (auto& [meter, holder] : by_method) episode.holders.push_back(std::move(holder));
-  std::ranges::sort(episode.holders, std::greater(), &Exhaustion::Holder::threads);
+  return holders;
+}
 
-  const auto earlier = std::ranges::find(exhaustions_, pool, &Exhaustion::pool);
-  const bool goes_on = earlier != exhaustions_.end() && now - earlier->last < kEpisodeGap;
-  if (!episode.holders.empty() && (!goes_on || now - last_warning_ >= kEpisodeGap)) {
-    last_warning_ = now;
-    log_->WarnNoisy("the threads of ", pool, " are held by ",
-                    absl::StrJoin(episode.holders, ", ",
-                                  [](std::string* out, const Exhaustion::Holder& holder) {
-                                    absl::StrAppend(
-                                        out, holder.name.service, "/", holder.name.method, " (",
-                                        holder.threads, ", the oldest for ",
-                                        absl::ToInt64Milliseconds(holder.oldest), " ms)");
-                                  }));
+std::vector<NotableCalls> Meters::Notable() {
+  const Deadline now = Clock::now();
+  const std::lock_guard lock(mu_);
+  std::vector<NotableCalls> all;
+  for (auto& [name, method] : methods_) all.emplace_back(method.recent.Read(now)).name = name;
+  return all;
+}
+
+void Meters::Sample(Method::OnPool& entry) {
+  const bool active = entry.meter.active_.load() && entry.meter.active_.exchange(false);
+  if (!std::exchange(entry.was_active, active) && !active) return;
+  if (entry.sampled == nullptr) entry.sampled = std::make_unique<MethodFigures>();
+  MethodFigures gained = entry.meter.Read();
+  Subtract(gained, std::exchange(*entry.sampled, gained));
+  activity_.push_back({std::move(gained), entry.meter.recent().TakeFailures()});
+}
+
+MeterSample Meters::TakeSample() {
+  const Deadline now = Clock::now();
+  const std::lock_guard lock(mu_);
+  MeterSample sample;
+  for (CallSlot& slot : slots_) {
+    Deadline due = slot.due.load(std::memory_order_acquire);
+    if (due > now) {
+      sample.next_due = std::min(sample.next_due, due);
+    } else if (MethodMeter* const meter = slot.meter.load();
+               meter != nullptr && slot.due.compare_exchange_strong(due, kNever)) {
+      meter->active_.store(true);
+      meter->NoteLate(nullptr);
+    }
   }
-  if (goes_on) {
-    episode.first = earlier->first;
-    if (episode.holders.empty()) episode.holders = std::move(earlier->holders);
-    exhaustions_.erase(earlier);
+  for (auto& [name, method] : methods_) {
+    for (auto& [pool, entry] : method.pools) Sample(entry);
   }
-  exhaustions_.push_front(std::move(episode));
-  if (exhaustions_.size() > kMostExhaustions) exhaustions_.pop_back();
+  sample.methods = std::exchange(activity_, {});
+  sample.holders = CountHolders();
+  return sample;
 }
 
 }  // namespace tandem

@@ -3,7 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -13,8 +13,8 @@
 
 #include "spi/base/clock.h"
 #include "spi/base/fork.h"
-#include "spi/log/logger.h"
 #include "spi/meter/figures.h"
+#include "spi/meter/recent_calls.h"
 
 namespace tandem {
 
@@ -23,37 +23,55 @@ class Meters;
 
 // A place in the table of the calls that a provider is running. Each has a cache line of its own.
 struct alignas(64) CallSlot {
-  std::atomic<const MethodMeter*> meter{nullptr};  // null while it is free
+  std::atomic<MethodMeter*> meter{nullptr};  // null while it is free
   std::atomic<Deadline> began{kNever};
+  std::atomic<Deadline> due{kNever};  // until the call is answered, or counted as late
+  std::atomic<size_t> bytes{0};
   std::atomic<int> thread{0};
+};
+
+// What has happened since the last sample, and what is running now.
+struct MeterSample {
+  struct Activity {
+    MethodFigures gained;
+    FailureSample failures;
+  };
+
+  std::vector<Activity> methods;  // only those that have had calls
+  std::vector<Holder> holders;
+  Deadline next_due = kNever;  // of the running calls
 };
 
 // Counts the calls of one method. Each core has its own counters, so counting takes no lock and
 // moves no cache line. Owner: Meters. Threads: any.
 class MethodMeter {
  public:
-  MethodMeter(Meters& owner, MethodName name);
+  MethodMeter(Meters& owner, MethodName name, RecentCalls& recent);
 
   const MethodName& name() const { return name_; }
+  RecentCalls& recent() const { return recent_; }
 
-  // Each Begin is followed by one End, on any thread.
+  // Each Begin is followed by NoteAnswer() and End(), on any thread.
   void Begin() { Add(LocalShard().begun); }
-  void End(absl::StatusCode code, Clock::duration run);
 
   // A provider's Begin, on the thread that will run the call. The slot is the caller's until it
-  // passes it to EndServing(). It is null if the table has no free slot.
-  CallSlot* BeginServing(Deadline arrival, Deadline now);
-  void EndServing(CallSlot* slot, absl::StatusCode code, Clock::duration run);
+  // passes it to End(). It is null if the table has no free slot.
+  CallSlot* BeginServing(Deadline arrival, Deadline now, Deadline due, size_t bytes);
+  void NoteAnswer(CallSlot* slot, bool late) {
+    if (late) return NoteLate(slot);
+    if (slot != nullptr) slot->due.store(kNever, std::memory_order_relaxed);
+  }
+  void End(CallSlot* slot, absl::StatusCode code, Clock::duration run);
 
-  // The first is for a full pool, and records what holds its threads.
-  void NoteRefused();
-  void NoteRejected() { Add(LocalShard().refused); }
+  void NoteRefused(bool by_limit);
   void NoteExpired(Clock::duration wait);
-  void NoteUnreadable() { Add(LocalShard().unreadable); }
+  void NoteUnreadable();
 
   MethodFigures Read() const;
 
  private:
+  friend class Meters;
+
   using Counter = std::atomic<uint64_t>;
 
   struct Buckets {
@@ -75,28 +93,34 @@ class MethodMeter {
     Counter refused{0};
     Counter expired{0};
     Counter unreadable{0};
+    Counter limited{0};
+    Counter late{0};
   };
 
   static void Add(Counter& counter, uint64_t amount = 1) {
     counter.fetch_add(amount, std::memory_order_relaxed);
   }
+  // Every count goes through here, which marks the meter as one that the next sample must read.
   Shard& LocalShard();
+  void NoteLate(CallSlot* slot);
 
   Meters& owner_;
   const MethodName name_;
+  RecentCalls& recent_;
   std::vector<Shard> shards_;
-  std::atomic<Deadline> next_look_{Deadline()};
+  std::atomic<bool> active_{false};
 };
 
-// An application's meters, the calls that it is running, and its latest exhaustions.
+// An application's meters, and the calls that it is running.
 // Owner: shared by the application and whoever holds one of its meters. Threads: any.
 class Meters : public std::enable_shared_from_this<Meters> {
  public:
   // With more calls than this in progress, some are counted but not listed.
   static constexpr size_t kSlots = 4096;
-  static constexpr size_t kMostExhaustions = 16;
 
-  explicit Meters(std::shared_ptr<Logger> log) : log_(std::move(log)) {}
+  // `wake` asks for a sample. It runs on any thread, when a method has its first call since the
+  // last one. Set it before there is any meter.
+  void OnActivity(std::function<void()> wake) { wake_ = std::move(wake); }
 
   // The same one for the same name, for as long as anyone holds it, as each of its calls must. A
   // method's totals go with its last meter.
@@ -104,29 +128,41 @@ class Meters : public std::enable_shared_from_this<Meters> {
 
   std::vector<MethodFigures> Methods() const;
   std::vector<RunningCall> Running() const;
-  std::vector<Exhaustion> Exhaustions() const;
+  // The one with the most threads first.
+  std::vector<Holder> Holders() const;
+  std::vector<NotableCalls> Notable();
+
+  // Also counts the running calls that have become late.
+  MeterSample TakeSample();
 
  private:
   friend class MethodMeter;
 
   struct Method {
     struct OnPool {
-      OnPool(Meters& owner, const MethodName& name) : meter(owner, name) {}
+      OnPool(Meters& owner, const MethodName& name, RecentCalls& recent)
+          : meter(owner, name, recent) {}
 
       MethodMeter meter;
       int holders = 0;
+      // A count may follow its mark by a moment, so an active meter is read once more.
+      bool was_active = false;
+      std::unique_ptr<MethodFigures> sampled;
     };
 
     uint64_t generation = 0;
+    RecentCalls recent;
     std::map<std::string, OnPool> pools;
     std::optional<MethodFigures> retired;
   };
 
   void Release(const MethodMeter& meter);
-  CallSlot* Claim(const MethodMeter& meter);
-  void NoteExhaustion(const std::string& pool);
+  CallSlot* Claim(MethodMeter& meter);
+  // These two need mu_.
+  std::vector<Holder> CountHolders() const;
+  void Sample(Method::OnPool& entry);
 
-  const std::shared_ptr<Logger> log_;
+  std::function<void()> wake_;
   const ProcessMark process_;
 
   // Guards the rest, and keeps the meters in the slots alive. Never taken for a call that is
@@ -135,8 +171,7 @@ class Meters : public std::enable_shared_from_this<Meters> {
   std::vector<CallSlot> slots_;  // made with the first provider's meter, and then only read
   std::map<MethodName, Method> methods_;  // by the name without its pool
   uint64_t generations_ = 0;
-  std::deque<Exhaustion> exhaustions_;
-  absl::Time last_warning_ = absl::InfinitePast();
+  std::vector<MeterSample::Activity> activity_;  // for the next sample
 };
 
 }  // namespace tandem

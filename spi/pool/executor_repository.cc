@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
+#include "spi/base/weak_map.h"
 
 namespace tandem {
 
@@ -38,6 +39,7 @@ struct ExecutorRepository::Table {
   // An entry that has expired belongs to a pool that is being made or closed.
   std::map<Key, std::weak_ptr<ManagedExecutor>> pools;
   std::map<std::string, Key, std::less<>> names;
+  WeakMap<std::string, Inbox> inboxes;
 };
 
 ExecutorRepository::ExecutorRepository(const ExtensionRegistry& extensions,
@@ -98,18 +100,58 @@ absl::Status ExecutorRepository::Override(std::string_view name, const Url::Para
     if (pool->name() == name) return pool->Override(changes, extensions_);
     if (others.size() < kMostListed) others.push_back(pool->name());
   }
+  for (const auto& inbox : Inboxes()) {
+    if (inbox->name() == name) return inbox->Override(changes);
+    if (others.size() < kMostListed) others.push_back(inbox->name());
+  }
   return absl::NotFoundError(
       Cat("there is no pool ", Quote(name),
           others.empty() ? "" : "; there are: ", absl::StrJoin(others, ", ")));
 }
 
-std::vector<std::shared_ptr<ManagedExecutor>> ExecutorRepository::Open() const {
+std::shared_ptr<Inbox> ExecutorRepository::MakeInbox(std::string_view service, int capacity,
+                                                     std::shared_ptr<Executor> pool,
+                                                     std::weak_ptr<void> owner) {
+  const std::lock_guard lock(table_->mu);
+  std::string name = Cat("mailbox:", service);
+  for (int number = 2; table_->inboxes.Contains(name); ++number) {
+    name = Cat("mailbox:", service, "#", number);
+  }
+  auto inbox = std::make_shared<Inbox>(name, capacity, std::move(pool), std::move(owner), log_);
+  table_->inboxes.Set(name, inbox);
+  return inbox;
+}
+
+std::vector<PoolFigures> ExecutorRepository::Figures() const {
+  std::vector<PoolFigures> all;
+  for (const auto& pool : Open()) all.push_back(pool->Figures());
+  for (const auto& inbox : Inboxes()) all.push_back(inbox->Figures());
+  return all;
+}
+
+std::vector<PoolFigures> ExecutorRepository::Loads() const {
+  constexpr size_t kMostOfConsumers = 32;
+  std::vector<PoolFigures> all;
+  for (const auto& pool : Open(kMostOfConsumers)) all.push_back(pool->Load());
+  for (const auto& inbox : Inboxes()) all.push_back(inbox->Figures());
+  return all;
+}
+
+std::vector<std::shared_ptr<ManagedExecutor>> ExecutorRepository::Open(
+    size_t most_of_consumers) const {
   std::vector<std::shared_ptr<ManagedExecutor>> open;
+  size_t of_consumers = 0;
   const std::lock_guard lock(table_->mu);
   for (const auto& [name, key] : table_->names) {
+    if (key.first.side == Side::kConsumer && ++of_consumers > most_of_consumers) continue;
     if (auto pool = table_->pools.at(key).lock()) open.push_back(std::move(pool));
   }
   return open;
+}
+
+std::vector<std::shared_ptr<Inbox>> ExecutorRepository::Inboxes() const {
+  const std::lock_guard lock(table_->mu);
+  return table_->inboxes.LiveValues();
 }
 
 }  // namespace tandem

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <compare>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "spi/pool/inbox.h"
 #include "spi/pool/managed_executor.h"
 #include "spi/pool/pool_settings.h"
 #include "tandem/executor.h"
@@ -61,11 +63,23 @@ class ExecutorRepository {
   // As ManagedExecutor::Override(). The pool is still found by the spec that it was made for.
   absl::Status Override(std::string_view name, const Url::Parameters& changes);
 
+  // A mailbox, which is listed with the pools as "mailbox:<service>" for as long as it lives. The
+  // other arguments are Inbox's.
+  std::shared_ptr<Inbox> MakeInbox(std::string_view service, int capacity,
+                                   std::shared_ptr<Executor> pool, std::weak_ptr<void> owner);
+
   // In the order of their names.
-  std::vector<std::shared_ptr<ManagedExecutor>> Open() const;
+  std::vector<std::shared_ptr<ManagedExecutor>> Open(size_t most_of_consumers = SIZE_MAX) const;
+  // Of those, and then of the mailboxes.
+  std::vector<PoolFigures> Figures() const;
+  // The same as far as ManagedExecutor::Load() goes. Consumers may have thousands of pools, and
+  // only the first few are given.
+  std::vector<PoolFigures> Loads() const;
 
  private:
   struct Table;
+
+  std::vector<std::shared_ptr<Inbox>> Inboxes() const;
 
   const ExtensionRegistry& extensions_;
   const std::shared_ptr<Executor> spare_;

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "spi/base/clock.h"
+#include "spi/base/status_macros.h"
+#include "spi/pool/pool_settings.h"
 #include "spi/pool/task.h"
 
 namespace tandem {
@@ -19,7 +21,7 @@ thread_local Inbox* current_inbox = nullptr;
 Inbox::Inbox(std::string name, int capacity, std::shared_ptr<Executor> pool,
              std::weak_ptr<void> owner, std::shared_ptr<Logger> log)
     : name_(std::move(name)),
-      capacity_(capacity),
+      configured_capacity_(capacity),
       pool_(std::move(pool)),
       owner_(std::move(owner)),
       log_(std::move(log)) {}
@@ -54,27 +56,68 @@ void Inbox::RemoveExport() {
   stopping.request_stop();
 }
 
+PoolFigures Inbox::Figures() {
+  PoolFigures figures;
+  figures.name = name_;
+  figures.mailbox = true;
+  figures.thread_limit = 1;
+  const std::lock_guard lock(mu_);
+  figures.queue_limit = live_capacity_.value_or(configured_capacity_);
+  figures.settings = {
+      {"threadpool", "mailbox"}, {"threads", "1"}, {"queues", Cat(figures.queue_limit)}};
+  if (live_capacity_) {
+    figures.live["queues"] = Cat(*live_capacity_);
+    figures.configured["queues"] = Cat(configured_capacity_);
+  }
+  figures.full = busy_;
+  figures.busy = figures.threads = busy_ ? 1 : 0;
+  figures.most_threads = busy_ || completed_ > 0 ? 1 : 0;
+  figures.waiting = static_cast<int>(mail_.size());
+  figures.completed = completed_;
+  figures.refused = refused_;
+  return figures;
+}
+
+absl::Status Inbox::Override(const Url::Parameters& changes) {
+  std::optional<int> capacity;
+  for (const auto& [key, value] : changes) {
+    if (key != "queues") {
+      return absl::InvalidArgumentError(Cat(name_, " runs one call at a time, so of its settings ",
+                                            "only queues can change, and not ", Quote(key)));
+    }
+    if (value.empty()) continue;
+    TANDEM_ASSIGN_OR_RETURN(const PoolSettings read, PoolSettings::Read(Url().Set(key, value), {}));
+    capacity = read.queues;
+  }
+  const std::lock_guard lock(mu_);
+  live_capacity_ = capacity;
+  return absl::OkStatus();
+}
+
 void Inbox::Submit(std::span<Task> tasks) {
   std::vector<Task> refused;
   bool schedule = false;
+  int capacity = 0;
   {
     const std::lock_guard lock(mu_);
+    capacity = live_capacity_.value_or(configured_capacity_);
     for (Task& task : tasks) {
       // As in a pool, `queues` counts those that wait behind the one that runs.
-      if (task.is_request() && capacity_ >= 0 && requests_ - early_replies_->count() > capacity_) {
+      if (task.is_request() && capacity >= 0 && requests_ - early_replies_->count() > capacity) {
         refused.push_back(std::move(task));
         continue;
       }
       requests_ += task.is_request() ? 1 : 0;
       mail_.push_back(std::move(task));
     }
+    refused_ += refused.size();
     schedule = !mail_.empty() && !std::exchange(scheduled_, true);
   }
   if (schedule) Schedule();
   if (refused.empty()) return;
   const absl::Status why = absl::ResourceExhaustedError(
-      Cat("Thread pool is EXHAUSTED! The mailbox of ", name_, " runs one call at a time and has ",
-          capacity_, " of queues=", capacity_, " waiting. Raise queues= to let more wait."));
+      Cat("Thread pool is EXHAUSTED! Pool ", name_, " runs one call at a time and has ", capacity,
+          " of queues=", capacity, " waiting. Raise queues= to let more wait."));
   log_->WarnNoisy(why.message());
   for (Task& task : refused) task.Refuse(why);
 }
@@ -94,6 +137,7 @@ void Inbox::TakeTurn() {
     }
     Task task = std::move(mail_.front());
     mail_.pop_front();
+    busy_ = true;
     lock.unlock();
     Inbox* outer = std::exchange(current_inbox, this);
     task.Run();
@@ -104,6 +148,8 @@ void Inbox::TakeTurn() {
     }
     task.Finish();
     lock.lock();
+    busy_ = false;
+    ++completed_;
   }
   scheduled_ = false;
 }

@@ -4,12 +4,14 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <stop_token>
 #include <string>
 
 #include "absl/status/status.h"
 #include "spi/log/logger.h"
+#include "spi/meter/figures.h"
 #include "spi/pool/early_replies.h"
 #include "tandem/executor.h"
 
@@ -32,6 +34,11 @@ class Inbox final : public Executor, public std::enable_shared_from_this<Inbox> 
 
   const Executor& pool() const { return *pool_; }
 
+  // To an operator it is a pool of one thread. These are as ManagedExecutor's.
+  const std::string& name() const { return name_; }
+  PoolFigures Figures();
+  absl::Status Override(const Url::Parameters& changes);
+
   // The inbox whose task this thread is running, or null.
   static Inbox* Current();
 
@@ -52,7 +59,7 @@ class Inbox final : public Executor, public std::enable_shared_from_this<Inbox> 
   void TakeTurn();
 
   const std::string name_;
-  const int capacity_;
+  const int configured_capacity_;
   const std::shared_ptr<Executor> pool_;
   const std::weak_ptr<void> owner_;
   const std::shared_ptr<Logger> log_;
@@ -62,6 +69,10 @@ class Inbox final : public Executor, public std::enable_shared_from_this<Inbox> 
   std::mutex mu_;  // guards the rest
   std::deque<Task> mail_;
   int requests_ = 0;  // in mail_, or running
+  std::optional<int> live_capacity_;
+  uint64_t completed_ = 0;
+  uint64_t refused_ = 0;
+  bool busy_ = false;
   bool scheduled_ = false;
   std::stop_source stopping_;
 };

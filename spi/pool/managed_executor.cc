@@ -38,6 +38,20 @@ absl::StatusOr<std::unique_ptr<Limiter>> CreateLimiter(std::string_view pool,
   return Create(Cat("limiter=", type), [&] { return factory->CreateLimiter(pool, url); });
 }
 
+// A user's pool is free to ignore its URL, but a change that it ignores must not seem to be made.
+absl::Status CheckHeeded(const Executor& executor, const PoolSettings& settings,
+                         const Url::Parameters& changed) {
+  const std::optional<ExecutorStats> stats = executor.Stats();
+  const auto ignored = [&](std::string_view key, int wanted, int kept) {
+    if (!changed.contains(key) || wanted == kept) return absl::OkStatus();
+    return absl::InvalidArgumentError(Cat("threadpool=", settings.type, " does not take ", key, "=",
+                                          wanted, ": it would have ", kept));
+  };
+  if (!stats) return absl::OkStatus();
+  TANDEM_RETURN_IF_ERROR(ignored("threads", settings.threads, stats->max_threads));
+  return ignored("queues", settings.queues.value_or(0), std::max(stats->max_waiting, -1));
+}
+
 }  // namespace
 
 // The figures of a user's executors, which keep none that we can read, and of those that are gone.
@@ -47,6 +61,7 @@ struct ManagedExecutor::Counters {
   std::atomic<int> most_busy{0};
   std::atomic<uint64_t> completed{0};
   std::atomic<uint64_t> refused{0};
+  std::atomic<uint64_t> limited{0};
 };
 
 // One executor. A user's may drop its queue when it is destroyed, so once it has been replaced it
@@ -145,8 +160,9 @@ void ManagedExecutor::Submit(std::span<Task> tasks) {
   const std::shared_ptr<Backend> backend = backend_;
   const std::shared_ptr<Backend::RetiredExecutor> retired = backend->retired;
   const std::shared_ptr<Limiter> limiter = limiter_;
+  const bool by_load = limiter != nullptr && settings_.LimiterName() == PoolSettings::kAdaptive;
   lock.unlock();
-  if (limiter != nullptr) tasks = Limit(tasks, limiter);
+  if (limiter != nullptr) tasks = Limit(tasks, limiter, by_load);
   for (Task& task : tasks) {
     if (retired != nullptr) task = Task(std::make_unique<CountedTask>(std::move(task), retired));
     task.spare_ = spare_.get();
@@ -160,9 +176,9 @@ void ManagedExecutor::Submit(std::span<Task> tasks) {
   }
 }
 
-// Returns the tasks that go on.
+// Returns the tasks that go on. A limiter that refuses `by_load` speaks for a full pool.
 std::span<Task> ManagedExecutor::Limit(std::span<Task> tasks,
-                                       const std::shared_ptr<Limiter>& limiter) {
+                                       const std::shared_ptr<Limiter>& limiter, bool by_load) {
   const auto admit = [&](const Task& request) {
     try {
       return limiter->Admit(request);
@@ -179,6 +195,7 @@ std::span<Task> ManagedExecutor::Limit(std::span<Task> tasks,
       tasks[kept++] = Task(std::make_unique<LimitedTask>(std::move(task), limiter));
     } else {
       ++counters_->refused;
+      if (!by_load) ++counters_->limited;
       log_->WarnNoisy(admitted.message());
       task.Refuse(admitted);
     }
@@ -241,6 +258,9 @@ absl::Status ManagedExecutor::Change(Url base, Url::Parameters live,
     next->executor = std::move(executor);
     next->spare = spare_;
     if (next->builtin == nullptr) {
+      Url::Parameters changed = live;
+      std::erase_if(changed, [&](const auto& entry) { return std::ranges::count(live_, entry); });
+      TANDEM_RETURN_IF_ERROR(CheckHeeded(*next->executor, settings, changed));
       next->retired = std::make_shared<Backend::RetiredExecutor>(nullptr, counters_);
     } else if (backend_ != nullptr && backend_->builtin != nullptr) {
       // The calls that wait stay in their queue, and get the new threads.
@@ -248,8 +268,8 @@ absl::Status ManagedExecutor::Change(Url base, Url::Parameters live,
     }
   }
 
-  base_ = std::move(base);
   std::unique_lock lock(mu_);
+  base_ = std::move(base);
   settings_ = std::move(settings);
   live_ = std::move(live);
   batch_override_ = batches;
@@ -268,7 +288,7 @@ absl::Status ManagedExecutor::Change(Url base, Url::Parameters live,
   return absl::OkStatus();
 }
 
-PoolFigures ManagedExecutor::Figures() const {
+PoolFigures ManagedExecutor::Load() const {
   const std::shared_ptr<Backend> current = backend();
   PoolFigures figures = current->builtin != nullptr ? current->builtin->Figures() : PoolFigures();
   figures.name = name_;
@@ -278,19 +298,38 @@ PoolFigures ManagedExecutor::Figures() const {
   figures.threads = std::max(figures.threads, figures.busy);
   figures.most_threads = std::max<int>(figures.most_threads, counters_->most_busy);
   figures.completed += counters_->completed;
+  figures.limited = counters_->limited;
   figures.refused += counters_->refused;
-  std::unique_lock lock(mu_);
-  const PoolSettings settings = settings_;
-  figures.live = live_;
-  lock.unlock();
-  figures.settings = settings.Apply(Url()).parameters();
   if (const std::optional<ExecutorStats> own = current->executor->Stats()) {
     figures.threads = own->threads;
     figures.waiting = own->waiting;
-    figures.settings["threads"] = Cat(own->max_threads);
-    figures.settings["queues"] = Cat(own->max_waiting);
-    figures.settings.erase(std::string(PoolSettings::kQueuesUnsetKey));
+    figures.thread_limit = own->max_threads;
+    figures.queue_limit = own->max_waiting;
+    figures.full = figures.busy >= own->max_threads;
+    return figures;
   }
+  figures.limits_known = current->builtin != nullptr;
+  if (!figures.limits_known) figures.full = figures.busy > 0 && figures.waiting > 0;
+  const std::lock_guard lock(mu_);
+  figures.thread_limit = settings_.threads;
+  figures.queue_limit = settings_.queues.value_or(0);
+  return figures;
+}
+
+PoolFigures ManagedExecutor::Figures() const {
+  PoolFigures figures = Load();
+  std::unique_lock lock(mu_);
+  PoolSettings settings = settings_;
+  figures.live = live_;
+  for (const auto& [key, value] : live_) figures.configured[key] = base_.Get(key).value_or("");
+  if (live_.contains("queues") && base_.Get(PoolSettings::kQueuesUnsetKey)) {
+    figures.configured["queues"] = "";
+  }
+  const bool own_queue = backend_->builtin == nullptr && figures.limits_known;
+  lock.unlock();
+  settings.threads = figures.thread_limit;
+  if (own_queue) settings.queues = figures.queue_limit;
+  figures.settings = settings.Apply(Url()).parameters();
   return figures;
 }
 

@@ -49,6 +49,8 @@ class ManagedExecutor final : public Executor {
 
   const std::string& name() const { return name_; }
   PoolFigures Figures() const;
+  // The same without any settings as text, and so much faster.
+  PoolFigures Load() const;
 
  private:
   struct Counters;
@@ -57,7 +59,8 @@ class ManagedExecutor final : public Executor {
   class LimitedTask;
 
   absl::Status Change(Url base, Url::Parameters live, const ExtensionRegistry& extensions);
-  std::span<Task> Limit(std::span<Task> tasks, const std::shared_ptr<Limiter>& limiter);
+  std::span<Task> Limit(std::span<Task> tasks, const std::shared_ptr<Limiter>& limiter,
+                        bool by_load);
   std::shared_ptr<Backend> backend() const;
 
   const std::string name_;
@@ -70,12 +73,12 @@ class ManagedExecutor final : public Executor {
 
   std::atomic<bool> has_batches_{false};
 
-  std::mutex changing_;  // lets one change run at a time, and guards `base_`
-  Url base_;
+  std::mutex changing_;  // lets one change run at a time
 
   mutable ShortMutex mu_;  // guards the rest; a change may read them without it
   std::shared_ptr<Backend> backend_;
   std::shared_ptr<Limiter> limiter_;
+  Url base_;
   PoolSettings settings_;
   Url::Parameters live_;
   BatchOverride batch_override_;

@@ -67,6 +67,7 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     figures.waiting = static_cast<int>(tasks_.size());
     figures.completed = completed_;
     figures.refused = refused_;
+    figures.full = workers_ >= limit_ || call_ == Call::kFailed;
     const std::shared_ptr<Reservoir> reservoir = reservoir_;
     lock.unlock();
     figures.threads = reservoir->own_threads().value_or(0);
@@ -228,8 +229,10 @@ class PoolExecutor::Queue final : public Reservoir::Borrower,
     refused_ += refused.size();
     const absl::Status why = absl::ResourceExhaustedError(Cat(
         "Thread pool is EXHAUSTED! Pool ", name_, " (threadpool=", settings_->type, "): ", workers_,
-        " of threads=", settings_->threads, " busy, ", tasks_.requests(), " of queues=", queue,
-        " waiting, ", completed_, " completed, ", refused_, " refused. ",
+        " of threads=", settings_->threads, " busy, ", tasks_.requests(),
+        settings_->queues ? Cat(" of queues=", queue, " waiting, ")
+                          : " waiting with no queues= set, ",
+        completed_, " completed, ", refused_, " refused. ",
         shortage.empty() ? "Raise threads= to run more calls at once, or queues= to let more wait."
                          : Cat("Raise the process's limits: ", shortage)));
     lock.unlock();

@@ -51,7 +51,7 @@ std::unique_ptr<Scheduler::Job> Scheduler::Take(JobId id) {
 }
 
 void Scheduler::Run() {
-  NameThisThread("scheduler", 1);
+  NameThisThread(thread_name_, 1);
   ClockWatch clock_watch([this] {
     const std::lock_guard lock(mu_);
     sooner_.notify_one();

@@ -23,8 +23,9 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   using Work = absl::AnyInvocable<void()>;
   using JobId = uint64_t;
 
-  Scheduler(ThreadSet threads, std::shared_ptr<Executor> executor)
-      : threads_(std::move(threads)), executor_(std::move(executor)) {}
+  Scheduler(ThreadSet threads, std::shared_ptr<Executor> executor,
+            const char* thread_name = "scheduler")
+      : threads_(std::move(threads)), executor_(std::move(executor)), thread_name_(thread_name) {}
 
   ~Scheduler() { Close(); }
 
@@ -52,6 +53,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 
   const ThreadSet threads_;
   const std::shared_ptr<Executor> executor_;
+  const char* const thread_name_;
 
   std::mutex mu_;  // guards the rest
   std::condition_variable sooner_;

@@ -17,7 +17,8 @@ ORDER = {
     "protocol": ["message", "hessian", "java", "serialization", "call", "codec", "service",
                  "inproc", "dubbo", "triple"],
     "framework": ["cluster/arguments", "cluster/rules", "config", "discovery", "registry",
-                  "registry/dns", "cluster", "trace", "admin", "coroutine", "provider",
+                  "registry/dns", "cluster", "trace", "monitor", "admin", "coroutine",
+                  "provider",
                   "consumer", "registry/nacos", "registry/zookeeper", "application", "testing",
                   "cli", "codegen"],
 }

@@ -9,7 +9,9 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
+#include <variant>
 
 #include "absl/time/time.h"
 #include "google/protobuf/descriptor.h"
@@ -26,10 +28,13 @@ class Provider;
 class Servant;
 class ServerCall;
 
+using SpanValue = std::variant<std::string, bool, int64_t, double>;
+
 namespace internal {
 
 class CancelScope;
 class EncodedRequest;
+class OpenSpan;
 class RawStream;
 
 // What passes from a call to the work that it causes. A value type.
@@ -96,6 +101,22 @@ class Invocation {
   // Fires if the caller cancels or disconnects, and the protocol can say so.
   virtual const std::stop_token& cancellation() const { return cancellation_; }
 
+  // Gives the call's span an attribute: text, a bool or a number. It does nothing, at no cost, if
+  // the call has no span or has been answered. Any thread may call it.
+  template <class Value>
+  void SetSpanAttribute(std::string_view key, const Value& value) const {
+    if (span_ == nullptr) return;
+    if constexpr (std::is_same_v<Value, bool>) {
+      AddToSpan(key, value);
+    } else if constexpr (std::is_integral_v<Value>) {
+      AddToSpan(key, static_cast<int64_t>(value));
+    } else if constexpr (std::is_floating_point_v<Value>) {
+      AddToSpan(key, static_cast<double>(value));
+    } else {
+      AddToSpan(key, std::string(value));
+    }
+  }
+
  protected:
   ~Invocation() = default;
 
@@ -106,14 +127,17 @@ class Invocation {
   Clock::time_point deadline_ = Clock::time_point::max();
   std::stop_token cancellation_;
   std::shared_ptr<internal::RawStream> stream_;
+  std::shared_ptr<internal::OpenSpan> span_;  // shared with the call's copies; mostly null
 
  private:
   friend class ClientCall;
   friend class ServerCall;
+  friend struct CallObserver;
 
   explicit Invocation(Side side) : side_(side) {}
 
   const google::protobuf::Message& DecodedRequest() const;
+  void AddToSpan(std::string_view key, SpanValue value) const;
 
   Attachments attachments_;
   Attachments reply_attachments_;

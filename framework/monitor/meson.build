@@ -1,0 +1,1 @@
+sources += files('detector.cc', 'history.cc', 'incident.cc', 'incident_log.cc', 'monitor.cc')
