@@ -64,6 +64,7 @@ void AllChannelHandler::Caught(EventSource& channel, const absl::Status& error) 
 }
 
 void AllChannelHandler::Warn(const EventSource& channel, const absl::Status& error) const {
+  if (!parts_.warns) return;
   parts_.log->WarnNoisy("connection ", channel.side() == Side::kProvider ? "from " : "to ",
                         channel.remote_address(), ": ", error.message());
 }

@@ -27,6 +27,7 @@ class AllChannelHandler {
   struct Parts {
     Side side;
     DispatchPlan plan;
+    bool warns = true;  // whether a connection's failure is logged
     std::shared_ptr<Executor> pool;
     std::shared_ptr<Executor> serial;  // null unless the plan uses it
     std::shared_ptr<ChannelHandler> observer;
