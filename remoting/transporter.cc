@@ -104,9 +104,10 @@ absl::StatusOr<std::shared_ptr<Server>> Transporter::Serve(Socket listener,
   std::shared_ptr<ChannelContext> context = NewContext(settings, std::move(pool));
   const std::lock_guard lock(mu_);
   if (draining_) return absl::FailedPreconditionError("the application has shut down");
-  TANDEM_ASSIGN_OR_RETURN(std::shared_ptr<Server> server,
-                          Server::Start(std::move(listener), std::move(loops), std::move(context),
-                                        std::move(make_codec), running_servers_.Enter()));
+  TANDEM_ASSIGN_OR_RETURN(
+      std::shared_ptr<Server> server,
+      Server::Start(std::move(listener), std::move(loops), std::move(context),
+                    std::move(make_codec), running_servers_.Enter(), Server::Admission::kRefuse));
   servers_.Set(server.get(), server);
   return server;
 }

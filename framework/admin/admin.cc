@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -87,8 +88,7 @@ std::optional<Access> AccessTo(std::string_view path) {
 }
 
 // "10.0.0.1" of "10.0.0.1:80" and of "[::ffff:10.0.0.1]:80"; "::1" of "[::1]:80".
-std::string HostOf(const SocketAddress& address) {
-  std::string host = address.ToString();
+std::string HostOf(std::string host) {
   host.resize(std::min(host.size(), host.rfind(':')));
   if (host.starts_with('[')) host = host.substr(1, host.size() - 2);
   constexpr std::string_view kMapped = "::ffff:";
@@ -96,7 +96,7 @@ std::string HostOf(const SocketAddress& address) {
 }
 
 bool IsLoopback(const SocketAddress& address) {
-  const std::string host = HostOf(address);
+  const std::string host = HostOf(address.ToString());
   return host.starts_with("127.") || host == "::1";
 }
 
@@ -130,14 +130,8 @@ class Port final : public Admin {
 
   absl::Status Open(Socket listener) {
     address_ = listener.LocalAddress().ToString();
-    TANDEM_ASSIGN_OR_RETURN(server_,
-                            HttpServer::Start(
-                                std::move(listener), HttpLimits(),
-                                [this](const HttpRequest& request, HttpServer::Reply reply) {
-                                  Serve(request, std::move(reply));
-                                },
-                                log_));
-    return absl::OkStatus();
+    return server_.Start(std::move(listener), HttpLimits(), std::bind_front(&Port::Serve, this),
+                         log_);
   }
 
   std::string address() const override { return address_; }
@@ -151,12 +145,12 @@ class Port final : public Admin {
     if (changes ? request.method != "POST" : request.method != "GET" && request.method != "HEAD") {
       HttpResponse response = Failure(405, Cat(request.path, " takes ", changes ? "POST" : "GET",
                                                ", not ", QuoteIfNeeded(request.method)));
-      response.headers = changes ? "Allow: POST\r\n" : "Allow: GET, HEAD\r\n";
+      response.headers = {{"Allow", changes ? "POST" : "GET, HEAD"}};
       return reply(std::move(response));
     }
     if (std::optional<HttpResponse> refusal = guard_.Check(request, *access)) {
       if (changes) {
-        log_->WarnNoisy("admin: refused ", request.path, " from ", request.peer.ToString(), ": ",
+        log_->WarnNoisy("admin: refused ", request.path, " from ", request.peer, ": ",
                         refusal->body);
       }
       return reply(*std::move(refusal));
@@ -185,9 +179,8 @@ class Port final : public Admin {
     if (!change.ok()) return Failure(400, StdView(change.status().message()));
     const absl::Status outcome = controls_.SetPool(change->name, change->settings);
     HttpResponse response = Conclude(
-        Cat("a change of the pool ", Quote(change->name), " from ", request.peer.ToString()),
-        outcome);
-    if (absl::IsNotFound(outcome)) response.status = 404;
+        Cat("a change of the pool ", Quote(change->name), " from ", request.peer), outcome);
+    if (absl::IsNotFound(outcome)) response.http_status = 404;
     return response;
   }
 
@@ -200,7 +193,7 @@ class Port final : public Admin {
     if (verb == "online") change = &Controls::Online;
     if (verb == "offline") change = &Controls::Offline;
 
-    const std::string what = Cat(verb, " from ", request.peer.ToString());
+    const std::string what = Cat(verb, " from ", request.peer);
     // Shared, because a job that is rejected is destroyed.
     const auto answer = std::make_shared<HttpServer::Reply>(std::move(reply));
     const absl::Status added = change_queue_.Add(
@@ -223,7 +216,7 @@ class Port final : public Admin {
   std::string address_;
   Metrics metrics_{Clock::now()};  // for the server's thread
   ChangeQueue change_queue_;
-  std::unique_ptr<HttpServer> server_;  // goes first, since it uses all of the above
+  HttpServer server_;  // goes first, since it uses all of the above
 };
 
 }  // namespace

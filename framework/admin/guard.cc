@@ -74,7 +74,7 @@ std::optional<HttpResponse> Guard::Check(const HttpRequest& request, Access acce
           Failure(401, request.Header("authorization").empty()
                            ? "this needs the admin token, as Authorization: Bearer <token>"
                            : "the admin token is wrong");
-      response.headers = "WWW-Authenticate: Bearer\r\n";
+      response.headers = {{"WWW-Authenticate", "Bearer"}};
       return response;
     }
     if (const std::string_view host = request.Header("host"); !IsFixedHost(host)) {

@@ -8,9 +8,10 @@
 #include <string_view>
 
 #include "absl/functional/any_invocable.h"
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "remoting/loop/event_loop.h"
+#include "protocol/triple/request.h"
+#include "remoting/loop/loop_group.h"
 #include "remoting/transport/socket.h"
 #include "spi/base/thread_set.h"
 #include "spi/log/logger.h"
@@ -21,20 +22,16 @@ struct HttpRequest {
   // Empty if it is missing. `name` is in lower case.
   std::string_view Header(std::string_view name) const;
 
-  std::string method;
-  std::string path;                                         // without the query
-  std::map<std::string, std::string, std::less<>> headers;  // repeated ones joined by commas
-  std::string body;
-  SocketAddress local;
-  SocketAddress peer;
+  std::string local;  // like "10.0.0.1:80" or "[::1]:80"
+  std::string peer;
+  std::string method = {};
+  std::string path = {};
+  std::string query = {};  // after the "?", still percent-encoded
+  std::map<std::string, std::string, std::less<>> headers = {};  // repeated ones joined by commas
+  std::string body = {};
 };
 
-struct HttpResponse {
-  int status = 200;
-  std::string_view content_type = "application/json";  // a literal
-  std::string body = {};
-  std::string headers = {};  // whole lines
-};
+using HttpResponse = triple::Response;
 
 // {"error":"<text>"}
 HttpResponse Failure(int status, std::string_view text);
@@ -48,7 +45,8 @@ struct HttpLimits {
   absl::Duration write = absl::Seconds(30);  // for a whole response
 };
 
-// HTTP/1.1 on a thread that it shares with nothing. A connection has one request at a time.
+// The HTTP/1.1 server of tri://, on a thread that it shares with nothing, and unknown to the
+// application's Transporter. A connection has one request at a time.
 // Owner: the admin port. Destroying it closes every socket and joins the thread.
 class HttpServer {
  public:
@@ -56,18 +54,17 @@ class HttpServer {
   using Reply = absl::AnyInvocable<void(HttpResponse)>;
   // Runs on the server's thread, and must not block. It keeps fewer replies waiting than there may
   // be connections.
-  using Handler = absl::AnyInvocable<void(const HttpRequest&, Reply)>;
+  using Handler = std::function<void(const HttpRequest&, Reply)>;
 
-  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(Socket listener, HttpLimits limits,
-                                                           Handler handler,
-                                                           std::shared_ptr<Logger> log);
   ~HttpServer();
 
- private:
-  HttpServer() = default;
+  // At most once.
+  absl::Status Start(Socket listener, HttpLimits limits, Handler handler,
+                     std::shared_ptr<Logger> log);
 
-  ThreadSet threads_;
-  std::shared_ptr<EventLoop> loop_;
+ private:
+  const ThreadSet threads_;
+  const std::shared_ptr<LoopGroup> loops_ = std::make_shared<LoopGroup>(threads_, "admin", 1);
 };
 
 }  // namespace tandem::admin

@@ -1,5 +1,6 @@
 #include "protocol/triple/http1_parser.h"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "boost/beast/http/basic_parser.hpp"
+#include "protocol/triple/metadata.h"
 #include "spi/base/text.h"
 
 namespace tandem::triple {
@@ -43,7 +45,8 @@ std::string DescribeNonHttp(std::string_view bytes) {
 
 class Http1Parser::Beast final : public http::basic_parser<true> {
  public:
-  Beast(Http1Request& request, size_t payload) : request_(request), payload_(payload) {
+  Beast(Http1Request& request, size_t payload, OnHeader on_header)
+      : request_(request), payload_(payload), on_header_(std::move(on_header)) {
     header_limit(kMaxHeaderBytes);
     body_limit(std::numeric_limits<uint64_t>::max());  // AdmitBody() can say more.
   }
@@ -85,6 +88,13 @@ class Http1Parser::Beast final : public http::basic_parser<true> {
                                 : DescribeNonHttp(bytes));
   }
 
+  void AddHeader(std::string_view name, std::string_view value) {
+    constexpr size_t kOverhead = 32;
+    request_.head_bytes =
+        std::min(request_.head_bytes + name.size() + value.size() + kOverhead, kMaxHeaderBytes);
+    on_header_(name, value);
+  }
+
   void AdmitBody(uint64_t size) {
     if (size > payload_ - body_bytes_) {
       return Refuse(413, Cat("the body exceeds the provider's payload=", payload_));
@@ -97,8 +107,8 @@ class Http1Parser::Beast final : public http::basic_parser<true> {
     has_first_line_ = true;
     request_.is_head = method == http::verb::head;
     request_.is_http10 = version == 10;
-    request_.head.Add(":method", View(method_text));
-    request_.head.Add(":path", PathIn(View(target)));
+    AddHeader(":method", View(method_text));
+    AddHeader(":path", PathIn(View(target)));
   }
 
   void on_field_impl(http::field field, BeastView name, BeastView value,
@@ -114,7 +124,7 @@ class Http1Parser::Beast final : public http::basic_parser<true> {
         Refuse(501, Cat("the transfer-encoding ", Quote(View(value)), " is not supported"));
       }
     } else if (field != http::field::http2_settings) {
-      request_.head.Add(absl::AsciiStrToLower(AbslView(View(name))), View(value));
+      AddHeader(absl::AsciiStrToLower(AbslView(View(name))), View(value));
     }
   }
 
@@ -147,14 +157,15 @@ class Http1Parser::Beast final : public http::basic_parser<true> {
 
   Http1Request& request_;
   const size_t payload_;
+  const OnHeader on_header_;
   size_t head_bytes_ = 0;
   size_t body_bytes_ = 0;  // as claimed so far
   bool has_first_line_ = false;
   Fault fault_;
 };
 
-Http1Parser::Http1Parser(Http1Request& request, size_t payload)
-    : beast_(std::make_unique<Beast>(request, payload)) {}
+Http1Parser::Http1Parser(Http1Request& request, size_t payload, OnHeader on_header)
+    : beast_(std::make_unique<Beast>(request, payload, std::move(on_header))) {}
 
 Http1Parser::~Http1Parser() = default;
 

@@ -2,17 +2,16 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
-
-#include "protocol/triple/request.h"
 
 namespace tandem::triple {
 
 // What has been read of one HTTP/1 request.
 struct Http1Request {
-  RequestHead head;
+  size_t head_bytes = 0;  // counted as HTTP/2 does
   std::string body;
   bool keeps_body = true;  // otherwise it is read and dropped
   bool is_head = false;    // whether the method is HEAD
@@ -38,8 +37,12 @@ class Http1Parser {
     std::string message;
   };
 
+  // Runs inside Parse(). `name` is in lower case. The method and the target come first, as
+  // ":method" and ":path".
+  using OnHeader = std::function<void(std::string_view name, std::string_view value)>;
+
   // `request` must outlive the parser. `payload` limits its body.
-  Http1Parser(Http1Request& request, size_t payload);
+  Http1Parser(Http1Request& request, size_t payload, OnHeader on_header);
   ~Http1Parser();
 
   // Takes from the front of `bytes` up to the next step. What it leaves must be offered again.

@@ -14,6 +14,7 @@ sources += files(
   'http2_stream.cc',
   'http_client.cc',
   'inbound_call.cc',
+  'json_session.cc',
   'metadata.cc',
   'reflection.cc',
   'request.cc',

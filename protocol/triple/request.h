@@ -15,11 +15,12 @@ namespace tandem::triple {
 
 struct Response {
   int http_status = 200;
-  Headers headers;
-  std::string body;
+  std::string_view content_type = "application/json";  // a literal, for HTTP/1 only
+  std::string body = {};
+  Headers headers = {};
   // For gRPC only.
   int code = 0;
-  Headers trailers;
+  Headers trailers = {};
 };
 
 // Dubbo's error body.

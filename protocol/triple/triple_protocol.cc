@@ -4,7 +4,7 @@
 
 #include "protocol/service/serialization_choice.h"
 #include "protocol/triple/client_session.h"
-#include "protocol/triple/http1_session.h"
+#include "protocol/triple/json_session.h"
 #include "protocol/triple/server_session.h"
 #include "protocol/triple/triple_invoker.h"
 #include "spi/base/status_macros.h"
@@ -60,7 +60,7 @@ std::unique_ptr<Codec> ChooseCodec(std::string_view first_bytes,
                                    std::shared_ptr<const ExportTable> exports) {
   constexpr std::string_view kHttp2 = "PRI ";
   if (first_bytes.size() < kHttp2.size() && kHttp2.starts_with(first_bytes)) return nullptr;
-  if (!first_bytes.starts_with(kHttp2)) return MakeHttp1Session(std::move(exports));
+  if (!first_bytes.starts_with(kHttp2)) return MakeJsonSession(std::move(exports));
   return std::make_unique<ServerSession>(std::move(exports));
 }
 

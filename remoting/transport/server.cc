@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "remoting/transport/channel_context.h"
@@ -13,6 +14,8 @@ namespace tandem {
 namespace {
 
 constexpr int kAcceptsPerTurn = 64;
+// Few enough that a new connection is read before the flood behind it can evict it.
+constexpr int kEvictionsPerTurn = 4;
 constexpr absl::Duration kAcceptPause = absl::Milliseconds(50);
 constexpr absl::Duration kDrainCheck = absl::Milliseconds(5);
 // After a stall of the process, the clock says that peers were silent whose bytes are still unread.
@@ -32,7 +35,8 @@ bool IsReserved(int fd) {
 absl::StatusOr<std::shared_ptr<Server>> Server::Start(Socket listener,
                                                       std::shared_ptr<LoopGroup> loops,
                                                       std::shared_ptr<ChannelContext> context,
-                                                      CodecFactory make_codec, Gate::Pass running) {
+                                                      CodecFactory make_codec, Gate::Pass running,
+                                                      Admission admission) {
   std::shared_ptr<Server> self(new Server);
   TANDEM_ASSIGN_OR_RETURN(self->loop_, loops->Next());
   self->address_ = listener.LocalAddress().ToString();
@@ -40,6 +44,7 @@ absl::StatusOr<std::shared_ptr<Server>> Server::Start(Socket listener,
   self->loops_ = std::move(loops);
   self->context_ = std::move(context);
   self->make_codec_ = std::move(make_codec);
+  self->admission_ = admission;
   self->context_->memory().OnHeavyUse([weak = std::weak_ptr(self)] {
     if (const std::shared_ptr<Server> server = weak.lock()) server->OnHeavyMemoryUse();
   });
@@ -71,7 +76,7 @@ void Server::OnAcceptable() {
   const absl::Status accepted =
       context_->handler().lifecycle_events() >= kLifecycleEventLimit
           ? absl::ResourceExhaustedError("too many connection events are waiting for the pool")
-          : AcceptWaiting(kAcceptsPerTurn);
+          : AcceptWaiting(admission_ == Admission::kRefuse ? kAcceptsPerTurn : kEvictionsPerTurn);
   if (accepted.ok()) return;
   context_->log().WarnNoisy("accepting on ", address_, " is paused: ", accepted.message());
   watch_.reset();
@@ -91,11 +96,14 @@ void Server::Serve(Socket socket) {
   const std::lock_guard lock(mu_);
   if (const size_t limit = context_->settings().accepts;
       limit > 0 && connections_.size() >= limit) {
-    return context_->log().WarnNoisy("closed the connection from ",
-                                     socket.RemoteAddress().ToString(), ": ", address_,
-                                     " already has accepts=", limit);
+    if (admission_ == Admission::kRefuse) {
+      return context_->log().WarnNoisy("closed the connection from ",
+                                       socket.RemoteAddress().ToString(), ": ", address_,
+                                       " already has accepts=", limit);
+    }
+    EvictIdle();
   }
-  if (IsReserved(socket.fd()) && !RaiseDescriptorLimit()) {
+  if (admission_ == Admission::kRefuse && IsReserved(socket.fd()) && !RaiseDescriptorLimit()) {
     return context_->log().WarnNoisy(
         "closed the connection from ", socket.RemoteAddress().ToString(),
         ": the process is nearly out of descriptors; raise the hard `ulimit -n`");
@@ -107,6 +115,17 @@ void Server::Serve(Socket socket) {
   if ((*loop)->Post([connection] { connection->Open(); })) {
     connections_.emplace(connection.get(), connection);
   }
+}
+
+// A peer that waits for its answer is silent, but not idle.
+void Server::EvictIdle() {
+  const auto idlest = std::ranges::min_element(connections_, {}, [](const auto& entry) {
+    const Connection& connection = *entry.second;
+    assert(connection.loop().IsCurrent());
+    return connection.codec().EnforcesHeartbeatTimeout() ? connection.last_activity() : kNever;
+  });
+  idlest->second->Close();
+  connections_.erase(idlest);
 }
 
 void Server::OnClosed(Connection& connection, const absl::Status& /*why*/) {

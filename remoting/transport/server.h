@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -27,6 +28,14 @@ class Server final : public Connection::Owner,
  public:
   using CodecFactory = std::function<std::unique_ptr<Codec>()>;
 
+  // What becomes of a connection beyond `accepts`.
+  enum class Admission : uint8_t {
+    kRefuse,
+    // The longest idle one is closed instead, and the process's last descriptors may be used. For a
+    // server that has one loop and is never drained.
+    kEvictIdle,
+  };
+
   // Accepting pauses while this many `connected` and `disconnected` events wait for a thread.
   static constexpr int kLifecycleEventLimit = 16'384;
   // How long a connection must be silent after the goodbye before it counts as drained.
@@ -36,7 +45,8 @@ class Server final : public Connection::Owner,
   static absl::StatusOr<std::shared_ptr<Server>> Start(Socket listener,
                                                        std::shared_ptr<LoopGroup> loops,
                                                        std::shared_ptr<ChannelContext> context,
-                                                       CodecFactory make_codec, Gate::Pass running);
+                                                       CodecFactory make_codec, Gate::Pass running,
+                                                       Admission admission);
 
   // Gives up the port before it returns, says goodbye to every peer and goes on serving them. Once
   // no call is running and all are silent, or at the deadline, it closes their connections.
@@ -60,6 +70,7 @@ class Server final : public Connection::Owner,
   void OnAcceptable();
   absl::Status AcceptWaiting(int most);
   void Serve(Socket socket);
+  void EvictIdle();
   void OnHeavyMemoryUse();
   void CheckDrained(Deadline deadline);
   std::vector<std::shared_ptr<Connection>> Connections();
@@ -70,6 +81,7 @@ class Server final : public Connection::Owner,
   std::shared_ptr<EventLoop> loop_;
   std::shared_ptr<ChannelContext> context_;
   CodecFactory make_codec_;
+  Admission admission_ = Admission::kRefuse;
 
   // The loop's.
   std::optional<SocketWatch> watch_;

@@ -21,6 +21,7 @@
 #include "protocol/triple/framing.h"
 #include "protocol/triple/http1_parser.h"
 #include "protocol/triple/metadata.h"
+#include "protocol/triple/request.h"
 #include "protocol/triple/triple_protocol.h"
 #include "remoting/transport/codec.h"
 #include "spi/base/text.h"
@@ -479,7 +480,9 @@ bool Http1(std::string_view input) {
     using Step = triple::Http1Parser::Step;
     Inputs whole;
     triple::Http1Request request;
-    std::optional<triple::Http1Parser> parser(std::in_place, request, kPayload);
+    triple::RequestHead head;
+    const auto add = [&](std::string_view name, std::string_view value) { head.Add(name, value); };
+    std::optional<triple::Http1Parser> parser(std::in_place, request, kPayload, add);
     std::string unparsed;
     for (const std::string_view piece : pieces) {
       std::string_view bytes = unparsed.append(piece);
@@ -488,11 +491,12 @@ bool Http1(std::string_view input) {
         if (step == Step::kBroken) return whole;
         if (step == Step::kHead) continue;
         whole.push_back(Cat(request.keep_alive ? "more " : "last ", request.body));
-        for (const auto& [key, value] : request.head.TakeAttachments()) {
+        for (const auto& [key, value] : head.TakeAttachments()) {
           whole.back() += Cat("\n", key, ": ", value);
         }
         request = {};
-        parser.emplace(request, kPayload);
+        head = {};
+        parser.emplace(request, kPayload, add);
       }
       unparsed.erase(0, unparsed.size() - bytes.size());
     }

@@ -29,7 +29,7 @@ inline Answer ReadAnswer(const RawSocket& socket, bool has_body = true) {
   Answer answer;
   while (!answer.head.ends_with("\r\n\r\n")) answer.head += socket.Read(1);
   answer.status = std::stoi(answer.head.substr(9));
-  constexpr std::string_view kLength = "Content-Length: ";
+  constexpr std::string_view kLength = "content-length: ";
   if (has_body) {
     answer.body =
         socket.Read(std::stoi(answer.head.substr(answer.head.find(kLength) + kLength.size())));

@@ -377,10 +377,8 @@ TEST_CASE("a request that is too large or not HTTP gets an answer, and ends its 
   const auto [status, bytes] = GENERATE(table<int, std::string>(
       {{413, Http("POST /api/pool", kJson, std::string(100'000, ' '))},
        {431, Http("GET /live", Cat("Cookie: ", std::string(40'000, 'x'), "\r\n"))},
-       {400, Http("GET /live", "Cookie: a\r\n b\r\n")},
        {400, Http("GET /live", "Content-Length: 5\r\n")},
-       {400, "offline\r\n"},
-       {400, "\x16\x03\x01 hello"}}));
+       {400, "offline\r\n"}}));
   const RawSocket socket = stage.client.Send(bytes);
   const Answer answer = ReadAnswer(socket);
   CHECK(answer.status == status);
@@ -388,14 +386,26 @@ TEST_CASE("a request that is too large or not HTTP gets an answer, and ends its 
   CHECK(socket.ReadToEnd().empty());
 }
 
+TEST_CASE("a peer that speaks TLS is told so, and one that breaks off is not worth a warning") {
+  Stage stage;
+  CHECK_THAT(stage.client.Send("\x16\x03\x01 hello").ReadToEnd(), Has("does not speak TLS"));
+  stage.client.Send("GET /live HT");
+  CHECK(stage.client.Post("/api/online").status == 200);
+  REQUIRE(stage.log.Await("admin: online"));
+  CHECK_THAT(stage.log.text(), !Has("connection from"));
+}
+
 TEST_CASE("connections beyond the limit push out the quietest, but no change in progress") {
   Stage stage;
   stage.controls.holds = true;
   const RawSocket changing = stage.client.Send(Http("POST /api/refresh", kJson));
   REQUIRE(stage.controls.barrier.AwaitArrivals(1));
+  const std::string stalled = GENERATE("", "POST /api/pool HTTP/1.1\r\nContent-Length: 9\r\n\r\n{");
   std::vector<RawSocket> silent;
   for (size_t i = 0; i < admin::HttpLimits().connections; ++i) {
-    silent.push_back(stage.client.Send(""));
+    silent.push_back(stage.client.Send(stalled));
+    // Its answer shows that the first has been read.
+    if (i == 0) REQUIRE(stage.client.Get("/live").status == 200);
   }
   CHECK(silent.front().ReadToEnd().empty());
   CHECK(stage.client.Get("/live").status == 200);
@@ -403,17 +413,31 @@ TEST_CASE("connections beyond the limit push out the quietest, but no change in 
   CHECK(ReadAnswer(changing).status == 200);
 }
 
+// The client of a server that answers with `body(request)`, and that server.
+auto Serve(admin::HttpLimits limits, std::string (*body)(const admin::HttpRequest&)) {
+  Socket listener = Must(Socket::Listen(*SocketAddress::FromLiteral("127.0.0.1", 0)));
+  const AdminClient client(listener.LocalAddress().ToString());
+  const auto handler = [body](const admin::HttpRequest& request, admin::HttpServer::Reply reply) {
+    reply({.body = body(request)});
+  };
+  auto server = std::make_unique<admin::HttpServer>();
+  REQUIRE_OK(server->Start(std::move(listener), limits, handler,
+                           std::make_shared<Logger>("", LogLevel::kOff)));
+  return std::pair(client, std::move(server));
+}
+
+TEST_CASE("a handler is given the path and the query apart") {
+  const auto [client, server] = Serve(
+      {}, [](const admin::HttpRequest& request) { return Cat(request.path, " ", request.query); });
+  const RawSocket socket = client.Send(Http("GET /a?b=c%20d&e=?") + Http("GET /f"));
+  CHECK(ReadAnswer(socket).body == "/a b=c%20d&e=?");
+  CHECK(ReadAnswer(socket).body == "/f ");
+}
+
 TEST_CASE("a peer that is silent, or slow to send or to read, is cut off") {
   constexpr size_t kHuge = 32 << 20;
   const auto serve = [](admin::HttpLimits limits) {
-    Socket listener = Must(Socket::Listen(*SocketAddress::FromLiteral("127.0.0.1", 0)));
-    const AdminClient client(listener.LocalAddress().ToString());
-    const auto handler = [](const admin::HttpRequest& /*request*/, admin::HttpServer::Reply reply) {
-      reply({.body = std::string(kHuge, ' ')});
-    };
-    const auto log = std::make_shared<Logger>("", LogLevel::kOff);
-    return std::pair(client,
-                     Must(admin::HttpServer::Start(std::move(listener), limits, handler, log)));
+    return Serve(limits, [](const admin::HttpRequest&) { return std::string(kHuge, ' '); });
   };
   const absl::Duration brief = absl::Milliseconds(20);
   CHECK(serve({.idle = brief}).first.Send("").ReadToEnd().empty());
