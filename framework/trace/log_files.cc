@@ -2,6 +2,10 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <spdlog/async_logger.h>
+#include <spdlog/details/null_mutex.h>
+#include <spdlog/details/thread_pool.h>
+#include <spdlog/sinks/base_sink.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,11 +13,12 @@
 #include <cerrno>
 #include <chrono>
 #include <climits>
+#include <system_error>
+#include <thread>
 #include <utility>
-#include <vector>
 
 #include "remoting/transport/socket.h"
-#include "spi/base/status_macros.h"
+#include "spi/base/clock.h"
 #include "spi/base/text.h"
 #include "spi/log/output.h"
 
@@ -23,45 +28,142 @@ namespace {
 constexpr absl::Duration kBetweenReports = absl::Seconds(10);
 constexpr int kPollMilliseconds = 50;
 constexpr std::chrono::milliseconds kGathering(1);
+constexpr size_t kBatchBytes = 64 * 1024;
+// So that the bound on bytes also keeps spdlog's queue, which counts lines, from filling.
+constexpr size_t kLeastWeight = 256;
 
-}  // namespace
+size_t WeightOf(size_t line_bytes) { return std::max(line_bytes, kLeastWeight); }
 
-class LogFiles::Descriptor {
+// Writes lines in batches. spdlog's own file sinks make missing folders, wait for a pipe's reader
+// without limit, and cut lines where stdio's buffer ends.
+// Owner: a Writer. Threads: its thread for the private part, and any for the rest.
+class FileSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
-  explicit Descriptor(int fd) : fd_(fd) { fstat(fd_, &identity_); }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { close(fd_); }
-
-  bool IsAt(const std::string& path) const {
-    struct stat now = {};
-    return stat(path.c_str(), &now) == 0 && now.st_dev == identity_.st_dev &&
-           now.st_ino == identity_.st_ino;
+  FileSink(int fd, const std::string& path, Logger& log, std::atomic<uint64_t>& writes)
+      : fd_(fd), name_(Cat("accesslog=", Quote(path))), log_(log), writes_(writes) {
+    fstat(fd_, &identity_);
+  }
+  ~FileSink() override {
+    ReportDropped();
+    close(fd_);
   }
 
-  // One write, which it takes off `lines`. Returns 0 or an errno.
-  int WriteSome(std::string_view& lines) {
-    std::string_view some = lines;
-    // A pipe keeps only short writes apart from those of its other writers.
-    if (!S_ISREG(identity_.st_mode)) {
-      const size_t end = lines.rfind('\n', PIPE_BUF - 1);
-      if (end != std::string_view::npos) some = lines.substr(0, end + 1);
+  bool Is(const struct stat& file) const {
+    return file.st_dev == identity_.st_dev && file.st_ino == identity_.st_ino;
+  }
+
+  // Counts a line as waiting, or else as dropped. One thread at a time.
+  bool Admit(std::string_view line) {
+    const bool fits = waiting_.load() + WeightOf(line.size()) <= LogFiles::kMaxWaitingBytes;
+    fits ? waiting_ += WeightOf(line.size()) : ++dropped_;
+    return fits;
+  }
+
+  // From now on it gives up on a reader that takes nothing.
+  void BeginClose() { closing_.store(true); }
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    // The lines that follow share its write, and wake nobody.
+    if (idle_) std::this_thread::sleep_for(kGathering);
+    batch_.append(message.payload.data(), message.payload.size()).push_back('\n');
+    idle_ = (waiting_ -= WeightOf(message.payload.size())) == 0;
+    if (idle_ || batch_.size() >= kBatchBytes) flush_();
+  }
+
+  void flush_() override {
+    std::string_view line_end = inside_line_ ? "\n" : "";
+    std::string_view lines = batch_;
+    int error = Write(line_end);
+    if (error == 0) error = Write(lines);
+    dropped_ += std::ranges::count(lines, '\n');
+    batch_.clear();
+    if (error != 0 && !failing_) {
+      log_.Log(LogLevel::kError, name_, " cannot be written: ", ErrnoText(error),
+               "; its lines are dropped until it can");
     }
-    const ssize_t written = write(fd_, some.data(), some.size());
-    if (written <= 0) return written < 0 ? errno : EIO;
-    inside_line_ = some[written - 1] != '\n';
-    lines.remove_prefix(written);
+    failing_ = error != 0;
+    if (!failing_ && Clock::now() >= next_report_) ReportDropped();
+  }
+
+  // Takes what it writes off `lines`. Returns 0 or an errno.
+  int Write(std::string_view& lines) {
+    while (!lines.empty()) {
+      // A pipe keeps only short writes apart from those of its other writers.
+      const size_t last = lines.rfind('\n', S_ISREG(identity_.st_mode) ? SIZE_MAX : PIPE_BUF - 1);
+      const ssize_t written = write(fd_, lines.data(), std::min(last, lines.size() - 1) + 1);
+      const int error = written < 0 ? errno : EIO;
+      ++writes_;
+      if (written > 0) {
+        inside_line_ = lines[written - 1] != '\n';
+        lines.remove_prefix(written);
+        give_up_ = kNever;
+      } else if (error == EAGAIN ? !AwaitRoom() : error != EINTR) {
+        return error;
+      }
+    }
     return 0;
   }
 
-  int fd() const { return fd_; }
-  bool inside_line() const { return inside_line_; }
+  // Returns whether to try again.
+  bool AwaitRoom() {
+    const int unread = UnreadBytes(fd_);
+    if (std::exchange(unread_, unread) != unread) give_up_ = kNever;
+    if (closing_.load()) give_up_ = std::min(give_up_, After(kLogStallTimeout));
+    if (Clock::now() >= give_up_) return false;
+    pollfd room = {.fd = fd_, .events = POLLOUT, .revents = 0};
+    poll(&room, 1, kPollMilliseconds);
+    return true;
+  }
 
- private:
+  void ReportDropped() {
+    if (const size_t dropped = dropped_.exchange(0); dropped > 0) {
+      log_.Log(LogLevel::kWarning, name_, " has dropped ", dropped, " lines");
+      next_report_ = After(kBetweenReports);
+    }
+  }
+
   const int fd_;
   struct stat identity_ = {};
-  bool inside_line_ = false;
+  const std::string name_;
+  Logger& log_;
+  std::atomic<uint64_t>& writes_;
+  std::atomic<size_t> waiting_{0};  // the weight of what is in spdlog's queue
+  std::atomic<size_t> dropped_{0};  // since the last report
+  std::atomic<bool> closing_{false};
+
+  std::string batch_;
+  bool idle_ = true;
+  bool inside_line_ = false;  // a full disk cut one short, which must not spoil the next
+  bool failing_ = false;
+  int unread_ = 0;  // what the reader had left, at the last look
+  Deadline give_up_ = kNever;
+  Deadline next_report_{};
 };
+
+}  // namespace
+
+// Destroying it waits until its lines have been written or dropped.
+class LogFiles::Writer {
+ public:
+  // Throws if the system has no thread to give.
+  Writer(std::shared_ptr<FileSink> file, int number)
+      : sink(std::move(file)),
+        thread(std::make_shared<spdlog::details::thread_pool>(kMaxWaitingBytes / kLeastWeight, 1,
+                                                              [number] {
+                                                                NameThisThread("accesslog", number);
+                                                                BlockSignalsOfWrites();
+                                                              })),
+        logger(std::make_shared<spdlog::async_logger>("", sink, thread)) {}
+
+  const std::shared_ptr<FileSink> sink;
+  const std::shared_ptr<spdlog::details::thread_pool> thread;
+  const std::shared_ptr<spdlog::async_logger> logger;
+};
+
+LogFiles::LogFiles(std::shared_ptr<Logger> log) : log_(std::move(log)) {}
+
+LogFiles::~LogFiles() = default;
 
 absl::StatusOr<LogFiles::Lease> LogFiles::Open(const std::string& path) {
   const auto failure = [&](std::string_view reason) {
@@ -69,30 +171,30 @@ absl::StatusOr<LogFiles::Lease> LogFiles::Open(const std::string& path) {
                                           "; give true, false or the path of a file to write"));
   };
   if (path.find('\0') != std::string::npos) return failure("it holds a NUL");
+  struct stat now = {};
+  const bool exists = stat(path.c_str(), &now) == 0;
 
-  std::shared_ptr<Descriptor> descriptor;  // closed outside the lock
-  {
-    const std::lock_guard lock(mu_);
-    if (const auto found = files_.find(path); found != files_.end()) {
-      descriptor = found->second.descriptor;
-    }
-  }
-  if (descriptor == nullptr || !descriptor->IsAt(path)) {
+  std::unique_ptr<Writer> writer;
+  std::unique_lock lock(mu_);
+  const auto found = files_.find(path);
+  if (!exists || found == files_.end() || !found->second.writer->sink->Is(now)) {
+    const int number = ++writers_made_;
+    lock.unlock();
     // Without O_NONBLOCK, a named pipe would wait here for a reader.
     const int fd =
         open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0640);
     if (fd < 0) return failure(ErrnoText(errno));
-    descriptor = std::make_shared<Descriptor>(fd);
+    try {
+      writer =
+          std::make_unique<Writer>(std::make_shared<FileSink>(fd, path, *log_, writes_), number);
+    } catch (const std::system_error& error) {
+      return absl::ResourceExhaustedError(Cat("cannot start a thread: ", error.what()));
+    }
+    lock.lock();
   }
-
-  const std::lock_guard lock(mu_);
   if (closed_) return absl::FailedPreconditionError("the application has shut down");
-  if (!running_) {
-    TANDEM_RETURN_IF_ERROR(thread_.Start([self = shared_from_this()] { self->Run(); }));
-    running_ = true;
-  }
   File& file = files_[path];
-  file.descriptor.swap(descriptor);
+  if (writer != nullptr) Retire(std::exchange(file.writer, std::move(writer)));
   ++file.leases;
   return Lease(this, [self = shared_from_this(), path](void* /*files*/) { self->Release(path); });
 }
@@ -100,130 +202,44 @@ absl::StatusOr<LogFiles::Lease> LogFiles::Open(const std::string& path) {
 void LogFiles::Release(const std::string& path) {
   const std::lock_guard lock(mu_);
   if (closed_ || --files_.at(path).leases > 0) return;
-  has_work_ = true;
-  wake_.notify_one();
+  Retire(std::move(files_.extract(path).mapped().writer));
+}
+
+// spdlog joins its thread without a time limit, so another thread waits for that: this one only if
+// the system has none to give.
+void LogFiles::Retire(std::unique_ptr<Writer> writer) {
+  if (writer == nullptr) return;
+  writer->sink->BeginClose();
+  closers_
+      .Start([self = shared_from_this(), writer = std::move(writer)]() mutable {
+        NameThisThread("accesslog", 0);
+        writer.reset();
+      })
+      .IgnoreError();
 }
 
 void LogFiles::Append(std::string_view path, std::string_view line) {
-  std::unique_lock lock(mu_);
+  const std::lock_guard lock(mu_);
   const auto found = files_.find(path);
-  if (closed_ || found == files_.end()) return;
-  File& file = found->second;
-  if (file.waiting.size() + line.size() >= kMaxWaitingBytes) {
-    ++file.overflowed;
-    return;
-  }
-  file.waiting.append(line).push_back('\n');
-  if (std::exchange(has_work_, true)) return;
-  lock.unlock();
-  wake_.notify_one();
+  if (found == files_.end() || !found->second.writer->sink->Admit(line)) return;
+  // The line has its own time, so this saves reading the clock.
+  found->second.writer->logger->log(spdlog::log_clock::time_point(), spdlog::source_loc(),
+                                    spdlog::level::info,
+                                    spdlog::string_view_t(line.data(), line.size()));
 }
 
 void LogFiles::Close() {
   const std::lock_guard lock(mu_);
   closed_ = true;
-  has_work_ = true;
-  wake_.notify_one();
+  for (auto& [path, file] : files_) Retire(std::move(file.writer));
+  files_.clear();
 }
 
-// The thread gives up on a full pipe by itself. But a write to a disk that hangs does not return.
+// A sink gives up on a full pipe by itself. But a write to a disk that hangs does not return.
 void LogFiles::AwaitClosed() {
-  const auto flushes = [&] {
-    const std::lock_guard lock(mu_);
-    return flushes_;
-  };
-  for (uint64_t before = flushes(); thread_.Join(After(kLogStallTimeout)) > 0;) {
-    if (const uint64_t now = flushes(); std::exchange(before, now) == now) return;
+  for (uint64_t before = writes_.load(); closers_.Join(After(kLogStallTimeout)) > 0;) {
+    if (const uint64_t now = writes_.load(); std::exchange(before, now) == now) return;
   }
-}
-
-void LogFiles::Run() {
-  NameThisThread("accesslog", 1);
-  BlockSignalsOfWrites();
-  std::vector<pollfd> full;
-  std::unique_lock lock(mu_);
-  while (!files_.empty()) {
-    if (full.empty()) {
-      wake_.wait(lock, [&] { return has_work_; });
-      // The lines that follow share its write, and wake nobody.
-      wake_.wait_for(lock, kGathering, [&] { return closed_; });
-    } else {
-      lock.unlock();
-      poll(full.data(), full.size(), kPollMilliseconds);
-      full.clear();
-      lock.lock();
-    }
-    has_work_ = false;
-    for (auto entry = files_.begin(); entry != files_.end();) {
-      auto& [path, file] = *entry;
-      if (file.unwritten.empty()) TakeBatch(file);
-      const bool closing = closed_ || file.leases == 0 || file.batch_descriptor != file.descriptor;
-      lock.unlock();
-      Flush(path, file, closing);
-      lock.lock();
-      ++flushes_;
-      const auto current = entry++;
-      if (!file.unwritten.empty()) {
-        full.push_back({.fd = file.batch_descriptor->fd(), .events = POLLOUT, .revents = 0});
-      } else if (!file.waiting.empty()) {
-        has_work_ = true;
-      } else if (closed_ || file.leases == 0) {
-        file.unreported += file.overflowed;
-        ReportDropped(path, file);
-        auto removed = files_.extract(current);
-        lock.unlock();
-        removed = {};  // closing can block
-        lock.lock();
-      }
-    }
-  }
-  running_ = false;
-}
-
-void LogFiles::TakeBatch(File& file) {
-  file.batch = std::exchange(file.waiting, {});
-  file.unreported += std::exchange(file.overflowed, 0);
-  file.unwritten = file.batch;
-  file.batch_descriptor = file.descriptor;
-  file.must_end_line = file.descriptor->inside_line();
-}
-
-void LogFiles::Flush(const std::string& path, File& file, bool closing) {
-  Descriptor& descriptor = *file.batch_descriptor;
-  const size_t before = file.unwritten.size();
-  int error = 0;
-  while (!file.unwritten.empty() && (error == 0 || error == EINTR)) {
-    std::string_view line_end = "\n";
-    error = descriptor.WriteSome(file.must_end_line ? line_end : file.unwritten);
-    if (error == 0) file.must_end_line = false;
-  }
-  if (error == EAGAIN) {
-    const int unread = UnreadBytes(descriptor.fd());
-    const bool moved =
-        std::exchange(file.unread, unread) != unread || file.unwritten.size() < before;
-    if (moved || !closing) file.give_up = kNever;
-    if (closing) file.give_up = std::min(file.give_up, After(kLogStallTimeout));
-    if (Clock::now() < file.give_up) return;
-  }
-
-  if (before > 0) {
-    if (error != 0 && !file.failing) {
-      log_->Log(LogLevel::kError, "accesslog=", Quote(path),
-                " cannot be written: ", ErrnoText(error), "; its lines are dropped until it can");
-    }
-    file.failing = error != 0;
-  }
-  file.unreported += std::ranges::count(std::exchange(file.unwritten, {}), '\n');
-  std::string().swap(file.batch);
-  file.batch_descriptor.reset();
-  if (!file.failing && Clock::now() >= file.next_report) ReportDropped(path, file);
-}
-
-void LogFiles::ReportDropped(const std::string& path, File& file) {
-  if (file.unreported == 0) return;
-  log_->Log(LogLevel::kWarning, "accesslog=", Quote(path), " has dropped ",
-            std::exchange(file.unreported, 0), " lines");
-  file.next_report = After(kBetweenReports);
 }
 
 }  // namespace tandem

@@ -565,34 +565,34 @@ TEST_CASE_METHOD(FilesFixture, "a file that was moved away is opened anew") {
   CHECK(DescriptorsOf(path).empty());
 }
 
-TEST_CASE_METHOD(FilesFixture, "a file without room is reported once, and written when it has") {
-  const std::string later = folder / "later.log";
+TEST_CASE_METHOD(FilesFixture, "a file that was truncated is written from its start") {
   leases.push_back(Must(files->Open(path)));
-  leases.push_back(Must(files->Open(later)));
+  files->Append(path, "old {}");
+  REQUIRE(Eventually([&] { return LinesOf(path) == Lines{"old {}"}; }));
+  std::filesystem::resize_file(path, 0);
+  files->Append(path, "new");
+  CHECK(Finish().empty());
+  CHECK(LinesOf(path) == Lines{"new"});
+}
+
+TEST_CASE_METHOD(FilesFixture, "a file without room is reported, and written when it has") {
+  leases.push_back(Must(files->Open(path)));
   rlimit limit{};
   REQUIRE(getrlimit(RLIMIT_FSIZE, &limit) == 0);
   const rlimit tight = {.rlim_cur = 10, .rlim_max = limit.rlim_max};
   REQUIRE(setrlimit(RLIMIT_FSIZE, &tight) == 0);
-  bool kept_up = true;
-  size_t rounds = 0;
-  for (const std::string_view line : {"whole", "cut short", "lost", "lost too"}) {
-    files->Append(path, line);
-    // Two lines in another file show that the thread has been round all of them since.
-    for (int i = 0; i < 2; ++i) {
-      files->Append(later, "");
-      ++rounds;
-      kept_up &= Eventually([&] { return LinesOf(later).size() == rounds; });
-    }
-  }
+  files->Append(path, "whole");
+  files->Append(path, "cut short");
+  const bool reported = Eventually([&] { return !logged.All().empty(); });
   REQUIRE(setrlimit(RLIMIT_FSIZE, &limit) == 0);
-  CHECK(kept_up);
+  CHECK(reported);
   files->Append(path, "again");
 
   const Lines said = Finish();
   CHECK(LinesOf(path) == Lines{"whole", "cut ", "again"});
   REQUIRE(said.size() == 2);
   CHECK_THAT(said[0], Has(path) && Has("cannot be written: File too large"));
-  CHECK_THAT(said[1], Has("has dropped 3 lines"));
+  CHECK_THAT(said[1], Has("has dropped 1 lines"));
 }
 
 TEST_CASE_METHOD(FilesFixture, "a file that takes nothing holds up neither calls nor the stop") {
@@ -649,8 +649,12 @@ TEST_CASE_METHOD(FilesFixture, "a pipe whose reader has left does not end the pr
   const int reader = open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
   leases.push_back(Must(files->Open(path)));
   close(reader);
-  files->Append(path, "unheard");
-  CHECK_THAT(Finish().at(0), Has("Broken pipe"));
+  // Enough for several writes, of which only the first is reported.
+  for (int i = 0; i < 500; ++i) files->Append(path, std::string(999, 'x'));
+  const Lines said = Finish();
+  REQUIRE(said.size() == 2);
+  CHECK_THAT(said[0], Has("Broken pipe"));
+  CHECK_THAT(said[1], Has("has dropped 500 lines"));
 }
 
 }  // namespace
