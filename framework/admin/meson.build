@@ -1,7 +1,11 @@
+sources += files('metric_registry.cc', 'metric_store.cc')
+
 if not prometheus_dep.found()
   sources += files('admin_absent.cc')
   subdir_done()
 endif
+
+install_subdir('monitoring', install_dir: get_option('datadir') / 'tandem')
 
 sources += files('admin.cc', 'guard.cc', 'http_server.cc', 'json.cc', 'metrics.cc')
 sources += files('health.cc')
