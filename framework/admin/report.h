@@ -14,6 +14,8 @@
 
 namespace tandem {
 
+class MetricStore;
+
 // An application at one moment. Its secrets are masked already.
 struct Report {
   // The last two are a change that the registry has not confirmed.
@@ -67,6 +69,7 @@ struct Report {
   std::vector<Registry> registries;
   std::vector<Export> exports;
   std::vector<Consumer> consumers;
+  MetricStore* metrics = nullptr;  // the program's own, which only a scrape reads
 };
 
 // What the admin port may do to its application. Threads: any.

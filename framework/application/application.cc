@@ -87,6 +87,8 @@ absl::Status Application::SetPool(std::string_view name, std::string_view settin
   return runtime_->SetPool(name, settings);
 }
 
+MetricRegistry Application::metrics() const { return MetricRegistry(runtime_->metrics()); }
+
 std::string Application::admin_address() const { return runtime_->admin_address(); }
 
 absl::Status Application::Run() {

@@ -208,6 +208,7 @@ Report Runtime::Describe() {
   }
   report.exports = exports_.Describe(ListingOf(registrar_.online(), registrar_.unconfirmed()));
   report.consumers = references_.Describe();
+  report.metrics = metrics_.get();
   return report;
 }
 

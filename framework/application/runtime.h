@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "framework/admin/admin.h"
+#include "framework/admin/metric_store.h"
 #include "framework/application/config_center.h"
 #include "framework/application/settings_lock.h"
 #include "framework/application/setup.h"
@@ -62,6 +63,7 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   // Empty while there is no admin port.
   std::string admin_address();
   ExtensionRegistry& extensions() { return extensions_; }
+  const std::shared_ptr<MetricStore>& metrics() const { return metrics_; }
   Sessions& sessions() { return sessions_; }
   Logger& log() const { return *log_; }
   bool inherited() const { return process_.inherited(); }
@@ -107,6 +109,7 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   const absl::Time start_time_;
   const ProcessMark process_;
   const std::shared_ptr<Logger> log_;
+  const std::shared_ptr<MetricStore> metrics_ = std::make_shared<MetricStore>(log_);
   const ThreadSet threads_;
   const ThreadSet stopper_;  // the standby thread and the stop's, which outlast the others
   ThreadShortageWatch shortage_;

@@ -12,6 +12,7 @@
 #include "tandem/channel.h"
 #include "tandem/extension.h"
 #include "tandem/logging.h"
+#include "tandem/metrics.h"
 #include "tandem/pool.h"
 #include "tandem/provider.h"
 #include "tandem/span.h"
@@ -114,6 +115,9 @@ class Application {
   // Changes a running pool, as in SetPool("provider:20880", "threads=400&queues=50"), and loses no
   // call. The change outranks the configuration until a key is given without a value.
   absl::Status SetPool(std::string_view name, std::string_view settings);
+
+  // Adds series of the program's own to the admin port's /metrics. It works without that port too.
+  MetricRegistry metrics() const;
 
   // The admin port's "host:port", with the port that was really bound. Empty while there is none.
   std::string admin_address() const;

@@ -20,6 +20,7 @@
 #include "tandem/java_value.h"
 #include "tandem/limiter.h"
 #include "tandem/logging.h"
+#include "tandem/metrics.h"
 #include "tandem/pool.h"
 #include "tandem/protocol.h"
 #include "tandem/provider.h"
