@@ -16,6 +16,8 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "framework/admin/metric_store.h"
 #include "prometheus/client_metric.h"
 #include "prometheus/metric_family.h"
 #include "prometheus/metric_type.h"
@@ -32,13 +34,19 @@ using Labels = std::vector<prometheus::ClientMetric::Label>;
 constexpr std::chrono::seconds kWindow{120};
 constexpr std::chrono::seconds kRateWindow{3};
 
-constexpr size_t kMaxLabelBytes = 1024;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr auto& kBounds = Histogram::kBoundsMicros;
 
 // One byte that is not UTF-8 would make Prometheus drop the whole scrape.
 Labels With(Labels labels, std::string name, std::string_view value) {
-  labels.push_back({std::move(name), OneLine(value, kMaxLabelBytes)});
+  labels.push_back({std::move(name), OneLine(value, MetricStore::kMaxTextBytes)});
   return labels;
+}
+
+prometheus::MetricType TypeOf(MetricType type) {
+  if (type == MetricType::kCounter) return prometheus::MetricType::Counter;
+  if (type == MetricType::kGauge) return prometheus::MetricType::Gauge;
+  return prometheus::MetricType::Histogram;
 }
 
 // The series of one scrape. Prometheus rejects one that comes twice, so the larger value stands.
@@ -60,11 +68,29 @@ class Scrape {
     out = {};
     for (size_t i = 0; i < histogram.counts.size(); ++i) {
       out.sample_count += histogram.counts[i];
-      out.bucket.push_back({out.sample_count, i < kBounds.size()
-                                                  ? kBounds[i] / 1e6
-                                                  : std::numeric_limits<double>::infinity()});
+      out.bucket.push_back({out.sample_count, i < kBounds.size() ? kBounds[i] / 1e6 : kInfinity});
     }
     out.sample_sum = absl::ToDoubleSeconds(histogram.sum);
+  }
+
+  // One of the program's own metrics, whose series are distinct already.
+  void Custom(const MetricStore::Reading& reading, const Labels& application) {
+    const MetricSpec& spec = reading.spec;
+    prometheus::MetricFamily& family = families_[spec.name].whole;
+    // The serializer escapes the values of labels, but not the help.
+    family = {spec.name, absl::StrReplaceAll(spec.help, {{"\\", "\\\\"}}), TypeOf(spec.type), {}};
+    for (const MetricStore::Sample& sample : reading.samples) {
+      prometheus::ClientMetric& out = family.metric.emplace_back();
+      out.label = application;
+      for (const auto& [name, value] : sample.labels) out.label.push_back({name, value});
+      // The family's type decides which of these is written.
+      out.counter.value = out.gauge.value = out.histogram.sample_sum = sample.value;
+      for (size_t i = 0; i < sample.counts.size(); ++i) {
+        out.histogram.sample_count = sample.counts[i];
+        out.histogram.bucket.push_back(
+            {sample.counts[i], i < spec.bounds.size() ? spec.bounds[i] : kInfinity});
+      }
+    }
   }
 
   std::string Text() && {
@@ -258,7 +284,7 @@ double NumberIn(const Url::Parameters& settings, std::string_view key) {
   const auto found = settings.find(key);
   int64_t number = 0;
   if (found == settings.end() || !absl::SimpleAtoi(found->second, &number)) return 0;
-  return number < 0 ? std::numeric_limits<double>::infinity() : number;
+  return number < 0 ? kInfinity : number;
 }
 
 // Consumers' pools are named after providers, which come and go and may be thousands. They stand
@@ -379,6 +405,9 @@ std::string Metrics::Render(const Report& report, std::string_view ip, Deadline 
   scrape.Counter("dubbo_application_info_total", "Always 1", process, 1);
   WritePools(scrape, application, process, report.pools);
   WriteState(scrape, application, report);
+  if (report.metrics != nullptr) {
+    for (const auto& reading : report.metrics->Collect()) scrape.Custom(reading, application);
+  }
   return std::move(scrape).Text();
 }
 

@@ -6,6 +6,7 @@
 
 #include <iostream>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <syncstream>
 #include <utility>
@@ -18,10 +19,12 @@ namespace {
 // Holds no thread while it waits for the greeter.
 class CallbackRelay final : public demo::GreeterDeferredProvider {
  public:
-  explicit CallbackRelay(demo::GreeterConsumer next) : next_(std::move(next)) {}
+  CallbackRelay(demo::GreeterConsumer next, tandem::HistogramMetric sizes)
+      : next_(std::move(next)), sizes_(std::move(sizes)) {}
 
   void SayHello(tandem::ServerCall& call, const demo::HelloRequest& request,
                 tandem::Responder<demo::HelloReply> responder) override {
+    sizes_.Observe(request.ByteSizeLong());
     auto answer = [responder = std::move(responder)](auto reply) mutable {
       responder.Send(std::move(reply));
     };
@@ -30,16 +33,19 @@ class CallbackRelay final : public demo::GreeterDeferredProvider {
 
  private:
   const demo::GreeterConsumer next_;
+  const tandem::HistogramMetric sizes_;
 };
 
 // The same, as a coroutine.
 class CoroutineRelay final : public demo::GreeterCoProvider {
  public:
-  explicit CoroutineRelay(demo::GreeterConsumer next) : next_(std::move(next)) {}
+  CoroutineRelay(demo::GreeterConsumer next, tandem::HistogramMetric sizes)
+      : next_(std::move(next)), sizes_(std::move(sizes)) {}
 
   tandem::Coroutine<absl::Status> SayHello(tandem::ServerCall& call,
                                            const demo::HelloRequest& request,
                                            demo::HelloReply& reply) override {
+    sizes_.Observe(request.ByteSizeLong());
     auto relayed = co_await next_.SayHello(tandem::kAwait, request, tandem::CallOptions(call));
     if (relayed.ok()) reply = std::move(*relayed);
     co_return relayed.status();
@@ -47,11 +53,14 @@ class CoroutineRelay final : public demo::GreeterCoProvider {
 
  private:
   const demo::GreeterConsumer next_;
+  const tandem::HistogramMetric sizes_;
 };
 
-std::shared_ptr<tandem::Provider> MakeRelay(std::string_view form, demo::GreeterConsumer next) {
-  if (form == "coroutine") return std::make_shared<CoroutineRelay>(std::move(next));
-  return std::make_shared<CallbackRelay>(std::move(next));
+std::shared_ptr<tandem::Provider> MakeRelay(std::string_view form,
+                                            const demo::GreeterConsumer& next,
+                                            const tandem::HistogramMetric& sizes) {
+  if (form == "coroutine") return std::make_shared<CoroutineRelay>(next, sizes);
+  return std::make_shared<CallbackRelay>(next, sizes);
 }
 
 // Output can block, so a real sink would copy what it needs into its exporter's queue.
@@ -72,10 +81,17 @@ absl::Status Serve(std::string_view form) {
   const auto greeter = app.Refer<demo::GreeterConsumer>("registry://?loadbalance=leastactive");
   if (!greeter.ok()) return greeter.status();
 
+  const auto sizes = app.metrics().Histogram("relay_request_bytes", "Sizes of requests",
+                                             {{"form", std::string(form)}}, {100, 1'000, 10'000});
+  if (!sizes.ok()) return sizes.status();
+
   // In a group of its own, or it would find itself among the greeters.
-  const auto exported = app.Export(MakeRelay(form, *greeter), "tri://127.0.0.1:50051?group=relay");
+  const auto exported =
+      app.Export(MakeRelay(form, *greeter, *sizes), "tri://127.0.0.1:50051?group=relay");
   if (!exported.ok()) return exported.status();
-  std::cout << exported->url().ToString() << '\n' << std::flush;
+  std::cout << exported->url().ToString() << " with its admin port at " << app.admin_address()
+            << '\n'
+            << std::flush;
   return app.Run();  // registers, and stops gracefully on SIGINT or SIGTERM
 }
 
