@@ -17,7 +17,7 @@ elif protobuf_java.version_compare('>=4')
 endif
 
 maven_modules = ['dubbo-2.7', 'dubbo-2.7.6', 'dubbo-3.2', 'dubbo-3.3', 'dubbo-3.3-cluster',
-  'dubbo-3.3-protobuf', 'dubbo-compiler', 'grpc']
+  'dubbo-3.3-protobuf', 'dubbo-3.3-tracing', 'dubbo-compiler', 'grpc']
 poms = []
 class_paths = []
 foreach module : maven_modules

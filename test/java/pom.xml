@@ -15,6 +15,7 @@
     <module>dubbo-3.3</module>
     <module>dubbo-3.3-cluster</module>
     <module>dubbo-3.3-protobuf</module>
+    <module>dubbo-3.3-tracing</module>
     <module>dubbo-compiler</module>
     <module>grpc</module>
     <module>nacos-server</module>
