@@ -32,8 +32,8 @@ class Relay final : public interop::GreeterProvider {
  public:
   explicit Relay(GreeterConsumer next) : next_(std::move(next)) {}
 
-  absl::Status SayHello(ServerCall& /*call*/, const HelloRequest& request,
-                        HelloReply& reply) override {
+  absl::Status SayHello(ServerCall& call, const HelloRequest& request, HelloReply& reply) override {
+    call.SetSpanAttribute("order.id", "A-17");
     absl::StatusOr<HelloReply> answer = next_.SayHello(request);
     if (answer.ok()) reply = *std::move(answer);
     return answer.status();
@@ -119,6 +119,7 @@ void CheckOneConnectedTrace(Collector& collector) {
 
   CheckNamedAlike(cpp_server, java_server);
   CheckNamedAlike(cpp_client, java_client);
+  CHECK(cpp_server.attributes["order.id"] == "Str(A-17)");
   CHECK(cpp_server.status != "Error");
   CHECK(cpp_client.status != "Error");
 
