@@ -146,10 +146,27 @@ absl::Status BindUnknownKey(Parts parts, Binding& binding) {
   return absl::OkStatus();
 }
 
+// Whether `parts`, which follow "dubbo.tracing", are a key that Tandem reads. What follows
+// "headers" is a header's name.
+bool BindTracingKey(Parts parts, Binding& binding) {
+  for (size_t size = parts.size(); size > 0; --size) {
+    const Key* key = FindKey(kTracing, Fold(parts.first(size)));
+    if (key == nullptr || key->values.type == KeyType::kJava) continue;
+    if (size < parts.size() && !key->name.ends_with("headers")) return false;
+    binding.section = kTracing;
+    binding.recipients = kTracer;
+    Adopt(*key, binding);
+    if (size < parts.size()) binding.parameter += Cat(".", Dotted(parts.subspan(size)));
+    return true;
+  }
+  return false;
+}
+
 // `parts` come after "dubbo", and begin with none of our sections.
 absl::Status BindOtherSection(Parts parts, Binding& binding) {
   const Entry& entry = binding.entry;
   const std::string first = Fold(parts.front());
+  if (first == "tracing" && BindTracingKey(parts.subspan(1), binding)) return absl::OkStatus();
   Names names = JavaSections();
   if (std::ranges::any_of(names, [&](std::string_view name) { return Fold(name) == first; })) {
     const bool guards = (first == "providers" || first == "consumers") && EndsInProtection(parts);

@@ -303,6 +303,14 @@ Settings Config::ForRefer(const Url& url, const ServiceDescriptor& service) cons
   return settings;
 }
 
+Settings Config::ForTracing() const {
+  Settings settings;
+  for (const Binding& binding : contents_->bindings) {
+    if (binding.section == config::kTracing) settings[binding.parameter] = SettingOf(binding);
+  }
+  return settings;
+}
+
 std::vector<std::string> Config::warnings() const { return contents_->warnings; }
 
 }  // namespace tandem

@@ -60,6 +60,10 @@ class Config {
   // The parameters of a consumer. The key "url" stands for its addresses.
   Settings ForRefer(const Url& url, const google::protobuf::ServiceDescriptor& service) const;
 
+  // The keys below "dubbo.tracing.", without that and as Dubbo spells them. Their values are not
+  // checked, and those of headers are secrets.
+  Settings ForTracing() const;
+
   // What was read and has no effect, a line each.
   std::vector<std::string> warnings() const;
 

@@ -91,6 +91,16 @@ constexpr Key kKeys[] = {
     Sets("service.filter", "filter", kExport),
     Sets("reference.filter", "filter", kRefer),
 
+    // ReadTraceSettings() checks these values, as it does OpenTelemetry's variables.
+    {"enabled", kTracing},
+    {"sampling.probability", kTracing},
+    {"propagation.type", kTracing},
+    {"tracing-exporter.otlp-config.endpoint", kTracing},
+    {"tracing-exporter.otlp-config.timeout", kTracing},
+    {"tracing-exporter.otlp-config.compression-method", kTracing},
+    {"tracing-exporter.otlp-config.headers", kTracing},
+    {"tracing-exporter.zipkin-config.endpoint", kTracing},
+
     // To go on without these would expose a service, or send in the clear.
     Safeguard("auth", kExport, "false"),
     Safeguard("export", kProvider | kService, "true"),

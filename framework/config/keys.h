@@ -23,6 +23,7 @@ enum Section : uint16_t {
   kReference = 1U << 8U,
   kConfigCenter = 1U << 9U,
   kMetadataReport = 1U << 10U,
+  kTracing = 1U << 11U,
 };
 
 // What a setting goes to, as bits.
@@ -33,6 +34,7 @@ enum Recipient : uint8_t {
   kRefers = 1U << 3U,
   kConfigCenterUrl = 1U << 4U,
   kMetadataReportUrl = 1U << 5U,
+  kTracer = 1U << 6U,
 };
 
 // A key that may stand in the given sections.
@@ -50,7 +52,7 @@ const Key* FindKey(Section section, std::string_view folded);
 // The names of its keys, Java's included.
 std::vector<std::string_view> KeyNames(Section section);
 
-// The parts after "dubbo." that only Java reads, such as "tracing".
+// The parts after "dubbo." that only Java reads, such as "metrics", or reads in full.
 std::vector<std::string_view> JavaSections();
 
 // `addresses`, each with `scheme` if they have none.
