@@ -26,6 +26,7 @@
 #include "framework/registry/nacos/host_list.h"
 #include "framework/registry/nacos/layout.h"
 #include "framework/registry/zookeeper/layout.h"
+#include "framework/trace/trace_settings.h"
 #include "protocol/call/trace_parent.h"
 #include "protocol/hessian/unicode.h"
 #include "spi/base/text.h"
@@ -531,6 +532,52 @@ dubbo.protocols.tri.port 50051
 )"};
 }
 
+// Each line is NAME=value, for a variable or for a key below dubbo.tracing.
+bool TraceVariables(std::string_view input) {
+  Settings given;
+  while (!input.empty()) {
+    std::string_view line = TakeUntil('\n', input);
+    const std::string name(TakeUntil('=', line));
+    given[name] = {std::string(line), "app.yaml:1"};
+  }
+  const auto variable = [&](const char* name) {
+    const auto found = given.find(name);
+    return found == given.end() ? nullptr : found->second.value.c_str();
+  };
+  std::vector<std::string> warnings;
+  const auto settings = ReadTraceSettings(variable, given, "shop", warnings);
+  for (const std::string& warning : warnings) RequireFitForLog(warning);
+  if (!Passed(settings.status())) return false;
+  Require(settings->policy.ratio >= 0 && settings->policy.ratio <= 1, "a ratio is from 0 to 1");
+  if (!settings->otlp) return false;
+  const OtlpSettings& otlp = *settings->otlp;
+  Require(otlp.max_batch >= 1 && otlp.max_batch <= otlp.max_queue, "a batch fits the queue");
+  Require(std::ranges::all_of(otlp.path, absl::ascii_isgraph), "a path is one word");
+  for (const auto& [name, value] : otlp.headers) {
+    Require(std::ranges::all_of(name, absl::ascii_isgraph) && name.find(':') == std::string::npos &&
+                std::ranges::all_of(value, absl::ascii_isprint),
+            "a header is one line");
+  }
+  return warnings.empty();
+}
+
+Inputs TraceVariableSeeds() {
+  return {R"(OTEL_EXPORTER_OTLP_ENDPOINT=https://[::1]:4318/otlp
+OTEL_EXPORTER_OTLP_HEADERS=authorization=Basic%20YQ==,tenant=a
+OTEL_RESOURCE_ATTRIBUTES=zone=a%2Cb,service.name=cart
+OTEL_TRACES_SAMPLER=parentbased_traceidratio
+OTEL_TRACES_SAMPLER_ARG=0.25
+OTEL_PROPAGATORS=b3,tracecontext
+OTEL_BSP_MAX_QUEUE_SIZE=1000
+OTEL_SEMCONV_STABILITY_OPT_IN=http,rpc/dup)",
+          R"(enabled=true
+sampling.probability=0.5
+propagation.type=B3
+tracing-exporter.otlp-config.endpoint=http://127.0.0.1:4317
+tracing-exporter.otlp-config.timeout=PT2.5S
+tracing-exporter.otlp-config.headers.api-key=a)"};
+}
+
 }  // namespace
 
 std::vector<Target> TextTargets() {
@@ -543,6 +590,7 @@ std::vector<Target> TextTargets() {
       {"registry", Registry, RegistrySeeds},
       {"nacos", Nacos, NacosSeeds},
       {"configuration", Configuration, ConfigurationSeeds},
+      {"trace-settings", TraceVariables, TraceVariableSeeds},
   };
 }
 
