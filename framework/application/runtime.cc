@@ -122,6 +122,18 @@ absl::Status Runtime::ReadConfigCenter() {
   return setup_.status;
 }
 
+absl::Status Runtime::StartTracing() {
+  TANDEM_ASSIGN_OR_RETURN(
+      const TraceSettings settings,
+      ReadTraceSettings(secure_getenv, config_.ForTracing(), options_.name, notes_));
+  trace_policy_ = settings.policy;
+  if (!settings.otlp) return absl::OkStatus();
+  TANDEM_ASSIGN_OR_RETURN(
+      span_exporter_,
+      OtlpExporter::Start(*settings.otlp, std::bind_front(&Runtime::ReferForStore, this), log_));
+  return absl::OkStatus();
+}
+
 absl::Status Runtime::OpenAdminPort() {
   const std::lock_guard lock(admin_mu_);
   TANDEM_RETURN_IF_ERROR(CheckUsable(Phase::kRunning));
@@ -391,6 +403,7 @@ absl::Status Runtime::Drain(Deadline& deadline) {
   close(/*of_stores=*/false);
   monitor_->Close();
   sessions_.Close();
+  if (span_exporter_ != nullptr) span_exporter_->Close();
   close(/*of_stores=*/true);
   scheduler_->Close();
   note(transporter_.CloseClients(deadline), "connections had not closed");

@@ -19,6 +19,7 @@
 #include "framework/consumer/references.h"
 #include "framework/monitor/monitor.h"
 #include "framework/provider/exports.h"
+#include "framework/trace/otlp_exporter.h"
 #include "protocol/service/ports.h"
 #include "spi/base/fork.h"
 #include "spi/base/thread_shortage.h"
@@ -135,6 +136,8 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   // Set by Create().
   absl::Status started_;
   bool has_standby_ = false;
+  TracePolicy trace_policy_;
+  std::shared_ptr<OtlpExporter> span_exporter_;  // shared with calls; null unless asked for
 
   std::mutex admin_mu_;  // guards these two
   std::unique_ptr<Admin> admin_;
