@@ -11,6 +11,7 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
 #include "framework/admin/guard.h"
 #include "framework/admin/http_server.h"
@@ -79,7 +80,7 @@ std::optional<Access> AccessTo(std::string_view path) {
   if (path == "/live" || path == "/ready") return Access::kProbe;
   if (path == "/metrics") return Access::kMetrics;
   if (path == "/" || path == "/app.js" || path == "/app.css") return Access::kPage;
-  if (path == "/api/status") return Access::kRead;
+  if (path == "/api/status" || path == "/api/history" || path == "/api/calls") return Access::kRead;
   if (path == "/api/online" || path == "/api/offline" || path == "/api/refresh" ||
       path == "/api/pool") {
     return Access::kChange;
@@ -166,12 +167,41 @@ class Port final : public Admin {
     if (path == "/app.js") return {200, "text/javascript; charset=utf-8", std::string(AppJs())};
     if (path == "/app.css") return {200, "text/css; charset=utf-8", std::string(AppCss())};
     if (path == "/api/status") return {.body = StatusJson(controls_.Describe(), absl::Now())};
+    if (path == "/api/history" || path == "/api/calls") {
+      const absl::StatusOr<Url> query = Url::Parse(Cat("admin://?", request.query));
+      if (!query.ok()) return Failure(400, StdView(query.status().message()));
+      return path == "/api/history" ? ShowHistory(*query) : ShowCalls(*query);
+    }
     if (path == "/metrics") {
       return {200, "text/plain; version=0.0.4; charset=utf-8",
               metrics_.Render(controls_.Describe(), HostOf(request.local), Clock::now())};
     }
     if (path == "/live" || controls_.ready()) return {200, kPlainText, "true"};
     return {503, kPlainText, "false"};
+  }
+
+  HttpResponse ShowHistory(const Url& query) {
+    int64_t seconds = History::kLength.count();
+    if (const auto given = query.Get("seconds");
+        given && (!absl::SimpleAtoi(AbslView(*given), &seconds) || seconds < 1 ||
+                  seconds > History::kLength.count())) {
+      return Failure(400, Cat("seconds=", Quote(*given), " is not a whole number from 1 to ",
+                              History::kLength.count()));
+    }
+    return {.body = HistoryJson(controls_.DrawHistory(std::chrono::seconds(seconds)))};
+  }
+
+  HttpResponse ShowCalls(const Url& query) {
+    std::vector<NotableCalls> methods = controls_.Notable();
+    std::erase_if(methods, [&](const NotableCalls& calls) {
+      const auto differs = [&](std::string_view key, std::string_view value) {
+        return query.Get(key).value_or(value) != value;
+      };
+      const MethodName& name = calls.name;
+      return differs("side", name.side == Side::kProvider ? "provider" : "consumer") ||
+             differs("service", name.service) || differs("method", name.method);
+    });
+    return {.body = CallsJson(methods)};
   }
 
   HttpResponse SetPool(const HttpRequest& request) {

@@ -143,7 +143,7 @@ MethodFigures Since(const std::map<MethodName, MethodFigures>& earlier, const Me
 }
 
 double MeanMillis(const Histogram& histogram) {
-  const uint64_t count = Sum(histogram.counts);
+  const uint64_t count = CountOf(histogram);
   return count == 0 ? 0 : absl::ToDoubleMilliseconds(histogram.sum) / count;
 }
 
@@ -278,6 +278,8 @@ void WriteAsTandem(Scrape& scrape, Side side, const Labels& method, const Method
                  labels, total.expired);
   scrape.Counter("tandem_calls_unreadable_total", "Calls that could not be read", labels,
                  total.unreadable);
+  scrape.Counter("tandem_calls_late_total", "Calls that ran past their deadline", labels,
+                 total.late);
 }
 
 double NumberIn(const Url::Parameters& settings, std::string_view key) {
@@ -326,10 +328,25 @@ void WritePools(Scrape& scrape, const Labels& application, const Labels& process
   }
 }
 
+void WriteIncidents(Scrape& scrape, const Labels& application, const Monitor::Findings& found) {
+  for (size_t i = 0; i < kIncidentKindNames.size(); ++i) {
+    const Labels labels = With(application, "kind", kIncidentKindNames[i]);
+    scrape.Counter("tandem_incidents_total", "Incidents that have begun", labels, found.totals[i]);
+    scrape.Gauge("tandem_incidents_ongoing", "Incidents that have not ended", labels,
+                 std::ranges::count_if(found.incidents, [&](const Incident& incident) {
+                   return incident.ongoing && incident.KindName() == kIncidentKindNames[i];
+                 }));
+  }
+}
+
 void WriteState(Scrape& scrape, const Labels& application, const Report& report) {
   scrape.Gauge("tandem_online", "Whether the application is online", application, report.online);
   scrape.Gauge("tandem_start_time_seconds", "When the application began, since 1970", application,
                absl::ToUnixSeconds(report.started));
+  scrape.Counter("tandem_spans_exported_total", "Spans that the collector has accepted",
+                 application, report.spans_exported);
+  scrape.Counter("tandem_spans_dropped_total", "Sampled spans that it has not", application,
+                 report.spans_dropped);
   for (const Report::Port& port : report.ports) {
     scrape.Gauge("tandem_provider_connections", "Connections to a port",
                  With(application, "address", port.address), port.connections);
@@ -405,6 +422,7 @@ std::string Metrics::Render(const Report& report, std::string_view ip, Deadline 
   scrape.Counter("dubbo_application_info_total", "Always 1", process, 1);
   WritePools(scrape, application, process, report.pools);
   WriteState(scrape, application, report);
+  WriteIncidents(scrape, application, report.monitored);
   if (report.metrics != nullptr) {
     for (const auto& reading : report.metrics->Collect()) scrape.Custom(reading, application);
   }

@@ -66,6 +66,8 @@ struct Report {
   Monitor::Findings monitored;
   std::vector<Port> ports;
   int consumer_connections = 0;
+  uint64_t spans_exported = 0;
+  uint64_t spans_dropped = 0;
   std::vector<Registry> registries;
   std::vector<Export> exports;
   std::vector<Consumer> consumers;

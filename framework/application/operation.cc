@@ -101,9 +101,9 @@ absl::Status Runtime::ApplyConfig(std::vector<std::string>& notes) {
   notes = config.warnings();
   const Settings wanted = config.ForApplication(setup_.own);
   TANDEM_RETURN_IF_ERROR(CheckRestart(wanted, setup_.settings, sessions_));
-  KeepFixed(
-      wanted, setup_.settings, {}, [](std::string_view /*key*/) { return true; }, "the application",
-      notes);
+  const auto always = [](std::string_view /*key*/) { return true; };
+  KeepFixed(wanted, setup_.settings, {}, always, "the application", notes);
+  KeepFixed(config.ForTracing(), setup_.config.ForTracing(), {}, always, "tracing", notes);
   TANDEM_ASSIGN_OR_RETURN(auto rewire, references_.Prepare(config, notes));
   TANDEM_RETURN_IF_ERROR(exports_.Apply(config, notes));
   rewire();
@@ -205,6 +205,11 @@ Report Runtime::Describe() {
   report.consumer_connections = static_cast<int>(transporter_.ClientConnections());
   for (const auto& [address, connected] : sessions_.States()) {
     report.registries.push_back({address, connected});
+  }
+  if (span_exporter_ != nullptr) {
+    const OtlpExporter::Counts spans = span_exporter_->counts();
+    report.spans_exported = spans.exported;
+    report.spans_dropped = spans.dropped;
   }
   report.exports = exports_.Describe(ListingOf(registrar_.online(), registrar_.unconfirmed()));
   report.consumers = references_.Describe();

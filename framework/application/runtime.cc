@@ -90,12 +90,6 @@ std::shared_ptr<Runtime> Runtime::Create(ApplicationOptions options) {
   return runtime;
 }
 
-absl::Status Runtime::StartTracing() {
-  if (!options_.span_sink) return absl::OkStatus();
-  tracer_ = std::make_shared<Tracer>(TracePolicy(), options_.span_sink, nullptr);
-  return RegisterSpanNames(extensions_);
-}
-
 // As in Dubbo, a port that is taken does not keep the service from running. In a restart, the
 // predecessor may still have it.
 absl::Status Runtime::StartAdminPort() {
@@ -126,12 +120,14 @@ absl::Status Runtime::StartTracing() {
   TANDEM_ASSIGN_OR_RETURN(
       const TraceSettings settings,
       ReadTraceSettings(secure_getenv, config_.ForTracing(), options_.name, notes_));
-  trace_policy_ = settings.policy;
-  if (!settings.otlp) return absl::OkStatus();
-  TANDEM_ASSIGN_OR_RETURN(
-      span_exporter_,
-      OtlpExporter::Start(*settings.otlp, std::bind_front(&Runtime::ReferForStore, this), log_));
-  return absl::OkStatus();
+  if (settings.otlp) {
+    TANDEM_ASSIGN_OR_RETURN(
+        span_exporter_,
+        OtlpExporter::Start(*settings.otlp, std::bind_front(&Runtime::ReferForStore, this), log_));
+  }
+  if (span_exporter_ == nullptr && !options_.span_sink) return absl::OkStatus();
+  tracer_ = std::make_shared<Tracer>(settings.policy, options_.span_sink, span_exporter_);
+  return RegisterSpanNames(extensions_);
 }
 
 absl::Status Runtime::OpenAdminPort() {

@@ -136,7 +136,6 @@ class Runtime final : public Controls, public std::enable_shared_from_this<Runti
   // Set by Create().
   absl::Status started_;
   bool has_standby_ = false;
-  TracePolicy trace_policy_;
   std::shared_ptr<OtlpExporter> span_exporter_;  // shared with calls; null unless asked for
 
   std::mutex admin_mu_;  // guards these two

@@ -122,10 +122,7 @@ void CallObserver::Report(Invocation& call, State& state, const absl::Status& st
     lines(LineOf(*served, line_names, *state.line, status.code(), now - state.began));
   }
   if (call.span_ == nullptr || tracer == nullptr) return;
-  std::string_view protocol = served != nullptr ? traced_method->scheme : std::string_view();
-  if (state.provider != nullptr) protocol = state.provider->scheme();
-  tracer->End(*call.span_, call, traced_method,
-              {status, state.began, now, protocol, PeerOf(call, state)});
+  tracer->End(*call.span_, call, traced_method, {status, state.began, now, PeerOf(call, state)});
 }
 
 void CallObserver::Refused(ServerCall& call, Refusal reason, const absl::Status& why,
@@ -147,8 +144,7 @@ void CallObserver::Refused(ServerCall& call, Refusal reason, const absl::Status&
     recent.AddFailed(Describe(call, state, why.code(), note, now), Side::kProvider);
   }
   if (span == nullptr) return;
-  tracer->End(*span, call, traced_method,
-              {why, now, now, traced_method->scheme, call.peer(), /*refused=*/true});
+  tracer->End(*span, call, traced_method, {why, now, now, call.peer(), /*refused=*/true});
 }
 
 }  // namespace tandem

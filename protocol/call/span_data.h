@@ -41,7 +41,6 @@ struct TracedMethod {
 
 // A span that has ended.
 struct SpanData {
-  using Value = SpanValue;
   using Attempt = Span::Attempt;
 
   std::shared_ptr<const TracedMethod> method;
@@ -55,9 +54,7 @@ struct SpanData {
   absl::Duration wait;  // the part of it in which a provider's call waited for a thread
   absl::Status status;
   bool refused = false;  // A provider's call never reached its filters.
-  // "dubbo", "tri" or another scheme, and the other side's "host:port". For a consumer they are
-  // the last attempt's, and empty if there was none.
-  std::string protocol;
+  // The other side's "host:port". A consumer's is its last attempt's, and empty if there was none.
   std::string peer;
   std::vector<Attempt> attempts;            // only if there were several
   std::vector<Span::Attribute> attributes;  // the user's, with distinct keys

@@ -113,7 +113,6 @@ void Tracer::End(internal::OpenSpan& span, Invocation& call,
   if (span.parent_) data.parent_id = span.parent_->SpanIdBytes();
   data.flags = span.place_.flags();
   data.refused = ending.refused;
-  data.protocol = ending.protocol;
   exporter_->Export(std::move(data));
 }
 

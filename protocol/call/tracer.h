@@ -57,7 +57,6 @@ class Tracer {
     const absl::Status& status;
     Deadline began;  // when a provider's call had its thread
     Deadline now;
-    std::string_view protocol;
     std::string_view peer;
     bool refused = false;
   };

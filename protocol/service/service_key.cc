@@ -2,6 +2,7 @@
 
 #include "google/protobuf/descriptor.pb.h"
 #include "protocol/java/class_name.h"
+#include "protocol/service/method_names.h"
 #include "spi/base/text.h"
 #include "tandem/generic.pb.h"
 #include "tandem/options.pb.h"
@@ -48,15 +49,16 @@ MethodName ServiceKey::NameOf(const google::protobuf::MethodDescriptor& method, 
 std::shared_ptr<const TracedMethod> ServiceKey::TraceOf(
     const google::protobuf::MethodDescriptor& method, Side side, const Url& address,
     bool through_registry) const {
-  return std::make_shared<TracedMethod>(TracedMethod{.side = side,
-                                                     .interface = interface,
-                                                     .method = NameOf(method, side).method,
-                                                     .group = group,
-                                                     .version = version,
-                                                     .scheme = address.scheme(),
-                                                     .host = address.host(),
-                                                     .port = address.port(),
-                                                     .through_registry = through_registry});
+  return std::make_shared<TracedMethod>(TracedMethod{
+      .side = side,
+      .interface = interface,
+      .method = HasOtherJavaName(method) ? java::MethodName(method) : LowerFirst(method.name()),
+      .group = group,
+      .version = version,
+      .scheme = address.scheme(),
+      .host = address.host(),
+      .port = address.port(),
+      .through_registry = through_registry});
 }
 
 std::string ServiceKeyText(const Url& url, std::string_view name) {

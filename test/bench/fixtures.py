@@ -2,10 +2,12 @@
 
 import subprocess
 import tempfile
+import threading
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
+from collector import Collector
 from process import Program
 
 
@@ -27,6 +29,14 @@ class Fixtures:
              "-nodes", "-days", "1", "-subj", "/CN=bench", "-addext", "subjectAltName=IP:127.0.0.1",
              "-keyout", key, "-out", certificate], check=True, capture_output=True)
         return certificate, key
+
+    @cached_property
+    def collector(self) -> str:
+        """The URL of one that takes OTLP."""
+        collector = self._stack.enter_context(Collector())
+        threading.Thread(target=collector.serve_forever, daemon=True).start()
+        self._stack.callback(collector.shutdown)
+        return f"http://127.0.0.1:{collector.server_address[1]}"
 
     @cached_property
     def registry(self) -> str:

@@ -14,7 +14,8 @@ from process import BenchError
 from programs import Load
 from rounds import Referee
 
-LOADS = {"instructions-plain": surveys.ASYNC, "instructions-deployed": surveys.DEPLOYED}
+LOADS = {"instructions-plain": surveys.ASYNC, "instructions-deployed": surveys.DEPLOYED,
+         "instructions-sampled": surveys.SAMPLED}
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,8 @@ class Load:
     consumer: dict[str, object] = field(default_factory=dict)
     attachments: bool = False
     spans: bool = False
+    # The share of traces that both sides export over OTLP.
+    sampled: float = 0
     spin_us: int = 0
     sleep_one_in: int = 0
     # Sleeps last tenfold in the middle third of the measured period.
@@ -182,7 +184,7 @@ class Programs:
             environment, folder = outside.environment, outside.folder
         else:
             command = [str(self.folder / name), *as_flags(fields)]
-            environment, folder = self._environment(counted), None
+            environment, folder = self._environment(load, counted), None
         if self.profiles:
             command = ["valgrind", "--quiet", "--tool=callgrind", "--fair-sched=yes", "--vgdb=no",
                        f"--callgrind-out-file={self.profiles / name}", *command]
@@ -192,9 +194,13 @@ class Programs:
             print(shlex.join(command), file=sys.stderr)
         return Program(name, command, environment, folder)
 
-    def _environment(self, counted: bool) -> dict[str, str]:
+    def _environment(self, load: Load, counted: bool) -> dict[str, str]:
         # Keeps the registry's cache out of the home folder.
         environment = {"XDG_CACHE_HOME": str(self.fixtures.folder)}
+        if load.sampled:
+            environment |= {"OTEL_EXPORTER_OTLP_ENDPOINT": self.fixtures.collector,
+                            "OTEL_TRACES_SAMPLER": "parentbased_traceidratio",
+                            "OTEL_TRACES_SAMPLER_ARG": str(load.sampled)}
         if counted:
             # LD_PRELOAD cannot hold a path with a space.
             folders = filter(None, [str(self.folder), os.environ.get("LD_LIBRARY_PATH")])

@@ -33,6 +33,7 @@ ASYNC = Load("async", 256)
 TRI = replace(ASYNC, scheme="tri")
 H2LOAD = Load("h2load", 256, scheme="tri")
 DEPLOYED = replace(ASYNC, attachments=True, consumer={"cluster": "failover"})
+SAMPLED = replace(ASYNC, sampled=0.1)
 CALLER, STREAM, HTTP = tandem(client="blocking"), tandem(client="stream"), tandem(client="h2load")
 
 
@@ -55,16 +56,20 @@ WAYS = {
     "filter": Case(replace(ASYNC, provider={"filter": "pass"}, consumer={"filter": "pass"}),
                    "callback"),
     "spans": Case(replace(ASYNC, spans=True), "callback"),
+    "otlp-all": Case(replace(ASYNC, sampled=1), "callback"),
+    "otlp-tenth": Case(SAMPLED, "callback"),
     "callback": Case(ASYNC),
     "access-log": Case(replace(ASYNC, access_log=True), "callback"),
     "registry": Case(replace(ASYNC, registry=True), "callback"),
     "connections-100": Case(replace(ASYNC, consumer={"connections": 100}), "callback"),
     "tls-dubbo": Case(replace(ASYNC, tls=True), "callback"),
+    "otlp-tenth-tri": Case(replace(TRI, sampled=0.1), "tri"),
     "tri": Case(TRI, "callback"),
     "tls-tri": Case(replace(TRI, tls=True), "tri"),
     "stream-64": Case(replace(TRI, work="stream"), "tri", STREAM),
     "tri-256k": Case(echo_of(256 * KIB, "tri")),
     "stream-256k": Case(replace(echo_of(256 * KIB, "tri"), work="stream"), "tri-256k", STREAM),
+    "otlp-tenth-blocking": Case(replace(LONE, sampled=0.1), "blocking", CALLER),
     "blocking": Case(LONE, "", CALLER),
     "inproc-blocking": Case(replace(LONE, scheme="inproc"), "blocking", CALLER),
     "json-http2": Case(replace(H2LOAD, body="json"), "h2load-256", HTTP),

@@ -27,7 +27,7 @@
 #include "framework/registry/nacos/layout.h"
 #include "framework/registry/zookeeper/layout.h"
 #include "framework/trace/trace_settings.h"
-#include "protocol/call/trace_parent.h"
+#include "protocol/call/b3.h"
 #include "protocol/hessian/unicode.h"
 #include "spi/base/text.h"
 #include "spi/url/address_list.h"
@@ -91,6 +91,22 @@ bool TraceParents(std::string_view input) {
               again->span_id() == parent->span_id() && again->sampled() == parent->sampled(),
           "a traceparent survives a trip");
   return true;
+}
+
+bool B3Contexts(std::string_view input) {
+  Attachments attachments;
+  attachments.Set("b3", input);
+  const RemoteContext read = ReadB3(attachments);
+  if (!read.parent) return read.sampled.has_value();
+  WriteB3(*read.parent, /*single=*/false, /*multi=*/true, attachments);
+  const RemoteContext again = ReadB3(attachments);
+  Require(again.parent && again.parent->text() == read.parent->text(), "B3 survives a trip");
+  return true;
+}
+
+Inputs B3Seeds() {
+  return {"0123456789abcdef0123456789abcdef-0123456789abcdef-1-0123456789abcdef",
+          "0123456789ABCDEF-0123456789abcdef", "d"};
 }
 
 Inputs TraceParentSeeds() {
@@ -584,6 +600,7 @@ std::vector<Target> TextTargets() {
   return {
       {"url", Urls, UrlSeeds},
       {"traceparent", TraceParents, TraceParentSeeds},
+      {"b3", B3Contexts, B3Seeds},
       {"patterns", Patterns, PatternSeeds},
       {"rules", Rules, RuleSeeds},
       {"url-rules", UrlRuleLists, UrlRuleSeeds},

@@ -36,6 +36,10 @@ class FakeControls final : public Controls {
     const std::lock_guard lock(mu_);
     return report_;
   }
+  Charts DrawHistory(seconds length) override {
+    return History(Clock::now()).Read(Clock::now(), length);
+  }
+  std::vector<NotableCalls> Notable() override { return {}; }
   bool ready() override { return is_ready; }
   absl::Status SetPool(std::string_view name, std::string_view settings) override {
     return Record(Cat(name, "?", settings));
@@ -116,14 +120,19 @@ Report Sample(const std::string& text) {
   report.methods[0].ended[static_cast<int>(Code::kNotFound)] = 1;
   report.methods[1].name = {Side::kConsumer, text, text, text, text, ""};
   report.running.resize(250, {report.methods[0].name, absl::Microseconds(1500), 4711});
-  report.exhaustions = {{text,
-                         absl::FromUnixMillis(1000),
-                         absl::FromUnixMillis(2000),
-                         {{report.methods[0].name, 198, absl::Seconds(9)}}}};
+  report.holders = {{report.methods[0].name, 198, absl::Seconds(9)}};
+  report.monitored.incidents = {{.id = 7,
+                                 .key = {IncidentKind::kPool, text},
+                                 .ongoing = false,
+                                 .start = absl::FromUnixMillis(1000),
+                                 .length = absl::Seconds(1),
+                                 .impact = {.refused = 3},
+                                 .cause = text,
+                                 .blame = {{{text, text}, 1}}}};
   report.ports = {{text, 2}};
   report.consumer_connections = 1;
   report.registries = {{text, true}};
-  report.exports = {{text, text, true, settings}};
+  report.exports = {{text, text, Report::Listing::kListed, settings}};
   Report::Consumer consumer{text, text, true, {}, settings};
   consumer.providers.resize(300, {text, "up", 100, 0});
   consumer.providers.push_back({text, "down", 50, 1});
@@ -186,15 +195,20 @@ TEST_CASE("the status has the whole report, and cuts long lists") {
   is("/notes", R"(["x"])");
   is("/settings", R"([{"key":"x","value":"x","origin":"x"}])");
   is("/pools/0", R"({"name":"x","side":"provider","settings":{"threads":"200","queues":"-1"},
-      "live":{},"busy":3,"threads":8,"most_threads":7,"waiting":2,"completed":10,"refused":1})");
+      "live":{},"configured":{},"changeable":["threadpool","threads","queues","corethreads"],
+      "limits_known":true,"busy":3,"threads":8,"most_threads":7,"waiting":2,"completed":10,"refused":1})");
   is("/methods/0/ended", R"({"OK":10,"NOT_FOUND":1})");
   is("/methods/0/run/sum_ms", "40");
   is("/methods/0/run/counts/8", "10");
   is("/running/199", R"({"service":"g/demo.Greeter:1","method":"sayHello","pool":"x",
       "age_ms":1.5,"thread":4711})");
   is("/running_total", "250");
-  is("/exhaustions", R"([{"pool":"x","first_ms":1000,"last_ms":2000,"holders":[
-      {"service":"g/demo.Greeter:1","method":"sayHello","threads":198,"oldest_ms":9000}]}])");
+  is("/holders", R"([{"service":"g/demo.Greeter:1","method":"sayHello","pool":"x","threads":198,
+      "oldest_ms":9000}])");
+  is("/incidents/0/title", R"("x was exhausted")");
+  is("/incidents/0/summary", R"("3 calls refused. Cause: x. By thread time: x 100%.")");
+  is("/incidents/0/end_ms", "2000");
+  is("/health/level", R"("warning")");
   is("/ports", R"([{"address":"x","connections":2}])");
   is("/registries", R"([{"address":"x","connected":true}])");
   is("/exports/0/registered", "true");
@@ -204,6 +218,21 @@ TEST_CASE("the status has the whole report, and cuts long lists") {
   CHECK(status["running"].size() == 200);
   CHECK(status["consumers"][0]["providers"].size() == 200);
   CHECK(status["methods"][0]["wait"]["counts"].size() == status["bounds_ms"].size() + 1);
+}
+
+TEST_CASE("the history takes a length of up to an hour, and it and the calls are guarded") {
+  Stage stage;
+  CHECK(Json::parse(stage.client.Get("/api/history").body)["step_ms"] == 10'000);
+  CHECK(
+      Json::parse(stage.client.Get("/api/history?seconds=300").body)["provider"]["calls"].size() ==
+      300);
+  for (const char* bad : {"0", "3601", "-1", "soon", "%zz"}) {
+    CHECK(stage.client.Get(Cat("/api/history?seconds=", bad)).status == 400);
+  }
+  for (const char* path : {"/api/history", "/api/calls"}) {
+    CHECK(stage.client.Get(path).status == 200);
+    CHECK(stage.client.Get(path, kNamed).status == 403);
+  }
 }
 
 TEST_CASE("any text stays text, in the status and in the metrics") {

@@ -561,26 +561,6 @@ TEST_CASE("a rule in the registry resizes a provider's pool, and a refresh its w
   }));
 }
 
-TEST_CASE("an exhaustion is recorded with the methods that held the threads") {
-  Bench bench;
-  const EchoConsumer echo = bench.Export("threads=3", BOTH_PROTOCOLS());
-  Outcomes held;
-  for (int i = 0; i < 3; ++i) echo.Hold({}, held.Callback());
-  REQUIRE(bench.provider->barrier.AwaitArrivals(3));
-  CHECK(Spread(echo, 4) == Tally{{"RESOURCE_EXHAUSTED", 4}});
-
-  const Report report = bench.app->Describe();
-  CHECK(report.running.size() == 3);
-  CHECK(report.exhaustions.size() == 1);
-  const Exhaustion::Holder holder = report.exhaustions.at(0).holders.at(0);
-  CHECK((holder.name.method == "hold" && holder.threads == 3));
-  CHECK(bench.log.Await("held by org.tandem.test.Echo/hold (3, "));
-  CHECK((bench.Method("say").refused == 4 && bench.Pool().refused == 4));
-  bench.provider->barrier.Open();
-  held.Await(3);
-  CHECK(bench.app->Describe().running.empty());
-}
-
 TEST_CASE("a call whose deadline passed in the queue is counted, and not run") {
   Bench bench;
   const EchoConsumer echo = bench.Export("threads=1&queues=100", BOTH_PROTOCOLS());

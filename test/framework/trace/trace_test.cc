@@ -25,9 +25,10 @@
 #include "framework/trace/log_files.h"
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
-#include "protocol/call/trace_parent.h"
+#include "protocol/call/tracer.h"
 #include "spi/base/text.h"
 #include "spi/log/output.h"
+#include "spi/timer/clock_watch.h"
 #include "test/support/catch.h"
 #include "test/support/echo.h"
 
@@ -72,6 +73,9 @@ struct KeptSpan {
   absl::Time start;
   absl::Duration duration;
   absl::StatusCode code;
+  absl::Duration wait;
+  std::vector<Span::Attribute> attributes;
+  std::vector<Span::Attempt> attempts;
 };
 using Spans = Collected<KeptSpan>;
 
@@ -81,9 +85,18 @@ ApplicationOptions Traced(const std::string& name, Spans* spans) {
   if (spans == nullptr) return options;
   options.span_sink = [name, spans](const Span& span) {
     spans->Add({span.call.side() == Side::kConsumer ? name + ">" : ">" + name,
-                std::string(span.call.method().name()), std::string(span.peer),
-                std::string(span.trace_id), std::string(span.span_id), std::string(span.parent_id),
-                span.sampled, span.start, span.duration, span.status.code()});
+                std::string(span.call.method().name()),
+                std::string(span.peer),
+                std::string(span.trace_id),
+                std::string(span.span_id),
+                std::string(span.parent_id),
+                span.sampled,
+                span.start,
+                span.duration,
+                span.status.code(),
+                span.wait,
+                {span.attributes.begin(), span.attributes.end()},
+                {span.attempts.begin(), span.attempts.end()}});
   };
   return options;
 }
@@ -268,7 +281,7 @@ TEST_CASE("a provider joins a valid traceparent, and begins a new trace for any 
   }
 }
 
-TEST_CASE("each attempt of a retried call is a span with its own peer and status") {
+TEST_CASE("a retried call has one span, over attempts with their own peers and statuses") {
   Spans spans;
   Application server(Quiet());
   Application other_server(Quiet());
@@ -282,13 +295,135 @@ TEST_CASE("each attempt of a retried call is a span with its own peer and status
 
   CHECK(absl::IsUnavailable(echo.Say({}, CallOptions().Attach("traceparent", Header())).status()));
   const std::vector<KeptSpan> all = spans.Take();
-  REQUIRE(all.size() == 2);
-  CHECK(std::set{all[0].peer, all[1].peer} == std::set{one, two});
-  CHECK(all[0].span_id != all[1].span_id);
-  for (const KeptSpan& span : all) {
-    CHECK(span.parent_id == kCaller);
-    CHECK(span.code == absl::StatusCode::kUnavailable);
+  REQUIRE(all.size() == 1);
+  const KeptSpan& span = all[0];
+  CHECK((span.parent_id == kCaller && span.code == absl::StatusCode::kUnavailable));
+  REQUIRE(span.attempts.size() == 2);
+  CHECK(std::set{span.attempts[0].peer, span.attempts[1].peer} == std::set{one, two});
+  CHECK(span.peer == span.attempts[1].peer);
+  for (const Span::Attempt& attempt : span.attempts) {
+    CHECK(absl::IsUnavailable(attempt.status));
+    CHECK(attempt.start >= span.start);
+    CHECK(attempt.start + attempt.duration <= span.start + span.duration);
   }
+
+  CHECK(absl::IsUnavailable(
+      Must(client.Refer<EchoConsumer>(Cat("dubbo://", one, "?timeout=60000"))).Say({}).status()));
+  CHECK(spans.Take().at(0).attempts.empty());
+}
+
+TEST_CASE("refused and expired calls have spans, and a span includes its wait") {
+  const std::string scheme = GENERATE("dubbo", "tri");
+  Spans spans;
+  const auto provider = std::make_shared<TestProvider>();
+  Application server(Traced("server", &spans));
+  Application client(Quiet());
+  const EchoConsumer echo =
+      Connect(client, Must(server.Export(provider, scheme + "://127.0.0.1:0?threads=1&queues=2")));
+  const CallOptions traced = CallOptions().Attach("traceparent", Header());
+  Outcomes outcomes;
+  echo.Hold({}, CallOptions(traced).SetTimeout(absl::Hours(1)), outcomes.Callback());
+  REQUIRE(provider->barrier.AwaitArrivals(1));
+  echo.Say({}, CallOptions(traced).SetTimeout(absl::Hours(1)), outcomes.Callback());
+  echo.Say({}, traced, outcomes.Callback());
+  CHECK(absl::IsResourceExhausted(echo.Say({}, traced).status()));
+  AdvanceClock(absl::Seconds(61));
+  provider->barrier.Open();
+  outcomes.Await(3);
+  REQUIRE(Eventually([&] { return spans.All().size() == 4; }));
+
+  const std::vector<KeptSpan> all = spans.Take();
+  for (const KeptSpan& span : all) CHECK((span.trace_id == kTrace && span.parent_id == kCaller));
+  CHECK((all[0].method == "Say" && all[0].code == absl::StatusCode::kResourceExhausted));
+  CHECK((all[1].method == "Hold" && all[1].wait < absl::Seconds(61)));
+  CHECK(all[2].code == absl::StatusCode::kOk);
+  // On tri:// the caller has cancelled it by now.
+  CHECK((all[3].code == absl::StatusCode::kDeadlineExceeded ||
+         all[3].code == absl::StatusCode::kCancelled));
+  for (const KeptSpan& waited : {all[2], all[3]}) {
+    CHECK((waited.wait >= absl::Seconds(61) && waited.duration >= waited.wait));
+  }
+}
+
+TEST_CASE("a handler gives its span attributes, within limits") {
+  Spans spans;
+  Application server(Traced("server", &spans));
+  Application client(Quiet());
+  const auto provider = std::make_shared<TestProvider>([](ServerCall& call, const Note&, Note&) {
+    call.SetSpanAttribute("order", "first");
+    call.SetSpanAttribute("order", "A-17");
+    call.SetSpanAttribute("items", size_t{3});
+    call.SetSpanAttribute("gift", true);
+    call.SetSpanAttribute("price", 9.5F);
+    for (int i = 0; i < 200; ++i) call.SetSpanAttribute(Cat(i), std::string(5000, 'x'));
+    return absl::OkStatus();
+  });
+  CHECK_OK(Connect(client, Must(server.Export(provider, AnyPort()))).Say({}));
+  std::vector<Span::Attribute> attributes = spans.Take().at(0).attributes;
+  CHECK(attributes.size() == 128);
+  attributes.resize(5);
+  CHECK((attributes == std::vector<Span::Attribute>{{"order", "A-17"},
+                                                    {"items", int64_t{3}},
+                                                    {"gift", true},
+                                                    {"price", 9.5},
+                                                    {"0", std::string(4096, 'x')}}));
+  // Without a span, they cost nothing and break nothing.
+  CHECK_OK(Connect(client, Must(client.Export(provider, AnyPort()))).Say({}));
+}
+
+// The attachments that `given` become at a new span, and whether that is recorded.
+std::pair<Attachments, bool> Hop(TracePolicy policy,
+                                 std::initializer_list<Attachments::Entry> given = {}) {
+  Attachments attachments;
+  for (const auto& [key, value] : given) attachments.Set(key, value);
+  const bool recorded =
+      Tracer(policy, nullptr, nullptr).Start(attachments, Clock::now()) != nullptr;
+  return {attachments, recorded};
+}
+
+TEST_CASE("a sampler takes its share, and its decision is passed on") {
+  int recorded = 0;
+  for (int i = 0; i < 20'000; ++i) {
+    const auto [attachments, sampled] = Hop({.ratio = 0.1});
+    const TraceParent place = *TraceParent::Of(attachments);
+    if (place.sampled() != sampled || place.SampledAt(0.1) != sampled) FAIL(place.text());
+    recorded += sampled ? 1 : 0;
+  }
+  CHECK((recorded > 1700 && recorded < 2300));  // seven standard deviations
+
+  CHECK(Hop({.ratio = 0}, {{"traceparent", Header("01")}}).second);
+  CHECK_FALSE(Hop({.ratio = 1}, {{"traceparent", Header("00")}}).second);
+  const auto [forced, on] = Hop({.parent_based = false}, {{"traceparent", Header("00")}});
+  CHECK((on && TraceParent::Of(forced)->sampled()));
+  const auto [muted, off] = Hop({.parent_based = false, .ratio = 0}, {{"traceparent", Header()}});
+  CHECK((!off && !TraceParent::Of(muted)->sampled()));
+  // 0x8448eb211c80319c is 0.9665 of the way from zero.
+  CHECK(TraceParent::Parse(Header())->SampledAt(0.967));
+  CHECK_FALSE(TraceParent::Parse(Header())->SampledAt(0.966));
+}
+
+TEST_CASE("B3 is read in both forms, and written in those that are asked for") {
+  const TracePolicy single{.ratio = 0, .w3c = false, .b3_single = true};
+  const std::string ids = Cat(kTrace, "-", kCaller);
+  const auto b3_of = [](const auto& hop) { return std::string(hop.first.Get("b3").value_or("")); };
+  for (const auto& hop :
+       {Hop(single, {{"b3", ids + "-1"}}), Hop(single, {{"B3", Cat(ids, "-d-", kCaller)}}),
+        Hop(single, {{"x-b3-traceid", kTrace}, {"X-B3-SpanId", kCaller}, {"X-B3-Sampled", "1"}})}) {
+    CHECK((hop.second && hop.first.size() == 1));
+    CHECK_THAT(b3_of(hop), Has(Cat(kTrace, "-")) && !Has(kCaller));
+    CHECK(b3_of(hop).ends_with("-1"));
+  }
+  CHECK(b3_of(Hop(single, {{"b3", Cat(kCaller, "-", kCaller, "-1")}}))
+            .starts_with(Cat("0000000000000000", kCaller)));
+  CHECK_FALSE(Hop(single, {{"b3", ids}}).second);  // left to the sampler
+  CHECK_FALSE(Hop({.b3_single = true}, {{"b3", "0"}}).second);
+  CHECK_THAT(b3_of(Hop(single, {{"b3", ids + "0-1"}})), !Has(kTrace));
+
+  const Attachments all = Hop({.b3_multi = true}, {{"b3", ids + "-1"}}).first;
+  CHECK((all.Get("X-B3-TraceId") == kTrace && all.Get("X-B3-Sampled") == "1" && !all.Get("b3")));
+  CHECK(all.Get("X-B3-SpanId") == TraceParent::Of(all)->span_id());
+  // A form that nobody asked for is an attachment like any other.
+  CHECK(b3_of(Hop({}, {{"b3", ids + "-1"}})) == ids + "-1");
 }
 
 class Parrot final : public FlowProvider {
@@ -388,12 +523,12 @@ TEST_CASE("spans and the token outlast a wrapper of every filter") {
 }
 
 TEST_CASE("another thread and a forked child make other ids") {
-  std::set<std::string> ids = {TraceParent::NewRoot().ToString()};
-  ids.insert(std::async(std::launch::async, TraceParent::NewRoot).get().ToString());
+  std::set<std::string> ids = {TraceParent::NewRoot(1).ToString()};
+  ids.insert(std::async(std::launch::async, TraceParent::NewRoot, 1).get().ToString());
   int ends[2];
   REQUIRE(pipe(ends) == 0);
   const pid_t child = fork();
-  std::string id = TraceParent::NewRoot().ToString();
+  std::string id = TraceParent::NewRoot(1).ToString();
   if (child == 0) _exit(write(ends[1], id.data(), id.size()) > 0 ? 0 : 1);
   close(ends[1]);
   ids.insert(id);
