@@ -25,6 +25,7 @@ class CallbackRelay final : public demo::GreeterDeferredProvider {
   void SayHello(tandem::ServerCall& call, const demo::HelloRequest& request,
                 tandem::Responder<demo::HelloReply> responder) override {
     sizes_.Observe(request.ByteSizeLong());
+    call.SetSpanAttribute("relay.name_bytes", request.name().size());
     auto answer = [responder = std::move(responder)](auto reply) mutable {
       responder.Send(std::move(reply));
     };
@@ -63,7 +64,7 @@ std::shared_ptr<tandem::Provider> MakeRelay(std::string_view form,
   return std::make_shared<CallbackRelay>(next, sizes);
 }
 
-// Output can block, so a real sink would copy what it needs into its exporter's queue.
+// Output can block, so a real sink would copy what it needs into a queue.
 void PrintSpan(const tandem::Span& span) {
   if (!span.sampled) return;
   const char* verb = span.call.side() == tandem::Side::kProvider ? "served " : "called ";

@@ -17,7 +17,7 @@ groups:
           summary: >-
             {{ $value | humanizePercentage }} of the calls of {{ $labels.interface }}.{{ $labels.method }}
             fail in its {{ $labels.side }} {{ $labels.application_name }}
-          runbook: docs/reference/failures.md#did-the-call-run
+          runbook: docs/reference/failures.md#calls-fail
 
       - alert: TandemCallsTimingOut
         expr: |
