@@ -86,10 +86,12 @@ absl::Status Runtime::Refresh() {
     log_->Log(LogLevel::kError, refresh_failure_);
     return applied;
   }
+  const std::vector<std::string> before = std::exchange(notes_, {});
   for (const std::string& note : notes) {
-    if (std::ranges::count(notes_, note) == 0) log_->Log(LogLevel::kWarning, note);
+    if (std::ranges::count(notes_, note) > 0) continue;  // Each export of a service may say it.
+    if (std::ranges::count(before, note) == 0) log_->Log(LogLevel::kWarning, note);
+    notes_.push_back(note);
   }
-  notes_ = std::move(notes);
   log_->Log(LogLevel::kInfo, "the configuration is refreshed");
   return applied;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <iterator>
 #include <numeric>
 #include <utility>
 
@@ -18,12 +17,7 @@ using namespace std::chrono_literals;
 constexpr auto kLongWait = 200ms;
 constexpr int64_t kDelayedMicros = 100'000;
 
-// A burst has this many failures in the window, and one of these shares of the calls.
-constexpr auto kBurstWindow = 10s;
-constexpr uint64_t kLeastInBurst = 5;
-constexpr double kShareOfFaults = 0.05;
-constexpr double kShareOfAnyErrors = 0.5;
-
+constexpr uint64_t kLongOrdinaryStreak = 3;
 constexpr auto kLately = 60s;
 constexpr auto kFirstConnection = 2s;
 
@@ -58,6 +52,8 @@ uint64_t Delayed(const MethodFigures& method) {
 
 Suspect SuspectOf(const MethodName& name) { return {name.service, name.method}; }
 
+bool IsStarved(const PoolFigures& pool) { return pool.mailbox && pool.full && pool.busy == 0; }
+
 Blame BlameOf(const Holder& holder, double share, Clock::duration interval) {
   return {.suspect = SuspectOf(holder.name),
           .share = share * Seconds(interval),
@@ -69,23 +65,29 @@ Blame BlameOf(const Holder& holder, double share, Clock::duration interval) {
 // What holds a full pool's threads at this moment stands for the whole interval. A pool that has
 // room again was held by the calls that have ended.
 std::vector<Blame> ThreadTime(const Sample& sample, const PoolFigures& pool) {
+  std::set<std::string_view> names = {pool.name};
+  for (const PoolFigures& other : sample.gauges.pools) {
+    if (other.carrier == pool.name) names.insert(other.name);
+    if (IsStarved(pool) && other.name == pool.carrier) return ThreadTime(sample, other);
+  }
   std::vector<Blame> blame;
   for (const Holder& holder : sample.meters.holders) {
-    if (holder.name.pool != pool.name || holder.threads == 0) continue;
+    if (!names.contains(holder.name.pool) || holder.threads == 0) continue;
     blame.push_back(BlameOf(holder, holder.threads, sample.interval));
   }
   if (pool.full && !blame.empty()) return blame;
   for (const MeterSample::Activity& activity : sample.meters.methods) {
     const MethodFigures& gained = activity.gained;
-    if (gained.name.pool != pool.name) continue;
-    const absl::Duration held =
-        std::min(gained.run.sum, pool.most_threads * absl::FromChrono(sample.interval));
+    if (!names.contains(gained.name.pool)) continue;
+    const absl::Duration held = std::clamp(gained.run.sum - gained.suspended, absl::ZeroDuration(),
+                                           pool.most_threads * absl::FromChrono(sample.interval));
     blame.push_back({SuspectOf(gained.name), absl::ToDoubleSeconds(held), held});
   }
   return blame;
 }
 
 std::string CauseOfFull(const PoolFigures& pool) {
+  if (IsStarved(pool)) return Cat("the pool ", pool.carrier, " had no thread for the mailbox");
   if (pool.mailbox) return "calls came faster than the mailbox ran them, one at a time";
   if (!pool.limits_known || pool.most_threads < pool.thread_limit) {
     return "all the threads that the pool would use were busy";
@@ -108,32 +110,6 @@ std::vector<Blame> ByProvider(const MethodName& name, const FailureSample::Peers
 
 }  // namespace
 
-void Detector::Burst::Add(Deadline now, uint64_t calls, uint64_t faults, std::optional<Sign> sign,
-                          std::vector<Sign>& signs) {
-  while (!seconds_.empty() && now - seconds_.front().began > kBurstWindow) seconds_.pop_front();
-  if (seconds_.empty() || now - seconds_.back().began >= 1s) seconds_.push_back({now});
-  Second& latest = seconds_.back();
-  latest.calls += calls;
-  if (!sign) return;
-  latest.failures += sign->impact.lost();
-  latest.faults += faults;
-  latest.held.push_back(*std::move(sign));
-
-  Second sum;
-  for (const Second& second : seconds_) {
-    sum.calls += second.calls;
-    sum.failures += second.failures;
-    sum.faults += second.faults;
-  }
-  const auto many = [&](uint64_t count, double share) {
-    return count >= kLeastInBurst && static_cast<double>(count) >= share * sum.calls;
-  };
-  if (!many(sum.faults, kShareOfFaults) && !many(sum.failures, kShareOfAnyErrors)) return;
-  for (Second& second : seconds_) {
-    std::ranges::move(std::exchange(second.held, {}), std::back_inserter(signs));
-  }
-}
-
 std::vector<Sign> Detector::Examine(const Sample& sample) {
   std::vector<Sign> signs;
   wary_ = false;
@@ -154,12 +130,13 @@ std::set<std::string> Detector::ExaminePools(const Sample& sample, std::vector<S
   std::map<std::string_view, Impact> impacts;
   for (const Activity& activity : sample.meters.methods) {
     const MethodFigures& gained = activity.gained;
-    impacts[gained.name.pool] += {.expired = gained.expired, .delayed = Delayed(gained)};
+    impacts[gained.name.pool] += {.expired = ExpiriesOf(gained), .delayed = Delayed(gained)};
   }
   std::set<std::string> troubled;
   std::map<std::string, Pool> kept;
   for (const PoolFigures& figures : sample.gauges.pools) {
     Pool& pool = Carry(pools_, kept, figures.name);
+    if (pool.instance != figures.instance) (pool = Pool()).instance = figures.instance;
     const uint64_t limited = Growth(pool.limited, figures.limited);
     Impact impact = impacts[figures.name];
     impact.refused = Growth(pool.refused, figures.refused - figures.limited);
@@ -238,11 +215,7 @@ void Detector::ExamineMethod(const Sample& sample, const Activity& activity, boo
   if (calls == 0 && gained.late == 0) return;
   Method& method = methods_[name];
   method.last_call = now;
-  method.streak += FailuresOf(gained);
-  if (gained.ended[0] > gained.late) {
-    method.last_success = now;
-    method.streak = 0;
-  }
+  const uint64_t succeeded = EndedInTime(gained, Code::kOk);
 
   const auto sign_of = [&](IncidentKind kind, Impact impact, const FailureSample::Peers& peers,
                            std::map<std::string, double> causes) -> std::optional<Sign> {
@@ -266,33 +239,40 @@ void Detector::ExamineMethod(const Sample& sample, const Activity& activity, boo
   if (gained.unreadable > 0) causes["most requests could not be read"] = gained.unreadable;
   for (size_t i = 0; i < gained.ended.size(); ++i) {
     const auto code = static_cast<Code>(i);
-    if (gained.ended[i] == 0 || code == Code::kOk || code == Code::kCancelled ||
+    const uint64_t ended = EndedInTime(gained, code);
+    if (ended == 0 || code == Code::kOk || code == Code::kCancelled ||
         code == Code::kDeadlineExceeded) {
       continue;
     }
-    errors += gained.ended[i];
-    if (IsFault(code)) faults += gained.ended[i];
-    causes[Cat("most ended with ", absl::StatusCodeToString(code))] = gained.ended[i];
+    errors += ended;
+    if (IsFault(code)) faults += ended;
+    causes[Cat("most ended with ", absl::StatusCodeToString(code))] = ended;
   }
   method.errors.Add(
-      now, calls, faults,
+      now, {calls, succeeded, faults},
       sign_of(IncidentKind::kErrors, {.failed = errors}, activity.failures.erring, causes), signs);
 
-  const uint64_t timeouts =
-      std::max(gained.late, gained.ended[static_cast<size_t>(Code::kDeadlineExceeded)]);
+  const uint64_t timeouts = gained.late + EndedInTime(gained, Code::kDeadlineExceeded);
   const char* const why = name.side == Side::kConsumer ? "no reply came within the timeout"
                           : gained.late > 0            ? "they ran past their callers' deadlines"
                                                        : "most ended with DEADLINE_EXCEEDED";
-  method.timeouts.Add(now, calls, timeouts,
+  method.timeouts.Add(now, {calls, succeeded, timeouts},
                       sign_of(IncidentKind::kTimeouts, {.timed_out = timeouts},
                               activity.failures.timing_out, {{why, timeouts}}),
                       signs);
 
-  const uint64_t expired = in_full_pool ? 0 : gained.expired;
-  method.expiries.Add(now, calls, expired,
+  const uint64_t expired = in_full_pool ? 0 : ExpiriesOf(gained);
+  method.expiries.Add(now, {calls, succeeded, expired},
                       sign_of(IncidentKind::kExpired, {.expired = expired}, {},
                               {{"their callers had given up before they had a thread", 1}}),
                       signs);
+
+  method.streak += FailuresOf(gained);
+  if (FailuresOf(gained) > errors - faults) method.streak_is_ordinary = false;
+  if (succeeded == 0) return;
+  method.last_success = now;
+  method.streak = 0;
+  method.streak_is_ordinary = true;
 }
 
 // Those of the last sample have been ejected all the time since, even if they are no longer.
@@ -325,11 +305,10 @@ void Detector::ExamineRegistries(const Sample& sample, std::vector<Sign>& signs)
   for (const auto& [address, connected] : sample.gauges.registries) {
     Deadline& due = Carry(registry_due_, kept, address);
     if (due == Deadline()) due = sample.time + kFirstConnection;
+    wary_ = wary_ || !connected;  // A user's registry does not say when it is back.
     if (connected) {
       due = sample.time;
-    } else if (sample.time < due) {
-      wary_ = true;
-    } else {
+    } else if (sample.time >= due) {
       registries_away_.insert(address);
       add(address, true);
     }
@@ -344,7 +323,8 @@ RecentOutcomes Detector::Outcomes(Deadline now) const {
       return last && now - *last <= time;
     };
     if (succeeded_within(kLately)) outcomes.any_succeeded = true;
-    if (method.streak > 0 && !succeeded_within(kBurstWindow)) {
+    if (method.streak >= (method.streak_is_ordinary ? kLongOrdinaryStreak : 1) &&
+        !succeeded_within(Burst::kWindow)) {
       outcomes.failing.push_back({name, method.streak});
     }
   }

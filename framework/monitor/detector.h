@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "framework/monitor/burst.h"
 #include "framework/monitor/incident_log.h"
 #include "framework/monitor/sample.h"
 
@@ -44,6 +44,7 @@ class Detector {
       uint64_t cleared_at;
     };
 
+    uint64_t instance = 0;
     uint64_t refused = 0;
     uint64_t limited = 0;
     std::optional<Backlog> backlog;
@@ -55,26 +56,6 @@ class Detector {
     std::optional<Deadline> short_since;
   };
 
-  // Tells a burst of failures from a steady few, among a method's calls of the last ten seconds.
-  class Burst {
-   public:
-    // `faults` are the failures that are never a method's ordinary answer. The signs that it has
-    // held back go to `signs` as soon as they amount to a burst.
-    void Add(Deadline now, uint64_t calls, uint64_t faults, std::optional<Sign> sign,
-             std::vector<Sign>& signs);
-
-   private:
-    struct Second {
-      Deadline began;
-      uint64_t calls = 0;
-      uint64_t failures = 0;
-      uint64_t faults = 0;
-      std::vector<Sign> held = {};
-    };
-
-    std::deque<Second> seconds_;
-  };
-
   struct Method {
     Burst errors;
     Burst timeouts;
@@ -82,6 +63,7 @@ class Detector {
     Deadline last_call;
     std::optional<Deadline> last_success;
     uint64_t streak = 0;
+    bool streak_is_ordinary = true;  // of answers such as NOT_FOUND alone
   };
 
   // Returns the pools that explain their calls' expiries.

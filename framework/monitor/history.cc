@@ -78,6 +78,7 @@ void History::AddPools(const Sample& sample, int32_t second) {
     const bool used = count > 0 || pool.busy > 0 || pool.waiting > 0 || pool.refused > 0;
     if (!pools_.contains(pool.name) && (!used || pools_.size() == kMostPools)) continue;
     PoolTrack& track = pools_[pool.name];
+    if (std::exchange(track.instance, pool.instance) != pool.instance) track.refused = 0;
     const uint64_t refused = pool.refused - std::min(pool.refused, track.refused);
     track.refused += refused;
     const PoolPoint::Levels levels{pool.busy, pool.waiting, pool.thread_limit, pool.queue_limit};

@@ -78,6 +78,7 @@ class History {
 
   struct PoolTrack {
     std::deque<PoolPoint> points;
+    uint64_t instance = 0;
     uint64_t refused = 0;
   };
 

@@ -23,6 +23,8 @@ double SeverityOf(const Incident& incident, absl::Time now) {
 }  // namespace
 
 void IncidentLog::Open::Add(const Sign& sign, Deadline now) {
+  const Deadline due = now + (sign.sparse ? kSparseGap : kGap);
+  ends = last_sign == now ? std::max(ends, due) : due;
   last_sign = now;
   standing = sign.standing;
   incident.impact += sign.impact;
@@ -57,7 +59,7 @@ Incident IncidentLog::Open::Read() const {
 
 void IncidentLog::Add(std::span<const Sign> signs, Deadline now) {
   std::erase_if(open_, [&](const auto& entry) {
-    const bool over = !entry.second.standing && now >= entry.second.last_sign + kGap;
+    const bool over = !entry.second.standing && now >= entry.second.ends;
     if (over) End(entry.second);
     return over;
   });
@@ -107,7 +109,7 @@ void IncidentLog::Write(const Incident& incident, std::string_view phase) const 
 Deadline IncidentLog::next_end() const {
   Deadline next = kNever;
   for (const auto& [key, open] : open_) {
-    if (!open.standing) next = std::min(next, open.last_sign + kGap);
+    if (!open.standing) next = std::min(next, open.ends);
   }
   return next;
 }

@@ -21,6 +21,8 @@ struct Sign {
   Deadline since;
   // Whether the trouble lasts until a sample lacks this sign, however long that takes to come.
   bool standing = false;
+  // Whether calls are so rare that the next sign may take a minute.
+  bool sparse = false;
   Impact impact = {};
   std::map<std::string, double> causes = {};  // The incident takes the heaviest of all its signs'.
   std::vector<Blame> blame = {};
@@ -34,6 +36,7 @@ class IncidentLog {
 
   // An incident has ended once it has had no sign for this long.
   static constexpr std::chrono::seconds kGap{5};
+  static constexpr std::chrono::seconds kSparseGap{60};
   static constexpr size_t kMostKept = 64;
   // These are kept however slight they were.
   static constexpr size_t kLatestKept = 16;
@@ -59,6 +62,7 @@ class IncidentLog {
     Incident incident;
     Deadline began;
     Deadline last_sign;
+    Deadline ends;  // unless it is standing
     Deadline logged;
     bool standing = false;
     std::map<std::string, double> causes;

@@ -1,1 +1,2 @@
-sources += files('detector.cc', 'history.cc', 'incident.cc', 'incident_log.cc', 'monitor.cc')
+sources += files(
+  'burst.cc', 'detector.cc', 'history.cc', 'incident.cc', 'incident_log.cc', 'monitor.cc')

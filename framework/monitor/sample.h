@@ -1,8 +1,7 @@
 #pragma once
 
-#include <algorithm>
+#include <cstdint>
 #include <map>
-#include <numeric>
 #include <string>
 #include <vector>
 
@@ -29,16 +28,29 @@ struct Sample {
   Gauges gauges;
 };
 
-// The calls that have ended or were turned away, and those of them that did not succeed. A call
-// that its caller cancelled in time did not fail.
+// The calls that have ended or were turned away.
 inline uint64_t CallsOf(const MethodFigures& method) {
   return CountOf(method.run) + method.refused + method.expired + method.unreadable;
 }
+
+// A late call is a timeout from when it became late, whatever it ends with.
+inline uint64_t EndedInTime(const MethodFigures& method, absl::StatusCode code) {
+  const auto index = static_cast<size_t>(code);
+  return method.ended[index] - method.ended_late[index];
+}
+
+// A call that its caller cancelled in time did not fail, nor did it expire.
+inline uint64_t ExpiriesOf(const MethodFigures& method) {
+  return method.expired - method.abandoned;
+}
+
 inline uint64_t FailuresOf(const MethodFigures& method) {
-  const auto ended = [&](absl::StatusCode code) { return method.ended[static_cast<size_t>(code)]; };
-  const uint64_t others = ended(absl::StatusCode::kOk) + ended(absl::StatusCode::kCancelled);
-  const uint64_t errors = std::accumulate(method.ended.begin(), method.ended.end(), -others);
-  return std::max(errors, method.late) + method.refused + method.expired + method.unreadable;
+  uint64_t failures = method.late + method.refused + ExpiriesOf(method) + method.unreadable;
+  for (int code = static_cast<int>(absl::StatusCode::kUnknown); code < MethodFigures::kCodes;
+       ++code) {
+    failures += EndedInTime(method, static_cast<absl::StatusCode>(code));
+  }
+  return failures;
 }
 
 }  // namespace tandem

@@ -75,6 +75,11 @@ bool IsError(const SpanData& span) {
          std::ranges::count(kProviderFaults, span.status.code()) > 0;
 }
 
+// A Java provider that refuses a token repeats it, and relays pass that error on.
+std::string_view WithoutToken(std::string_view message) {
+  return message.substr(0, message.find(", consumer incorrect token is"));
+}
+
 void PutServer(const TracedMethod& method, otlp::Span& span) {
   if (method.host.empty()) return;
   if (!method.through_registry) {
@@ -227,7 +232,8 @@ void OtlpEncoder::SetFailure(const SpanData& span) {
   Put(own_, "error.type", code);
   SpanStatus& status = *own_.mutable_status();
   status.set_code(SpanStatus::CODE_ERROR);
-  SetText(*status.mutable_message(), StdView(span.status.message()).substr(0, kLongestMessage));
+  SetText(*status.mutable_message(),
+          WithoutToken(StdView(span.status.message())).substr(0, kLongestMessage));
 }
 
 }  // namespace tandem

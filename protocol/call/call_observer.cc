@@ -77,10 +77,10 @@ RecentCall Describe(const Invocation& call, const CallObserver::State& state, ab
 }
 
 // Counts the refusal, and returns the words for it.
-std::string_view Count(MethodMeter& meter, Refusal reason, Clock::duration wait) {
+std::string_view Count(MethodMeter& meter, Refusal reason, Clock::duration wait, bool in_time) {
   if (reason == Refusal::kExpired) {
-    meter.NoteExpired(wait);
-    return "expired";
+    meter.NoteExpired(wait, /*abandoned=*/in_time);
+    return in_time ? "cancelled while it waited" : "expired";
   }
   if (reason == Refusal::kUnreadable || reason == Refusal::kTooLarge) {
     meter.NoteUnreadable();
@@ -105,7 +105,7 @@ void CallObserver::Report(Invocation& call, State& state, const absl::Status& st
   state.reported = true;
   const ServerCall* const served = call.AsServerCall();
   if (meter != nullptr) {
-    const bool late = served != nullptr && IsLate(call, status, now);
+    const bool late = state.late = served != nullptr && IsLate(call, status, now);
     meter->NoteAnswer(state.slot, late);
     RecentCalls& recent = meter->recent();
     const auto describe = [&] {
@@ -133,7 +133,8 @@ void CallObserver::Refused(ServerCall& call, Refusal reason, const absl::Status&
   RecentCalls& recent = meter->recent();
   const bool remembered = recent.AdmitFailure(why.code(), now);
   if (remembered && reason == Refusal::kLimited) recent.NoteLimit(StdView(why.message()));
-  const std::string_view note = Count(*meter, reason, now - arrival);
+  const bool cancelled_in_time = absl::IsCancelled(why) && !IsLate(call, why, now);
+  const std::string_view note = Count(*meter, reason, now - arrival, cancelled_in_time);
   if (!remembered && tracer == nullptr) return;
   read();
   const auto span = tracer != nullptr ? tracer->Start(call.attachments(), arrival) : nullptr;

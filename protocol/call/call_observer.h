@@ -40,6 +40,8 @@ struct CallObserver {
     CallSlot* slot = nullptr;
     const Url* provider = nullptr;  // A consumer sets that of its last attempt before End().
     std::optional<Line> line;
+    bool suspended = false;  // A provider sets it if the call outlasts its task.
+    bool late = false;
     bool reported = false;
   };
 
@@ -65,7 +67,8 @@ struct CallObserver {
 
   void End(Invocation& call, State& state, const absl::Status& status, Deadline now) const {
     if (!state.reported) Report(call, state, status, now);
-    if (meter != nullptr) meter->End(state.slot, status.code(), now - state.began);
+    if (meter != nullptr)
+      meter->End(state.slot, {status.code(), now - state.began, state.late, state.suspended});
   }
 
   // In place of BeginServing() and End(). If it needs more of `call` than its peer, it calls

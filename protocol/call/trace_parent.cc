@@ -1,5 +1,6 @@
 #include "protocol/call/trace_parent.h"
 
+#include <endian.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -64,26 +65,30 @@ class RandomBits {
   ProcessMark process_;
 };
 
-// Never zero.
-uint64_t RandomId() {
+RandomBits& ThisThreadsBits() {
   thread_local RandomBits random;
   // A forked child would repeat its parent's ids.
   if (random.inherited()) random = RandomBits();
+  return random;
+}
+
+// Never zero.
+uint64_t RandomId(RandomBits& random) {
   uint64_t bits = 0;
   while (bits == 0) bits = random.Next();
   return bits;
 }
 
-constexpr auto kHexPairs = [] {
-  std::array<std::array<char, 2>, 256> pairs{};
-  for (size_t i = 0; i < pairs.size(); ++i) pairs[i] = {kHexDigits[i / 16], kHexDigits[i % 16]};
-  return pairs;
-}();
-
+// Plain arithmetic, which becomes a few vector instructions.
 void WriteDigits(uint64_t id, char* digits) {
-  for (size_t i = 0; i < 8; ++i) {
-    std::memcpy(digits + (2 * i), kHexPairs[(id >> (56 - (8 * i))) & 0xFFU].data(), 2);
+  const auto bytes = std::bit_cast<std::array<uint8_t, 8>>(htobe64(id));
+  std::array<uint8_t, 16> text;
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    text[2 * i] = bytes[i] >> 4U;
+    text[(2 * i) + 1] = bytes[i] & 0xFU;
   }
+  for (uint8_t& digit : text) digit += digit < 10 ? '0' : 'a' - 10;
+  std::memcpy(digits, text.data(), text.size());
 }
 
 template <size_t kSize>
@@ -125,17 +130,18 @@ std::optional<TraceParent> TraceParent::Of(const Attachments& attachments) {
 
 TraceParent TraceParent::NewRoot(double ratio) {
   TraceParent root(kShape);
-  const uint64_t low = RandomId();
-  WriteDigits(RandomId(), &root.text_[kTraceAt]);
+  RandomBits& random = ThisThreadsBits();
+  const uint64_t low = RandomId(random);
+  WriteDigits(random.Next(), &root.text_[kTraceAt]);
   WriteDigits(low, &root.text_[kTraceAt + 16]);
-  WriteDigits(RandomId(), &root.text_[kSpanAt]);
+  WriteDigits(RandomId(random), &root.text_[kSpanAt]);
   root.set_sampled(IsWithin(ratio, low));
   return root;
 }
 
 TraceParent TraceParent::NewChild() const {
   TraceParent child = *this;
-  WriteDigits(RandomId(), &child.text_[kSpanAt]);
+  WriteDigits(RandomId(ThisThreadsBits()), &child.text_[kSpanAt]);
   return child;
 }
 

@@ -15,8 +15,10 @@ constexpr size_t kLongestTraceState = 512;
 
 // Most calls are in a trace that is not sampled, and need no closer look.
 bool SaysNotSampled(const Attachments& attachments) {
-  const std::string_view text = attachments.Get(TraceParent::kKey).value_or("");
-  return text.size() == 55 && (text.ends_with("-00") || text.ends_with("-02"));
+  for (const auto& [key, text] : attachments) {
+    if (key == TraceParent::kKey) return text.size() == 55 && (text[54] == '0' || text[54] == '2');
+  }
+  return false;
 }
 
 }  // namespace
@@ -68,15 +70,19 @@ void Tracer::Inject(const TraceParent& place, Attachments& attachments) const {
 }
 
 std::shared_ptr<internal::OpenSpan> Tracer::Start(Attachments& attachments, Deadline start) const {
-  RemoteContext remote;
-  if (!attachments.empty()) {
-    const bool only_w3c = policy_.w3c && !policy_.b3_single && !policy_.b3_multi;
-    if (only_w3c && policy_.parent_based && !has_sink() && SaysNotSampled(attachments)) {
-      return nullptr;
-    }
-    remote = Extract(attachments);
-    if (!remote.parent && policy_.w3c) attachments.Erase(kTraceState);
-  }
+  const bool only_w3c = policy_.w3c && !policy_.b3_single && !policy_.b3_multi;
+  if (only_w3c && policy_.parent_based && !has_sink() && SaysNotSampled(attachments))
+    return nullptr;
+  if (!attachments.empty() || !only_w3c) return Continue(attachments, start);
+  const TraceParent root = TraceParent::NewRoot(policy_.ratio);
+  attachments.Set(TraceParent::kKey, root.text());
+  return root.sampled() || has_sink() ? Open(root, std::nullopt, "", start) : nullptr;
+}
+
+std::shared_ptr<internal::OpenSpan> Tracer::Continue(Attachments& attachments,
+                                                     Deadline start) const {
+  const RemoteContext remote = Extract(attachments);
+  if (!remote.parent && policy_.w3c) attachments.Erase(kTraceState);
   TraceParent place =
       remote.parent ? remote.parent->NewChild() : TraceParent::NewRoot(policy_.ratio);
   if (remote.sampled && policy_.parent_based) {
@@ -86,13 +92,15 @@ std::shared_ptr<internal::OpenSpan> Tracer::Start(Attachments& attachments, Dead
   }
   Inject(place, attachments);
   if (!place.sampled() && !has_sink()) return nullptr;
+  return Open(place, remote.parent, attachments.Get(kTraceState).value_or(""), start);
+}
 
-  auto span = std::make_shared<internal::OpenSpan>(place, remote.parent, start);
+std::shared_ptr<internal::OpenSpan> Tracer::Open(const TraceParent& place,
+                                                 const std::optional<TraceParent>& parent,
+                                                 std::string_view trace_state, Deadline start) {
+  auto span = std::make_shared<internal::OpenSpan>(place, parent, start);
   span->data_.start = absl::Now() - absl::FromChrono(Clock::now() - start);
-  if (const auto state = attachments.Get(kTraceState);
-      state && state->size() <= kLongestTraceState) {
-    span->data_.trace_state = *state;
-  }
+  if (trace_state.size() <= kLongestTraceState) span->data_.trace_state = trace_state;
   return span;
 }
 

@@ -74,6 +74,11 @@ class Tracer {
   bool has_sink() const { return sink_ != nullptr; }
 
  private:
+  // Start(), for any attachments and any propagation.
+  std::shared_ptr<internal::OpenSpan> Continue(Attachments& attachments, Deadline start) const;
+  static std::shared_ptr<internal::OpenSpan> Open(const TraceParent& place,
+                                                  const std::optional<TraceParent>& parent,
+                                                  std::string_view trace_state, Deadline start);
   RemoteContext Extract(const Attachments& attachments) const;
   void Inject(const TraceParent& place, Attachments& attachments) const;
   void Show(const internal::OpenSpan& span, Invocation& call) const;

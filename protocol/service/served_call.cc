@@ -88,6 +88,7 @@ void ServedCall::Run() noexcept {
   holds_.store(2, std::memory_order_relaxed);
   target_.endpoint->invoker().Invoke(
       *this, [this](const absl::Status& status) noexcept { Complete(status); });
+  observed_.suspended = holds_.load(std::memory_order_relaxed) > 1;
   if (observed_.slot != nullptr) observed_.slot->thread.store(0, std::memory_order_relaxed);
 }
 

@@ -37,7 +37,10 @@ Attachments Attachments::Unshare() {
 std::optional<std::string_view> Attachments::Get(std::string_view key) const {
   const Entry* in_another_case = nullptr;
   for (const Entry& entry : *this) {
-    if (entry.first.size() != key.size()) continue;
+    // Most keys of one length differ in their first letter, whatever its case.
+    if (entry.first.size() != key.size() ||
+        (!key.empty() && (entry.first[0] | ' ') != (key[0] | ' ')))
+      continue;
     if (entry.first == key) return entry.second;
     if (in_another_case == nullptr && SameInAnyCase(entry.first, key)) in_another_case = &entry;
   }
@@ -46,6 +49,11 @@ std::optional<std::string_view> Attachments::Get(std::string_view key) const {
 }
 
 void Attachments::Set(std::string_view key, std::string_view value) {
+  if (shared_ == nullptr) {
+    shared_ = new Shared;
+    shared_->entries.emplace_back(key, value);
+    return;
+  }
   const Attachments former = Unshare();
   for (Entry& entry : shared_->entries) {
     if (entry.first != key) continue;

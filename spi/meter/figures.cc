@@ -1,6 +1,7 @@
 #include "spi/meter/figures.h"
 
 #include <algorithm>
+#include <atomic>
 
 namespace tandem {
 namespace {
@@ -12,9 +13,11 @@ void MergeTotals(MethodFigures& into, const MethodFigures& other, Merge merge) {
     std::ranges::transform(mine, theirs, mine.begin(), merge);
   };
   each(into.ended, other.ended);
+  each(into.ended_late, other.ended_late);
+  into.suspended = merge(into.suspended, other.suspended);
   for (const auto count :
        {&MethodFigures::refused, &MethodFigures::expired, &MethodFigures::unreadable,
-        &MethodFigures::limited, &MethodFigures::late}) {
+        &MethodFigures::limited, &MethodFigures::abandoned, &MethodFigures::late}) {
     into.*count = merge(into.*count, other.*count);
   }
   for (const auto histogram : {&MethodFigures::wait, &MethodFigures::run}) {
@@ -36,6 +39,11 @@ void Accumulate(MethodFigures& sum, const MethodFigures& part) {
   }
   sum.in_progress += part.in_progress;
   MergeTotals(sum, part, [](auto a, auto b) { return a + b; });
+}
+
+uint64_t NewPoolInstance() {
+  static std::atomic<uint64_t> made{0};
+  return ++made;
 }
 
 void Subtract(MethodFigures& now, const MethodFigures& earlier) {

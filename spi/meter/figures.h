@@ -54,10 +54,13 @@ struct MethodFigures {
   uint64_t refused = 0;
   uint64_t expired = 0;
   uint64_t unreadable = 0;
-  uint64_t limited = 0;  // those of `refused` that met `executes` or `queue.timeout`
-  uint64_t late = 0;     // a provider's calls that ran past their deadline, whatever their code
-  Histogram wait;        // from arrival to a thread; a provider's only
-  Histogram run;         // from there to the reply; for a consumer, the whole call
+  uint64_t limited = 0;    // those of `refused` that met `executes` or `queue.timeout`
+  uint64_t abandoned = 0;  // those of `expired` whose caller left while there was still time
+  uint64_t late = 0;       // a provider's calls that ran past their deadline, whatever their code
+  std::array<uint64_t, kCodes> ended_late{};  // those of `ended`
+  absl::Duration suspended;  // the part of `run` that calls spent which did not keep their thread
+  Histogram wait;            // from arrival to a thread; a provider's only
+  Histogram run;             // from there to the reply; for a consumer, the whole call
   absl::Duration last_run;
   absl::Duration shortest_run;
   absl::Duration longest_run;
@@ -121,8 +124,12 @@ struct PoolFigures {
   bool full = false;         // whether one more task would have to wait
   bool limits_known = true;  // A user's pool may not tell them, or heed its URL.
   bool mailbox = false;
+  std::string carrier = {};         // the pool that a mailbox borrows its thread from
+  uint64_t instance = 0;            // differs for a pool that has the name of an earlier one
   Url::Parameters configured = {};  // what `live` outranks
 };
+
+uint64_t NewPoolInstance();
 
 // The `memory` of a port.
 struct MemoryFigures {

@@ -26,6 +26,25 @@ size_t ShardCount() {
   return kCount;
 }
 
+// Where this thread ran a few calls ago, which is as good and costs less to know.
+unsigned RecentCpu() {
+  thread_local unsigned cpu = 0;
+  thread_local unsigned uses = 0;
+  if (uses++ % 16 == 0) cpu = sched_getcpu();
+  return cpu;
+}
+
+// By a duration's width in bits, the first bucket that it may belong to.
+constexpr auto kFirstBucket = [] {
+  std::array<uint8_t, 64> first{};
+  for (size_t bits = 1; bits < first.size(); ++bits) {
+    first[bits] = std::ranges::count_if(Histogram::kBoundsMicros, [&](int64_t micros) {
+      return micros * 1000 < int64_t{1} << (bits - 1);
+    });
+  }
+  return first;
+}();
+
 int64_t Nanoseconds(Clock::duration duration) {
   return std::max<int64_t>(std::chrono::nanoseconds(duration).count(), 0);
 }
@@ -56,12 +75,12 @@ MethodMeter::Shard& MethodMeter::LocalShard() {
   if (!active_.load(kRelaxed) && !active_.exchange(true) && owner_.wake_) [[unlikely]] {
     owner_.wake_();
   }
-  return shards_[sched_getcpu() & (shards_.size() - 1)];
+  return shards_[RecentCpu() & (shards_.size() - 1)];
 }
 
 void MethodMeter::Buckets::Add(Clock::duration sample) {
   const int64_t ns = Nanoseconds(sample);
-  size_t bucket = 0;
+  size_t bucket = kFirstBucket[std::bit_width(static_cast<uint64_t>(ns))];
   while (bucket < Histogram::kBoundsMicros.size() && ns > Histogram::kBoundsMicros[bucket] * 1000) {
     ++bucket;
   }
@@ -74,21 +93,22 @@ void MethodMeter::Buckets::AddTo(Histogram& total) const {
   total.sum += absl::Nanoseconds(sum_ns.load(kRelaxed));
 }
 
-void MethodMeter::End(CallSlot* slot, absl::StatusCode code, Clock::duration run) {
+void MethodMeter::End(CallSlot* slot, const Ending& ending) {
   if (slot != nullptr) {
     slot->began.store(kNever, kRelaxed);
     slot->meter.store(nullptr, std::memory_order_release);
   }
   Shard& shard = LocalShard();
-  shard.run.Add(run);
-  const int64_t ns = Nanoseconds(run);
+  shard.run.Add(ending.run);
+  const int64_t ns = Nanoseconds(ending.run);
+  if (ending.suspended) Add(shard.suspended_ns, ns);
   shard.last_ns.store(ns, kRelaxed);
   if (ns < shard.shortest_ns.load(kRelaxed)) shard.shortest_ns.store(ns, kRelaxed);
   if (ns > shard.longest_ns.load(kRelaxed)) shard.longest_ns.store(ns, kRelaxed);
-  const auto index = static_cast<size_t>(code);
+  const auto index = static_cast<size_t>(ending.code);
   constexpr auto kUnknown = static_cast<size_t>(absl::StatusCode::kUnknown);
-  shard.ended[index < shard.ended.size() ? index : kUnknown].fetch_add(1,
-                                                                       std::memory_order_release);
+  auto& ended = ending.late ? shard.ended_late : shard.ended;
+  ended[index < ended.size() ? index : kUnknown].fetch_add(1, std::memory_order_release);
 }
 
 CallSlot* MethodMeter::BeginServing(Deadline arrival, Deadline now, Deadline due, size_t bytes) {
@@ -112,15 +132,14 @@ void MethodMeter::NoteLate(CallSlot* slot) {
 
 void MethodMeter::NoteRefused(bool by_limit) {
   Shard& shard = LocalShard();
-  Add(shard.refused);
-  if (by_limit) Add(shard.limited);
+  Add(by_limit ? shard.limited : shard.refused);
 }
 
 void MethodMeter::NoteUnreadable() { Add(LocalShard().unreadable); }
 
-void MethodMeter::NoteExpired(Clock::duration wait) {
+void MethodMeter::NoteExpired(Clock::duration wait, bool abandoned) {
   Shard& shard = LocalShard();
-  Add(shard.expired);
+  Add(abandoned ? shard.abandoned : shard.expired);
   shard.wait.Add(wait);
 }
 
@@ -131,7 +150,9 @@ MethodFigures MethodMeter::Read() const {
   int64_t shortest = INT64_MAX;
   for (const Shard& shard : shards_) {
     for (size_t code = 0; code < shard.ended.size(); ++code) {
-      const uint64_t ended = shard.ended[code].load(std::memory_order_acquire);
+      const uint64_t late = shard.ended_late[code].load(std::memory_order_acquire);
+      const uint64_t ended = shard.ended[code].load(std::memory_order_acquire) + late;
+      figures.ended_late[code] += late;
       figures.ended[code] += ended;
       figures.in_progress -= ended;
     }
@@ -142,6 +163,8 @@ MethodFigures MethodMeter::Read() const {
     figures.expired += shard.expired.load(kRelaxed);
     figures.unreadable += shard.unreadable.load(kRelaxed);
     figures.limited += shard.limited.load(kRelaxed);
+    figures.abandoned += shard.abandoned.load(kRelaxed);
+    figures.suspended += absl::Nanoseconds(shard.suspended_ns.load(kRelaxed));
     figures.late += shard.late.load(kRelaxed);
     shard.wait.AddTo(figures.wait);
     shard.run.AddTo(figures.run);
@@ -151,6 +174,8 @@ MethodFigures MethodMeter::Read() const {
     figures.longest_run =
         std::max(figures.longest_run, absl::Nanoseconds(shard.longest_ns.load(kRelaxed)));
   }
+  figures.refused += figures.limited;
+  figures.expired += figures.abandoned;
   if (shortest != INT64_MAX) figures.shortest_run = absl::Nanoseconds(shortest);
   return figures;
 }

@@ -61,10 +61,16 @@ class MethodMeter {
     if (late) return NoteLate(slot);
     if (slot != nullptr) slot->due.store(kNever, std::memory_order_relaxed);
   }
-  void End(CallSlot* slot, absl::StatusCode code, Clock::duration run);
+  struct Ending {
+    absl::StatusCode code;
+    Clock::duration run;
+    bool late;
+    bool suspended;  // It gave its thread back before it was answered.
+  };
+  void End(CallSlot* slot, const Ending& ending);
 
   void NoteRefused(bool by_limit);
-  void NoteExpired(Clock::duration wait);
+  void NoteExpired(Clock::duration wait, bool abandoned);
   void NoteUnreadable();
 
   MethodFigures Read() const;
@@ -82,6 +88,7 @@ class MethodMeter {
     Counter sum_ns{0};
   };
 
+  // No count includes another, so a reading between two steps misplaces nothing.
   struct alignas(64) Shard {
     Counter begun{0};
     std::atomic<int64_t> last_ns{0};
@@ -94,7 +101,10 @@ class MethodMeter {
     Counter expired{0};
     Counter unreadable{0};
     Counter limited{0};
+    Counter abandoned{0};
     Counter late{0};
+    Counter suspended_ns{0};
+    std::array<Counter, MethodFigures::kCodes> ended_late{};
   };
 
   static void Add(Counter& counter, uint64_t amount = 1) {

@@ -6,6 +6,7 @@
 
 #include "spi/base/clock.h"
 #include "spi/base/status_macros.h"
+#include "spi/pool/managed_executor.h"
 #include "spi/pool/pool_settings.h"
 #include "spi/pool/task.h"
 
@@ -59,7 +60,10 @@ void Inbox::RemoveExport() {
 PoolFigures Inbox::Figures() {
   PoolFigures figures;
   figures.name = name_;
+  figures.instance = instance_;
   figures.mailbox = true;
+  if (const auto* pool = dynamic_cast<ManagedExecutor*>(pool_.get()))
+    figures.carrier = pool->name();
   figures.thread_limit = 1;
   const std::lock_guard lock(mu_);
   figures.queue_limit = live_capacity_.value_or(configured_capacity_);
@@ -69,7 +73,7 @@ PoolFigures Inbox::Figures() {
     figures.live["queues"] = Cat(*live_capacity_);
     figures.configured["queues"] = Cat(configured_capacity_);
   }
-  figures.full = busy_;
+  figures.full = scheduled_;
   figures.busy = figures.threads = busy_ ? 1 : 0;
   figures.most_threads = busy_ || completed_ > 0 ? 1 : 0;
   figures.waiting = static_cast<int>(mail_.size());

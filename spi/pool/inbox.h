@@ -59,6 +59,7 @@ class Inbox final : public Executor, public std::enable_shared_from_this<Inbox> 
   void TakeTurn();
 
   const std::string name_;
+  const uint64_t instance_ = NewPoolInstance();
   const int configured_capacity_;
   const std::shared_ptr<Executor> pool_;
   const std::weak_ptr<void> owner_;

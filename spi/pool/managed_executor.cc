@@ -56,6 +56,7 @@ absl::Status CheckHeeded(const Executor& executor, const PoolSettings& settings,
 
 // The figures of a user's executors, which keep none that we can read, and of those that are gone.
 struct ManagedExecutor::Counters {
+  const uint64_t instance = NewPoolInstance();
   std::atomic<int> waiting{0};
   std::atomic<int> busy{0};
   std::atomic<int> most_busy{0};
@@ -194,8 +195,7 @@ std::span<Task> ManagedExecutor::Limit(std::span<Task> tasks,
     } else if (const absl::Status admitted = admit(task); admitted.ok()) {
       tasks[kept++] = Task(std::make_unique<LimitedTask>(std::move(task), limiter));
     } else {
-      ++counters_->refused;
-      if (!by_load) ++counters_->limited;
+      ++(by_load ? counters_->refused : counters_->limited);
       log_->WarnNoisy(admitted.message());
       task.Refuse(admitted);
     }
@@ -293,13 +293,14 @@ PoolFigures ManagedExecutor::Load() const {
   PoolFigures figures = current->builtin != nullptr ? current->builtin->Figures() : PoolFigures();
   figures.name = name_;
   figures.side = side_;
+  figures.instance = counters_->instance;
   figures.waiting += counters_->waiting;
   figures.busy += counters_->busy;
   figures.threads = std::max(figures.threads, figures.busy);
   figures.most_threads = std::max<int>(figures.most_threads, counters_->most_busy);
   figures.completed += counters_->completed;
   figures.limited = counters_->limited;
-  figures.refused += counters_->refused;
+  figures.refused += counters_->refused + figures.limited;
   if (const std::optional<ExecutorStats> own = current->executor->Stats()) {
     figures.threads = own->threads;
     figures.waiting = own->waiting;

@@ -43,6 +43,7 @@ def echo_of(size: int, scheme: str = "dubbo") -> Load:
 
 # A round runs a survey's cases in order, so each is listed near its base.
 DEPLOYED_CASES = {
+    "deployed-otlp": Case(replace(DEPLOYED, sampled=0.1), "deployed-cluster"),
     "deployed-cluster": Case(DEPLOYED, "plain"),
     "plain": Case(ASYNC),
     "deployed-registry": Case(replace(ASYNC, attachments=True, registry=True), "plain"),

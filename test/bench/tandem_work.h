@@ -37,7 +37,8 @@ struct EchoWork {
   void Check(Lane& lane, const Reply& reply) const { lane.End(reply.data()); }
 };
 
-// An echo with a `traceparent` that no other call has, and one constant attachment.
+// An echo with a `traceparent` that no other call has, and one constant attachment. One in ten is
+// sampled.
 struct TracedEchoWork {
   using Consumer = EchoWork::Consumer;
   using Reply = EchoWork::Reply;
@@ -54,6 +55,7 @@ struct TracedEchoWork {
       traceparent[kTraceIdEnd - place] = digit;
       traceparent[kParentIdEnd - place] = digit;
     }
+    if (lane.stamp() % 10 != 0) traceparent[sizeof traceparent - 2] = '0';
     CallOptions options;
     options.Attach("traceparent", std::string_view(traceparent, sizeof traceparent - 1));
     options.Attach("tenant", "shop-eu-west");

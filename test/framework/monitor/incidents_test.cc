@@ -281,6 +281,22 @@ TEST_CASE("a mailbox is a pool with its own figures, of which only the queue can
   CHECK_THAT(shop.log.text(), Has("has the live change queues=3, which ends with this stop"));
 }
 
+TEST_CASE("a mailbox that gets no thread blames the method that holds its pool") {
+  Shop shop;
+  const std::string settings = "dispatcher=mailbox&threads=1";
+  const Exported blocking = Must(shop.app.Export(shop.provider, AnyPort(settings)));
+  const std::string url = Cat("dubbo://", blocking.url().Address(), "?timeout=3600000");
+  Must(shop.app.Export(std::make_shared<TestProvider>(), url + "&group=actor&" + settings));
+  const auto actor = Must(shop.client.Refer<EchoConsumer>(url + "&group=actor"));
+  CHECK_OK(actor.Say({}));
+  shop.Hold(Must(shop.client.Refer<EchoConsumer>(url)), 1);
+  actor.Say({}, shop.held.Callback());
+  Json incidents;
+  REQUIRE(Eventually([&] { return (incidents = shop.Get()["incidents"]).size() == 2; }));
+  for (const Json& incident : incidents) CHECK(incident["blame"][0]["method"] == "hold");
+  CHECK_THAT(incidents.dump(), Has("had no thread for the mailbox"));
+}
+
 // A user's pool that heeds `queues` and ignores `threads`.
 class InlinePool final : public ThreadPool {
  public:

@@ -43,7 +43,7 @@ TEST_CASE("a steady few failures are no incident, and a burst is one from its fi
   Watch watch;
   Deadline now = kStart;
   for (int i = 0; i < 300; ++i) watch.Add(CallsAt(now += 200ms, 100, 1));
-  for (int i = 0; i < 300; ++i) watch.Add(CallsAt(now += 200ms, 70, 30, Code::kNotFound));
+  for (int i = 0; i < 300; ++i) watch.Add(CallsAt(now += 200ms, 40, 60, Code::kNotFound));
   for (int i = 0; i < 60; ++i) watch.Add(CallsAt(now += 200ms, 100));
   CHECK(watch.log.List().empty());
 
@@ -62,12 +62,77 @@ TEST_CASE("a method whose rare calls all fail is failing, until one succeeds or 
   watch.Add(CallsAt(kStart, 1));
   watch.Add(CallsAt(kStart + 20s, 0, 1, Code::kNotFound));
   watch.Add(CallsAt(kStart + 40s, 0, 1, Code::kNotFound));
+  CHECK(watch.detector.Outcomes(kStart + 40s).failing.empty());  // two such answers say little
+  watch.Add(CallsAt(kStart + 41s, 0, 1, Code::kNotFound));
   CHECK(watch.log.List().empty());
-  CHECK(watch.detector.Outcomes(kStart + 40s).failing.at(0).failures == 2);
+  CHECK(watch.detector.Outcomes(kStart + 41s).failing.at(0).failures == 3);
   watch.Add(CallsAt(kStart + 50s, 1));
   CHECK(watch.detector.Outcomes(kStart + 50s).failing.empty());
   CHECK(watch.detector.Outcomes(kStart + 50s).any_succeeded);
   CHECK_FALSE(watch.detector.Outcomes(kStart + 111s).any_succeeded);
+}
+
+TEST_CASE("an outage of a quiet method is one incident, from its first failure to a success") {
+  Watch watch;
+  Deadline now = kStart;
+  watch.Add(CallsAt(now, 1));
+  for (int i = 0; i < 100; ++i) watch.Add(CallsAt(now += 30s, 0, 1));
+  watch.Add(CallsAt(now += 30s, 1));
+  watch.Add(CallsAt(now + 6s, 1));
+  const std::vector<Incident> incidents = watch.log.List();
+  REQUIRE(incidents.size() == 1);
+  CHECK((!incidents[0].ongoing && incidents[0].impact.failed == 100));
+  CHECK(incidents[0].length == absl::Seconds(3000));
+}
+
+TEST_CASE("a late call is one timeout and no success, whatever it ends with") {
+  for (const Code code : {Code::kOk, Code::kDeadlineExceeded}) {
+    Watch watch;
+    Sample overdue = CallsAt(kStart, 0);
+    overdue.meters.methods[0].gained.late = 6;
+    watch.Add(overdue);
+    Sample ended = CallsAt(kStart + 2s, 0, 6, code);
+    ended.meters.methods[0].gained.ended_late[static_cast<size_t>(code)] = 6;
+    watch.Add(ended);
+    CHECK(watch.log.List().at(0).impact.timed_out == 6);
+    CHECK_FALSE(watch.detector.Outcomes(kStart + 2s).any_succeeded);
+  }
+}
+
+TEST_CASE("calls that their callers cancel in time are no trouble") {
+  Watch watch;
+  Sample sample = CallsAt(kStart, 10, 50, Code::kCancelled);
+  sample.meters.methods[0].gained.expired = sample.meters.methods[0].gained.abandoned = 50;
+  watch.Add(sample);
+  CHECK(watch.log.List().empty());
+}
+
+// A pool that has room again, and has refused that many.
+PoolFigures PoolOf(uint64_t instance, uint64_t refused) {
+  PoolFigures pool;
+  pool.name = "pool";
+  pool.instance = instance;
+  pool.most_threads = pool.thread_limit = 16;
+  pool.refused = refused;
+  return pool;
+}
+
+TEST_CASE("a brief exhaustion is blamed on the calls that kept their threads") {
+  Sample sample = CallsAt(kStart, 100);
+  sample.gauges.pools = {PoolOf(1, 3)};
+  MethodFigures& awaiting = sample.meters.methods.emplace_back().gained;
+  awaiting.name = {Side::kProvider, "Shop", "", "", "await", "pool"};
+  awaiting.run.sum = awaiting.suspended = absl::Seconds(40);
+  Watch watch;
+  watch.Add(sample);
+  CHECK(watch.log.List().at(0).Summary() ==
+        "3 calls refused. Cause: all of threads=16 were busy. By thread time: buy of Shop 100%.");
+
+  // Another pool of that name counts from zero.
+  sample.time += 1s;
+  sample.gauges.pools = {PoolOf(2, 2)};
+  watch.Add(sample);
+  CHECK(watch.log.List().at(0).impact.refused == 5);
 }
 
 TEST_CASE("a long incident outlasts any number of blips, and so do the latest of those") {

@@ -174,7 +174,8 @@ TEST_CASE_METHOD(Exporting, "a stop sends the queued spans, under the names that
                        {"price", 1.5},
                        {"rpc.method", "mine"}};
   exporter->Export(std::move(served));
-  SpanData retried = MakeSpan(Side::kConsumer, absl::NotFoundError("no \xC3"));
+  SpanData retried =
+      MakeSpan(Side::kConsumer, absl::NotFoundError("no \xC3, consumer incorrect token is hush"));
   retried.attempts = {{"a:1", absl::FromUnixNanos(7), absl::Microseconds(2), retried.status}, {}};
   exporter->Export(std::move(retried));
   exporter->Export(MakeSpan(Side::kProvider, absl::NotFoundError("the caller's fault")));
