@@ -76,10 +76,15 @@ class ChangeQueue {
   bool working_ = false;                            // guarded by mu_
 };
 
+const PageFile* FindPageFile(std::string_view path) {
+  const auto found = std::ranges::find(PageFiles(), path, &PageFile::path);
+  return found == PageFiles().end() ? nullptr : &*found;
+}
+
 std::optional<Access> AccessTo(std::string_view path) {
   if (path == "/live" || path == "/ready") return Access::kProbe;
   if (path == "/metrics") return Access::kMetrics;
-  if (path == "/" || path == "/app.js" || path == "/app.css") return Access::kPage;
+  if (FindPageFile(path) != nullptr) return Access::kPage;
   if (path == "/api/status" || path == "/api/history" || path == "/api/calls") return Access::kRead;
   if (path == "/api/online" || path == "/api/offline" || path == "/api/refresh" ||
       path == "/api/pool") {
@@ -163,9 +168,9 @@ class Port final : public Admin {
 
   HttpResponse Show(const HttpRequest& request) {
     const std::string& path = request.path;
-    if (path == "/") return {200, "text/html; charset=utf-8", std::string(IndexHtml())};
-    if (path == "/app.js") return {200, "text/javascript; charset=utf-8", std::string(AppJs())};
-    if (path == "/app.css") return {200, "text/css; charset=utf-8", std::string(AppCss())};
+    if (const PageFile* file = FindPageFile(path)) {
+      return {200, file->content_type, std::string(file->body)};
+    }
     if (path == "/api/status") return {.body = StatusJson(controls_.Describe(), absl::Now())};
     if (path == "/api/history" || path == "/api/calls") {
       const absl::StatusOr<Url> query = Url::Parse(Cat("admin://?", request.query));

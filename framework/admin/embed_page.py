@@ -1,4 +1,4 @@
-"""Wraps each file, byte for byte, in a C++ function named after it: app.js becomes AppJs().
+"""Writes the table of page.h, with each file byte for byte.
 
 Usage: embed_page.py OUTPUT.cc FILE...
 """
@@ -6,18 +6,28 @@ Usage: embed_page.py OUTPUT.cc FILE...
 import sys
 from pathlib import Path
 
+TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+SOURCE = """#include "framework/admin/page.h"
 
-def define(file: Path) -> str:
+std::span<const tandem::admin::PageFile> tandem::admin::PageFiles() {{
+  static constexpr PageFile kFiles[] = {{
+{rows}}};
+  return kFiles;
+}}
+"""
+
+
+def row(file: Path) -> str:
     data = file.read_bytes()
     lines = ("".join(f"\\{byte:o}" for byte in line) for line in data.splitlines(keepends=True))
     literal = '"\n"'.join(lines)
-    name = file.name.title().replace(".", "")
-    return f'std::string_view tandem::admin::{name}() {{ return {{"{literal}", {len(data)}}}; }}\n'
+    path = file.name.removesuffix("index.html")
+    return f'{{"/{path}", "{TYPES[file.suffix]}; charset=utf-8", {{"{literal}", {len(data)}}}}},\n'
 
 
 def main(output: str, *files: str) -> None:
-    functions = "".join(define(Path(name)) for name in files)
-    Path(output).write_text(f'#include "framework/admin/page.h"\n\n{functions}', "ascii")
+    rows = "".join(row(Path(name)) for name in files)
+    Path(output).write_text(SOURCE.format(rows=rows), "ascii")
 
 
 if __name__ == "__main__":

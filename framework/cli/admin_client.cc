@@ -49,6 +49,13 @@ const Json& At(const Json& object, const char* key) {
 std::string Text(const Json& value) { return value.is_string() ? value.get<std::string>() : ""; }
 uint64_t Count(const Json& value) { return value.is_number_unsigned() ? value.get<uint64_t>() : 0; }
 double Real(const Json& value) { return value.is_number() ? value.get<double>() : 0; }
+absl::Time Time(const Json& millis) { return absl::UnixEpoch() + absl::Milliseconds(Real(millis)); }
+
+uint64_t Total(const Json& counts) {
+  uint64_t total = 0;
+  for (const Json& count : counts) total += Count(count);
+  return total;
+}
 
 std::vector<uint64_t> Counts(const Json& histogram, size_t size) {
   std::vector<uint64_t> counts;
@@ -58,8 +65,7 @@ std::vector<uint64_t> Counts(const Json& histogram, size_t size) {
 }
 
 AdminStatus::Method ReadMethod(const Json& json, size_t buckets) {
-  uint64_t ended = 0;
-  for (const Json& count : At(json, "ended")) ended += Count(count);
+  const uint64_t ended = Total(At(json, "ended"));
   return {.side = Text(At(json, "side")),
           .service = Text(At(json, "service")),
           .name = Text(At(json, "method")),
@@ -69,8 +75,50 @@ AdminStatus::Method ReadMethod(const Json& json, size_t buckets) {
           .failed = ended - Count(At(At(json, "ended"), "OK")),
           .refused = Count(At(json, "refused")),
           .expired = Count(At(json, "expired")),
+          .late = Count(At(json, "late")),
           .wait = Counts(At(json, "wait"), buckets),
-          .run = Counts(At(json, "run"), buckets)};
+          .run = Counts(At(json, "run"), buckets),
+          .run_sum_ms = Real(At(At(json, "run"), "sum_ms")),
+          .longest_ms = Real(At(json, "longest_ms"))};
+}
+
+AdminStatus::Pool ReadPool(const Json& json) {
+  std::vector<AdminStatus::LiveChange> live;
+  for (const auto& change : At(json, "live").items()) {
+    live.push_back({change.key(), Text(change.value()),
+                    Text(At(At(json, "configured"), change.key().c_str()))});
+  }
+  const Json& settings = At(json, "settings");
+  return {.name = Text(At(json, "name")),
+          .type = Text(At(settings, "threadpool")),
+          .most_threads = Text(At(settings, "threads")),
+          .queues = At(settings, "queues.unset") == "true" ? "" : Text(At(settings, "queues")),
+          .limits_known = At(json, "limits_known") != false,
+          .live = std::move(live),
+          .busy = Count(At(json, "busy")),
+          .waiting = Count(At(json, "waiting")),
+          .completed = Count(At(json, "completed")),
+          .refused = Count(At(json, "refused"))};
+}
+
+void ReadHealth(const Json& json, AdminStatus& status) {
+  status.health_json = PrintableJson(At(json, "health").dump());
+  status.incidents_json = PrintableJson(At(json, "incidents").dump());
+  for (const Json& finding : At(At(json, "health"), "findings")) {
+    status.findings.push_back({.level = Text(At(finding, "level")),
+                               .title = Text(At(finding, "title")),
+                               .text = Text(At(finding, "text"))});
+  }
+  for (const Json& incident : At(json, "incidents")) {
+    const bool ongoing = At(incident, "ongoing") == true;
+    status.incidents.push_back({.title = Text(At(incident, "title")),
+                                .summary = Text(At(incident, "summary")),
+                                .ongoing = ongoing,
+                                .start = Time(At(incident, "start_ms")),
+                                .end = ongoing ? status.time : Time(At(incident, "end_ms")),
+                                .calls = Total(At(incident, "counts"))});
+  }
+  for (const Json& note : At(json, "notes")) status.notes.push_back(Text(note));
 }
 
 AdminStatus ReadStatus(const Json& json) {
@@ -78,6 +126,8 @@ AdminStatus ReadStatus(const Json& json) {
   AdminStatus status;
   status.application = Text(At(json, "application"));
   status.pid = Count(At(json, "pid"));
+  status.start = Time(At(json, "start_ms"));
+  status.time = Time(At(json, "time_ms"));
   status.uptime_ms = Real(At(json, "uptime_ms"));
   status.online = At(json, "online") == true;
   status.stopping = At(json, "stopping") == true;
@@ -85,17 +135,7 @@ AdminStatus ReadStatus(const Json& json) {
   for (const Json& bound : At(json, "bounds_ms")) {
     if (status.bounds_ms.size() < kMostBounds) status.bounds_ms.push_back(Real(bound));
   }
-  for (const Json& pool : At(json, "pools")) {
-    const Json& settings = At(pool, "settings");
-    status.pools.push_back({.name = Text(At(pool, "name")),
-                            .type = Text(At(settings, "threadpool")),
-                            .most_threads = Text(At(settings, "threads")),
-                            .queues = Text(At(settings, "queues")),
-                            .busy = Count(At(pool, "busy")),
-                            .waiting = Count(At(pool, "waiting")),
-                            .completed = Count(At(pool, "completed")),
-                            .refused = Count(At(pool, "refused"))});
-  }
+  for (const Json& pool : At(json, "pools")) status.pools.push_back(ReadPool(pool));
   for (const Json& method : At(json, "methods")) {
     status.methods.push_back(ReadMethod(method, status.bounds_ms.size() + 1));
   }
@@ -106,21 +146,19 @@ AdminStatus ReadStatus(const Json& json) {
                               .age_ms = Real(At(call, "age_ms")),
                               .thread = Count(At(call, "thread"))});
   }
-  for (const Json& episode : At(json, "exhaustions")) {
-    AdminStatus::Exhaustion& exhaustion = status.exhaustions.emplace_back();
-    exhaustion.pool = Text(At(episode, "pool"));
-    exhaustion.ago_ms = std::max(Real(At(json, "time_ms")) - Real(At(episode, "last_ms")), 0.0);
-    for (const Json& holder : At(episode, "holders")) {
-      if (Count(At(holder, "threads")) <= exhaustion.threads) continue;
-      exhaustion.service = Text(At(holder, "service"));
-      exhaustion.method = Text(At(holder, "method"));
-      exhaustion.threads = Count(At(holder, "threads"));
-    }
+  for (const Json& holder : At(json, "holders")) {
+    status.holders.push_back({.service = Text(At(holder, "service")),
+                              .method = Text(At(holder, "method")),
+                              .pool = Text(At(holder, "pool")),
+                              .threads = Count(At(holder, "threads")),
+                              .oldest_ms = Real(At(holder, "oldest_ms"))});
   }
+  ReadHealth(json, status);
   for (const Json& each : At(json, "exports")) {
     status.exports.push_back({.service = Text(At(each, "service")),
                               .address = Text(At(each, "address")),
-                              .registered = At(each, "registered") == true});
+                              .registered = At(each, "registered") == true,
+                              .listing = Text(At(each, "listing"))});
   }
   for (const Json& registry : At(json, "registries")) {
     status.registries[Text(At(registry, "address"))] = At(registry, "connected") == true;
@@ -129,6 +167,18 @@ AdminStatus ReadStatus(const Json& json) {
 }
 
 }  // namespace
+
+std::string AdminStatus::State() const {
+  if (stopping) return "stopping";
+  const char* state = online ? "online" : "offline";
+  const char* lag = online ? "not yet listed" : "not yet withdrawn";
+  return std::ranges::count(exports, lag, &Export::listing) > 0 ? Cat(state, ", ", lag) : state;
+}
+
+std::string AdminStatus::LiveChange::ToString() const {
+  return Cat(key, "=", value, " outranks ",
+             configured.empty() ? "the default" : Cat("the configured ", configured));
+}
 
 struct AdminClient::Reply {
   Json json;

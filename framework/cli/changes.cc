@@ -1,5 +1,6 @@
 // `tandem pool set`, `online`, `offline` and `refresh`: the changes that an admin port takes.
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -29,6 +30,29 @@ constexpr const char* kPoolFooter = R"(Example:
 `tandem top` shows the names of the pools. A change outranks the configuration
 until the program restarts, or the key is given without a value, as `threads=`.)";
 
+constexpr const char* kRefreshFooter = R"(Example:
+  tandem refresh 127.0.0.1:22222
+
+It applies the difference, and names each value that needs a restart or that a
+live change outranks. After an error nothing has changed.)";
+
+constexpr size_t kMaxLineBytes = 1000;
+
+using Notes = std::vector<std::string>;
+
+std::string ToText(std::string_view result, const Notes& notes) {
+  std::string text = Cat(OneLine(result, kMaxLineBytes), "\n");
+  for (const std::string& note : notes) text += Cat("  ", OneLine(note, kMaxLineBytes), "\n");
+  return text;
+}
+
+std::string ToJson(Notes notes) {
+  JsonMembers members = {{"ok", "true"}};
+  for (std::string& note : notes) note = JsonString(note);
+  if (!notes.empty()) members.emplace_back("notes", JsonArray(notes));
+  return Cat(JsonObject(members), "\n");
+}
+
 // What the changes have in common.
 class Change : public Command {
  protected:
@@ -44,36 +68,82 @@ class Change : public Command {
   absl::StatusOr<ExitCode> Post(std::string_view path, const std::string& body,
                                 std::string_view result) {
     TANDEM_RETURN_IF_ERROR(admin_.Prepare(address_));
-    TANDEM_RETURN_IF_ERROR(admin_.Post(path, body));
-    TANDEM_RETURN_IF_ERROR(
-        WriteStandardOutput(Cat(json_ ? R"({"ok":true})" : OneLine(result, 1000), "\n")));
+    if (const absl::Status made = admin_.Post(path, body); !made.ok()) return Explain(made);
+    const absl::StatusOr<AdminStatus> after = admin_.GetStatus();
+    const Notes notes =
+        after.ok() ? NotesOn(*after)
+                   : Notes{Cat("the status after it is unknown: ", after.status().message())};
+    TANDEM_RETURN_IF_ERROR(WriteStandardOutput(json_ ? ToJson(notes) : ToText(result, notes)));
     return ExitCode::kDone;
   }
 
+  const AdminClient& admin() const { return admin_; }
+
  private:
+  // What else the user should know, once the change is made.
+  virtual Notes NotesOn(const AdminStatus& /*after*/) const { return {}; }
+  virtual absl::Status Explain(const absl::Status& failure) const { return failure; }
+
   AdminClient admin_;
   std::string address_;
   bool json_ = false;
 };
 
-// A change that takes no arguments.
+// `online` or `offline`.
 class Switch final : public Change {
  public:
-  Switch(const char* name, const char* summary, const char* details, const char* result)
-      : name_(name), summary_(summary), details_(details), result_(result) {}
+  Switch(bool online, const char* summary, const char* details)
+      : online_(online), summary_(summary), details_(details) {}
 
   Usage Describe() override {
-    return Complete(
-        {name_, summary_, Cat("Example:\n  tandem ", name_, " 127.0.0.1:22222\n\n", details_), {}});
+    return Complete({name(),
+                     summary_,
+                     Cat("Example:\n  tandem ", name(), " 127.0.0.1:22222\n\n", details_),
+                     {}});
   }
 
-  absl::StatusOr<ExitCode> Run() override { return Post(Cat("/api/", name_), "{}", result_); }
+  absl::StatusOr<ExitCode> Run() override {
+    return Post(Cat("/api/", name()), "{}", online_ ? "Online" : "Offline");
+  }
 
  private:
-  const char* name_;
+  const char* name() const { return online_ ? "online" : "offline"; }
+
+  // Without its registry the application changes all the same, and tells the registry later.
+  absl::Status Explain(const absl::Status& failure) const override {
+    if (ExitCodeOf(failure) != ExitCode::kPeerError || !absl::IsUnavailable(failure))
+      return failure;
+    const absl::StatusOr<AdminStatus> after = admin().GetStatus();
+    if (!after.ok() || after->online != online_) return failure;
+    return ExitWith(ExitCode::kPeerError,
+                    absl::UnavailableError(Cat(after->State(), ": ", failure.message())));
+  }
+
+  bool online_;
   const char* summary_;
   const char* details_;
-  const char* result_;
+};
+
+class Refresh final : public Change {
+ public:
+  Usage Describe() override {
+    return Complete(
+        {"refresh", "Have an application read its configuration again", kRefreshFooter, {}});
+  }
+
+  absl::StatusOr<ExitCode> Run() override { return Post("/api/refresh", "{}", "Refreshed"); }
+
+ private:
+  Notes NotesOn(const AdminStatus& after) const override {
+    Notes notes = after.notes;
+    for (const AdminStatus::Pool& pool : after.pools) {
+      for (const AdminStatus::LiveChange& change : pool.live) {
+        if (change.value == change.configured) continue;
+        notes.push_back(Cat("the live change of ", pool.name, " stays: ", change.ToString()));
+      }
+    }
+    return notes;
+  }
 };
 
 class PoolSet final : public Change {
@@ -104,6 +174,18 @@ class PoolSet final : public Change {
   }
 
  private:
+  Notes NotesOn(const AdminStatus& after) const override {
+    const auto pool = std::ranges::find(after.pools, pool_, &AdminStatus::Pool::name);
+    if (pool == after.pools.end()) return {"the pool has closed since"};
+    if (pool->live.empty()) return {"it is as configured"};
+    Notes notes;
+    for (const AdminStatus::LiveChange& change : pool->live) {
+      notes.push_back(Cat(change.ToString(), "; a restart loses it"));
+    }
+    if (!pool->limits_known) notes.emplace_back("it reports no limits, and may ignore them");
+    return notes;
+  }
+
   std::string pool_;
   std::vector<std::string> settings_;
 };
@@ -114,16 +196,13 @@ std::vector<std::unique_ptr<Command>> MakeChanges() {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(std::make_unique<PoolSet>());
   commands.push_back(std::make_unique<Switch>(
-      "online", "List an application's services in its registry",
-      "If the registry is down this fails, and the change is made when it returns.", "Online"));
+      /*online=*/true, "List an application's services in its registry",
+      "If the registry is down this fails, and the change is made when it returns."));
   commands.push_back(std::make_unique<Switch>(
-      "offline", "Withdraw an application's services from its registry",
+      /*online=*/false, "Withdraw an application's services from its registry",
       "They go on serving the calls that still come. If the registry is down this\nfails, and the "
-      "change is made when it returns.",
-      "Offline"));
-  commands.push_back(std::make_unique<Switch>(
-      "refresh", "Have an application read its configuration again",
-      "It applies the difference. After an error nothing has changed.", "Refreshed"));
+      "change is made when it returns."));
+  commands.push_back(std::make_unique<Refresh>());
   return commands;
 }
 

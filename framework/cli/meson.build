@@ -55,6 +55,7 @@ if cli_connects
     'call.cc',
     'caller.cc',
     'changes.cc',
+    'frame.cc',
     'list.cc',
     'schema.cc',
     'target.cc',

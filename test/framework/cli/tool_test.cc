@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -14,7 +15,9 @@
 #include <fstream>
 #include <memory>
 #include <sstream>
+#include <stop_token>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -480,6 +483,18 @@ TEST_CASE_METHOD(Tool, "a registry leads to providers, which can be taken offlin
              Has(closed.address));
 }
 
+TEST_CASE_METHOD(Tool, "offline says what has happened while the registry is away") {
+  ZooKeeperServer zookeeper;
+  ApplicationOptions options = Quiet("shop");
+  options.registry = zookeeper.url() + "?timeout=2000";
+  Shop shop(options);
+  REQUIRE(Eventually([&] { return shop.app.Online().ok(); }));
+  zookeeper.Stop();
+  CHECK_THAT(Err(5, {"offline", shop.admin, "-t", "60s"}), Has("offline, not yet withdrawn: "));
+  CHECK(Run({"top", shop.admin, "--json", "-i", "1ms"}).Text({"state"}) ==
+        "offline, not yet withdrawn");
+}
+
 TEST_CASE_METHOD(Tool, "top names the method that holds the threads, and pool set makes room") {
   Shop shop(Quiet("shop"), "threads=2");
   Application caller(Quiet());
@@ -498,8 +513,12 @@ TEST_CASE_METHOD(Tool, "top names the method that holds the threads, and pool se
   CHECK(top.Text({"holders", "0", "method"}) == "hold");
   CHECK(top.Number({"holders", "0", "threads"}) == 2);
   CHECK(top.Number({"running", "0", "thread"}) > 0);
-  CHECK(top.Text({"exhaustions", "0", "method"}) == "hold");
-  const std::string frame = Out({"top", shop.admin, "-i", "10ms"});
+  CHECK(top.At({"pools", "0", "queues"}).has_null_value());
+  const Words json = {"top", shop.admin, "--json", "-i", "1ms"};
+  REQUIRE(Eventually([&] { return Run(json).Text({"health", "level"}) == "critical"; }));
+  CHECK(Run(json).Text({"incidents", "0", "blame", "0", "method"}) == "hold");
+  const std::string frame = Out({"top", shop.admin, "-i", "10ms"}, {"TZ=Asia/Tokyo"});
+  CHECK_THAT(frame, Has("\nCRITICAL  " + shop.pool()) && Has("\nINCIDENTS\n") && Has(" JST, for "));
   CHECK_THAT(frame, Has("HOLDING THREADS") && Has("RUNS ON") && Has(shop.pool()));
   CHECK(IsHarmless(frame));
 
@@ -508,14 +527,46 @@ TEST_CASE_METHOD(Tool, "top names the method that holds the threads, and pool se
              Has("threads"));
   CHECK_THAT(Err(5, {"pool", "set", shop.admin, "provider:1", "threads=4"}), Has("NOT_FOUND"));
   CHECK_THAT(Out({"pool", "set", shop.admin, shop.pool(), "threads=4", "queues=9"}),
-             Has("threads=4"));
+             Has("threads=4 outranks the configured 2; a restart loses it"));
   CHECK_OK(echo.Say(Note()));
-  CHECK_THAT(Out({"pool", "set", shop.admin, shop.pool(), "threads="}), Has("threads="));
-  const Result after = Run({"top", shop.admin, "--json", "-i", "1ms"});
+  CHECK_THAT(Out({"pool", "set", shop.admin, shop.pool(), "threads="}),
+             Has("queues=9 outranks the default") && !Has("threads=4"));
+  const Result after = Run(json);
+  CHECK(after.Text({"live_changes", "0", "key"}) == "queues");
   CHECK(after.Number({"pools", "0", "threads"}) == 2);
   CHECK(after.Number({"pools", "0", "queues"}) == 9);
   shop.provider->barrier.Open();
   CHECK(CountOf(held.Await(2), absl::StatusCode::kOk) == 2);
+
+  REQUIRE(Eventually([&] { return !Run(json).At({"incidents", "0", "ongoing"}).bool_value(); }));
+  CHECK_THAT(Out({"top", shop.admin, "-i", "1ms"}),
+             Has(Run(json).Text({"incidents", "0", "summary"})) && !Has("CRITICAL") &&
+                 Has("LIVE  " + shop.pool() + ": queues=9"));
+}
+
+TEST_CASE_METHOD(Tool, "top's percentiles are bounds, and none exceeds the longest run") {
+  Shop shop(Quiet("shop"), "", [](ServerCall& /*call*/, const Note& /*request*/, Note& /*reply*/) {
+    absl::SleepFor(absl::Milliseconds(101));  // just into a wide bucket
+    return absl::OkStatus();
+  });
+  Application caller(Quiet());
+  const auto echo = Must(caller.Refer<EchoConsumer>(shop.dubbo));
+  std::atomic<double> longest_ms = 0;  // as the caller saw it, so at least the provider's
+  const std::jthread load([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      const absl::Time start = absl::Now();
+      echo.Say(Note()).IgnoreError();
+      longest_ms = std::max<double>(longest_ms, absl::ToDoubleMilliseconds(absl::Now() - start));
+    }
+  });
+  REQUIRE(Eventually([&] { return longest_ms > 0; }));
+  Result top;
+  REQUIRE(Eventually([&] {
+    top = Run({"top", shop.admin, "--json", "-i", "250ms"});
+    return top.At({"methods", "0", "run_p50_ms"}).has_number_value();
+  }));
+  CHECK(top.Number({"methods", "0", "run_p50_ms"}) >= 101);
+  CHECK(Eventually([&] { return top.Number({"methods", "0", "run_p99_ms"}) <= longest_ms; }));
 }
 
 TEST_CASE_METHOD(Tool, "on a terminal top redraws, outlasts the application and cleans up") {
@@ -565,6 +616,13 @@ TEST_CASE_METHOD(Tool, "changes need the token, from a file or the environment")
   CHECK(Out({"refresh", shop.admin, "--token-file", "token"}, {"TANDEM_ADMIN_TOKEN=guess"}) ==
         "Refreshed\n");
   CHECK(Run({"top", shop.admin, "--json", "-i", "1ms"}).Number({"pools", "0", "threads"}) == 5);
+
+  Out({"pool", "set", shop.admin, shop.pool(), "threads=8"}, with_token);
+  Write("shop.properties", "dubbo.provider.threads=6\ndubbo.provider.version=2\n");
+  CHECK_THAT(Out({"refresh", shop.admin}, with_token),
+             Has("threads=8 outranks the configured 6") && Has("needs a restart"));
+  CHECK_THAT(Run({"refresh", shop.admin, "--json"}, with_token).Text({"notes", "0"}),
+             Has("needs a restart"));
   Write("shop.properties", "dubbo.provider.threads=many\n");
   CHECK_THAT(Err(5, {"refresh", shop.admin}, with_token), Has("shop.properties:1"));
 }

@@ -19,6 +19,7 @@ import tempfile
 import time
 import unittest
 import urllib.parse
+import urllib.request
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +28,10 @@ from typing import Any
 HANG = 60
 DRIVER_PORT = 9515
 NOT_LOOPBACK = "192.0.2.1"
-ENTER, ESCAPE = "\ue007", "\ue00c"
+TAB, ENTER, ESCAPE = "\ue004", "\ue007", "\ue00c"
+POOL = "provider:20880"
+TRACE_ID = "4bf92f3577b34da6a3ce929d0e0e4736"
+CLOCK = r"\d\d:\d\d:\d\d\sUTC"
 MARKUP = "<img src=x onerror=alert(1)>"
 CONFIG = "dubbo.protocol.threads=16\ndubbo.protocol.queues=4\n"
 
@@ -74,12 +78,36 @@ class Browser:
         return f"/element/{name}"
 
     def click(self, selector: str) -> None:
+        self.await_none(f"{selector}[aria-busy]")
         self.post(self.element(selector) + "/click")
 
     def press(self, keys: str) -> None:
         """Types into whatever has the focus."""
         strokes = [{"type": kind, "value": key} for key in keys for kind in ("keyDown", "keyUp")]
         self.post("/actions", actions=[{"type": "key", "id": "keyboard", "actions": strokes}])
+
+    def has_focus(self, selector: str) -> bool:
+        return bool(self.run("return document.activeElement.matches(arguments[0])", selector))
+
+    def tab_to(self, selector: str) -> None:
+        for _ in range(100):
+            if self.has_focus(selector):
+                return
+            self.press(TAB)
+        raise AssertionError(f"the Tab key never reached {selector}")
+
+    def count(self, selector: str) -> int:
+        return int(self.run("return document.querySelectorAll(arguments[0]).length", selector))
+
+    def fields(self) -> dict[str, str]:
+        """What the resize form shows."""
+        return dict(self.run("return [...document.querySelectorAll('#resize [name]')]"
+                             ".filter(e => e.checkVisibility()).map(e => [e.name, e.value])"))
+
+    def overflowing(self) -> list[str]:
+        """What scrolls sideways."""
+        return list(self.run("return [...document.querySelectorAll('html, .scroll, dialog')]"
+                             ".filter(e => e.scrollWidth > e.clientWidth).map(e => e.innerText)"))
 
     def text(self, selector: str) -> str:
         return str(self.run("return document.querySelector(arguments[0])?.innerText ?? ''",
@@ -88,6 +116,10 @@ class Browser:
     def await_text(self, selector: str, wanted: str) -> None:
         await_true(lambda: wanted in self.text(selector),
                    lambda: f"{selector} never had {wanted!r}. The page:\n{self.text('body')}")
+
+    def await_none(self, selector: str) -> None:
+        await_true(lambda: self.count(selector) == 0,
+                   lambda: f"{selector} never went. The page:\n{self.text('body')}")
 
     def await_poll(self) -> None:
         """Returns when the figures of the busiest pool have been drawn again."""
@@ -115,7 +147,7 @@ def open_browser() -> Iterator[Browser]:
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home, subprocess.Popen(
             ["chromedriver", f"--port={DRIVER_PORT}", "--silent"], start_new_session=True,
-            env={"PATH": os.environ["PATH"], "HOME": home, "TMPDIR": home}) as driver:
+            env={"PATH": os.environ["PATH"], "HOME": home, "TMPDIR": home, "TZ": "UTC"}) as driver:
         try:
             await_true(listening, lambda: "chromedriver did not start")
             # Chromium's sandbox does not start for root, which the namespace makes us.
@@ -139,25 +171,41 @@ class Shop:
     admin: str
     config: Path
 
-    def slow_down(self) -> None:
-        print(file=self.process.stdin, flush=True)
+    def turn(self, mood: str) -> None:
+        print(mood, file=self.process.stdin, flush=True)
+
+    def ask(self, path: str, body: object = None) -> Any:
+        request = urllib.request.Request(f"http://{self.admin}/api/{path}",
+                                         None if body is None else json.dumps(body).encode(),
+                                         {"Content-Type": "application/json"})
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+            return json.load(reply)
+
+    def set_pool(self, settings: str) -> None:
+        self.ask("pool", {"name": POOL, "settings": settings})
+
+    def pool(self, name: str = POOL) -> Any:
+        return next(pool for pool in self.ask("status")["pools"] if pool["name"] == name)
+
+    def await_status(self, condition: Callable[[Any], object]) -> None:
+        await_true(lambda: condition(self.ask("status")), lambda: json.dumps(self.ask("status")))
 
 
 @contextlib.contextmanager
-def open_shop(name: str = "shop", group: str = "", host: str = "127.0.0.1",
-              token: str = "") -> Iterator[Shop]:
+def open_shop(name: str = "shop", group: str = "", host: str = "127.0.0.1", token: str = "",
+              settings: str = CONFIG) -> Iterator[Shop]:
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder, f"{name}.properties")
-        config.write_text(CONFIG)
+        config.write_text(settings)
         command = [arguments.shop.resolve(), name, urllib.parse.quote(group), config.name,
                    f"{host}:22222", token]
         with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                               text=True) as process:
             try:
                 assert process.stdout is not None
-                admin = process.stdout.readline().strip()
+                admin = next((line for line in process.stdout if line.startswith(host)), "")
                 assert admin, "the shop did not start"
-                yield Shop(process, admin, config)
+                yield Shop(process, admin.strip(), config)
             finally:
                 process.kill()
 
@@ -171,55 +219,86 @@ class PageTest(unittest.TestCase):
 
     def visit(self, shop: Shop) -> Browser:
         self.browser.post("/url", url="about:blank")
+        self.browser.devtools("Storage.clearDataForOrigin", origin=f"http://{shop.admin}",
+                              storageTypes="local_storage")
+        self.browser.set_size(1280, 900)
         self.browser.complaints()
         self.browser.hosts_asked()
         self.browser.post("/url", url=f"http://{shop.admin}/")
         return self.browser
 
-    def test_an_exhausted_pool_is_explained_and_cured(self) -> None:
+    def test_after_an_incident_a_new_page_names_the_method_that_caused_it(self) -> None:
+        shop = self.enterContext(open_shop())
+        shop.turn("slow")
+        shop.await_status(lambda s: s["incidents"] and any(
+            m["method"] == "charge" and m["longest_ms"] > 2000 for m in s["methods"]))
+        # At the end it is getCart that holds every thread.
+        shop.turn("rush")
+        shop.await_status(lambda s: [h["method"] for h in s["holders"]] == ["getCart"])
+        shop.turn("calm")
+        shop.await_status(lambda s: s["health"]["level"] == "ok")
+
+        page = self.visit(shop)
+        page.await_text("#findings .good", "Calls are succeeding")
+        self.assertRegex(page.text("#past"),
+                         rf"(?s){POOL} was exhausted.*charge.*From {CLOCK}, for \d+\ss")
+        self.assertEqual(page.text(".pool [data-key='Refused/s'] b"), "0")
+        self.assertRegex(page.text(".pool [data-key='Busy threads']"), r"peak 16 at \d\d:")
+        for chart in (".traffic [data-key='Failed/s']", ".pool [data-key='Refused/s']"):
+            self.assertIn("peak", page.text(chart))
+            self.assertGreater(page.count(f"{chart} .band"), 0)
+
+        # From here on, a phone with a keyboard.
+        page.set_size(360, 740)
+        page.tab_to("#past button")
+        page.press(ENTER)
+        self.assertTrue(page.has_focus(".incident[open] summary"))
+        self.assertRegex(page.text(".incident[open] .blame"), r"(?s)^\d+%\s+charge.*getCart")
+        page.tab_to("#methods [data-name*=charge]")
+        page.press(ENTER)
+        page.await_text(".calls [data-key^=Failed]", "refused by the pool")
+        self.assertRegex(page.text(".calls [data-key^=Slowest] tbody tr"), r"(?s)\d\ss.*customers")
+        page.tab_to(".calls .copyable")
+        page.await_poll()
+        self.assertEqual(page.run("return getSelection().toString()").strip(), TRACE_ID)
+        page.tab_to("#ranges [data-name='3600']")
+        page.press(ENTER)
+        page.await_text("#ranges [aria-pressed=true]", "1\xa0h")
+        self.assertEqual(page.overflowing(), [])
+        self.assertEqual(page.complaints(), [])
+        self.assertEqual(page.hosts_asked(), {shop.admin})
+
+    def test_an_exhausted_pool_is_explained_and_cured_by_keyboard(self) -> None:
         shop = self.enterContext(open_shop())
         page = self.visit(shop)
         page.await_text("#consumers tbody tr", "127.0.0.13:20883\tdown")
-        shop.slow_down()
-        page.await_text(".finding:first-child", "provider:20880 is exhausted")
-        page.await_text(".finding:first-child", "charge of shop.Checkout holds 16 of 16 threads")
-        for first_row in ("#methods", "#running", "#exhaustions"):
-            page.await_text(f"{first_row} tbody tr", "charge")
+        shop.turn("slow")
+        page.await_text(".finding.first.bad", f"{POOL} is exhausted")
+        for first in (".finding", "#methods tbody tr", "#holders tbody tr", "#running tbody tr"):
+            page.await_text(first, "charge")
 
         # A poll comes between two keys, and takes neither the first one nor the focus.
-        page.click(".finding button")
-        page.press("6")
+        page.set_size(360, 740)
+        page.tab_to(".finding [data-action=resize]")
+        page.press(ENTER + "6")
         page.await_poll()
-        page.press("4")
-        page.click("#resize option:nth-child(4)")
-        page.click("#resize .primary")
-        page.await_text(".pool [data-key=busy]", "of 64")
-        page.await_text(".pool", "eager")
-        page.await_text("#settings", "threads\t64\tlive change")
+        self.assertEqual(page.overflowing(), [])
+        page.press("4" + TAB + TAB + "e" + TAB + ENTER)
+        page.await_text(".pool [data-key='Busy threads']", "of 64")
+        page.await_text("#live", "threads=64 outranks the configured 16. A restart loses it")
+        self.assertEqual(shop.pool()["live"], {"threads": "64", "threadpool": "eager"})
 
-        page.await_text("#findings", "provider:20880 has recovered")
-        refused = page.text(".pool small").split("·")[-1]
-        self.assertIn("refused", refused)
-        page.await_poll()
-        self.assertEqual(page.text(".pool small").split("·")[-1], refused)
-        self.assertEqual(page.text(".pool [data-key=refused] b"), "0")
-
-        page.click(".pool button")
-        page.click("#undo")
-        page.await_text(".pool [data-key=busy]", "of 16")
-
-        page.click("#pools .more")
+        # The button that had the focus goes with its finding, and no other pool's gets it.
+        page.await_text("#past", f"{POOL} was exhausted")
+        self.assertTrue(page.has_focus("#top"))
+        page.tab_to("#pools .more")
+        page.press(ENTER)
         page.await_text("#pools", "consumer:127.0.0.13:20883")
-        page.click("#filter")
+        page.tab_to("#filter")
         page.press("GETCART")
         page.await_text("#pools", "Nothing matches")
         self.assertIn("getCart", page.text("#methods tbody tr:only-child"))
-
-        page.set_size(360, 740)
-        self.assertEqual(page.run("return document.documentElement.scrollWidth"), 360)
-        page.set_size(1280, 900)
         self.assertEqual(page.complaints(), [])
-        self.assertEqual(page.hosts_asked(), {shop.admin})
 
         shop.process.send_signal(signal.SIGSTOP)
         page.await_text("#trouble", "The process is not answering")
@@ -227,16 +306,124 @@ class PageTest(unittest.TestCase):
         page.await_text("#state", "online")
         self.assertEqual(page.text("#trouble"), "")
 
+    def test_the_top_is_not_green_while_calls_fail_or_a_limit_refuses_them(self) -> None:
+        with open_shop() as shop:
+            page = self.visit(shop)
+            page.await_text("#findings .good", "Calls are succeeding")
+            shop.turn("failing")
+            page.await_text("#findings .bad", "shop.Checkout")
+            self.assertEqual(page.count("#top .good, header .good"), 0)
+        with open_shop(settings="dubbo.provider.executes=2\n") as shop:
+            shop.turn("slow")
+            page = self.visit(shop)
+            page.await_text("#incidents", "executes")
+            page.await_text("#findings .bad", "charge")
+            self.assertEqual(page.count("#top .good, .finding [data-action=resize]"), 0)
+
+    def test_a_full_mailbox_shows_its_inbox_and_can_be_resized(self) -> None:
+        shop = self.enterContext(open_shop(settings=CONFIG + "dubbo.protocol.dispatcher=mailbox"))
+        page = self.visit(shop)
+        page.await_text(".finding.first.bad", "mailbox:shop.Checkout")
+        self.assertIn("queues=8", page.text(".finding code"))
+        self.assertIn("of 4", page.text(".pool [data-key=Queue]"))
+        page.click(".finding [data-action=resize]")
+        self.assertEqual(page.fields(), {"queues": "4"})
+        page.press("100" + ENTER)
+        page.await_text(".pool [data-key=Queue]", "of 100")
+        await_true(lambda: shop.pool("mailbox:shop.Checkout")["waiting"] > 4,
+                   lambda: "the inbox took no more")
+
+        page.click(".pool [data-action=resize]")
+        shop.process.kill()
+        shop.process.wait()
+        self.enterContext(open_shop())
+        page.await_text("#resize-news", "The pool has gone")
+        page.press(ENTER)
+        page.await_text("#resize .error", "no longer has the pool mailbox:shop.Checkout")
+        page.press(ESCAPE)
+        page.await_none("#resize[open]")
+        self.assertFalse(page.has_focus("[data-action=resize]"))
+
+    def test_a_custom_pool_without_limits_claims_none(self) -> None:
+        shop = self.enterContext(open_shop(settings="dubbo.protocol.threadpool=serial\n"))
+        page = self.visit(shop)
+        page.await_text(".pool", "It reports no limits")
+        self.assertNotIn(" of ", page.text(".pool").replace("\n", " "))
+        page.click(".pool [data-action=resize]")
+        self.assertIn("reports no limits", page.text("#resize"))
+        self.assertEqual(set(page.fields()), set(shop.pool()["changeable"]))
+        page.press("8" + ENTER)
+        page.await_text("#toast", "was given threads=8. It reports no limits")
+        page.click(".pool [data-action=resize]")
+        page.tab_to("#resize select")
+        page.press("f")
+        page.click("#resize .primary")
+        page.await_text(".pool [data-key='Busy threads']", "of 8")
+        self.assertIn("No set queue", page.text(".pool"))
+        self.assertEqual(shop.pool()["live"], {"threadpool": "fixed", "threads": "8"})
+
+    def test_the_form_does_what_it_shows_whatever_happens_meanwhile(self) -> None:
+        with open_shop() as shop:
+            page = self.visit(shop)
+            page.await_text(".pool", POOL)
+            page.click(".pool [data-action=resize]")
+            shop.set_pool("threads=40")
+            page.await_text("#resize-news", "changed to threads=40")
+            page.click("#resize .primary")
+            page.await_text("#toast", "now has threads=16")
+            self.assertEqual(shop.pool()["settings"]["threads"], "16")
+            page.await_none("[aria-busy]")
+            self.assertTrue(page.has_focus(f"[data-name='{POOL}']"))
+
+            page.press(ENTER)
+            shop.set_pool("queues=9&alive=5000")
+            page.click("#undo")
+            page.await_text("#toast", "as configured again")
+            self.assertEqual(shop.pool()["live"], {})
+
+            shop.set_pool("threads=40")
+            page.await_text(".pool", "of 40")
+            page.click(".pool [data-action=resize]")
+        page.click("#resize .primary")
+        page.await_text("#resize .error", "not answering")
+        with open_shop() as shop:
+            page.await_text("#resize-news", "The process restarted")
+            page.click("#resize .primary")
+            page.await_none("#resize[open]")
+            self.assertEqual(shop.pool()["live"], {"threads": "40"})
+
+    def test_a_live_change_is_said_to_outrank_the_file_and_missed_after_a_restart(self) -> None:
+        with open_shop() as shop:
+            shop.set_pool("threads=40")
+            page = self.visit(shop)
+            page.await_text("#live", "threads=40 outranks the configured 16")
+            shop.config.write_text(CONFIG.replace("16", "24") + "dubbo.provider.version=2\n")
+            page.click("[data-action=refresh]")
+            page.await_text("#toast", "threads=40 outranks the configured 24")
+            self.assertIn("needs a restart", page.text("#toast"))
+            page.post("/url", url="about:blank")
+        with open_shop() as shop:
+            page.post("/url", url=f"http://{shop.admin}/")
+            page.await_text("#live .lost", "It had threads=40")
+            page.post("/refresh")
+            page.await_text("#live .lost", "has threads=16")
+            page.click("[data-action=reapply]")
+            page.await_text("#live .live", "threads=40")
+            self.assertEqual(page.count(".lost"), 0)
+            page.click("#live [data-action=undo]")
+            page.await_none("#live .notice")
+            self.assertEqual(shop.pool()["live"], {})
+
     def test_the_token_is_asked_for_and_markup_stays_text(self) -> None:
         shop = self.enterContext(open_shop(MARKUP, MARKUP, NOT_LOOPBACK, "open-sesame-0123456789"))
-        shop.slow_down()
+        shop.turn("slow")
         page = self.visit(shop)
         page.await_text("#token[open]", "needs its token")
         page.press("wrong" + ENTER)
         page.await_text("#token[open]", "not accepted")
         page.press("open-sesame-0123456789" + ENTER)
-        for place in ("h1", "#findings", "#methods", "#running", "#exhaustions", "#exports",
-                      "#settings"):
+        for place in ("h1", "#findings", "#methods", "#running", "#holders", "#incidents",
+                      "#exports", "#settings"):
             page.await_text(place, MARKUP)
 
         shop.config.write_text("dubbo.protocol.threads=many\n")
@@ -263,14 +450,14 @@ class PageTest(unittest.TestCase):
 
 def take_screenshot(file: Path) -> None:
     with open_browser() as page, open_shop() as shop:
-        page.set_size(1280, 1000)
+        time.sleep(38)  # The charts get a calm past, and then a troubled one.
+        shop.turn("slow")
+        time.sleep(22)
         page.post("/url", url=f"http://{shop.admin}/")
-        time.sleep(16)  # The charts get a calm past, and then a troubled one.
-        shop.slow_down()
-        time.sleep(15)
-        bottom = page.run("return document.querySelector('.pair').getBoundingClientRect().bottom")
-        page.set_size(1280, round(bottom) + 18)
-        page.await_text(".finding", "holds 16 of 16")
+        page.await_text(".finding", "is exhausted")
+        page.await_poll()
+        page.set_size(1280, 18 + round(page.run(
+            "return document.querySelector('#methods').getBoundingClientRect().bottom")))
         file.write_bytes(base64.b64decode(page.devtools("Page.captureScreenshot")["data"]))
 
 

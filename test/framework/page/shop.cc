@@ -1,6 +1,6 @@
 // What the status page's test looks at: a shop with a small pool, its customers, and the warehouses
-// that it calls. It prints its admin address. A line on standard input makes Charge() slow, and the
-// end of the input stops it. Its ports are fixed, so it belongs in a network namespace of its own.
+// that it calls. It prints its admin address. A line on standard input names its next Mood, and
+// the end of the input stops it. Its ports are fixed, so it belongs in a network namespace.
 
 #include <poll.h>
 #include <unistd.h>
@@ -10,7 +10,9 @@
 #include <cstdlib>
 #include <functional>
 #include <iostream>
+#include <map>
 #include <memory>
+#include <optional>
 #include <random>
 #include <stop_token>
 #include <string>
@@ -18,6 +20,7 @@
 #include <utility>
 #include <vector>
 
+#include "serial_pool.h"
 #include "shop.tandem.h"
 #include "tandem/tandem.h"
 
@@ -25,8 +28,16 @@ namespace {
 
 // Each makes one call at a time, so a pool with more threads than these refuses nothing.
 constexpr int kBuyers = 36;
-constexpr int kBrowsers = 4;
+constexpr int kBrowsers = 6;
 constexpr int kLongestSilenceMs = 120'000;
+constexpr const char* kTraceParent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-00";
+
+enum class Mood {
+  kCalm,
+  kSlow,     // Charge() takes about 3 s
+  kRush,     // nobody buys, and everybody calls GetCart()
+  kFailing,  // every call fails
+};
 
 template <class T>
 T Must(absl::StatusOr<T> result) {
@@ -58,16 +69,22 @@ class Checkout final : public shop::CheckoutProvider {
  public:
   absl::Status GetCart(tandem::ServerCall& /*call*/, const shop::Order& /*request*/,
                        shop::Order& /*reply*/) override {
-    return absl::OkStatus();
+    Pause(90, 110);
+    return Outcome();
   }
 
   absl::Status Charge(tandem::ServerCall& /*call*/, const shop::Order& /*request*/,
                       shop::Order& /*reply*/) override {
-    slow ? Pause(900, 2400) : Pause(40, 120);
-    return absl::OkStatus();
+    mood == Mood::kSlow ? Pause(2600, 3400) : Pause(20, 60);
+    return Outcome();
   }
 
-  std::atomic<bool> slow = false;
+  std::atomic<Mood> mood = Mood::kCalm;
+
+ private:
+  absl::Status Outcome() const {
+    return mood == Mood::kFailing ? absl::InternalError("the database is away") : absl::OkStatus();
+  }
 };
 
 std::jthread Repeat(int pause_ms, std::function<void()> call) {
@@ -79,11 +96,16 @@ std::jthread Repeat(int pause_ms, std::function<void()> call) {
   });
 }
 
-// False at the end of the input, or if nobody seems to be there any more.
-bool AwaitLine() {
+// Empty at the end of the input, or if nobody seems to be there any more.
+std::optional<Mood> AwaitMood() {
   pollfd input{.fd = STDIN_FILENO, .events = POLLIN, .revents = 0};
   std::string line;
-  return poll(&input, 1, kLongestSilenceMs) == 1 && std::getline(std::cin, line);
+  if (poll(&input, 1, kLongestSilenceMs) != 1 || !std::getline(std::cin, line)) return std::nullopt;
+  const std::map<std::string, Mood> moods = {{"calm", Mood::kCalm},
+                                             {"slow", Mood::kSlow},
+                                             {"rush", Mood::kRush},
+                                             {"failing", Mood::kFailing}};
+  return moods.at(line);
 }
 
 }  // namespace
@@ -106,6 +128,8 @@ int main(int argc, char** argv) {
                            .config_file = argv[3],
                            .admin_address = argv[4],
                            .admin_token = argv[5]});
+  const auto serial = std::make_shared<SerialPool>();
+  if (!app.extensions().Register<tandem::ThreadPool>("serial", serial).ok()) return 1;
   const auto checkout = std::make_shared<Checkout>();
   Must(app.Export(checkout, checkout_url));
   // Nothing listens at the third address.
@@ -117,17 +141,27 @@ int main(int argc, char** argv) {
   const auto till = Must(customers.Refer<shop::CheckoutConsumer>(checkout_url + "&timeout=60000"));
   const auto ignore = [](const absl::StatusOr<shop::Order>& /*reply*/) {};
   const shop::Order order;
+  tandem::CallOptions traced;
+  traced.Attach("traceparent", kTraceParent);
+  const auto buy = [&] {
+    while (checkout->mood == Mood::kRush) {
+      ignore(till.GetCart(order));
+      Pause(10, 30);
+    }
+    ignore(till.Charge(order, traced));
+  };
   std::vector<std::jthread> load;
   for (int i = 0; i < kBuyers; ++i) {
-    load.push_back(Repeat(600, [&] { ignore(till.Charge(order)); }));
+    load.push_back(Repeat(600, buy));
     Pause(10, 30);  // or they would all come at once, and fill the pool
   }
   for (int i = 0; i < kBrowsers; ++i) {
-    load.push_back(Repeat(40, [&] { ignore(till.GetCart(order)); }));
+    load.push_back(Repeat(60, [&] { ignore(till.GetCart(order)); }));
   }
   load.push_back(Repeat(30, [&] { stock.Reserve(order, ignore); }));
 
   std::cout << app.admin_address() << std::endl;
-  while (AwaitLine()) checkout->slow = true;
+  while (const std::optional<Mood> mood = AwaitMood()) checkout->mood = *mood;
+  checkout->mood = Mood::kCalm;
   for (std::jthread& thread : load) thread.request_stop();
 }
