@@ -174,7 +174,7 @@ TEST_CASE("an admin port without descriptors says so, and answers when there are
   std::optional<DescriptorHog> hog(std::in_place, 1);
   const RawSocket probe = RawSocket::Connect(std::stoi(address.substr(address.find(':') + 1)));
   probe.Write("GET /live HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n");
-  CHECK(log.Await("accepting on the admin port is paused: Too many open files"));
+  CHECK(log.Await(Cat("accepting on ", address, " is paused: Too many open files")));
   hog.reset();
   CHECK_THAT(probe.ReadToEnd(), Has("200 OK"));
 }

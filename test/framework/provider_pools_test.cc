@@ -37,7 +37,8 @@ TEST_CASE("of 300 slow calls 200 run, and 100 are refused with the figures and t
   CHECK(CountOf(outcomes.Await(100), StatusCode::kResourceExhausted) == 100);
   CHECK_THAT(MessageOf(echo.Say(Note())),
              Has(Cat("Thread pool is EXHAUSTED! Pool ", PortPool(exported), " (threadpool=", type,
-                     "): 200 of threads=200 busy, 0 of queues=0 waiting, 0 completed, 101 refused. "
+                     "): 200 of threads=200 busy, 0 waiting with no queues= set, 0 completed, "
+                     "101 refused. "
                      "Raise threads= to run more calls at once, or queues= to let more wait.")));
 
   provider->barrier.Open();
