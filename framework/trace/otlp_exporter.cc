@@ -286,7 +286,7 @@ absl::StatusOr<std::shared_ptr<OtlpExporter>> OtlpExporter::Start(
                         Cat("cannot export spans to ", settings.collector.ToString(), ": ",
                             transport.status().message()));
   }
-  const auto exporter = std::make_shared<BatchExporter>(settings, *std::move(transport), log);
+  auto exporter = std::make_shared<BatchExporter>(settings, *std::move(transport), log);
   TANDEM_RETURN_IF_ERROR(exporter->StartThread());
   log->Log(LogLevel::kInfo, "exporting spans to ", settings.collector.ToString(), " by OTLP over ",
            settings.grpc ? "gRPC" : "HTTP");

@@ -25,7 +25,7 @@ constexpr std::string_view kHeaderKey = "tracing-exporter.otlp-config.headers";
 // A variable or a key, and its value. It is unset if that is empty.
 struct Given {
   explicit operator bool() const { return !value.empty(); }
-  Given Or(Given weaker) const { return *this ? *this : std::move(weaker); }
+  Given Or(const Given& weaker) const { return *this ? *this : weaker; }
 
   std::string name = {};  // for messages
   std::string value = {};
