@@ -80,6 +80,7 @@ std::shared_ptr<Runtime> Runtime::Create(ApplicationOptions options) {
   if (runtime->started_.ok()) runtime->started_ = runtime->ReadConfigCenter();
   if (runtime->started_.ok()) runtime->started_ = runtime->StartTracing();
   for (const std::string& note : runtime->notes_) runtime->log_->Log(LogLevel::kWarning, note);
+  if (runtime->started_.ok()) runtime->monitor_->Waker()();  // so that no call starts its thread
   // Once the port is open, other threads read `started_`.
   if (runtime->started_.ok()) {
     if (absl::Status admin = runtime->StartAdminPort(); !admin.ok()) runtime->started_ = admin;

@@ -155,9 +155,11 @@ class LogFiles::Writer {
                                                                 BlockSignalsOfWrites();
                                                               })),
         logger(std::make_shared<spdlog::async_logger>("", sink, thread)) {}
+  // The thread ends first, so that the file is closed here and not on it.
+  ~Writer() { thread.reset(); }
 
   const std::shared_ptr<FileSink> sink;
-  const std::shared_ptr<spdlog::details::thread_pool> thread;
+  std::shared_ptr<spdlog::details::thread_pool> thread;
   const std::shared_ptr<spdlog::async_logger> logger;
 };
 

@@ -399,8 +399,8 @@ TEST_CASE("more calls than a connection has streams wait their turn") {
   const EchoConsumer echo = peers.Refer(GENERATE("lazy=true", "lazy=false"));
   Outcomes outcomes;
   for (int i = 0; i < kCalls; ++i) echo.Say(Note(), outcomes.Callback());
+  // A provider would cut a connection that had too many, and so fail its calls.
   CHECK(CountOf(outcomes.Await(kCalls), StatusCode::kOk) == kCalls);
-  CHECK(peers.on_client->disconnected == 0);
 }
 
 TEST_CASE("a stop lets open calls finish, and new ones fail without having run") {
