@@ -92,7 +92,9 @@ class Reference::Call final : public RoutedCall {
   void Conclude(const absl::Status& status) {
     if (observer_ != nullptr) {
       if (provider_ != nullptr) observed_.provider = &provider_->url();
-      observer_->End(*this, observed_, status, std::max(ended(), observed_.began));
+      // A blocking call that was never admitted has had no end.
+      const Deadline end = ended() != kNever ? ended() : observed_.began;
+      observer_->End(*this, observed_, status, std::max(end, observed_.began));
     }
     if (keep_headers_ != nullptr) *keep_headers_ = std::move(reply_headers());
     if (keep_attachments_ != nullptr) *keep_attachments_ = std::move(reply_attachments());
