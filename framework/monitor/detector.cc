@@ -117,6 +117,12 @@ std::vector<Sign> Detector::Examine(const Sample& sample) {
   ExamineMemory(sample, signs);
   for (const Activity& activity : sample.meters.methods) {
     ExamineMethod(sample, activity, full.contains(activity.gained.name.pool), signs);
+    // A method that has gone is forgotten, unless it was failing: a program may refer anew for
+    // each call.
+    if (const auto method = methods_.find(activity.gained.name);
+        activity.gained.retired && method != methods_.end() && method->second.streak == 0) {
+      methods_.erase(method);
+    }
   }
   std::erase_if(methods_,
                 [&](const auto& entry) { return sample.time - entry.second.last_call > kLately; });
@@ -270,7 +276,7 @@ void Detector::ExamineMethod(const Sample& sample, const Activity& activity, boo
   method.streak += FailuresOf(gained);
   if (FailuresOf(gained) > errors - faults) method.streak_is_ordinary = false;
   if (succeeded == 0) return;
-  method.last_success = now;
+  last_success_ = method.last_success = now;
   method.streak = 0;
   method.streak_is_ordinary = true;
 }
@@ -318,13 +324,10 @@ void Detector::ExamineRegistries(const Sample& sample, std::vector<Sign>& signs)
 
 RecentOutcomes Detector::Outcomes(Deadline now) const {
   RecentOutcomes outcomes;
+  outcomes.any_succeeded = last_success_ && now - *last_success_ <= kLately;
   for (const auto& [name, method] : methods_) {
-    const auto succeeded_within = [&, last = method.last_success](Clock::duration time) {
-      return last && now - *last <= time;
-    };
-    if (succeeded_within(kLately)) outcomes.any_succeeded = true;
     if (method.streak >= (method.streak_is_ordinary ? kLongOrdinaryStreak : 1) &&
-        !succeeded_within(Burst::kWindow)) {
+        (!method.last_success || now - *method.last_success > Burst::kWindow)) {
       outcomes.failing.push_back({name, method.streak});
     }
   }

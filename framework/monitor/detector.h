@@ -81,6 +81,7 @@ class Detector {
   std::map<std::string, Deadline> registry_due_;  // from when its absence is trouble
   std::set<std::string> registries_away_;
   Deadline last_sample_;
+  std::optional<Deadline> last_success_;
   bool wary_ = false;
 };
 

@@ -198,7 +198,13 @@ void Meters::Release(const MethodMeter& meter) {
   Method& method = found->second;
   const auto entry = method.pools.find(meter.name().pool);
   if (--entry->second.holders > 0) return;
-  if (wake_ && activity_.size() < kMostDeparted) Sample(entry->second);
+  if (Method::OnPool& gone = entry->second; wake_ && activity_.size() < kMostDeparted &&
+                                            (gone.sampled != nullptr || gone.meter.active_)) {
+    gone.was_active = true;
+    Sample(gone);
+    activity_.back().gained.retired = true;
+    wake_();
+  }
   if (method.pools.size() == 1) {
     methods_.erase(found);
     return;
