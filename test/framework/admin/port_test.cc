@@ -450,8 +450,9 @@ auto Serve(admin::HttpLimits limits, std::string (*body)(const admin::HttpReques
     reply({.body = body(request)});
   };
   auto server = std::make_unique<admin::HttpServer>();
-  REQUIRE_OK(server->Start(std::move(listener), limits, handler,
-                           std::make_shared<Logger>("", LogLevel::kOff)));
+  const absl::Status started = server->Start(std::move(listener), limits, handler,
+                                             std::make_shared<Logger>("", LogLevel::kOff));
+  REQUIRE_OK(started);
   return std::pair(client, std::move(server));
 }
 

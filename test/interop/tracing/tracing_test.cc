@@ -34,8 +34,8 @@ class Relay final : public interop::GreeterProvider {
 
   absl::Status SayHello(ServerCall& call, const HelloRequest& request, HelloReply& reply) override {
     call.SetSpanAttribute("order.id", "A-17");
-    absl::StatusOr<HelloReply> answer = next_.SayHello(request);
-    if (answer.ok()) reply = *std::move(answer);
+    const absl::StatusOr<HelloReply> answer = next_.SayHello(request);
+    if (answer.ok()) reply = *answer;
     return answer.status();
   }
 
