@@ -28,15 +28,14 @@ namespace {
 constexpr absl::Duration kBetweenReports = absl::Seconds(10);
 constexpr int kPollMilliseconds = 50;
 constexpr std::chrono::milliseconds kGathering(1);
-constexpr size_t kBatchBytes = 64 * 1024;
-// So that the bound on bytes also keeps spdlog's queue, which counts lines, from filling.
-constexpr size_t kLeastWeight = 256;
+// A file has one message in spdlog's queue at a time, and then the one that ends its thread.
+constexpr size_t kQueuedMessages = 2;
 
-size_t WeightOf(size_t line_bytes) { return std::max(line_bytes, kLeastWeight); }
-
-// Writes lines in batches. spdlog's own file sinks make missing folders, wait for a pipe's reader
-// without limit, and cut lines where stdio's buffer ends.
-// Owner: a Writer. Threads: its thread for the private part, and any for the rest.
+// Writes lines in batches. The first of each comes through spdlog's queue, and those that follow
+// gather here: a message for each would cost a busy provider a third of its calls. spdlog's own
+// file sinks make missing folders, wait for a pipe's reader without limit, and cut lines where
+// stdio's buffer ends. Owner: a Writer. Threads: its thread for the private part, and any for the
+// rest.
 class FileSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
   FileSink(int fd, const std::string& path, Logger& log, std::atomic<uint64_t>& writes)
@@ -52,11 +51,17 @@ class FileSink final : public spdlog::sinks::base_sink<spdlog::details::null_mut
     return file.st_dev == identity_.st_dev && file.st_ino == identity_.st_ino;
   }
 
-  // Counts a line as waiting, or else as dropped. One thread at a time.
-  bool Admit(std::string_view line) {
-    const bool fits = waiting_.load() + WeightOf(line.size()) <= LogFiles::kMaxWaitingBytes;
-    fits ? waiting_ += WeightOf(line.size()) : ++dropped_;
-    return fits;
+  // Adds a line to the batch that is gathering, or drops it. False if there is none, so that this
+  // line must begin one.
+  bool Join(std::string_view line) {
+    const std::lock_guard lock(mu_);
+    if (!std::exchange(gathering_, true)) return false;
+    if (gathered_.size() + line.size() < LogFiles::kMaxWaitingBytes) {
+      gathered_.append(line).push_back('\n');
+    } else {
+      ++dropped_;
+    }
+    return true;
   }
 
   // From now on it gives up on a reader that takes nothing.
@@ -64,20 +69,23 @@ class FileSink final : public spdlog::sinks::base_sink<spdlog::details::null_mut
 
  private:
   void sink_it_(const spdlog::details::log_msg& message) override {
-    // The lines that follow share its write, and wake nobody.
-    if (idle_) std::this_thread::sleep_for(kGathering);
-    batch_.append(message.payload.data(), message.payload.size()).push_back('\n');
-    idle_ = (waiting_ -= WeightOf(message.payload.size())) == 0;
-    if (idle_ || batch_.size() >= kBatchBytes) flush_();
+    std::this_thread::sleep_for(kGathering);
+    std::string batch = Cat(std::string_view(message.payload.data(), message.payload.size()), "\n");
+    {
+      const std::lock_guard lock(mu_);
+      batch += std::exchange(gathered_, {});
+      gathering_ = false;
+    }
+    WriteBatch(batch);
   }
 
-  void flush_() override {
+  void flush_() override {}  // No line is left between batches.
+
+  void WriteBatch(std::string_view lines) {
     std::string_view line_end = inside_line_ ? "\n" : "";
-    std::string_view lines = batch_;
     int error = Write(line_end);
     if (error == 0) error = Write(lines);
     dropped_ += std::ranges::count(lines, '\n');
-    batch_.clear();
     if (error != 0 && !failing_) {
       log_.Log(LogLevel::kError, name_, " cannot be written: ", ErrnoText(error),
                "; its lines are dropped until it can");
@@ -128,12 +136,13 @@ class FileSink final : public spdlog::sinks::base_sink<spdlog::details::null_mut
   const std::string name_;
   Logger& log_;
   std::atomic<uint64_t>& writes_;
-  std::atomic<size_t> waiting_{0};  // the weight of what is in spdlog's queue
   std::atomic<size_t> dropped_{0};  // since the last report
   std::atomic<bool> closing_{false};
 
-  std::string batch_;
-  bool idle_ = true;
+  std::mutex mu_;  // guards these two
+  std::string gathered_;
+  bool gathering_ = false;
+
   bool inside_line_ = false;  // a full disk cut one short, which must not spoil the next
   bool failing_ = false;
   int unread_ = 0;  // what the reader had left, at the last look
@@ -149,7 +158,7 @@ class LogFiles::Writer {
   // Throws if the system has no thread to give.
   Writer(std::shared_ptr<FileSink> file, int number)
       : sink(std::move(file)),
-        thread(std::make_shared<spdlog::details::thread_pool>(kMaxWaitingBytes / kLeastWeight, 1,
+        thread(std::make_shared<spdlog::details::thread_pool>(kQueuedMessages, 1,
                                                               [number] {
                                                                 NameThisThread("accesslog", number);
                                                                 BlockSignalsOfWrites();
@@ -223,7 +232,7 @@ void LogFiles::Retire(std::unique_ptr<Writer> writer) {
 void LogFiles::Append(std::string_view path, std::string_view line) {
   const std::lock_guard lock(mu_);
   const auto found = files_.find(path);
-  if (found == files_.end() || !found->second.writer->sink->Admit(line)) return;
+  if (found == files_.end() || found->second.writer->sink->Join(line)) return;
   // The line has its own time, so this saves reading the clock.
   found->second.writer->logger->log(spdlog::log_clock::time_point(), spdlog::source_loc(),
                                     spdlog::level::info,

@@ -25,7 +25,7 @@ class LogFiles : public std::enable_shared_from_this<LogFiles> {
   // When a file's last lease goes, what is waiting is written and the file is closed.
   using Lease = std::shared_ptr<void>;
 
-  // For each file, besides what is being written. A line counts as at least 256 bytes.
+  // For each file, besides what is being written.
   static constexpr size_t kMaxWaitingBytes = size_t{4} * 1024 * 1024;
 
   explicit LogFiles(std::shared_ptr<Logger> log);

@@ -79,16 +79,21 @@ uint64_t RandomId(RandomBits& random) {
   return bits;
 }
 
-// Plain arithmetic, which becomes a few vector instructions.
+// Spreads eight nibbles over eight bytes, and makes a digit of each at once.
+void WriteEightDigits(uint32_t half, char* digits) {
+  constexpr uint64_t kEach = 0x0101'0101'0101'0101;
+  uint64_t bytes = half;
+  bytes = (bytes | (bytes << 16U)) & 0x0000'FFFF'0000'FFFF;
+  bytes = (bytes | (bytes << 8U)) & 0x00FF'00FF'00FF'00FF;
+  bytes = (bytes | (bytes << 4U)) & (kEach * 0xF);
+  const uint64_t letters = ((bytes + (kEach * 6)) >> 4U) & kEach;
+  bytes = htobe64(bytes + (kEach * '0') + (letters * ('a' - '0' - 10)));
+  std::memcpy(digits, &bytes, sizeof bytes);
+}
+
 void WriteDigits(uint64_t id, char* digits) {
-  const auto bytes = std::bit_cast<std::array<uint8_t, 8>>(htobe64(id));
-  std::array<uint8_t, 16> text;
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    text[2 * i] = bytes[i] >> 4U;
-    text[(2 * i) + 1] = bytes[i] & 0xFU;
-  }
-  for (uint8_t& digit : text) digit += digit < 10 ? '0' : 'a' - 10;
-  std::memcpy(digits, text.data(), text.size());
+  WriteEightDigits(id >> 32U, digits);
+  WriteEightDigits(static_cast<uint32_t>(id), digits + 8);
 }
 
 template <size_t kSize>

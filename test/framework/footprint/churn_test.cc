@@ -80,10 +80,8 @@ TEST_CASE_METHOD(Churn, "nothing stays of exports and consumers under many names
     const std::string address = scheme == "inproc" ? Cat("gone", i) : "127.0.0.1:0";
     const std::string names = Cat("group=gone", i, "&version=", i, "&threadname=pool", i,
                                   i % 2 == 0 ? "" : Cat("&iothreads=", 1 + i % 200));
-    // A file's queue is slow to make without optimization, and large enough to show a single leak.
-    const std::string log = i % 50 == 0 ? Cat("&accesslog=", folder / Cat(i, ".log")) : "";
-    const Exported exported =
-        Must(app.Export(provider, Cat(scheme, "://", address, "?", names, log)));
+    const Exported exported = Must(app.Export(
+        provider, Cat(scheme, "://", address, "?", names, "&accesslog=", folder / Cat(i, ".log"))));
     CHECK_OK(Must(app.Refer<EchoConsumer>(At(exported, Cat(kPatient, names)))).Say({}));
     exported.Unexport();
   });
