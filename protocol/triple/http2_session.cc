@@ -84,7 +84,13 @@ void HeaderBlock::AddConstant(const Headers& headers) {
 }
 
 void HeaderBlock::Add(const Headers& headers) {
-  for (const auto& [name, value] : headers) Add(name, value);
+  for (const auto& [name, value] : headers) {
+    Add(name, value);
+    // No two calls share these, and in HPACK's table they would push out those that all do.
+    if (name == "traceparent" || name == "b3" || name == "x-b3-traceid" || name == "x-b3-spanid") {
+      fields_.back().flags = NGHTTP2_NV_FLAG_NO_INDEX;
+    }
+  }
 }
 
 struct Http2Session::Callbacks {
