@@ -154,7 +154,8 @@ bool AttachmentReader::Admit(std::string_view name, std::string_view value) {
 
 void AttachmentReader::Add(std::string_view name, std::string_view value) {
   if (name == kSpellingsKey) spellings_ = PercentDecode(value);
-  if (IsReserved(name)) return;
+  // No header carries a Java object, and a relay must not pass one on as if it did.
+  if (IsReserved(name) || name.ends_with(java::kCompanionSuffix)) return;
   std::string text;
   if (!IsBinary(name)) {
     const std::optional<std::string_view> earlier = attachments_.Get(name);

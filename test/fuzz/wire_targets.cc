@@ -446,7 +446,7 @@ Inputs GrpcMetadataSeeds() {
   std::string trailers;
   for (const auto& [name, value] : headers) trailers += Cat(name, "=", value, "\n");
   return {trailers, ":path=/f.Lab/Find\ngrpc-timeout=500m\nkey=a\nkey=b\nkey-bin=AAH/,AA",
-          "userid=7\ntri-header-convert=%7B%22userid%22:\"userId\"}"};
+          "userid=7\ntri-header-convert=%7B%22userid%22:\"userId\"}", "user=1\nuser.java-bin=kQ"};
 }
 
 // Empty while that is open.
