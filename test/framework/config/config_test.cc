@@ -48,7 +48,10 @@ class Files {
   Files() : folder_(std::filesystem::temp_directory_path() / Cat("tandem-config-", getpid())) {
     std::filesystem::create_directories(folder_);
   }
-  ~Files() { std::filesystem::remove_all(folder_); }
+  ~Files() {
+    clearenv();
+    std::filesystem::remove_all(folder_);
+  }
 
   std::string Write(const std::string& name, const std::string& text) const {
     std::ofstream(folder_ / name, std::ios::binary) << text;

@@ -13,6 +13,7 @@
 #include "framework/trace/otlp_exporter.h"
 #include "google/protobuf/io/gzip_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "google/protobuf/text_format.h"
 #include "tandem/application.h"
 #include "test/framework/otlp/collector.tandem.h"
 #include "test/remoting/tls/pki.h"
@@ -55,7 +56,11 @@ Texts AttributesOf(const auto& owner) {
   Texts texts;
   for (const wire::Attribute& attribute : owner.attributes()) {
     const wire::Attribute::Value& value = attribute.value();
-    const std::string text = value.has_text() ? value.text() : value.ShortDebugString();
+    std::string text = value.text();
+    if (!value.has_text()) {
+      CHECK(google::protobuf::TextFormat::PrintToString(value, &text));
+      text.pop_back();
+    }
     CHECK(texts.emplace(attribute.key(), text).second);
   }
   return texts;
