@@ -71,12 +71,16 @@ uint8_t* Raw(std::string_view text) {
 }  // namespace
 
 void HeaderBlock::Add(std::string_view name, std::string_view value) {
-  fields_.push_back({Raw(name), Raw(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
+  // No two calls share these, and in HPACK's table they would push out those that all do.
+  const bool unique =
+      name == "traceparent" || name == "b3" || name == "x-b3-traceid" || name == "x-b3-spanid";
+  fields_.push_back({Raw(name), Raw(value), name.size(), value.size(),
+                     unique ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE});
 }
 
 void HeaderBlock::AddConstant(std::string_view name, std::string_view value) {
   Add(name, value);
-  fields_.back().flags = NGHTTP2_NV_FLAG_NO_COPY_NAME | NGHTTP2_NV_FLAG_NO_COPY_VALUE;
+  fields_.back().flags |= NGHTTP2_NV_FLAG_NO_COPY_NAME | NGHTTP2_NV_FLAG_NO_COPY_VALUE;
 }
 
 void HeaderBlock::AddConstant(const Headers& headers) {
@@ -84,13 +88,7 @@ void HeaderBlock::AddConstant(const Headers& headers) {
 }
 
 void HeaderBlock::Add(const Headers& headers) {
-  for (const auto& [name, value] : headers) {
-    Add(name, value);
-    // No two calls share these, and in HPACK's table they would push out those that all do.
-    if (name == "traceparent" || name == "b3" || name == "x-b3-traceid" || name == "x-b3-spanid") {
-      fields_.back().flags = NGHTTP2_NV_FLAG_NO_INDEX;
-    }
-  }
+  for (const auto& [name, value] : headers) Add(name, value);
 }
 
 struct Http2Session::Callbacks {

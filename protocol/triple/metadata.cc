@@ -70,6 +70,14 @@ std::string AsUtf8(std::string_view text) {
   return converted;
 }
 
+// Without a branch, so that it becomes a few vector instructions.
+bool HasControlCharacter(std::string_view text) {
+  uint8_t found = 0;
+  for (const char c : text)
+    found |= static_cast<uint8_t>(static_cast<uint8_t>(c) < ' ' || c == 0x7F);
+  return found != 0;
+}
+
 absl::Status CheckAttachment(std::string_view name, std::string_view value) {
   const auto refuse = [&](std::string_view why) {
     return absl::InvalidArgumentError(
@@ -82,8 +90,8 @@ absl::Status CheckAttachment(std::string_view name, std::string_view value) {
     return refuse("a key has only letters, digits and -_.");
   }
   if (IsReserved(name)) return refuse("the key is the protocol's own");
-  if (IsBinary(name) || (std::ranges::none_of(value, absl::ascii_iscntrl) &&
-                         !value.starts_with(' ') && !value.ends_with(' '))) {
+  if (IsBinary(name) ||
+      (!HasControlCharacter(value) && !value.starts_with(' ') && !value.ends_with(' '))) {
     return absl::OkStatus();
   }
   return refuse("its value has a control character or an outer space; end the key in -bin");

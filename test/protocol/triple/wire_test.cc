@@ -9,6 +9,7 @@
 #include <system_error>
 #include <vector>
 
+#include "protocol/triple/http2_session.h"
 #include "test/protocol/triple/fixture.h"
 #include "test/support/raw_http2.h"
 
@@ -461,6 +462,16 @@ TEST_CASE("a request that is too large or malformed fails alone, with its cause"
     CHECK(Verdict(peer, 3) == "0 ");
   }
   CHECK(guarded.runs == std::ssize(cases));
+}
+
+TEST_CASE("a trace's ids stay out of HPACK's table, whether or not they are copied") {
+  const triple::Headers headers = {{"traceparent", "00-1"}, {"tenant", "eu"}};
+  triple::HeaderBlock block;
+  block.Add(headers);
+  block.AddConstant(headers);
+  for (size_t i = 0; i < 4; ++i) {
+    CHECK(((block.data()[i].flags & NGHTTP2_NV_FLAG_NO_INDEX) != 0) == (i % 2 == 0));
+  }
 }
 
 TEST_CASE("headers that never end close the connection") {
