@@ -82,7 +82,7 @@ std::shared_ptr<ChannelContext> Transporter::NewContext(const ChannelSettings& s
                                .observer = observer_,
                                .log = log_,
                                .channels = channels_},
-      MemoryFor(settings));
+      MemoryFor(settings), meters_);
 }
 
 // Each port has its own. Consumers share one, or their bound would grow with their providers.

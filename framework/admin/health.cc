@@ -37,7 +37,10 @@ void AddFailingMethods(const Report& report, Findings& findings) {
         {.level = Level::kWarning,
          .title = Cat("The last ", failures == 1 ? "call" : Cat(failures, " calls"),
                       name.side == Side::kProvider ? " of " : " to ", name.method, " failed"),
-         .text = Cat("No call of ", name.method, " of ", name.service, " has succeeded since.")});
+         .text =
+             name.service == MethodName::kUnknown
+                 ? "The log says what was asked for."
+                 : Cat("No call of ", name.method, " of ", name.service, " has succeeded since.")});
   }
 }
 

@@ -242,7 +242,11 @@ void Detector::ExamineMethod(const Sample& sample, const Activity& activity, boo
   uint64_t errors = gained.unreadable;
   uint64_t faults = gained.unreadable;
   std::map<std::string, double> causes;
-  if (gained.unreadable > 0) causes["most requests could not be read"] = gained.unreadable;
+  if (gained.unreadable > 0) {
+    causes[name.service == MethodName::kUnknown
+               ? "they ask for what is not exported here, or could not be read that far"
+               : "most requests could not be read"] = gained.unreadable;
+  }
   for (size_t i = 0; i < gained.ended.size(); ++i) {
     const auto code = static_cast<Code>(i);
     const uint64_t ended = EndedInTime(gained, code);

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "spi/base/text.h"
+#include "spi/meter/figures.h"
 
 namespace tandem {
 namespace {
@@ -49,7 +50,8 @@ Impact& Impact::operator+=(const Impact& more) {
 std::string Incident::Title() const {
   const std::string subject = Cat(key.subject, ongoing ? " is " : " was ");
   const std::string calls =
-      Cat("Calls ", key.side == Side::kProvider ? "of " : "to ", key.subject, " ");
+      Cat("Calls ", key.side == Side::kProvider ? "of " : "to ",
+          key.subject == MethodName::kUnknown ? "unknown methods" : key.subject, " ");
   switch (key.kind) {
     case IncidentKind::kPool:
       return Cat(subject, impact.refused > 0 ? "exhausted" : "full");
@@ -76,6 +78,7 @@ std::string Incident::Title() const {
 std::string Incident::Summary() const {
   std::string text = Describe(impact);
   text = Cat(text, text.empty() ? "" : ". ", "Cause: ", cause, ".");
+  if (key.subject == MethodName::kUnknown) return text;
   for (size_t i = 0; i < std::min(blame.size(), kMostNamed); ++i) {
     const long percent = std::lround(100 * blame[i].share);
     if (i > 0 && percent == 0) break;
@@ -104,6 +107,10 @@ std::string_view Incident::Advice() const {
       return "They were past their deadline, or their callers had left, though the pool had room. "
              "Look for a shortage of CPU or memory, and at the callers' timeouts.";
     case IncidentKind::kErrors:
+      if (key.subject == MethodName::kUnknown) {
+        return "The log says what they ask for, and the failed calls say who asks. Compare that "
+               "caller's interface, version, group and payload with the provider's.";
+      }
       return outgoing ? "Look at the provider with the largest share, and at the failed calls."
                       : "Look at the method's failed calls, and at the calls that it makes.";
     case IncidentKind::kTimeouts:

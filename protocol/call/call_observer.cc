@@ -65,15 +65,16 @@ RecentCall Describe(const Invocation& call, const CallObserver::State& state, ab
   std::optional<TraceParent> place = TraceParent::Of(call.attachments());
   if (!place && !call.attachments().empty()) place = ReadB3(call.attachments()).parent;
   const ServerCall* const served = call.AsServerCall();
-  return {.time = absl::Now() - absl::FromChrono(now - state.arrival),
-          .wait = absl::FromChrono(state.began - state.arrival),
-          .run = absl::FromChrono(now - state.began),
-          .peer = PeerOf(call, state).substr(0, kMaxFieldBytes),
-          .application = std::string(
-              served != nullptr ? served->peer_application().substr(0, kMaxFieldBytes) : ""),
-          .code = code,
-          .note = note,
-          .trace_id = std::string(place ? place->trace_id() : "")};
+  return {
+      .time = absl::Now() - absl::FromChrono(now - state.arrival),
+      .wait = absl::FromChrono(state.began - state.arrival),
+      .run = absl::FromChrono(now - state.began),
+      .peer = PeerOf(call, state).substr(0, RecentCall::kLongestName),
+      .application = std::string(
+          served != nullptr ? served->peer_application().substr(0, RecentCall::kLongestName) : ""),
+      .code = code,
+      .note = note,
+      .trace_id = std::string(place ? place->trace_id() : "")};
 }
 
 // Counts the refusal, and returns the words for it.
@@ -127,8 +128,7 @@ void CallObserver::Report(Invocation& call, State& state, const absl::Status& st
 
 void CallObserver::Refused(ServerCall& call, Refusal reason, const absl::Status& why,
                            Deadline arrival, absl::FunctionRef<void()> read) const {
-  // The method was only a guess if the group or the path turns out not to be exported.
-  if (meter == nullptr || reason == Refusal::kNotFound) return;
+  if (meter == nullptr) return;
   const Deadline now = Clock::now();
   RecentCalls& recent = meter->recent();
   const bool remembered = recent.AdmitFailure(why.code(), now);

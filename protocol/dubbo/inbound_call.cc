@@ -203,6 +203,9 @@ absl::StatusCode InboundCall::Reply(const absl::Status& status,
 }
 
 void InboundCall::AnswerRefusal(Refusal reason, const absl::Status& why) {
+  if (target_.route == nullptr || reason == Refusal::kNotFound) {
+    connection_->NoteUnroutedCall(why, peer_application_);
+  }
   if (reason == Refusal::kUnreadable) {
     Fail(ReplyStatus::kBadRequest,
          absl::InvalidArgumentError(Cat("cannot read the request: ", why.message())));

@@ -138,7 +138,8 @@ void ServedCall::Complete(const absl::Status& status) {
 }
 
 void ServedCall::Refuse(Refusal reason, const absl::Status& why) {
-  if (target_.route != nullptr) {
+  // The method was only a guess if the group or the path turns out not to be exported.
+  if (target_.route != nullptr && reason != Refusal::kNotFound) {
     target_.route->observer.Refused(*this, reason, why, arrival_, [&] {
       RequestDeadline();  // A protocol that has yet to read the attachments does so now.
       method_ = target_.route->method;

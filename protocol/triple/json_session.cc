@@ -52,7 +52,10 @@ class JsonSession final : public Http1Session {
       return JsonFailure("gRPC needs HTTP/2; over HTTP/1 the content-type is application/json",
                          415);
     }
-    if (std::optional<Response> refusal = head.Resolve(*exports_, call_->target)) return refusal;
+    if (std::optional<Response> refusal = head.Resolve(*exports_, call_->target)) {
+      head.NoteIfUnrouted(connection());
+      return refusal;
+    }
     call_->deadline = After(head.timeout());
     if (call_->deadline != kNever) {
       if (!deadline_timer_) deadline_timer_.emplace(connection().loop(), [this] { Expire(); });

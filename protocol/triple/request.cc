@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "protocol/triple/builtin.h"
+#include "remoting/transport/connection.h"
 #include "spi/base/status_macros.h"
 #include "spi/base/text.h"
 
@@ -107,7 +108,15 @@ std::optional<Response> RequestHead::CheckMethodAndType() const {
                  415);
 }
 
-Response RequestHead::NotFound(const absl::Status& why) const {
+// A GET of some other path is a browser's or a load balancer's, and no call.
+void RequestHead::NoteIfUnrouted(const Connection& connection) const {
+  if (unrouted_.ok() || method_ != "POST") return;
+  connection.NoteFailedCall(unrouted_);
+  connection.NoteUnroutedCall(unrouted_, application_);
+}
+
+Response RequestHead::NotFound(const absl::Status& why) {
+  unrouted_ = why;
   Response response = Failure(why, absl::IsInternal(why) ? 500 : 404);
   MarkRefused(response);
   return response;

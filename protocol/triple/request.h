@@ -41,6 +41,8 @@ class RequestHead {
   std::optional<Response> Resolve(const ExportTable& exports, Target& target);
   std::optional<Response> ResolveByMessage(std::string_view messages, size_t payload,
                                            Target& target);
+  // After either has answered instead: logs and counts a call for which there is no method.
+  void NoteIfUnrouted(const Connection& connection) const;
   // How its messages are written.
   CallForm form() const { return form_; }
 
@@ -80,7 +82,7 @@ class RequestHead {
   absl::Status ChooseByWrapper(std::string_view content, Target& target);
   absl::Status ChooseGenericRoute(std::string_view content, Target& target);
   std::optional<Response> CheckMethodAndType() const;
-  Response NotFound(const absl::Status& why) const;
+  Response NotFound(const absl::Status& why);
   std::string_view method_name() const {
     return std::string_view(path_).substr(path_.rfind('/') + 1);
   }
@@ -103,6 +105,7 @@ class RequestHead {
   CallForm form_ = CallForm::kProtobuf;
   AttachmentReader attachments_;
   absl::Status malformed_;
+  absl::Status unrouted_;
 };
 
 }  // namespace tandem::triple

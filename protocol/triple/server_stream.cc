@@ -26,6 +26,7 @@ void ServerStream::OnHeadersEnd(bool /*last*/) {
   if (std::exchange(has_head_, true)) return;
   server_.SetHeadBytes(*this, head_.bytes());
   if (std::optional<Response> refusal = head_.Resolve(server_.exports(), target_)) {
+    head_.NoteIfUnrouted(*connection_);
     return Conclude(*std::move(refusal));
   }
   builtin_ = IsBuiltin(target_);
@@ -59,6 +60,7 @@ bool ServerStream::ResolveByMessage(std::string_view bytes) {
   server_.SetAssembling(*this, input_.held_bytes());
   if (input_.whole_messages() == 0) return false;
   std::optional<Response> answer = head_.ResolveByMessage(input_.Peek(), payload(), target_);
+  head_.NoteIfUnrouted(*connection_);
   answer ? Conclude(*std::move(answer)) : BeginCall();
   return !response_;
 }

@@ -10,6 +10,7 @@
 #include "remoting/transport/settings.h"
 #include "spi/base/clock.h"
 #include "spi/log/logger.h"
+#include "spi/meter/meters.h"
 
 namespace tandem {
 
@@ -18,14 +19,17 @@ namespace tandem {
 class ChannelContext {
  public:
   ChannelContext(ChannelSettings settings, const AllChannelHandler::Parts& handler,
-                 std::shared_ptr<MemoryBudget> memory)
+                 std::shared_ptr<MemoryBudget> memory, std::shared_ptr<Meters> meters = nullptr)
       : settings_(std::move(settings)),
         log_(handler.log),
         handler_(handler),
-        memory_(std::move(memory)) {}
+        memory_(std::move(memory)),
+        meters_(std::move(meters)) {}
 
   const ChannelSettings& settings() const { return settings_; }
   Logger& log() const { return *log_; }
+  // Null on a port that serves no calls.
+  Meters* meters() const { return meters_.get(); }
   AllChannelHandler& handler() { return handler_; }
 
   MemoryBudget& memory() const { return *memory_; }
@@ -49,6 +53,7 @@ class ChannelContext {
   const std::shared_ptr<Logger> log_;
   AllChannelHandler handler_;
   const std::shared_ptr<MemoryBudget> memory_;
+  const std::shared_ptr<Meters> meters_;
   std::stop_source stopping_;
   std::atomic<Clock::duration> stop_time_{};
 };

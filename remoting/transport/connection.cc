@@ -263,6 +263,10 @@ void Connection::NoteFailedCall(const absl::Status& why, bool one_way) const {
                             " failed: ", why.message());
 }
 
+void Connection::NoteUnroutedCall(const absl::Status& why, std::string_view application) const {
+  context_->meters()->NoteUnrouted(why.code(), remote_address_, application);
+}
+
 void Connection::UpdateWatch() {
   if (!watch_) return;
   const bool full = side() == Side::kProvider && congested();

@@ -131,6 +131,8 @@ class Connection final : public EventSource,
 
   // Logs that one of its calls could not be read, or answered.
   void NoteFailedCall(const absl::Status& why, bool one_way = false) const;
+  // Counts one that no method's meter has, since it failed before its method was known.
+  void NoteUnroutedCall(const absl::Status& why, std::string_view application = {}) const;
 
   // Raises `caught` and closes. The loop only, and not from inside Codec::Decode().
   void Fail(const absl::Status& why);

@@ -28,6 +28,10 @@ struct Histogram {
 
 // All of it comes from this process's own exports and consumers, and none from a peer.
 struct MethodName {
+  // The service and the method of every call that names none of ours. A peer chooses those names,
+  // and could choose any number of them.
+  static constexpr std::string_view kUnknown = "(unknown)";
+
   Side side = Side::kProvider;
   std::string service;  // "group/interface:version"
   std::string group;
@@ -91,6 +95,8 @@ struct Holder {
 
 // A call that has ended, without anything that it carried.
 struct RecentCall {
+  static constexpr size_t kLongestName = 256;
+
   absl::Time time;  // of its arrival
   absl::Duration wait;
   absl::Duration run;

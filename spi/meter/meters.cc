@@ -11,6 +11,8 @@
 #include <thread>
 #include <utility>
 
+#include "absl/time/clock.h"
+
 namespace tandem {
 namespace {
 
@@ -181,6 +183,30 @@ MethodFigures MethodMeter::Read() const {
 }
 
 std::shared_ptr<MethodMeter> Meters::For(const MethodName& name) {
+  return {&Acquire(name),
+          [self = shared_from_this()](MethodMeter* meter) { self->Release(*meter); }};
+}
+
+void Meters::NoteUnrouted(absl::StatusCode code, std::string_view peer,
+                          std::string_view application) {
+  std::call_once(has_unrouted_, [&] {
+    MethodName name;
+    name.service = name.method = MethodName::kUnknown;
+    unrouted_ = &Acquire(name);
+  });
+  if (RecentCalls& recent = unrouted_->recent(); recent.AdmitFailure(code, Clock::now())) {
+    RecentCall call;
+    call.time = absl::Now();
+    call.peer = peer;
+    call.application = application.substr(0, RecentCall::kLongestName);
+    call.code = code;
+    call.note = code == absl::StatusCode::kUnimplemented ? "not exported" : "unreadable";
+    recent.AddFailed(std::move(call), Side::kProvider);
+  }
+  unrouted_->NoteUnreadable();
+}
+
+MethodMeter& Meters::Acquire(const MethodName& name) {
   const std::lock_guard lock(mu_);
   if (name.side == Side::kProvider && slots_.empty()) slots_ = std::vector<CallSlot>(kSlots);
   Method& method = methods_[WithoutPool(name)];
@@ -188,7 +214,7 @@ std::shared_ptr<MethodMeter> Meters::For(const MethodName& name) {
   Method::OnPool& entry =
       method.pools.try_emplace(name.pool, *this, name, method.recent).first->second;
   ++entry.holders;
-  return {&entry.meter, [self = shared_from_this()](MethodMeter* meter) { self->Release(*meter); }};
+  return entry.meter;
 }
 
 void Meters::Release(const MethodMeter& meter) {

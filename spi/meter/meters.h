@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "spi/base/clock.h"
@@ -136,6 +137,9 @@ class Meters : public std::enable_shared_from_this<Meters> {
   // method's totals go with its last meter.
   std::shared_ptr<MethodMeter> For(const MethodName& name);
 
+  // Counts a provider's call that names no exported method, or cannot be read that far.
+  void NoteUnrouted(absl::StatusCode code, std::string_view peer, std::string_view application);
+
   std::vector<MethodFigures> Methods() const;
   std::vector<RunningCall> Running() const;
   // The one with the most threads first.
@@ -166,6 +170,7 @@ class Meters : public std::enable_shared_from_this<Meters> {
     std::optional<MethodFigures> retired;
   };
 
+  MethodMeter& Acquire(const MethodName& name);
   void Release(const MethodMeter& meter);
   CallSlot* Claim(MethodMeter& meter);
   // These two need mu_.
@@ -174,6 +179,8 @@ class Meters : public std::enable_shared_from_this<Meters> {
 
   std::function<void()> wake_;
   const ProcessMark process_;
+  std::once_flag has_unrouted_;
+  MethodMeter* unrouted_ = nullptr;  // acquired for the first such call, and never released
 
   // Guards the rest, and keeps the meters in the slots alive. Never taken for a call that is
   // served.

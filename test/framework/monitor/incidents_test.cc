@@ -205,6 +205,39 @@ TEST_CASE("failing calls turn the top red, and are kept without their content") 
   CHECK(sum == 10);
 }
 
+TEST_CASE("calls for what is not exported are one incident, whatever they name") {
+  Shop shop;
+  const std::string scheme = ON_BOTH_PROTOCOLS();
+  const std::string key = GENERATE("version", "group", "interface");
+  CAPTURE(scheme, key);
+  const Exported exported = Must(shop.app.Export(shop.provider, Cat(scheme, "://127.0.0.1:0")));
+  CHECK_THAT(shop.Get()["methods"].dump(), Has("say") && !Has("(unknown)"));
+  for (int i = 0; i < 10; ++i) {
+    const auto echo =
+        Must(shop.client.Refer<EchoConsumer>(At(exported, Cat("check=false&", key, "=stray", i))));
+    REQUIRE(absl::IsUnimplemented(echo.Say({}).status()));
+  }
+  const Json incident = shop.Incident();
+  CHECK(incident["title"] == "Calls of unknown methods are failing");
+  CHECK((incident["counts"]["failed"] == 10 && shop.Level() == "critical"));
+  const Json failed = shop.Get("/api/calls?method=(unknown)")["methods"][0]["failed"][0];
+  CHECK(failed["note"] == "not exported");
+  CHECK_THAT(failed["peer"].get<std::string>(), Has("127.0.0.1:"));
+  CHECK_THAT(shop.admin.Get("/metrics").body, Has("(unknown)") && !Has("stray"));
+}
+
+TEST_CASE("a request too large to be read counts, and a probe by GET does not") {
+  Shop shop;
+  const Exported http = Must(shop.app.Export(shop.provider, "tri://127.0.0.1:0"));
+  CHECK(AdminClient(http.url().Address()).Get("/healthz").status == 404);
+  CHECK_THAT(shop.Get()["methods"].dump(), !Has("(unknown)"));
+  const EchoConsumer echo = shop.Export("payload=1024");
+  for (int i = 0; i < 10; ++i) {
+    REQUIRE(absl::IsResourceExhausted(echo.Say(MakeNote(std::string(2000, 'x'))).status()));
+  }
+  CHECK(shop.Incident()["counts"]["failed"] == 10);
+}
+
 TEST_CASE("handlers that outlast their callers are timeouts, before they end and unasked") {
   Shop shop;
   const EchoConsumer echo = shop.Export("", ON_BOTH_PROTOCOLS());
