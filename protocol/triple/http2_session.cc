@@ -74,8 +74,8 @@ void HeaderBlock::Add(std::string_view name, std::string_view value) {
   // No two calls share these, and in HPACK's table they would push out those that all do.
   const bool unique =
       name == "traceparent" || name == "b3" || name == "x-b3-traceid" || name == "x-b3-spanid";
-  fields_.push_back({Raw(name), Raw(value), name.size(), value.size(),
-                     unique ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE});
+  const uint8_t flags = unique ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE;
+  fields_.push_back({Raw(name), Raw(value), name.size(), value.size(), flags});
 }
 
 void HeaderBlock::AddConstant(std::string_view name, std::string_view value) {
