@@ -121,7 +121,7 @@ test_subproject() {
   # A repository of its own, so that what is not yet committed is tested too.
   local git=(env GIT_CONFIG_GLOBAL=/dev/null git -C "$scratch/tandem") refusal
   mkdir "$scratch/tandem"
-  cp -r "$source"/{meson.build,meson_options.txt,spi,remoting,protocol,framework} "$scratch/tandem"
+  cp -r "$source"/{*.md,meson*,docs,samples,spi,remoting,protocol,framework} "$scratch/tandem"
   quietly "${git[@]}" init --initial-branch=main
   quietly "${git[@]}" add .
   quietly "${git[@]}" -c user.name=Test -c user.email=test@localhost commit -m Tandem
