@@ -49,6 +49,15 @@ size_t HeapBytes(const SpanData& span) {
   return bytes;
 }
 
+// For a collector that has never taken a span.
+std::string SetupHint(const OtlpSettings& settings) {
+  return Cat(settings.grpc ? "; this is gRPC, usually on port 4317, and "
+                             "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf chooses HTTP"
+                           : "; this is HTTP, usually on port 4318, with /v1/traces appended to "
+                             "any endpoint but OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+             settings.tls() ? "; an endpoint that begins with http:// has no TLS" : "");
+}
+
 // Gathers spans into batches, whose memory it reuses.
 // Threads: Push() and Close() on any, the rest on the one that sends.
 class SpanQueue {
@@ -210,7 +219,8 @@ class BatchExporter final : public OtlpExporter {
       dropped_before_outage_ = counts().dropped;
       log_->Log(LogLevel::kWarning, "cannot export spans to ", settings_.collector.ToString(), ": ",
                 abandon_.stop_requested() ? "it did not answer before the stop"
-                                          : Redact(outcome.status.message()));
+                                          : Redact(outcome.status.message()),
+                exported_ == 0 ? SetupHint(settings_) : "");
     }
     backoff_.Fail();
     next_try_ = std::max(backoff_.at(), After(std::min(outcome.retry_after, kLongestRetryAfter)));

@@ -96,6 +96,9 @@ class SettingsReader {
  public:
   SettingsReader(const Environment& environment, Settings keys, std::vector<std::string>& warnings)
       : environment_(environment), keys_(std::move(keys)), warnings_(warnings) {
+    if (const Given endpoint = OtlpKey("endpoint"); endpoint && !Key("enabled")) {
+      Warn(endpoint.name, " has no effect without dubbo.tracing.enabled=true");
+    }
     if (!Flag(Key("enabled"))) keys_.clear();
   }
 

@@ -257,6 +257,7 @@ TEST_CASE_METHOD(Exporting, "gRPC retries only what OTLP allows, and logs an out
   const std::vector<std::string> log = Finish(1, 2);
   REQUIRE(log.size() == 2);
   CHECK_THAT(log[0], Has("cannot export spans") && Has("UNAUTHENTICATED: *** is wrong"));
+  CHECK_THAT(log[0], Has("this is gRPC, usually on port 4317") && !Has("TLS"));
   CHECK_THAT(log[1], Has("again; 2 were dropped"));
 }
 

@@ -49,6 +49,11 @@ TEST_CASE_METHOD(Reading, "spans are exported only when that is asked for") {
   CHECK_FALSE(Read({{kEndpoint, "http://a"}, {"OTEL_SDK_DISABLED", "TRUE"}}).otlp);
   CHECK_FALSE(Read({{"OTEL_TRACES_EXPORTER", "None"}}, kDubbo).otlp);
   CHECK_FALSE(Read({}, "dubbo.tracing.tracing-exporter.otlp-config.endpoint=http://a").otlp);
+  CHECK_THAT(warnings, Has("endpoint has no effect without dubbo.tracing.enabled=true"));
+  CHECK_FALSE(Read({},
+                   "dubbo.tracing.enabled=false\n"
+                   "dubbo.tracing.tracing-exporter.otlp-config.endpoint=http://a")
+                  .otlp);
   CHECK(warnings.empty());
   CHECK_FALSE(Read({{kEndpoint, "http://a"}, {"OTEL_TRACES_EXPORTER", "zipkin"}}).otlp);
   CHECK_THAT(warnings, Has("\"zipkin\" in OTEL_TRACES_EXPORTER has no effect"));
