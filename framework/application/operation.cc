@@ -162,8 +162,11 @@ absl::Status Runtime::SetPool(std::string_view name, std::string_view settings) 
     return absl::InvalidArgumentError("give the pool's new settings, as in threads=400&queues=50");
   }
   TANDEM_RETURN_IF_ERROR(transporter_.executors().Override(name, changes.parameters()));
+  const bool undoes = std::ranges::any_of(changes.parameters(),
+                                          [](const auto& entry) { return entry.second.empty(); });
   log_->Log(LogLevel::kInfo, "the pool ", name, " now has ",
-            changes.ToRedactedString().substr(sizeof("pool://")));
+            changes.ToRedactedString().substr(sizeof("pool://")),
+            undoes ? " (an empty value is the configured one again)" : "");
   return absl::OkStatus();
 }
 

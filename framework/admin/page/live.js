@@ -8,15 +8,18 @@ import {assignments, clock} from './format.js';
 /**
  * @typedef {import('./api.js').Status} Status @typedef {import('./api.js').Pool} Pool
  * @typedef {import('./api.js').Values} Values
- * @typedef {{process: string, live: [string, Values][], lost: [string, Values][]}} Memory
+ * @typedef {{process: string, seen: number, live: [string, Values][], lost: [string, Values][],
+ *   lostSeen: number}} Memory
  */
+
+const WATCHED_MS = 5000;
 
 const keyOf = (/** @type {Status} */ status) => `live changes of ${status.application}`;
 const hasValues = (/** @type {[string, Values]} */ [, values]) => Object.keys(values).length > 0;
 
 /** @param {Status} status @returns {Memory} */
 const recall = (status) => JSON.parse(localStorage.getItem(keyOf(status)) ?? 'null') ??
-  {process: '', live: [], lost: []};
+  {process: '', seen: 0, live: [], lost: [], lostSeen: 0};
 
 /** @param {Status} status @param {Memory} memory */
 const store = (status, memory) => localStorage.setItem(keyOf(status), JSON.stringify(memory));
@@ -26,7 +29,9 @@ export function recordLiveChanges(status) {
   if (status.stopping) return;  // Its pools are closing, and take their changes with them.
   const before = recall(status);
   const lost = new Map(before.lost);
-  if (before.process !== processOf(status)) {
+  let {lostSeen} = before;
+  if (before.process !== processOf(status) && before.live.length > 0) {
+    lostSeen = before.seen;
     for (const [name, values] of before.live) lost.set(name, {...lost.get(name), ...values});
   }
   // A value is no longer missed once it is back, or somebody has chosen another.
@@ -37,8 +42,8 @@ export function recordLiveChanges(status) {
     }
   }
   const live = new Map(status.pools.map((pool) => [pool.name, pool.live]));
-  store(status, {process: processOf(status), live: [...live].filter(hasValues),
-    lost: [...lost].filter(hasValues)});
+  store(status, {process: processOf(status), seen: status.time_ms,
+    live: [...live].filter(hasValues), lost: [...lost].filter(hasValues), lostSeen});
 }
 
 /** @param {Status} status @param {string} name A pool's. */
@@ -57,14 +62,19 @@ export const describeLive = ({live, configured}, keys = Object.keys(live)) => ke
 
 /** @param {Status} status */
 export function showLiveChanges(status) {
-  const lost = recall(status).lost.map(([name, values]) => {
+  const memory = recall(status);
+  // Somebody may have undone a change while no page was open.
+  const watched = status.start_ms - memory.lostSeen < WATCHED_MS;
+  const lost = memory.lost.map(([name, values]) => {
     const pool = poolOf(status, name);
     const now = pool && Object.fromEntries(Object.keys(values).map((k) => [k, settingOf(pool, k)]));
-    return notice('lost.warn', `lost ${name}`, `A restart lost the live change of ${name}`,
-      [h('p', {}, `It had ${assignments(values)}. The process started at `,
-        `${clock(status.start_ms)}, and has ${now ? assignments(now) : 'no such pool'}.`)],
+    return notice('lost.warn', `lost ${name}`,
+      `A restart ${watched ? 'lost' : 'may have lost'} the live change of ${name}`,
+      [h('p', {}, `It had ${assignments(values)} when this browser last saw it, at `,
+        `${clock(memory.lostSeen)}. The process started at ${clock(status.start_ms)}, `,
+        `and has ${now ? assignments(now) : 'no such pool'}.`)],
       h('div.actions', {}, button('', 'dismiss', name, 'Dismiss'),
-        pool && button('primary', 'reapply', name, 'Apply again')));
+        pool && button(watched ? 'primary' : '', 'reapply', name, 'Apply again')));
   });
   const live = status.pools.filter((pool) => describeLive(pool)).map((pool) =>
     notice('live.info', `live ${pool.name}`, `${pool.name} has a live change`,

@@ -404,7 +404,7 @@ class PageTest(unittest.TestCase):
             page.post("/url", url="about:blank")
         with open_shop() as shop:
             page.post("/url", url=f"http://{shop.admin}/")
-            page.await_text("#live .lost", "It had threads=40")
+            page.await_text("#live .lost", "It had threads=40 when this browser last saw it, at")
             page.post("/refresh")
             page.await_text("#live .lost", "has threads=16")
             page.click("[data-action=reapply]")
