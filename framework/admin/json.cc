@@ -140,7 +140,8 @@ Json OfIncident(const Incident& incident) {
           {"advice", incident.Advice()},
           {"summary", incident.Summary()},
           {"blame_by", incident.BlameBy()},
-          {"blame", List(incident.blame, OfBlame)}};
+          {"blame", List(incident.blame, OfBlame)},
+          {"downstream", incident.downstream ? OfBlame(*incident.downstream) : Json()}};
 }
 
 const char* NameOf(Level level) {

@@ -18,6 +18,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "framework/admin/metric_store.h"
+#include "framework/monitor/sample.h"
 #include "prometheus/client_metric.h"
 #include "prometheus/metric_family.h"
 #include "prometheus/metric_type.h"
@@ -129,7 +130,8 @@ std::map<MethodName, MethodFigures> SumOverPools(const std::vector<MethodFigures
   for (const MethodFigures& part : methods) {
     MethodName name = part.name;
     name.pool.clear();
-    MethodFigures& sum = sums[std::move(name)];
+    MethodFigures& sum = sums[name];
+    sum.name = std::move(name);
     sum.generation = part.generation;
     Accumulate(sum, part);
   }
@@ -175,8 +177,10 @@ struct Outcomes {
     timeout = ended(Code::kDeadlineExceeded) + method.expired;
     limit = ended(Code::kResourceExhausted) + method.refused;
     network = ended(Code::kUnavailable);
-    no_service = ended(Code::kUnimplemented);
-    codec = method.unreadable;
+    const uint64_t not_exported =
+        method.name.service == MethodName::kUnknown ? method.unreadable : 0;
+    no_service = ended(Code::kUnimplemented) + not_exported;
+    codec = method.unreadable - not_exported;
     unknown = ended(Code::kCancelled) + ended(Code::kInternal) + ended(Code::kDataLoss);
     business = failed - timeout - limit - network - no_service - codec - unknown;
   }
@@ -261,11 +265,14 @@ void WriteAsDubbo(Scrape& scrape, Side side, const Labels& labels, const MethodF
 
 void WriteAsTandem(Scrape& scrape, Side side, const Labels& method, const MethodFigures& total) {
   const Labels labels = With(method, "side", NameOf(side));
-  for (int code = 0; code < MethodFigures::kCodes; ++code) {
-    if (code > 0 && total.ended[code] == 0) continue;
+  for (int i = 0; i < MethodFigures::kCodes; ++i) {
+    // Prometheus sees no increase in a series' first value, so those that alerts read begin at
+    // zero.
+    const auto code = static_cast<Code>(i);
+    const bool always = code == Code::kOk || code == Code::kDeadlineExceeded || IsFault(code);
+    if (!always && total.ended[i] == 0) continue;
     scrape.Counter("tandem_calls_total", "Calls that began and ended, by status code",
-                   With(labels, "code", absl::StatusCodeToString(static_cast<Code>(code))),
-                   total.ended[code]);
+                   With(labels, "code", absl::StatusCodeToString(code)), total.ended[i]);
   }
   scrape.Gauge("tandem_calls_in_progress", "Calls in progress", labels, total.in_progress);
   scrape.Seconds("tandem_call_run_seconds",

@@ -21,10 +21,13 @@ void Ejections::Remove(const ProviderState& state) {
 // A success may overtake the failure before it, so each state has the last word.
 std::vector<Ejection> Ejections::List() {
   const std::lock_guard lock(mu_);
-  std::erase_if(ejected_, [](const auto& entry) { return !entry.first->failing(); });
+  std::erase_if(ejected_, [](const auto& entry) {
+    return !entry.first->failing() && !entry.first->recently_down();
+  });
   std::vector<Ejection> all;
-  all.reserve(ejected_.size());
-  for (const auto& [state, ejection] : ejected_) all.push_back(ejection);
+  for (const auto& [state, ejection] : ejected_) {
+    if (state->recently_ejected() || state->recently_down()) all.push_back(ejection);
+  }
   return all;
 }
 

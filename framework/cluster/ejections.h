@@ -17,7 +17,8 @@ struct Ejection {
   std::string cause;
 };
 
-// The providers that an application's consumers have ejected, and that have not answered since.
+// The providers that an application's consumers have lately ejected or found down, and that have
+// not come back.
 // Owner: shared by the application and those providers' states. Threads: any.
 class Ejections {
  public:

@@ -129,9 +129,9 @@ const Member* RoutedCall::ChooseBy(const auto& pick) {
   enum Standard : uint8_t { kHealthy, kUp, kAny };
   for (const Standard standard : {kHealthy, kUp, kAny}) {
     const Member* chosen = pick([&](const Member& member) {
-      const ProviderState& state = *Upstream::Of(member).state();
+      ProviderState& state = *Upstream::Of(member).state();
       return std::ranges::find(tried_, &state) == tried_.end() &&
-             (standard >= kAny || state.invoker().available()) &&
+             (standard >= kAny || state.CheckAvailable(*method().service())) &&
              (standard >= kUp || !state.ejected());
     });
     if (chosen != nullptr) return chosen;
@@ -157,7 +157,8 @@ void RoutedCall::BeginAttempt(Attempt& attempt, const Member& member, ConsumerCa
   const bool first = !sent_before();
   // A router, a balancer or a cluster may have taken its time.
   const Deadline now = policy_.single_attempt ? started_ : tandem::Clock::now();
-  sent.provider_ = attempt.provider = provider.get();
+  attempt.provider = provider.get();
+  sent.set_provider(attempt.provider);
   attempt.began = now;
   sent.now_ = provider->may_wait() ? std::nullopt : std::optional(now);
   sent.SetNeverRan(false);
@@ -265,7 +266,7 @@ void RoutedCall::Fork(const Member& member, ForkDone done) {
 
 void RoutedCall::EndWith(ConsumerCall& attempt, absl::Status outcome) {
   reply().GetReflection()->Swap(&attempt.reply(), &reply());
-  provider_ = attempt.provider_;
+  set_provider(attempt.provider());
   reply_headers() = std::move(attempt.reply_headers());
   reply_attachments() = std::move(attempt.reply_attachments());
   End(std::move(outcome));

@@ -33,12 +33,18 @@ class ConsumerCall : public ClientCall, public Recycled {
  protected:
   ConsumerCall() = default;
 
-  const ProviderState* provider_ = nullptr;  // of its latest attempt
+  // That of its latest attempt, or null. Any thread may ask.
+  const ProviderState* provider() const { return provider_.load(std::memory_order_acquire); }
 
  private:
   friend class RoutedCall;
 
+  void set_provider(const ProviderState* state) {
+    provider_.store(state, std::memory_order_release);
+  }
+
   std::unique_ptr<google::protobuf::Message> own_reply_;
+  std::atomic<const ProviderState*> provider_{nullptr};
 };
 
 // The consumer's one object for a call: what filters and protocols see, and the ClusterCall that

@@ -103,11 +103,32 @@ void ProviderState::NoteFailure(const ClientCall& attempt, const absl::Status& o
   next_probe_.store(After(kFirstPause, now), kRelaxed);
   log_->WarnNoisy(url_.Address(), " is ejected after ", kMostFailures,
                   " failures in a row, the last of them: ", outcome.ToString());
+  Report(*attempt.method().service(), Cat(kMostFailures, " calls in a row failed, the last with ",
+                                          absl::StatusCodeToString(outcome.code())));
+}
+
+// Callers share these cache lines, so an outage writes them once a second.
+void ProviderState::NoteAvailability(bool available,
+                                     const google::protobuf::ServiceDescriptor& service) {
+  const Deadline now = Clock::now();
+  const Deadline since = unavailable_since_.load(kRelaxed);
+  if (available) {
+    unavailable_since_.store(kNever, kRelaxed);
+    down_until_.store(Deadline(), kRelaxed);
+  } else if (since == kNever) {
+    unavailable_since_.store(now, kRelaxed);
+  } else if (now >= since + kLongOutage &&
+             now + kVerdictMemory >= down_until_.load(kRelaxed) + std::chrono::seconds(1)) {
+    down_until_.store(now + kVerdictMemory, kRelaxed);
+    Report(service, "it was listed, but unreachable or not taking calls");
+  }
+}
+
+void ProviderState::Report(const google::protobuf::ServiceDescriptor& service,
+                           std::string cause) const {
   if (ejections_ == nullptr) return;
   ejections_->Add(*this,
-                  {ServiceKey::Of(url_, *attempt.method().service()).ListedName(), url_.Address(),
-                   Cat(kMostFailures, " calls in a row failed, the last with ",
-                       absl::StatusCodeToString(outcome.code()))});
+                  {ServiceKey::Of(url_, service).ListedName(), url_.Address(), std::move(cause)});
 }
 
 void ProviderState::NoteSuccess() {

@@ -25,6 +25,10 @@ class ProviderState {
   static constexpr int kMostFailures = 5;
   static constexpr absl::Duration kFirstPause = absl::Seconds(1);
   static constexpr absl::Duration kLastPause = absl::Seconds(30);
+  // One that has been unavailable this long is down, rather than connecting or held back.
+  static constexpr std::chrono::seconds kLongOutage{2};
+  // It is reported as down or ejected for this long after a call last showed that.
+  static constexpr std::chrono::seconds kVerdictMemory{60};
   // A latency this old is forgotten, so that a provider that was slow gets another chance.
   static constexpr std::chrono::nanoseconds kLatencyMemory = std::chrono::seconds(30);
 
@@ -46,11 +50,25 @@ class ProviderState {
 
   bool failing() const { return failures_.load(kRelaxed) >= kMostFailures; }
   bool ejected() const { return failing() && Clock::now() < next_probe_.load(kRelaxed); }
+  // For reports. An ejected provider stays so between its probes.
+  bool recently_ejected() const {
+    return failing() && Clock::now() < next_probe_.load(kRelaxed) + kVerdictMemory;
+  }
+  bool recently_down() const { return Clock::now() < down_until_.load(kRelaxed); }
   int active(int method) const { return methods_[method].active.load(kRelaxed); }
   absl::Duration latency(int method) const;
   // The provider's own report, in percent of its cores.
   std::optional<int> load() const;
   void set_load(int percent) { load_.store(percent, kRelaxed); }
+
+  // The invoker's available(), from which it learns of an outage that fails no call.
+  bool CheckAvailable(const google::protobuf::ServiceDescriptor& service) {
+    const bool available = invoker().available();
+    if (!available || unavailable_since_.load(kRelaxed) != kNever) [[unlikely]] {
+      NoteAvailability(available, service);
+    }
+    return available;
+  }
 
   // These go around each attempt.
   void Begin(const ClientCall& attempt, Deadline now);
@@ -67,6 +85,8 @@ class ProviderState {
 
   void NoteFailure(const ClientCall& attempt, const absl::Status& outcome, Deadline now);
   void NoteSuccess();
+  void NoteAvailability(bool available, const google::protobuf::ServiceDescriptor& service);
+  void Report(const google::protobuf::ServiceDescriptor& service, std::string cause) const;
 
   const Url url_;
   const Chain chain_;
@@ -77,6 +97,8 @@ class ProviderState {
   std::atomic<uint32_t> failures_{0};
   std::atomic<int> probes_{0};
   std::atomic<Deadline> next_probe_{Deadline()};
+  std::atomic<Deadline> unavailable_since_{kNever};
+  std::atomic<Deadline> down_until_{Deadline()};
 };
 
 // A provider as it is listed now: every Member is one of these.

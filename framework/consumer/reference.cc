@@ -91,7 +91,7 @@ class Reference::Call final : public RoutedCall {
 
   void Conclude(const absl::Status& status) {
     if (observer_ != nullptr) {
-      if (provider_ != nullptr) observed_.provider = &provider_->url();
+      if (const ProviderState* const last = provider()) observed_.provider = &last->url();
       // A blocking call that was never admitted has had no end.
       const Deadline end = ended() != kNever ? ended() : observed_.began;
       observer_->End(*this, observed_, status, std::max(end, observed_.began));
@@ -105,6 +105,8 @@ class Reference::Call final : public RoutedCall {
     outcome_ = reference_->Enter();
     if (outcome_.ok()) {
       caller_ = std::this_thread::get_id();
+      const auto callee = [this] { return Callee(); };
+      const BlockedScope blocked(callee);
       Start(now, /*caller_waits=*/true);
       executor.RunUntil(done_);
     }
@@ -157,6 +159,14 @@ class Reference::Call final : public RoutedCall {
     Deadline deadline = kNever;
     std::stop_token cancellation = {};
   };
+
+  // On any thread, while the caller waits.
+  Suspect Callee() const {
+    if (observer_ == nullptr) return {Cat(method().service()->full_name()), Cat(method().name())};
+    const MethodName& name = observer_->meter->name();
+    const ProviderState* const latest = provider();
+    return {name.service, name.method, latest != nullptr ? PeerName(latest->url()) : ""};
+  }
 
   // Takes on the context of the call that caused this one. The framework's own calls have none.
   Limits Inherit(const CallOptions& options, bool caller_waits) {

@@ -56,10 +56,10 @@ std::string Place(const Url& url) {
 
 Report::Provider DescribeProvider(const Upstream& member,
                                   const google::protobuf::ServiceDescriptor& service) {
-  const ProviderState& state = *member.state();
+  ProviderState& state = *member.state();
   Report::Provider provider{.address = Place(member.url()), .state = "up"};
-  if (state.ejected()) provider.state = "set aside";
-  if (!state.invoker().available()) provider.state = "down";
+  if (state.recently_ejected()) provider.state = "set aside";
+  if (!state.CheckAvailable(service)) provider.state = "down";
   for (int i = 0; i < service.method_count(); ++i) {
     provider.weight = std::max(provider.weight, member.Weight(*service.method(i)));
     provider.active += state.active(i);

@@ -36,12 +36,6 @@ State& Carry(std::map<std::string, State>& states, std::map<std::string, State>&
   return kept[key];
 }
 
-bool IsFault(Code code) {
-  return code == Code::kUnknown || code == Code::kResourceExhausted ||
-         code == Code::kUnimplemented || code == Code::kInternal || code == Code::kUnavailable ||
-         code == Code::kDataLoss;
-}
-
 uint64_t Delayed(const MethodFigures& method) {
   const auto brief = std::ranges::upper_bound(Histogram::kBoundsMicros, kDelayedMicros) -
                      Histogram::kBoundsMicros.begin();
@@ -55,11 +49,15 @@ Suspect SuspectOf(const MethodName& name) { return {name.service, name.method}; 
 bool IsStarved(const PoolFigures& pool) { return pool.mailbox && pool.full && pool.busy == 0; }
 
 Blame BlameOf(const Holder& holder, double share, Clock::duration interval) {
-  return {.suspect = SuspectOf(holder.name),
-          .share = share * Seconds(interval),
-          .thread_time = holder.threads * absl::FromChrono(interval),
-          .most_threads = holder.threads,
-          .oldest = holder.oldest};
+  Blame blame{.suspect = SuspectOf(holder.name),
+              .share = share * Seconds(interval),
+              .thread_time = holder.threads * absl::FromChrono(interval),
+              .most_threads = holder.threads,
+              .oldest = holder.oldest};
+  for (const auto& [callee, threads] : holder.blocked) {
+    blame.blocked[callee] = blame.share * threads / holder.threads;
+  }
+  return blame;
 }
 
 // What holds a full pool's threads at this moment stands for the whole interval. A pool that has
@@ -300,6 +298,7 @@ void Detector::ExamineEjections(const Sample& sample, std::vector<Sign>& signs) 
   for (const Ejection& ejection : ejections_) add(ejection, sample.time - last_sample_);
   ejections_ = sample.gauges.ejections;
   for (const Ejection& ejection : ejections_) add(ejection, 1ms).standing = true;
+  wary_ = wary_ || !ejections_.empty();  // One lapses unannounced if no call needs its provider.
   for (auto& [service, sign] : by_service) signs.push_back(std::move(sign));
 }
 

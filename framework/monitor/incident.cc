@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_join.h"
 #include "spi/base/text.h"
-#include "spi/meter/figures.h"
 
 namespace tandem {
 namespace {
@@ -86,10 +85,18 @@ std::string Incident::Summary() const {
     text += Cat(i == 0 ? Cat(" By ", BlameBy(), ": ") : ", ", NameOf(blame[i].suspect, key), " ",
                 percent, "%.");
   }
+  if (downstream) {
+    text += Cat(" Waiting for ", NameOf(downstream->suspect, key), " took ",
+                std::lround(100 * downstream->share), "%.");
+  }
   return text;
 }
 
 std::string_view Incident::Advice() const {
+  if (downstream && downstream->share > 0.5) {
+    return "The handlers mostly wait for a downstream call. Look at its provider, or shorten its "
+           "timeout.";
+  }
   const bool outgoing = key.side == Side::kConsumer;
   switch (key.kind) {
     case IncidentKind::kPool:
@@ -118,7 +125,7 @@ std::string_view Incident::Advice() const {
                         "with the timeout."
                       : "Look at the method's slowest calls, and at the calls that it makes.";
     case IncidentKind::kEjected:
-      return "Calls go to the other providers, and this one gets a probe now and then. Look at it.";
+      return "Calls go to the other providers until this one answers again. Look at it.";
     case IncidentKind::kRegistry:
       return "Calls go on among the providers and consumers already known. Hold deploys.";
   }

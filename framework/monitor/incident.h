@@ -5,11 +5,14 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/time/time.h"
+#include "spi/meter/figures.h"
 #include "tandem/url.h"
 
 namespace tandem {
@@ -50,21 +53,13 @@ struct Impact {
   int most_waiting = 0;
 };
 
-// A method, a provider that this process calls, or both.
-struct Suspect {
-  std::string service;
-  std::string method = {};
-  std::string provider = {};
-
-  auto operator<=>(const Suspect&) const = default;
-};
-
 struct Blame {
   Suspect suspect;
   double share = 0;  // in the unit of Incident::BlameBy(); from 0 to 1 in an Incident
   absl::Duration thread_time = {};
   int most_threads = 0;
   absl::Duration oldest = {};
+  std::map<Suspect, double> blocked = {};  // a sign's: the parts of `share` spent waiting for each
 };
 
 struct Incident {
@@ -84,6 +79,9 @@ struct Incident {
   Impact impact;
   std::string cause;
   std::vector<Blame> blame;  // the largest few shares, in that order
+  // What the blamed calls were blocked on, if that took a good part of all the shares. It names a
+  // provider if one stands out.
+  std::optional<Blame> downstream = {};
 };
 
 }  // namespace tandem

@@ -8,10 +8,14 @@
 namespace tandem {
 namespace {
 
-constexpr size_t kMostCauses = 32;
 constexpr size_t kMostSuspects = 256;
 constexpr size_t kMostBlamed = 5;
 constexpr std::chrono::minutes kBetweenLines{1};
+
+template <class Key>
+void AddWeight(std::map<Key, double>& weights, const Key& key, double weight) {
+  if (weights.size() < kMostSuspects || weights.contains(key)) weights[key] += weight;
+}
 
 // It grows with the calls that were lost and with the length, and fades over days.
 double SeverityOf(const Incident& incident, absl::Time now) {
@@ -28,11 +32,13 @@ void IncidentLog::Open::Add(const Sign& sign, Deadline now) {
   last_sign = now;
   standing = sign.standing;
   incident.impact += sign.impact;
-  for (const auto& [cause, weight] : sign.causes) {
-    if (causes.size() < kMostCauses || causes.contains(cause)) causes[cause] += weight;
-  }
+  for (const auto& [cause, weight] : sign.causes) AddWeight(causes, cause, weight);
   for (const Blame& part : sign.blame) {
     all_blame += part.share;
+    for (const auto& [callee, share] : part.blocked) {
+      AddWeight(blocked, {callee.service, callee.method}, share);
+      if (!callee.provider.empty()) AddWeight(blocked, callee, share);
+    }
     if (blame.size() == kMostSuspects && !blame.contains(part.suspect)) continue;
     Blame& sum = blame[part.suspect];
     sum.suspect = part.suspect;
@@ -54,7 +60,18 @@ Incident IncidentLog::Open::Read() const {
   std::ranges::sort(whole.blame, std::greater(), &Blame::share);
   whole.blame.resize(std::min(whole.blame.size(), kMostBlamed));
   whole.blame.shrink_to_fit();
+  whole.downstream = Downstream();
   return whole;
+}
+
+// A method weighs as much as all its providers, and comes before them.
+std::optional<Blame> IncidentLog::Open::Downstream() const {
+  const auto method = std::ranges::max_element(blocked, {}, &decltype(blocked)::value_type::second);
+  if (method == blocked.end() || method->second <= all_blame / 4) return std::nullopt;
+  for (auto at = std::next(method); at != blocked.end() && !at->first.provider.empty(); ++at) {
+    if (at->second >= method->second * 2 / 3) return Blame{at->first, at->second / all_blame};
+  }
+  return Blame{method->first, method->second / all_blame};
 }
 
 void IncidentLog::Add(std::span<const Sign> signs, Deadline now) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -58,6 +59,7 @@ class IncidentLog {
   struct Open {
     void Add(const Sign& sign, Deadline now);
     Incident Read() const;
+    std::optional<Blame> Downstream() const;
 
     Incident incident;
     Deadline began;
@@ -67,6 +69,7 @@ class IncidentLog {
     bool standing = false;
     std::map<std::string, double> causes;
     std::map<Suspect, Blame> blame;
+    std::map<Suspect, double> blocked;  // for each method, and for each of its providers
     double all_blame = 0;
   };
 

@@ -28,6 +28,13 @@ struct Sample {
   Gauges gauges;
 };
 
+// Whether the code is never a method's ordinary answer. Timeouts are counted apart.
+inline bool IsFault(absl::StatusCode code) {
+  using enum absl::StatusCode;
+  return code == kUnknown || code == kResourceExhausted || code == kUnimplemented ||
+         code == kInternal || code == kUnavailable || code == kDataLoss;
+}
+
 // The calls that have ended or were turned away.
 inline uint64_t CallsOf(const MethodFigures& method) {
   return CountOf(method.run) + method.refused + method.expired + method.unreadable;

@@ -56,8 +56,7 @@ bool IsLate(const Invocation& call, const absl::Status& status, Deadline now) {
 
 std::string PeerOf(const Invocation& call, const CallObserver::State& state) {
   if (const ServerCall* const served = call.AsServerCall()) return std::string(served->peer());
-  if (state.provider == nullptr) return "";
-  return state.provider->has_port() ? state.provider->Address() : state.provider->host();
+  return state.provider != nullptr ? PeerName(*state.provider) : "";
 }
 
 RecentCall Describe(const Invocation& call, const CallObserver::State& state, absl::StatusCode code,

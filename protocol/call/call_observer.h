@@ -25,6 +25,11 @@ enum class Refusal : uint8_t {
   kExpired,     // its caller has gone, or will have before it could end
 };
 
+// How a provider is named in spans, recent calls and incidents.
+inline std::string PeerName(const Url& provider) {
+  return provider.has_port() ? provider.Address() : provider.host();
+}
+
 // Meters, traces and logs the calls of one method. Each of its outputs may be absent.
 // Owner: a route or a reference, which fills it in once. Threads: any.
 struct CallObserver {

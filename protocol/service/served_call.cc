@@ -86,10 +86,10 @@ void ServedCall::Run() noexcept {
   }
   target_.route->observer.BeginServing(*this, observed_, arrival_, now, info.bytes);
   holds_.store(2, std::memory_order_relaxed);
+  const RunningScope running(observed_.slot);
   target_.endpoint->invoker().Invoke(
       *this, [this](const absl::Status& status) noexcept { Complete(status); });
   observed_.suspended = holds_.load(std::memory_order_relaxed) > 1;
-  if (observed_.slot != nullptr) observed_.slot->thread.store(0, std::memory_order_relaxed);
 }
 
 ServerCall::Placement ServedCall::placement() const {

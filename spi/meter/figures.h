@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <numeric>
 #include <string>
 #include <string_view>
@@ -85,12 +86,22 @@ struct RunningCall {
   int thread = 0;  // the kernel's id of the thread that it holds, or 0 if it holds none
 };
 
+// A method, a provider that this process calls, or both.
+struct Suspect {
+  std::string service;
+  std::string method = {};
+  std::string provider = {};
+
+  auto operator<=>(const Suspect&) const = default;
+};
+
 // What the running calls of one method hold.
 struct Holder {
   MethodName name;
   int threads = 0;
-  absl::Duration oldest;  // of those that hold a thread
-  size_t bytes = 0;       // of all their requests
+  absl::Duration oldest;                // of those that hold a thread
+  size_t bytes = 0;                     // of all their requests
+  std::map<Suspect, int> blocked = {};  // how many of the threads are waiting for each
 };
 
 // A call that has ended, without anything that it carried.

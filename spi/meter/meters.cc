@@ -301,6 +301,8 @@ std::vector<Holder> Meters::CountHolders() const {
     if (slot.thread.load(kRelaxed) == 0) return;
     ++holder.threads;
     holder.oldest = std::max(holder.oldest, age);
+    const std::lock_guard lock(slot.mu);
+    if (slot.blocked_on != nullptr) ++holder.blocked[(*slot.blocked_on)()];
   });
   return holders;
 }

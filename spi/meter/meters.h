@@ -14,22 +14,13 @@
 
 #include "spi/base/clock.h"
 #include "spi/base/fork.h"
+#include "spi/meter/call_slot.h"
 #include "spi/meter/figures.h"
 #include "spi/meter/recent_calls.h"
 
 namespace tandem {
 
-class MethodMeter;
 class Meters;
-
-// A place in the table of the calls that a provider is running. Each has a cache line of its own.
-struct alignas(64) CallSlot {
-  std::atomic<MethodMeter*> meter{nullptr};  // null while it is free
-  std::atomic<Deadline> began{kNever};
-  std::atomic<Deadline> due{kNever};  // until the call is answered, or counted as late
-  std::atomic<size_t> bytes{0};
-  std::atomic<int> thread{0};
-};
 
 // What has happened since the last sample, and what is running now.
 struct MeterSample {

@@ -11,7 +11,8 @@
  *   oldest_ms: number}} Blame
  * @typedef {{id: number, kind: string, subject: string, title: string, ongoing: boolean,
  *   start_ms: number, end_ms: number, counts: Record<string, number>, cause: string,
- *   advice: string, summary: string, blame_by: string, blame: Blame[]}} Incident
+ *   advice: string, summary: string, blame_by: string, blame: Blame[],
+ *   downstream: ?Blame}} Incident
  * @typedef {{name: string, side: string, settings: Values, live: Values, configured: Values,
  *   changeable: string[], limits_known: boolean, busy: number, waiting: number,
  *   completed: number, refused: number}} Pool

@@ -75,8 +75,12 @@ function incidentView(status, incident, open) {
   const counts = Object.entries(incident.counts).filter(([, count]) => count > 0)
     .sort((a, b) => b[1] - a[1])
     .map(([name, count]) => `${whole(count)} ${name.replace('_', ' ')}`).join(', ');
-  const facts = [['Calls', counts], ['Cause', incident.cause], ['Advice', incident.advice],
-    ['Ended', incident.ongoing ? '' : clock(incident.end_ms)]].filter(([, text]) => text);
+  const {downstream} = incident;
+  const waited = downstream ? h('span', {}, culprit(downstream),
+    `, ${whole(downstream.share * 100)}% of ${incident.blame_by}`) : '';
+  const facts = [['Calls', counts], ['Cause', incident.cause], ['Waiting for', waited],
+    ['Advice', incident.advice], ['Ended', incident.ongoing ? '' : clock(incident.end_ms)]]
+    .filter(([, text]) => text);
   const [leader] = incident.blame;
   const id = `incident-${incident.id}`;
   return h('details.incident', {id, 'data-key': `${id} ${incident.start_ms}`,
@@ -92,7 +96,8 @@ function incidentView(status, incident, open) {
 /** @param {Status} status */
 export function showIncidents(status) {
   const [shown, more] = bounded('incidents', matching(status.incidents, (i) =>
-    [i.title, ...i.blame.flatMap((b) => [b.service, b.method, b.provider])].join('\n')), 6);
+    [i.title, ...[...i.blame, i.downstream].flatMap((b) => [b?.service, b?.method, b?.provider])]
+      .join('\n')), 6);
   show('incidents', ...shown.map((incident, i) => incidentView(status, incident, i === 0)), more,
     shown.length === 0 && empty(unmatched(`None since the start, at ${clock(status.start_ms)}.`)));
 }

@@ -172,7 +172,9 @@ TEST_CASE("a peer's names never become labels") {
   CHECK(missing.status().code() == Code::kUnimplemented);
   CHECK_THAT(MessageOf(missing), Has("method"));
 
-  CHECK(shop.Shows(1, "dubbo_provider_requests_total"));
+  CHECK(shop.Shows(1, "dubbo_provider_requests_total", kSay));
+  CHECK(shop.Shows(3, "dubbo_provider_requests_failed_service_unavailable_total", "(unknown)"));
+  CHECK(shop.Shows(4, "dubbo_provider_requests_total"));
   CHECK_THAT(shop.admin.Scrape(), !Has("invented") && !Has(R"(method="hold",group="small")"));
   CHECK_THAT(shop.admin.Get("/api/status").body, !Has("invented"));
 }

@@ -529,6 +529,7 @@ TEST_CASE("metrics have Dubbo's names, and sum a method over its pools") {
     CHECK(Value(text, name) == value);
   }
   CHECK(Value(text, "tandem_calls_total", {R"(code="NOT_FOUND")"}) == 1);
+  CHECK_THAT(text, Has(R"(code="DEADLINE_EXCEEDED")") && !Has(R"(code="ABORTED")"));
   CHECK(Value(text, "tandem_providers", {R"(state="up")"}) == 300);
   CHECK(Value(text, "tandem_call_run_seconds_bucket", {"provider", R"(le="0.0025")"}) == 0);
   CHECK(Value(text, "tandem_call_run_seconds_bucket", {"provider", R"(le="0.005")"}) == 15);

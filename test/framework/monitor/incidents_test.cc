@@ -277,14 +277,75 @@ TEST_CASE("a consumer's incidents name the provider that fails, and its ejection
   for (const char* kind : {"errors", "ejected"}) {
     CHECK((of_kind(kind)["blame"].size() == 1 && of_kind(kind)["blame"][0]["provider"] == bad));
   }
-  AdvanceClock(absl::Minutes(10));
-  CHECK((of_kind("ejected")["ongoing"] == true && of_kind("errors")["ongoing"] == false));
-  broken = false;
-  for (int i = 0; i < 4; ++i) CHECK_OK(echo.Say({}));
+  AdvanceClock(absl::Seconds(40));
+  CHECK(of_kind("ejected")["ongoing"] == true);
+  CHECK_THAT(shop.Get()["consumers"].dump(), Has("set aside"));
+  SECTION("until it answers") {
+    broken = false;
+    for (int i = 0; i < 4; ++i) CHECK_OK(echo.Say({}));
+  }
+  SECTION("or no call has needed it for a minute") { AdvanceClock(absl::Seconds(25)); }
   shop.Pass(absl::Seconds(6));
+  CHECK_THAT(shop.Get()["consumers"].dump(), !Has("set aside"));
   const Json ejection = of_kind("ejected");
   CHECK(ejection["ongoing"] == false);
-  CHECK(ejection["end_ms"].get<int64_t>() - ejection["start_ms"].get<int64_t>() >= 600'000);
+  CHECK(ejection["end_ms"].get<int64_t>() - ejection["start_ms"].get<int64_t>() >= 40'000);
+}
+
+TEST_CASE("a provider that dies is an incident, though no call fails") {
+  Shop shop;
+  Application other(Quiet());
+  auto doomed = std::make_unique<Application>(Quiet());
+  const auto address_in = [](Application& app) {
+    return Must(app.Export(std::make_shared<TestProvider>(), AnyPort())).url().Address();
+  };
+  const std::string dead = address_in(*doomed);
+  const auto echo = Must(shop.app.Refer<EchoConsumer>(
+      Cat("dubbo://", dead, ",", address_in(other), "?timeout=60000&loadbalance=roundrobin")));
+  doomed.reset();
+  REQUIRE(
+      Eventually([&] { return shop.Get()["consumers"].dump().find("down") != std::string::npos; }));
+  AdvanceClock(absl::Seconds(2));
+  for (int i = 0; i < 4; ++i) CHECK_OK(echo.Say({}));
+  const Json incident = shop.Incident();
+  CHECK((incident["kind"] == "ejected" && incident["blame"][0]["provider"] == dead));
+  CHECK_THAT(incident["cause"].get<std::string>(), Has("unreachable"));
+  CHECK(shop.Level() == "warning");
+}
+
+TEST_CASE("a pool's incident names the downstream provider that its threads waited for") {
+  Shop shop;
+  Application downstream(Quiet());
+  const auto slow = std::make_shared<TestProvider>();
+  std::vector<EchoConsumer> stocks;
+  std::string address;
+  for (int i = 0; i < 2; ++i) {
+    const Exported exported = Must(downstream.Export(slow, AnyPort("group=stock")));
+    stocks.push_back(
+        Must(shop.app.Refer<EchoConsumer>(At(exported, "group=stock&timeout=3600000"))));
+    if (i == 0) address = exported.url().Address();
+  }
+  const bool alone = GENERATE(true, false);
+  std::atomic<int> turn = 0;
+  const auto front = std::make_shared<TestProvider>([&](ServerCall&, const Note&, Note&) {
+    return stocks[alone ? 0 : turn++ % 2].Hold({}).status();
+  });
+  const auto echo = Must(shop.client.Refer<EchoConsumer>(
+      At(Must(shop.app.Export(front, AnyPort("threads=4&queues=0"))), "timeout=3600000")));
+  Outcomes outcomes;
+  for (int i = 0; i < 4; ++i) echo.Say({}, outcomes.Callback());
+  CHECK(slow->barrier.AwaitArrivals(4));
+  CHECK(absl::IsResourceExhausted(echo.Say({}).status()));
+  shop.Pass(absl::Seconds(1));
+  slow->barrier.Open();
+  outcomes.Await(4);
+  shop.Pass(absl::Seconds(6));
+
+  const Json incident = shop.Incident();
+  CHECK((incident["ongoing"] == false && incident["blame"][0]["method"] == "say"));
+  CHECK(incident["downstream"]["provider"] == (alone ? address : ""));
+  CHECK_THAT(incident["summary"].get<std::string>(), Has("Waiting for hold of stock/"));
+  CHECK_THAT(incident["advice"].get<std::string>(), Has("downstream") && !Has("raise threads"));
 }
 
 TEST_CASE("a mailbox is a pool with its own figures, of which only the queue can change") {
