@@ -66,15 +66,17 @@ std::vector<uint64_t> Counts(const Json& histogram, size_t size) {
 
 AdminStatus::Method ReadMethod(const Json& json, size_t buckets) {
   const uint64_t ended = Total(At(json, "ended"));
+  const uint64_t expired = Count(At(json, "expired"));
   return {.side = Text(At(json, "side")),
           .service = Text(At(json, "service")),
           .name = Text(At(json, "method")),
           .pool = Text(At(json, "pool")),
           .in_progress = Count(At(json, "in_progress")),
           .ended = ended,
-          .failed = ended - Count(At(At(json, "ended"), "OK")),
+          .failed =
+              ended - Count(At(At(json, "ended"), "OK")) + expired + Count(At(json, "unreadable")),
           .refused = Count(At(json, "refused")),
-          .expired = Count(At(json, "expired")),
+          .expired = expired,
           .late = Count(At(json, "late")),
           .wait = Counts(At(json, "wait"), buckets),
           .run = Counts(At(json, "run"), buckets),

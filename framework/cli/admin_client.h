@@ -43,7 +43,7 @@ struct AdminStatus {
     std::string pool;
     uint64_t in_progress = 0;
     uint64_t ended = 0;
-    uint64_t failed = 0;
+    uint64_t failed = 0;  // in any way but a refusal
     uint64_t refused = 0;
     uint64_t expired = 0;
     uint64_t late = 0;

@@ -262,13 +262,15 @@ void Frame::AddMethods(const AdminStatus& base) {
   for (const Method& method : base.methods) before[key(method)] = method;
   std::vector<Method> methods = now_.methods;
   std::ranges::sort(methods, std::greater(), [&](const Method& method) {
-    return std::tuple(method.in_progress, Growth(before[key(method)].ended, method.ended),
-                      method.ended + method.refused, key(method));
+    const Method& old = before[key(method)];
+    return std::tuple(method.in_progress, Growth(old.ended, method.ended),
+                      Growth(old.failed, method.failed), method.ended + method.refused,
+                      key(method));
   });
   Table table({{"METHOD", "method"},
                {"ACTIVE", "in_progress"},
                {"CALLS/S", "rate"},
-               {"FAILED/S", "failed_rate"},
+               {"ERRORS/S", "failed_rate"},
                {"REFUSED/S", "refused_rate"},
                {"", "expired_rate"},
                {"", "late_rate"},

@@ -569,6 +569,21 @@ TEST_CASE_METHOD(Tool, "top's percentiles are bounds, and none exceeds the longe
   CHECK(Eventually([&] { return top.Number({"methods", "0", "run_p99_ms"}) <= longest_ms; }));
 }
 
+TEST_CASE_METHOD(Tool, "top's errors include calls that never began") {
+  Shop shop;
+  Application caller(Quiet());
+  const auto stray = Must(caller.Refer<EchoConsumer>(shop.dubbo + "&version=9&check=false"));
+  CHECK(absl::IsUnimplemented(stray.Say(Note()).status()));
+  const std::jthread load([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) stray.Say(Note()).IgnoreError();
+  });
+  CHECK(Eventually([&] {
+    const Result top = Run({"top", shop.admin, "--json", "-i", "50ms"});
+    return top.Text({"methods", "0", "service"}) == "(unknown)" &&
+           top.Number({"methods", "0", "failed_rate"}) > 0;
+  }));
+}
+
 TEST_CASE_METHOD(Tool, "on a terminal top redraws, outlasts the application and cleans up") {
   auto shop = std::make_unique<Shop>();
   const int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
