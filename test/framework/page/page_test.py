@@ -271,7 +271,7 @@ class PageTest(unittest.TestCase):
     def test_an_exhausted_pool_is_explained_and_cured_by_keyboard(self) -> None:
         shop = self.enterContext(open_shop())
         page = self.visit(shop)
-        page.await_text("#consumers tbody tr", "127.0.0.13:20883\tdown")
+        page.await_text("#findings .good", "Calls are succeeding")
         shop.turn("slow")
         page.await_text(".finding.first.bad", f"{POOL} is exhausted")
         for first in (".finding", "#methods tbody tr", "#holders tbody tr", "#running tbody tr"):
@@ -305,6 +305,15 @@ class PageTest(unittest.TestCase):
         shop.process.send_signal(signal.SIGCONT)
         page.await_text("#state", "online")
         self.assertEqual(page.text("#trouble"), "")
+
+    def test_a_provider_that_is_down_is_named_though_no_call_fails(self) -> None:
+        shop = self.enterContext(open_shop())
+        page = self.visit(shop)
+        page.await_text("#findings .good", "Calls are succeeding")
+        shop.turn("closure")
+        page.await_text("#consumers tbody tr", "127.0.0.13:20883\tdown")
+        page.await_text(".finding.first.warn", "127.0.0.13:20883")
+        self.assertEqual(page.count("#findings .good, #findings .bad"), 0)
 
     def test_the_top_is_not_green_while_calls_fail_or_a_limit_refuses_them(self) -> None:
         with open_shop() as shop:

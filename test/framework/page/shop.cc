@@ -37,6 +37,7 @@ enum class Mood {
   kSlow,     // Charge() takes about 3 s
   kRush,     // nobody buys, and everybody calls GetCart()
   kFailing,  // every call fails
+  kClosure,  // the third warehouse closes for good, and stays on the shop's list
 };
 
 template <class T>
@@ -104,7 +105,8 @@ std::optional<Mood> AwaitMood() {
   const std::map<std::string, Mood> moods = {{"calm", Mood::kCalm},
                                              {"slow", Mood::kSlow},
                                              {"rush", Mood::kRush},
-                                             {"failing", Mood::kFailing}};
+                                             {"failing", Mood::kFailing},
+                                             {"closure", Mood::kClosure}};
   return moods.at(line);
 }
 
@@ -122,6 +124,8 @@ int main(int argc, char** argv) {
   for (const char* url : {"dubbo://127.0.0.11:20881", "dubbo://127.0.0.12:20882"}) {
     Must(warehouses.Export(std::make_shared<Stock>(), url));
   }
+  tandem::Application third({.name = "third-warehouse", .log_level = kQuiet});
+  Must(third.Export(std::make_shared<Stock>(), "dubbo://127.0.0.13:20883"));
 
   tandem::Application app({.name = argv[1],
                            .log_level = kQuiet,
@@ -132,9 +136,8 @@ int main(int argc, char** argv) {
   if (!app.extensions().Register<tandem::ThreadPool>("serial", serial).ok()) return 1;
   const auto checkout = std::make_shared<Checkout>();
   Must(app.Export(checkout, checkout_url));
-  // Nothing listens at the third address.
-  const auto stock = Must(app.Refer<shop::StockConsumer>(
-      "dubbo://127.0.0.11:20881,127.0.0.12:20882,127.0.0.13:20883?check=false"));
+  const auto stock = Must(
+      app.Refer<shop::StockConsumer>("dubbo://127.0.0.11:20881,127.0.0.12:20882,127.0.0.13:20883"));
   if (!app.Online().ok()) return 1;
 
   tandem::Application customers({.name = "customers", .log_level = kQuiet});
@@ -161,7 +164,10 @@ int main(int argc, char** argv) {
   load.push_back(Repeat(30, [&] { stock.Reserve(order, ignore); }));
 
   std::cout << app.admin_address() << std::endl;
-  while (const std::optional<Mood> mood = AwaitMood()) checkout->mood = *mood;
+  while (const std::optional<Mood> mood = AwaitMood()) {
+    checkout->mood = *mood;
+    if (*mood == Mood::kClosure && !third.Shutdown().ok()) return 1;
+  }
   checkout->mood = Mood::kCalm;
   for (std::jthread& thread : load) thread.request_stop();
 }
