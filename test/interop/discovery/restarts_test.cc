@@ -217,12 +217,15 @@ TEST_CASE_METHOD(Cluster, "we lose no call, not even a long one, while Java's pr
 // providers are in the group "java" and ours in "cpp".
 class MutualLoad {
  public:
+  // Quicker calls would take the CPU from the servers that start meanwhile.
+  explicit MutualLoad(int work_ms = 50) : work_ms_(work_ms) {}
+
   // Each side's settings are for its application, and `query` for the references.
   void AddJava(const std::string& app, const std::string& settings, const std::string& query = "") {
     const JavaConsumer consumer(app, settings);
     for (const std::string& protocol : kProtocols) {
       theirs_.push_back(consumer.Refer(protocol, "PlainCensus", "group=cpp&" + query));
-      REQUIRE(theirs_.back().Ask("load", std::to_string(kWorkMs)) == "ok");
+      REQUIRE(theirs_.back().Ask("load", std::to_string(work_ms_)) == "ok");
     }
   }
 
@@ -230,7 +233,7 @@ class MutualLoad {
     OurConsumer& consumer = consumers_.emplace_back(registry);
     for (const std::string& protocol : kProtocols) {
       ours_.emplace_back(protocol + " " + query,
-                         consumer.Refer(protocol, "PlainCensus", "group=java&" + query), kWorkMs);
+                         consumer.Refer(protocol, "PlainCensus", "group=java&" + query), work_ms_);
     }
   }
 
@@ -266,9 +269,7 @@ class MutualLoad {
   }
 
  private:
-  // Quicker calls would take the CPU from the servers that start meanwhile.
-  static constexpr int kWorkMs = 50;
-
+  const int work_ms_;
   std::vector<JavaReference> theirs_;
   std::list<OurConsumer> consumers_;
   std::list<Load> ours_;
@@ -288,7 +289,8 @@ JavaProvider StartJava(const std::string& label, int jvm, const std::string& set
 TEST_CASE_METHOD(Cluster, "neither side loses a call while Nacos restarts", "[nacos]") {
   const auto ours = StartOurs("before", RegistryUrl("shutdown.lag=0"));
   StartJava("before", 0);
-  MutualLoad load;
+  // Nacos starts on one thread, which needs 20 s of CPU and gets its turn among all that are busy.
+  MutualLoad load(/*work_ms=*/500);
   // Now and then a Java consumer subscribes again before any provider has had the time to register.
   const char* const next = registry.url().find('?') == std::string::npos ? "?" : "&";
   const std::string careful =
